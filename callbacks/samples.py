@@ -24,7 +24,7 @@ class SampleRewrites(pl.Callback):
             {
                 "source": self.texts[row],
                 "to": corpus.styles[target],
-                "rewrite": " ".join(corpus.vocabulary.decode(words)),
+                "rewrite": corpus.vocabulary.text(words, self.texts[row]),
             }
             for row, target, words in zip(chosen, result.targets, result.rewrites, strict=True)
         ]

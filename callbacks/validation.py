@@ -63,13 +63,15 @@ class DevScore(DevCallback):
         self.classifier, self.texts = classifier, texts
 
     def on_validation_epoch_start(self, trainer: Any, module: Any) -> None:
+        self.vocabulary = trainer.datamodule.corpus.vocabulary
         self.transfer = TransferScore().to(module.device)
         self.nll, self.tokens = (SumMetric("ignore").to(module.device) for _ in range(2))
 
     def see(self, module: Any, batch: Batch, outputs: Any) -> None:
-        rewrites = [" ".join(module.given.words[i] for i in ids) for ids in outputs.rewrites]
+        sources = [self.texts[row] for row in batch.rows.tolist()]
+        rewrites = list(map(self.vocabulary.text, outputs.rewrites, sources))
         hits = self.classifier.predict(rewrites) == outputs.targets.cpu().numpy()
-        self.transfer.update([self.texts[row] for row in batch.rows.tolist()], rewrites, hits)
+        self.transfer.update(sources, rewrites, hits)
         self.nll.update(outputs.nll)
         self.tokens.update(len(batch.targets))
 

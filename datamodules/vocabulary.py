@@ -28,5 +28,8 @@ class Vocabulary:
         find = self._ids.get
         return [find(token, UNK) for token in tokens]
 
-    def decode(self, ids: Iterable[int]) -> list[str]:
-        return [self.words[i] for i in ids]
+    def text(self, ids: Iterable[int], source: str = "") -> str:
+        """A rewrite as it is shown and scored: the source's unknown words replace `<unk>`."""
+        unknown = (word for word in source.split() if word not in self)
+        words = (next(unknown, "") if i == UNK else self.words[i] for i in ids)
+        return " ".join(filter(None, words))

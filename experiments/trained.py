@@ -11,7 +11,6 @@ from torch import Tensor
 
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import GREEDY, Decoding
-from disentext.backbone.tokens import UNK
 from disentext.callbacks.checkpoints import load_tensors
 from disentext.datamodules.batching import by_length
 from disentext.datamodules.corpus import Corpus
@@ -141,7 +140,8 @@ class TrainedModel:
             if strength != 1:
                 style = self._step(self.module.encode(batch)[0].mean, style, strength)
             for row, ids in zip(rows, self.module.rewrite(batch, style, decoding), strict=True):
-                results[row] = self._text(ids, texts[row]) if texts[row].strip() else ""
+                if texts[row].strip():
+                    results[row] = self.vocabulary.text(ids, texts[row])
         return results
 
     def sample(
@@ -153,14 +153,14 @@ class TrainedModel:
             parts = [
                 self.module.generate(part, decoding) for part in styles.split(CHUNK) if len(part)
             ]
-        return [self._text(ids) for part in parts for ids in part]
+        return [self.vocabulary.text(ids) for part in parts for ids in part]
 
     def write(
         self, style: np.ndarray, content: np.ndarray, decoding: Decoding = GREEDY
     ) -> list[str]:
         """Decode given codes."""
         written = self.module.write(self._tensor(style), self._tensor(content), decoding)
-        return [self._text(ids) for ids in written]
+        return [self.vocabulary.text(ids) for ids in written]
 
     def _step(self, own: Tensor, goal: Tensor, strength: float) -> Tensor:
         """A code that already has the goal's style stops there: past it lies another style."""
@@ -175,12 +175,3 @@ class TrainedModel:
         ids = [self.vocabulary.encode(text.split()) for text in texts]
         for rows in by_length(np.arange(len(ids)), np.array([len(i) for i in ids], np.int64)):
             yield rows, Batch.of([ids[row] for row in rows]).to(self.module.device)
-
-    def _text(self, ids: list[int], source: str = "") -> str:
-        """The source's unknown words take the places of `<unk>`, in order."""
-        words = self.vocabulary.decode(ids)
-        if UNK not in ids:
-            return " ".join(words)
-        unknown = (word for word in source.split() if word not in self.vocabulary)
-        words = [next(unknown, "") if i == UNK else w for i, w in zip(ids, words, strict=True)]
-        return " ".join(filter(None, words))

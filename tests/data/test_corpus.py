@@ -23,7 +23,7 @@ def test_arrays_hold_the_texts(corpus):
     for split in (corpus.train, corpus.dev, corpus.test):
         assert (split.tokens.dtype, split.offsets.dtype, split.labels.dtype) == ("i4", "i8", "i8")
         sentences = np.split(split.tokens, split.offsets[1:-1])
-        assert [" ".join(corpus.vocabulary.decode(ids)) for ids in sentences] == split.texts()
+        assert [corpus.vocabulary.text(ids) for ids in sentences] == split.texts()
     assert (np.diff(np.bincount(corpus.train.tokens)[len(SPECIALS) :]) <= 0).all()
 
 

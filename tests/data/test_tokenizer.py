@@ -152,5 +152,7 @@ def test_text_cannot_spell_a_special_token():
     vocabulary = Vocabulary([*SPECIALS, "good"])
     assert len(vocabulary) == len(SPECIALS) + 1
     assert vocabulary.encode([*SPECIALS, "new"]) == [UNK] * 6
-    assert vocabulary.decode(vocabulary.encode(["good", "new"])) == ["good", "<unk>"]
+    ids = vocabulary.encode(["new", "good", "newer"])
+    assert vocabulary.text(ids, "first good second third") == "first good second"
+    assert vocabulary.text(ids) == "good"
     assert "good" in vocabulary and "</s>" not in vocabulary

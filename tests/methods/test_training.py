@@ -19,6 +19,7 @@ from disentext.experiments.calibration import calibrate
 from disentext.experiments.config import PROFILES, RunConfig, methods, parse_overrides, resolve
 from disentext.experiments.trained import TrainedModel
 from disentext.experiments.training import train
+from disentext.lightning_modules.base import Method
 
 SHORT = {"method": "idel", "data": "toy", "profile": "smoke", "train.max_steps": 6}
 SHORT |= {"train.dev_size": 20, "train.log_every": 2}
@@ -61,6 +62,13 @@ def test_each_symptom_is_named():
 def test_a_collapsed_posterior_is_recorded_with_the_run(tmp_path):
     config = resolve(SHORT, {"train.max_steps": 120, "loss.kl_content": 1000, "loss.kl_warmup": 0})
     assert "posterior collapse" in " ".join(train(config, tmp_path)["warnings"])
+
+
+def test_validation_scores_unknown_words_as_transfer_writes_them(tmp_path, monkeypatch):
+    monkeypatch.setattr(Method, "rewrite", lambda self, batch, *_: batch.sentences())
+    metrics = train(resolve(SHORT, {"data.max_vocabulary": 20}), tmp_path)
+    assert metrics["best"]["self_bleu"] == pytest.approx(100)
+    assert metrics["default"]["self_bleu"] == pytest.approx(100)
 
 
 def test_nan_stops_the_run_and_keeps_the_last_good_weights(tmp_path):
