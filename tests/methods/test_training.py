@@ -67,7 +67,7 @@ def test_a_collapsed_posterior_is_recorded_with_the_run(tmp_path):
 def test_validation_scores_unknown_words_as_transfer_writes_them(tmp_path, monkeypatch):
     monkeypatch.setattr(Method, "rewrite", lambda self, batch, *_: batch.sentences())
     metrics = train(resolve(SHORT, {"data.max_vocabulary": 20}), tmp_path)
-    assert metrics["best"]["self_bleu"] == pytest.approx(100)
+    assert metrics["best"]["dev/self_bleu"] == pytest.approx(100)
     assert metrics["default"]["self_bleu"] == pytest.approx(100)
 
 
