@@ -8,6 +8,7 @@ smoke:
   train: {max_steps: 400}
 cpu:
   model: {word_swap: 0}
+  loss: {salience: 5.5}
 paper:
   model: {vectors: random, embedding_dim: 128, encoder_dim: 256, content_dim: 512, decoder_dim: 512}
   train: {epochs: 20, batch_size: 256}
