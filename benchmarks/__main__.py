@@ -5,13 +5,14 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from benchmarks import scale
-from benchmarks.summary import summarise
+from benchmarks.summary import speedup, summarise
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.sources import load_corpus
 from disentext.errors import DisentextError
@@ -28,23 +29,11 @@ def apart(function: Callable[..., Any], *arguments: Any) -> Any:
     return result
 
 
-def speedup(pair: dict[str, Any]) -> float:
-    return pair["ours"]["sentences_per_second"] / pair["baseline"]["sentences_per_second"]
+def peak_fraction(rounds: list[dict[str, Any]], rate: str) -> float:
+    return median(pair["ours"]["gflops"] / pair["ours"][rate] for pair in rounds)
 
 
-def measure(data: str, scratch: Path) -> dict[str, Any]:
-    from benchmarks import speed
-    from disentext.experiments import machine
-
-    description = load_corpus(DataConfig(data)).description
-    rate = apart(speed.matmul_rate)
-    rounds = [
-        {"baseline": apart(speed.exact_baseline, data), "ours": apart(speed.exact_ours, data)}
-        for _ in range(ROUNDS)
-    ]
-    exact = sorted(rounds, key=speedup)[ROUNDS // 2]
-    slow = apart(speed.to_loss_baseline, data)
-    fast = apart(speed.to_loss_ours, data, slow["dev_nll"])
+def measure_scale(data: str, scratch: Path) -> dict[str, Any]:
     short = "train.max_steps=100", "train.validations=1"
     memory = apart(scale.train, data, "cpu", scratch / "cpu", *short)["megabytes"]
     preparation = []
@@ -53,21 +42,38 @@ def measure(data: str, scratch: Path) -> dict[str, Any]:
         preparation.append(apart(scale.prepare, scratch / f"corpus{times}"))
     apart(scale.train, "toy", "smoke", scratch / "toy", "train.validations=1")
     return {
-        "format": 1,
-        "data": description,
-        "hardware": machine.describe(),
-        "speedup_exact": speedup(exact),
-        "speedup_to_loss": slow["seconds"] / fast["seconds"],
-        "peak_fraction": exact["ours"]["gflops"] / rate,
-        "overhead": fast.pop("overhead"),
-        "matmul_gflops": rate,
-        "exact": exact,
-        "exact_rounds": list(map(speedup, rounds)),
-        "to_loss": {"baseline": slow, "ours": fast},
-        "help": scale.help_cost(),
         "cpu_run_megabytes": memory,
         "preparation": preparation,
         "transfer": [apart(scale.transfer, scratch / "toy", n) for n in (10**4, 10**6)],
+    }
+
+
+def measure(data: str, scratch: Path) -> dict[str, Any]:
+    from benchmarks import speed
+    from disentext.experiments import machine
+
+    description = load_corpus(DataConfig(data)).description
+    with ThreadPoolExecutor(1) as beside:  # These take half the time, so they get a second core.
+        scaling = beside.submit(measure_scale, data, scratch)
+        slow = apart(speed.to_loss_baseline, data)
+        fast = apart(speed.to_loss_ours, data, slow["dev_nll"])
+    rounds = [
+        {"baseline": apart(speed.exact_baseline, data), "ours": apart(speed.exact_ours, data)}
+        for _ in range(ROUNDS)
+    ]
+    return {
+        "format": 1,
+        "data": description,
+        "hardware": machine.describe(),
+        "speedup_exact": median(map(speedup, rounds)),
+        "speedup_to_loss": slow["seconds"] / fast["seconds"],
+        "peak_fraction": peak_fraction(rounds, "best_matmul_gflops"),
+        "sustained_fraction": peak_fraction(rounds, "median_matmul_gflops"),
+        "overhead": fast.pop("overhead"),
+        "exact": rounds,
+        "to_loss": {"baseline": slow, "ours": fast},
+        "help": scale.help_cost(),
+        **scaling.result(),
     }
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pytorch_lightning as pl
 import torch
+from torch import Tensor
 
 from benchmarks import baseline
 from disentext.backbone.batch import Batch
@@ -19,7 +20,7 @@ from disentext.datamodules.batching import take
 from disentext.datamodules.corpus import Corpus
 from disentext.datamodules.sources import load_corpus
 from disentext.evaluation.selection import balanced_sample
-from disentext.experiments import machine, training
+from disentext.experiments import training
 from disentext.experiments.config import RunConfig, resolve
 from disentext.experiments.run import Run
 from disentext.experiments.trained import build_module
@@ -83,18 +84,25 @@ class _Clock(pl.Callback):
             training.train(config, folder, callbacks=[self])
 
 
-def matmul_rate() -> float:
-    """The best GFLOPS of a square float32 product, over three sizes."""
-    machine.tune()
-    rates = []
-    for size in 512, 1024, 2048:
-        a, b, out = torch.randn(3, size, size)
-        for _ in range(5):
-            start = process_time()
-            for _ in range(repeats := 2048 // size):
-                torch.mm(a, b, out=out)
-            rates.append(2 * size**3 * repeats / (process_time() - start) / 1e9)
-    return max(rates)
+class _BesideProducts(_Clock):
+    """Also times square float32 products between steps, so that both meet the same machine."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.squares = [torch.randn(3, size, size) for size in (512, 1024, 2048)]
+        self.rates: list[list[float]] = []  # GFLOPS, for each step and size.
+
+    def check(self, module: Any) -> None:
+        if module.batches_done > WARM_UP and module.batches_done % 2:
+            self.rates.append([_matmul_rate(*square) for square in self.squares])
+        super().check(module)
+
+
+def _matmul_rate(a: Tensor, b: Tensor, out: Tensor) -> float:
+    start, size = process_time(), len(a)
+    for _ in range(repeats := 2048 // size):
+        torch.mm(a, b, out=out)
+    return 2 * size**3 * repeats / (process_time() - start) / 1e9
 
 
 def useful_flops(module: Any, batch: Batch) -> int:
@@ -115,12 +123,14 @@ def useful_flops(module: Any, batch: Batch) -> int:
 
 
 def exact_ours(data: str) -> dict[str, float]:
-    clock = _Clock()
+    clock = _BesideProducts()
     clock.fit(_config("drlst", "paper", data)[0])
     return {
         "sentences_per_second": sum(batch.size for batch in clock.batches) / clock.seconds,
         "words_per_sentence": float(torch.cat([b.lengths for b in clock.batches]).float().mean()),
         "gflops": sum(useful_flops(clock.module, b) for b in clock.batches) / clock.seconds / 1e9,
+        "best_matmul_gflops": float(np.max(clock.rates)),
+        "median_matmul_gflops": float(np.median(clock.rates, 0).max()),
     }
 
 

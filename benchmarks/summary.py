@@ -5,8 +5,17 @@ from typing import Any
 from disentext.experiments.render import Table
 
 
+def speedup(pair: dict[str, Any]) -> float:
+    return pair["ours"]["sentences_per_second"] / pair["baseline"]["sentences_per_second"]
+
+
 def summarise(bench: dict[str, Any]) -> Table:
-    exact, to_loss = bench["exact"], bench["to_loss"]
+    rounds, to_loss = bench["exact"], bench["to_loss"]
+    exact = sorted(rounds, key=speedup)[len(rounds) // 2]
+
+    def flops(rate: str) -> str:
+        runs = (one["ours"] for one in rounds)
+        return ", ".join(f"{run['gflops']:.0f} of {run[rate]:.0f}" for run in runs) + " GFLOPS"
 
     def pair(parts: Any, key: str, unit: str, digits: int = 0) -> str:
         return " → ".join(f"{part[key]:,.{digits}f}" for part in parts) + f" {unit}"
@@ -18,7 +27,7 @@ def summarise(bench: dict[str, Any]) -> Table:
             f"{bench['speedup_exact']:.2f}",
             "≥ 2",
             pair(exact.values(), "sentences_per_second", "sentences a second")
-            + f"; rounds {', '.join(f'{ratio:.2f}' for ratio in bench['exact_rounds'])}",
+            + f"; rounds {', '.join(f'{speedup(one):.2f}' for one in rounds)}",
         ],
         [
             "speedup_to_loss",
@@ -26,11 +35,12 @@ def summarise(bench: dict[str, Any]) -> Table:
             "≥ 4",
             pair(to_loss.values(), "seconds", "s"),
         ],
+        ["peak_fraction", f"{bench['peak_fraction']:.2f}", "≥ 0.6", flops("best_matmul_gflops")],
         [
-            "peak_fraction",
-            f"{bench['peak_fraction']:.2f}",
-            "≥ 0.6",
-            f"{exact['ours']['gflops']:.0f} of {bench['matmul_gflops']:.0f} GFLOPS",
+            "sustained_fraction",
+            f"{bench['sustained_fraction']:.2f}",
+            "none",
+            flops("median_matmul_gflops"),
         ],
         ["overhead", f"{bench['overhead']:.1%}", "≤ 10%", "Lightning, callbacks and logging"],
         [
