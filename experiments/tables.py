@@ -27,7 +27,8 @@ BASELINES = _methods("ctrlgen", "caae", "arae", "bt")
 TABLE_1 = BASELINES | TWO_CODES
 IDEL_ABLATIONS = _methods("vae", "vae-style", "vae-content", "idel-minus", "idel-star", "idel")
 BOTH_DRLSTS = _methods("drlst-dae", "drlst")
-DRLST_TABLE_2 = _methods("style-embedding", "multi-decoder", "caae", "arae", "drg") | BOTH_DRLSTS
+DRLST_BASELINES = _methods("style-embedding", "multi-decoder", "caae", "arae", "drg")
+DRLST_TABLE_2 = DRLST_BASELINES | BOTH_DRLSTS
 DRLST_ABLATIONS = {
     "AE": _drlst("ae", mul_style=0, adv_style=0, mul_content=0, adv_content=0),
     "AE + mul(s)": _drlst("mul-s", adv_style=0, mul_content=0, adv_content=0),
@@ -92,14 +93,19 @@ CLAIMS = (
     # DRLST calls 70% against a majority of 60% "slightly better" than a guess.
     *(
         Claim(f"{name}'s content code holds next to no style", "probe", PROBE, 60.0, name)
-        for name in ("IDEL", "DRLST")
+        for name in ("IDEL", "DRLST", "DRLST (DAE)")
     ),
     _by_gm("IDEL's classifier adds something", "IDEL⁻", "VAE + I(x; c)"),
     _by_gm("IDEL's content-only decoder adds something", "IDEL⁻", "VAE + I(s; y)"),
     _by_gm("DRLST's style classifier adds something", "AE + mul(s) + adv(s)", "AE + adv(s)"),
     _by_gm("DRLST's style adversary adds something", "AE + mul(s) + adv(s)", "AE + mul(s)"),
     _by_gm("DRLST's content losses add something", "DRLST", "AE + mul(s) + adv(s)"),
+    _by_gm("Leaving words out of DRLST's bag helps", "DRLST", "All words"),
+    _by_gm("DRLST's VAE beats its DAE", "DRLST", "DRLST (DAE)"),
+    *(_by_gm(f"DRLST beats {name}", "DRLST", name) for name in DRLST_BASELINES),
 )
+CLAIMED = BASELINES | IDEL_ABLATIONS | DRLST_ABLATIONS | DRLST_TABLE_2
+CLAIMED["All words"] = VOCABULARIES["All words"]
 
 _EXHIBITS: list[Exhibit] = [
     ScoreTable(
@@ -165,9 +171,7 @@ _EXHIBITS: list[Exhibit] = [
         DRLST_TRANSFER,
     ),
     CodeMaps("drlst-figure2", "DRLST's Figure 2, t-SNE", YELP, BOTH_DRLSTS),
-    Claims(
-        "claims", "The papers' claims", YELP, BASELINES | IDEL_ABLATIONS | DRLST_ABLATIONS, CLAIMS
-    ),
+    Claims("claims", "The papers' claims", YELP, CLAIMED, CLAIMS),
     ScoreTable(
         "defaults",
         "The papers' methods at transfer's defaults",
