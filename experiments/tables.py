@@ -105,6 +105,7 @@ CLAIMS = (
     *(_by_gm(f"DRLST beats {name}", "DRLST", name) for name in DRLST_BASELINES),
 )
 CLAIMED = BASELINES | IDEL_ABLATIONS | DRLST_ABLATIONS | DRLST_TABLE_2
+# Not all of VOCABULARIES: "Neither" is DRLST again, and its seeds would count twice in the noise.
 CLAIMED["All words"] = VOCABULARIES["All words"]
 
 _EXHIBITS: list[Exhibit] = [
