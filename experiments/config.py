@@ -72,8 +72,8 @@ class RunConfig:
 
     def folder(self, root: Path, name: str = "") -> Path:
         """Where this run goes by default, so that `train` and every table share it."""
-        corpus = corpus_folder(self.data.source)
-        return root / corpus / self.profile / (name or self.method) / f"seed-{self.seed}"
+        shelf = root / profile_folder(self.data.source, self.profile)
+        return shelf / (name or self.method) / f"seed-{self.seed}"
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> "RunConfig":
@@ -88,12 +88,16 @@ class RunConfig:
         return cls(values["method"], values["profile"], seed, *sections)
 
 
-def corpus_folder(source: str) -> str:
-    """A short name that tells a/train.csv from b/train.csv, and mine/yelp.csv from Yelp."""
+def profile_folder(source: str, profile: str) -> Path:
+    """CORPUS/PROFILE, under which both runs and results lie.
+
+    The corpus's short name tells a/train.csv from b/train.csv, and mine/yelp.csv from Yelp.
+    """
     if source in BUILT_IN:
-        return source
+        return Path(source, profile)
     path = Path(source)
-    return f"{path.stem}-{digest(str(path.resolve()) if path.exists() else source)[:6]}"
+    mark = digest(str(path.resolve()) if path.exists() else source)[:6]
+    return Path(f"{path.stem}-{mark}", profile)
 
 
 def methods() -> list[str]:

@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
@@ -37,10 +38,12 @@ def train_missing(
                 jobs[results.file(data, variant, seed)] = job
 
     # Missing data, or a run directory with other settings, is refused before anything trains.
+    distinct = {astuple(job.config.data): job.config.data for job in jobs.values()}
+    corpora = {key: load_corpus(data) for key, data in distinct.items()}
     todo = []
     for file, job in jobs.items():
         run = Run(job.out)
-        run.check(job.config, load_corpus(job.config.data))
+        run.check(job.config, corpora[astuple(job.config.data)])
         if run.finished and (job.out / "evaluation.json").exists():
             results.collect(run, file)
         else:

@@ -7,7 +7,7 @@ from typing import Any
 
 from disentext.datamodules.config import DataConfig
 from disentext.errors import DisentextError
-from disentext.experiments.config import RunConfig, corpus_folder, resolve
+from disentext.experiments.config import RunConfig, profile_folder, resolve
 from disentext.experiments.render import Cell, Spread, write_sections
 from disentext.experiments.run import Run
 from disentext.files import read_json
@@ -52,7 +52,7 @@ class Results:
 
     def stem(self, data: str, name: str) -> Path:
         """Where a table or figure goes."""
-        return self.root / corpus_folder(data) / self.profile / name
+        return self.root / profile_folder(data, self.profile) / name
 
     def file(self, data: str, variant: Variant, seed: int, part: str = "") -> Path:
         """A run's scores, or another `part` of what is kept of it."""

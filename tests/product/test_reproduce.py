@@ -145,3 +145,9 @@ def test_results_with_different_signatures_do_not_mix(cli, root, tmp_path):
     file.write_text(json.dumps(json.loads(file.read_text()) | {"signature": "other"}))
     status, _, err = cli("reproduce", "table1", "--no-train", "--profile", "cpu", "--results", copy)
     assert status == 1 and "cannot share a table" in err
+
+
+def test_a_corpus_is_opened_once_however_many_runs_use_it(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(reproduce, "launch", lambda *_: [])
+    _, _, err = cli(*TABLE, "--runs", tmp_path, "--seeds", 0, 1, "--set", "data.max_length=5")
+    assert "4 of 4 runs" in err and err.count("to max_length, 5 tokens") == 1
