@@ -84,6 +84,11 @@ class Corpus:
             opinion_lexicon=stored["opinion_lexicon"],
         )
 
+    @property
+    def longest(self) -> int:
+        """The most tokens in a sentence as it is trained on."""
+        return min(self.report["splits"]["train"]["longest"], self.max_length)
+
     def style_words(self) -> frozenset[str]:
         """Hu and Liu's lexicon for the published corpora; otherwise, words that mark a style."""
         if self.opinion_lexicon:

@@ -87,7 +87,7 @@ def survey(
         "skipped": dict(notes.skipped),
         "checksum": content.hexdigest()[:16],
     }
-    report["warnings"] = list(_warnings(report, notes))
+    report["warnings"] = [*_warnings(report, notes), *_out_of_range(kept, splits)]
     return Survey(styles, labels, splits, kept, vocabulary, max_length, report)
 
 
@@ -178,3 +178,15 @@ def _warnings(report: dict[str, Any], notes: Notes) -> Iterator[str]:
             f"{len(rare)} style(s) have under {few} training sentences, too few to learn; "
             f"check these labels: {', '.join(rare[:10])}{', ...' if len(rare) > 10 else ''}"
         )
+
+
+def _out_of_range(lengths: np.ndarray, splits: np.ndarray) -> Iterator[str]:
+    """Scores on such a split mostly measure how a model copes with lengths that it never saw."""
+    longest = lengths[splits == TRAIN].max()
+    for split in DEV, TEST:
+        over = lengths[splits == split] > longest
+        if over.sum() > len(over) / 4:
+            yield (
+                f"{over.mean():.0%} of the {SPLITS[split]} sentences are longer than the "
+                f"{longest} tokens that training reaches, and will lose words"
+            )

@@ -205,7 +205,8 @@ class _Remarks:
     """Counts unknown words and overlong sentences, in bounded memory."""
 
     def __init__(self, trained: TrainedModel) -> None:
-        self.known, self.longest = trained.vocabulary, trained.module.given.max_length
+        data = trained.run.record["data"]
+        self.known, self.longest = trained.vocabulary, data.get("longest", data["max_length"])
         self.examples: Counter[str] = Counter()
         self.unknown = self.long = self.first_long = 0
 

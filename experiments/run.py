@@ -84,6 +84,7 @@ class Run:
                 "fingerprint": corpus.fingerprint,
                 "styles": list(corpus.styles),
                 "max_length": corpus.max_length,
+                "longest": corpus.longest,
                 "tokenizer": asdict(corpus.tokenizer),
             },
         }

@@ -136,3 +136,13 @@ def test_the_command_counts_every_row(tmp_path, capsys):
     assert main(["data", config.source]) == 0
     assert ["Angry", "200", "25", "25"] in map(str.split, capsys.readouterr().out.splitlines())
     assert main(["data", str(tmp_path / "missing.csv")]) == 1
+
+
+def test_a_split_that_is_longer_than_training_is_warned_of(tmp_path):
+    splits = ["train"] * 8 + ["dev", "test"]
+    rows = [(text, "ab"[i // 10 % 2], splits[i % 10]) for i, text in enumerate(SENTENCES)]
+    rows += [(f"{text} more", label, split) for text, label, split in rows if split == "dev"]
+    rows += [("one long test sentence", "a", "test")]
+    warnings = describe(saved(tmp_path, rows, ("text", "label", "split")))["warnings"]
+    (warning,) = (line for line in warnings if "longer" in line)
+    assert warning.startswith("50% of the dev sentences are longer than the 3 tokens")

@@ -14,6 +14,7 @@ from disentext.callbacks.annealing import BetaAnnealing, KLAnnealing
 from disentext.callbacks.checkpoints import load_tensors
 from disentext.callbacks.health import symptoms
 from disentext.datamodules.batching import Plan
+from disentext.datamodules.sources import load_corpus
 from disentext.errors import DisentextError
 from disentext.experiments.calibration import calibrate
 from disentext.experiments.config import PROFILES, RunConfig, methods, parse_overrides, resolve
@@ -183,3 +184,13 @@ def test_overrides_are_typed():
 def test_a_mistaken_setting_gets_its_mend(pair, message):
     with pytest.raises(DisentextError, match=message):
         resolve(SHORT, parse_overrides([pair]))
+
+
+@pytest.mark.parametrize("limit", [5, 50])
+def test_a_sentence_is_long_if_training_had_none_as_long(limit, tmp_path, caplog):
+    config = resolve(SHORT, {"data.max_length": limit, "train.validations": 1})
+    train(config, tmp_path)
+    longest = max(len(text.split()) for text in load_corpus(config.data).train.texts())
+    model = disentext.load(tmp_path)
+    model.transfer(["food " * longest, "food " * (longest + 1)], to="positive")
+    assert f"the {longest} tokens that the model was trained on (1, first on line 2)" in caplog.text
