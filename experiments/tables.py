@@ -142,8 +142,9 @@ _EXHIBITS: list[Exhibit] = [
         ("yelp", "amazon"),
         BOTH_DRLSTS,
         {c.title(): Column(f"latent_accuracy.{c}", 2, 0.01) for c in ("content", "style", "both")},
-        "Ours is a fresh logistic regression's balanced accuracy, so chance is 0.50. In the "
-        "paper, guessing gives 0.60 on Yelp and 0.51 on Amazon.",
+        "Ours is a fresh logistic regression's balanced accuracy, so chance is 0.50. The paper's "
+        "code scores the classifiers that it trained with, and there guessing gives 0.60 on Yelp "
+        "and 0.51 on Amazon.",
     ),
     ScoreTable(
         "drlst-table2",
