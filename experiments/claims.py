@@ -55,13 +55,15 @@ class Claims(Exhibit):
                 for label, own in found.items()
             }
             expected = f"{claim.measure}: {claim.higher} > {claim.lower}"
-            rows.append([claim.text, expected, *judge(claim, scores)])
+            sides = claim.higher, claim.lower
+            seeds = " and ".join(str(len(scores[side])) for side in sides if isinstance(side, str))
+            rows.append([claim.text, expected, seeds, *judge(claim, scores)])
         note = (
             "± is a 95% margin by Student's t, from the variance between seeds pooled over the "
             "models that have several. It leaves out the choice of test sentences, and is not "
             f"corrected for many comparisons. {method_note(results, runs.values())}"
         )
-        columns = "Claim", "It predicts", "First", "Second", "Difference", "Here"
+        columns = "Claim", "It predicts", "Seeds", "First", "Second", "Difference", "Here"
         table = Table(f"{self.title}: {data}", columns, rows, [note])
         table.save(results.stem(data, self.name))
         return table

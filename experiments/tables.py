@@ -82,13 +82,25 @@ def _by_gm(text: str, higher: str, lower: str) -> Claim:
     return Claim(text, "100 × DRLST's GM", "transfer.gm_drlst", higher, lower, 100)
 
 
+def _by_divergences(text: str, code: str, higher: str, lower: str) -> list[Claim]:
+    return [
+        Claim(text, f"1000 × {name}", column.key, higher, lower, 1000)
+        for name, column in _divergences(code).items()
+    ]
+
+
+RIVALS = "DRLST", *BASELINES
 CLAIMS = (
     _by_gm("The bound helps transfer", "IDEL", "IDEL⁻"),
     Claim("The bound takes style out of the content code", "probe", PROBE, "IDEL⁻", "IDEL"),
     _by_gm("Sampling is no worse than the closed form", "IDEL", "IDEL*"),
-    _by_gm("IDEL beats DRLST at transfer", "IDEL", "DRLST"),
-    *(_by_gm(f"IDEL beats {name} at transfer", "IDEL", name) for name in BASELINES),
-    Claim("IDEL beats DRLST at generation", "GM", "generation.gm", "IDEL", "DRLST"),
+    *(_by_gm(f"IDEL beats {name} at transfer", "IDEL", name) for name in RIVALS),
+    *(
+        Claim(f"IDEL beats {name} at generation", "GM", "generation.gm", "IDEL", name)
+        for name in RIVALS
+    ),
+    *_by_divergences("IDEL's content codes lie closer than DRLST's", "content", "DRLST", "IDEL"),
+    *_by_divergences("IDEL's style codes lie further apart than DRLST's", "style", "IDEL", "DRLST"),
     Claim("IDEL disentangles better than DRLST", "probe", PROBE, "DRLST", "IDEL"),
     # DRLST calls 70% against a majority of 60% "slightly better" than a guess.
     *(

@@ -35,6 +35,12 @@ def test_single_seeds_settle_nothing():
     assert judge(Claim("", "", "", "a", "b"), {"a": [90.0], "b": [1.0]})[-1] == "needs more seeds"
 
 
+@pytest.mark.parametrize("key", ["transfer.gm", "generation.gm"])
+def test_idel_is_weighed_against_every_row_of_its_table(key):
+    rivals = {c.lower for c in TABLES["claims"].claims if (c.key, c.higher) == (key, "IDEL")}
+    assert rivals >= TABLES["table1"].rows.keys() - {"IDEL", "IDEL⁻"}
+
+
 def test_each_claim_names_rows_that_are_trained():
     table = TABLES["claims"]
     sides = {side for claim in table.claims for side in (claim.higher, claim.lower)}
