@@ -5,7 +5,7 @@ all:
 smoke:
   loss: {adversary: 10, adversary_dim: 64, adversary_rate: 0.01}
 cpu:
-  loss: {adversary: 100, adversary_dim: 256}
+  loss: {adversary: 30, adversary_dim: 256}
 paper:
   model: {vectors: random, embedding_dim: 64, encoder_dim: 32, content_dim: 32, decoder_dim: 32}
   train: {epochs: 15}
