@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -8,6 +9,11 @@ os.environ.pop("DISENTEXT_WANDB", None)
 
 ROOT = Path(__file__).parents[1]
 REAL_DATA = Path(os.environ.get("DISENTEXT_TEST_DATA") or ROOT.parent / "shared" / "data")
+
+
+def pytest_collection_finish():
+    """Spare the collector, here and in forks, from walking all that torch has imported."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

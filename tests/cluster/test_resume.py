@@ -5,6 +5,7 @@ import random
 import resource
 import signal
 import subprocess
+import sys
 from functools import partial
 from pathlib import Path
 
@@ -140,6 +141,7 @@ def test_a_write_that_runs_out_of_room_keeps_the_last_checkpoint(
     forks, tiny, tmp_path, unbroken, outcome
 ):
     def attempt():
+        sys.dont_write_bytecode = True  # The limit would cut cached bytecode short.
         limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (100_000, 100_000))
         with pytest.raises(DisentextError, match=r"cannot write .*step-000000004.pt: File too"):
             train(tiny(), tmp_path, callbacks=[At(3, limit)])
