@@ -18,7 +18,7 @@ REPRODUCE = --seeds $(SEEDS) --launcher $(LAUNCHER) $(if $(PROFILE),--profile $(
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9%-]+:.*## / {printf "  %-22s %s\n", $$1, $$2}' Makefile
-	@echo 'Variables: PROFILE=smoke|cpu|paper  SEEDS="0 1 2"  DATA_DIR=path  LAUNCHER=local|slurm  RESULTS=path  ARGS=flags'
+	@echo 'Variables: PROFILE=smoke|cpu|gpu|paper  SEEDS="0 1 2"  DATA_DIR=path  LAUNCHER=local|slurm  RESULTS=path  ARGS=flags'
 
 install: $(READY) ## Install into .venv, at the tested versions
 

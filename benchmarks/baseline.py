@@ -20,7 +20,7 @@ from disentext.backbone.encoder import Code
 from disentext.backbone.softmax import AdaptiveSoftmax
 from disentext.backbone.tokens import BOS, EOS, PAD
 from disentext.datamodules.corpus import Split
-from disentext.objectives.club import standardise
+from disentext.lightning_modules.base import Reading
 from disentext.objectives.kl import kl_to_prior
 
 Padded = tuple[Tensor, Tensor, Tensor]  # Words, lengths and labels.
@@ -65,8 +65,8 @@ class Loop:
         ours = [w for w in module.parameters() if w.requires_grad and w not in theirs]
         self.main = torch.optim.Adam(ours, module.given.learning_rate)
 
-    def encode(self, words: Tensor, lengths: Tensor) -> tuple[Code, Code]:
-        return self.module.encode(SimpleNamespace(words=words, lengths=lengths))
+    def read(self, words: Tensor, lengths: Tensor) -> Reading:
+        return self.module.read(SimpleNamespace(words=words, lengths=lengths))
 
     def update(self, optimizer: Optimizer, loss: Tensor) -> None:
         optimizer.zero_grad()
@@ -90,7 +90,7 @@ class DRLSTLoop(Loop):
             1, ids.clamp(min=0), (ids >= 0).float()
         )
         bag /= bag.sum(1, keepdim=True).clamp(min=1)
-        q_s, q_c = self.encode(words, lengths)
+        q_s, q_c, _ = self.read(words, lengths)
         s, c = q_s.sample(), q_c.sample()
         for _ in range(w.adversary_steps):
             self.update(self.others[0], F.cross_entropy(m.dis_style(q_c.detach().sample()), labels))
@@ -114,12 +114,14 @@ class IDELLoop(Loop):
 
     def step(self, words: Tensor, lengths: Tensor, labels: Tensor) -> Tensor:
         m, w = self.module, self.module.loss
-        q_s, q_c = self.encode(words, lengths)
+        q_s, q_c, q_unswapped = self.read(words, lengths)
         s, c = q_s.sample(), q_c.sample()
+        style, content = (q_s.mean, q_unswapped.mean) if w.bound_on_means else (s, c)
+        codes = (Code(style), Code(content)) if w.bound_on_means else (q_s, q_c)
         for _ in range(w.estimator_steps):
-            samples = (standardise(q.detach().sample()) for q in (q_s, q_c))
+            samples = m.normalise(*(q.detach().sample() for q in codes))
             self.update(self.sigma, m.estimator.nll(*samples))
-        bound = m.bound(standardise(s if w.bound_moves_style else s.detach()), standardise(c))
+        bound = m.bound(*m.normalise(style if w.bound_moves_style else style.detach(), content))
         loss = (
             nll(m.decoder, words, lengths, torch.cat([s, c], -1))
             + m.kl_weight * (w.kl_style * kl_to_prior(q_s) + w.kl_content * kl_to_prior(q_c))

@@ -7,6 +7,7 @@ from typing import Any
 import pytorch_lightning as pl
 
 from disentext.errors import DisentextError
+from disentext.evaluation.failures import Yardsticks
 
 log = logging.getLogger(__name__)
 
@@ -14,17 +15,23 @@ log = logging.getLogger(__name__)
 class HealthCheck(pl.Callback):
     """Stops on NaN, and warns once about each other symptom. `watch` reads the history's rows."""
 
-    def __init__(self) -> None:
+    def __init__(self, yardsticks: Yardsticks | None = None) -> None:
+        self.yardsticks = yardsticks or Yardsticks()
         self.warnings: dict[str, str] = {}
 
     def watch(self, module: Any, row: dict[str, float]) -> None:
-        step = module.batches_done
+        step, steps = module.batches_done, module.trainer.datamodule.plan.steps
+        # Not kept, as the model may recover: the weights that are chosen get a verdict at the end.
+        if "dev/acc" in row and steps / 2 <= step < steps and module.trainer.is_global_zero:
+            warning = self.yardsticks.warning(row["dev/acc"], row["dev/self_bleu"])
+            if warning:
+                log.warning("Warning at step %d: %s", step, warning)
         if "train/loss" not in row:
             return
         if not all(map(math.isfinite, row.values())):
             raise diverged(step)
         # Early on, the estimator is still learning and the codes are still empty.
-        if step < module.trainer.datamodule.plan.steps / 4:
+        if step < steps / 4:
             return
         for name, advice in symptoms(row, module.given.model.variational).items():
             if name not in self.warnings:

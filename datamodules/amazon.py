@@ -42,6 +42,7 @@ def source(config: DataConfig) -> Source:
         (lambda: [[rewrite] for _, rewrite in _referenced(rewrites)]) if referenced else None,
         TOKENIZER,
         opinion_lexicon=True,
+        clean_dev=True,
         max_vocabulary=30_000,
         max_length=20,
     )

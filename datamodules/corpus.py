@@ -13,7 +13,7 @@ from disentext.datamodules.vocabulary import Vocabulary
 from disentext.errors import DisentextError
 from disentext.files import read_json
 
-FORMAT = 1  # Part of the cache key: raise it whenever reading or preparation changes.
+FORMAT = 2  # Part of the cache key: raise it whenever reading or preparation changes.
 
 
 class Split:
@@ -44,7 +44,9 @@ class Corpus:
     """Labelled sentences in three splits. A label is an index into `styles`.
 
     `fingerprint` names the content and its preparation, wherever the files were.
-    `train_fingerprint` leaves out the test set. `report` is what `disentext data` shows.
+    `train_fingerprint` leaves out the test set. `leaky_fingerprint` is that of the same files with
+    their test sentences still in dev, which stored runs may have; it is None if dev held none.
+    `report` is what `disentext data` shows.
     """
 
     name: str
@@ -60,6 +62,7 @@ class Corpus:
     test: Split = field(repr=False)
     report: dict[str, Any] = field(repr=False)
     opinion_lexicon: bool = field(repr=False)
+    leaky_fingerprint: str | None = field(default=None, repr=False)
 
     @classmethod
     def open(cls, folder: Path, source: Source) -> "Corpus":
@@ -82,7 +85,12 @@ class Corpus:
             test=Split(folder, "test", stored["references"]),
             report=stored["report"],
             opinion_lexicon=stored["opinion_lexicon"],
+            leaky_fingerprint=stored["leaky_fingerprint"],
         )
+
+    def matches(self, fingerprint: str) -> bool:
+        """Whether a run that stored this fingerprint was trained on these files."""
+        return fingerprint in (self.fingerprint, self.leaky_fingerprint)
 
     @property
     def longest(self) -> int:

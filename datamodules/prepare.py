@@ -14,7 +14,7 @@ import numpy as np
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.corpus import FORMAT
 from disentext.datamodules.rows import SPLITS, Notes, Row, Source
-from disentext.datamodules.survey import Survey, survey
+from disentext.datamodules.survey import DEV, LEAKED, Survey, survey
 from disentext.errors import DisentextError
 from disentext.files import digest, write_json
 
@@ -46,12 +46,13 @@ def prepare(source: Source, config: DataConfig, folder: Path) -> None:
                 yield from map(Row, *(columns[name] for name in Row._fields))
 
         found = survey(source, config, rows, notes)
-        if len(np.unique(found.splits)) < len(SPLITS):
+        if not all(split["sentences"] for split in found.report["splits"].values()):
             raise DisentextError(
                 f"{source.name} has too few distinct sentences to split into train, dev and test; "
                 "a style needs at least three, and thousands to be learnt"
             )
         _write_splits(found, rows(), folder)
+        leaky_dev = _leaky_dev_checksum(found, rows()) if LEAKED in found.splits else None
 
     references = source.references() if source.references else None
     shared = {
@@ -67,6 +68,7 @@ def prepare(source: Source, config: DataConfig, folder: Path) -> None:
         {
             "format": FORMAT,
             "fingerprint": digest(shared, train, dev, test, references),
+            "leaky_fingerprint": leaky_dev and digest(shared, train, leaky_dev, test, references),
             "train_fingerprint": digest(shared, train, dev),
             "references": references,
             "report": found.report,
@@ -87,9 +89,19 @@ def _write_splits(found: Survey, rows: Iterator[Row], folder: Path) -> None:
             for kind in ("tokens", "texts")
         )
         for row, index, length in zip(rows, found.splits.data, found.lengths.data, strict=True):
+            if index == LEAKED:
+                continue
             words = row.text.split(" ")[:length]
             tokens[index].write(np.array(found.vocabulary.encode(words), "<i4").tobytes())
             texts[index].write(f"{' '.join(words)}\n".encode())
+
+
+def _leaky_dev_checksum(found: Survey, rows: Iterator[Row]) -> list[str]:
+    """What `_checksum` would give for dev with its test sentences left in."""
+    chosen = np.isin(found.splits, (DEV, LEAKED))
+    texts = "".join(f"{row.text}\n" for row in itertools.compress(rows, chosen)).encode()
+    labels = found.labels[chosen].astype("<i8").tobytes()
+    return [hashlib.sha256(part).hexdigest() for part in (texts, labels)]
 
 
 def _checksum(folder: Path, split: str) -> list[str]:

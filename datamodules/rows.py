@@ -60,6 +60,7 @@ class Source:
     references: Callable[[], list[list[str]]] | None = None
     tokenizer: Tokenizer = field(default_factory=Tokenizer)
     opinion_lexicon: bool = False
+    clean_dev: bool = False  # Whether dev loses its test sentences. A user's splits stay as given.
     min_count: int = 2
     max_vocabulary: int = 20_000
     max_length: int = 50

@@ -17,7 +17,7 @@ from disentext.datamodules.rows import SPLITS, Notes, Row, Source
 from disentext.datamodules.vocabulary import Vocabulary
 from disentext.errors import DisentextError
 
-TRAIN, DEV, TEST = range(3)
+TRAIN, DEV, TEST, LEAKED = range(4)  # The last: a test sentence that was taken out of dev.
 HELD_OUT_SHARE, HELD_OUT_SIZE = 0.1, 2000  # Of each split that has to be made: the smaller.
 MAX_STYLES = 1000
 FEW_SENTENCES, FEW_PER_STYLE = 2000, 50
@@ -27,7 +27,7 @@ FEW_SENTENCES, FEW_PER_STYLE = 2000, 50
 class Survey:
     styles: tuple[str, ...]
     labels: np.ndarray  # For each row, an index into `styles`.
-    splits: np.ndarray  # For each row, an index into `SPLITS`.
+    splits: np.ndarray  # For each row, an index into `SPLITS`, or `LEAKED`.
     lengths: np.ndarray  # For each row, its tokens once training sentences are cut.
     vocabulary: Vocabulary
     max_length: int
@@ -39,13 +39,16 @@ def survey(
 ) -> Survey:
     styles, labels, splits, lengths, keys = _first_pass(source.name, rows(), config.split_seed)
     _check_styles(source.name, styles, labels, splits, notes)
+    if source.clean_dev:
+        splits[(splits == DEV) & np.isin(keys, keys[splits == TEST])] = LEAKED
+    used = splits != LEAKED
     made = [split for split in (TEST, DEV) if split not in splits]
     for split in made:
         _hold_out(split, splits, labels, keys)
 
     max_length = config.max_length or source.max_length
     kept = np.where(splits == TRAIN, np.minimum(lengths, max_length), lengths)
-    counts: list[Counter[str]] = [Counter() for _ in SPLITS]
+    counts: list[Counter[str]] = [Counter() for _ in range(LEAKED + 1)]
     content = hashlib.sha256()
     for row, split, label, length in zip(rows(), splits.data, labels.data, kept.data, strict=True):
         counts[split].update(row.text.split(" ")[:length])
@@ -59,11 +62,11 @@ def survey(
     def tally(selected: np.ndarray) -> dict[str, int]:
         return dict(zip(styles, np.bincount(selected, None, len(styles)).tolist(), strict=True))
 
-    sizes = np.bincount(splits, minlength=3).tolist()
+    sizes = np.bincount(splits, minlength=LEAKED + 1).tolist()
     distinct = [np.unique(keys[splits == split]) for split in range(3)]
     report: dict[str, Any] = {
-        "sentences": len(labels),
-        "styles": tally(labels),
+        "sentences": int(used.sum()),
+        "styles": tally(labels[used]),
         "columns": notes.columns,
         "splits": {
             name: {
@@ -81,6 +84,7 @@ def survey(
             f"{SPLITS[a]} in {SPLITS[b]}": int(np.isin(keys[splits == a], distinct[b]).sum())
             for a, b in ((DEV, TRAIN), (TEST, TRAIN), (TEST, DEV))
         },
+        "left_out_of_dev": sizes[LEAKED],
         "vocabulary": len(vocabulary),
         "max_length": max_length,
         "cut": int((kept < lengths).sum()),
@@ -160,6 +164,13 @@ def _coverage(counts: Counter[str], vocabulary: Vocabulary) -> float:
 
 def _warnings(report: dict[str, Any], notes: Notes) -> Iterator[str]:
     yield from notes.lines()
+    if count := report["left_out_of_dev"]:
+        yield f"left {count:,} sentence(s) out of dev, because the test set has them too"
+    if count := report["overlap"]["test in dev"]:
+        yield (
+            f"{count:,} test sentence(s) are in dev too, where checkpoints and the strength are "
+            "chosen; remove them from dev for a fair test"
+        )
     if report["cut"]:
         yield "cut {cut:,} training sentence(s) to max_length, {max_length} tokens".format(**report)
     train = report["splits"]["train"]

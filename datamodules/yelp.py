@@ -39,6 +39,7 @@ def source(config: DataConfig) -> Source:
         references if rewrites else None,
         Tokenizer("yelp"),
         opinion_lexicon=True,
+        clean_dev=True,
         min_count=1,
         max_vocabulary=10_000,
         max_length=15,

@@ -6,5 +6,5 @@ The names here and the `disentext` command are the public interface. The rest ma
 from disentext.api import load, score, train
 from disentext.errors import DisentextError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["DisentextError", "load", "score", "train"]

@@ -31,10 +31,11 @@ def train(
     """
     from disentext.experiments import training
     from disentext.experiments.config import resolve
+    from disentext.experiments.continuing import default_folder
 
     named = {"data.source": str(data), "method": method, "profile": profile, "seed": seed}
     config = resolve(named, settings or {})
-    out = out or config.folder(Path("runs"))
+    out = out or default_folder(config)
     training.train(config, out)
     return load(out)
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from disentext.backbone.config import Decoding
 from disentext.errors import DisentextError, unknown
+from disentext.experiments import marks
 from disentext.experiments.trained import TrainedModel, seeded
 
 log = logging.getLogger(__name__)
@@ -42,6 +43,7 @@ class Model:
         self.styles: tuple[str, ...] = trained.styles
         self.method: str = trained.method
         self.strength: float = trained.strength
+        self._warned = False
 
     def __repr__(self) -> str:
         return f"<disentext.Model {self.method} from {self._trained.run.path}>"
@@ -88,6 +90,7 @@ class Model:
             if not like.strip():
                 raise DisentextError("the example sentence is empty")
             goal = self.encode(like, tokenized=tokenized).style
+        self._warn_once()
 
         def rewrites() -> Iterator[str]:
             for number, lines in enumerate(self._read(text, tokenized)):
@@ -153,6 +156,12 @@ class Model:
         else:
             texts = self._trained.write(path["style"], path["content"])
         return [self._natural(text, tokenized, start) for text in texts]
+
+    def _warn_once(self) -> None:
+        metrics = self._trained.metrics
+        if metrics and not self._warned and (warning := marks.warning(metrics)):
+            log.warning("Warning: %s", warning)
+        self._warned = True
 
     def _encode_chunks(self, text: str | Iterable[str], tokenized: bool) -> Iterator[Codes]:
         for lines in self._read(text, tokenized):

@@ -15,12 +15,17 @@ STRENGTHS = (1.0, 1.25, 1.5, 1.75, 2.0, 2.25, 2.5, 2.75, 3.0, 3.5, 4.0)
 ENOUGH = 0.87  # Of the accuracy that real sentences get.
 
 
+def dev_sample(corpus: Corpus, limit: int) -> tuple[list[str], np.ndarray]:
+    """The sentences that validation sees, and their labels."""
+    rows, texts = sample(corpus.dev, limit, corpus.max_length), corpus.dev.texts()
+    return [texts[row] for row in rows], corpus.dev.labels[rows]
+
+
 def calibrate(
     model: TrainedModel, corpus: Corpus, classifier: SelectionClassifier, limit: int
 ) -> dict[str, float]:
     """The least strength with enough dev accuracy or, failing that, the best joint score."""
-    rows, texts = sample(corpus.dev, limit, corpus.max_length), corpus.dev.texts()
-    sources, labels = [texts[row] for row in rows], corpus.dev.labels[rows]
+    sources, labels = dev_sample(corpus, limit)
     targets = (labels + 1) % len(corpus.styles)
     enough = ENOUGH * 100 * np.mean(classifier.predict(sources) == labels)
     tried = []

@@ -4,10 +4,11 @@ import math
 import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from disentext.experiments import marks
 from disentext.experiments.exhibit import Exhibit, method_note
-from disentext.experiments.render import Cell, Spread, Table, check_signatures
+from disentext.experiments.render import Cell, Spread, Table, shared_signature
 from disentext.experiments.results import Results, lookup
 
 Seeds = Sequence[float]  # One model's score with each seed.
@@ -47,17 +48,8 @@ class Claims(Exhibit):
         runs = {f"{k}, seed {r['provenance']['seed']}": r for k, own in found.items() for r in own}
         if not runs:
             return None
-        check_signatures({name: run["signature"] for name, run in runs.items()})
-        rows = []
-        for claim in self.claims:
-            scores = {
-                label: [claim.scale * v for run in own if (v := lookup(run, claim.key)) is not None]
-                for label, own in found.items()
-            }
-            expected = f"{claim.measure}: {claim.higher} > {claim.lower}"
-            sides = claim.higher, claim.lower
-            seeds = " and ".join(str(len(scores[side])) for side in sides if isinstance(side, str))
-            rows.append([claim.text, expected, seeds, *judge(claim, scores)])
+        shared_signature(runs)
+        rows = [_row(claim, found) for claim in self.claims]
         note = (
             "± is a 95% margin by Student's t, from the variance between seeds pooled over the "
             "models that have several. It leaves out the choice of test sentences, and is not "
@@ -67,6 +59,22 @@ class Claims(Exhibit):
         table = Table(f"{self.title}: {data}", columns, rows, [note])
         table.save(results.stem(data, self.name))
         return table
+
+
+def _row(claim: Claim, found: dict[str, list[dict[str, Any]]]) -> list[Cell]:
+    values = {label: [lookup(run, claim.key) for run in own] for label, own in found.items()}
+    # Leaving out only the seeds that lack a value would keep just the lucky ones.
+    scores = {k: [] if None in own else [claim.scale * v for v in own] for k, own in values.items()}
+    sides = [side for side in (claim.higher, claim.lower) if isinstance(side, str)]
+    own_marks = {side: marks.of_results(found[side]) for side in sides}
+    *figures, verdict = judge(claim, scores)
+    if any(None in values[side] for side in sides):
+        verdict = "no value"
+    elif verdict != "not run" and len({marks.EARLIER_PRESET in m for m in own_marks.values()}) > 1:
+        verdict = "presets differ"
+    seeds = " and ".join(marks.marked(str(len(found[side])), own_marks[side]) for side in sides)
+    expected = f"{claim.measure}: {claim.higher} > {claim.lower}"
+    return [claim.text, expected, seeds, *figures, verdict]
 
 
 def judge(claim: Claim, scores: dict[str, list[float]]) -> list[Cell]:

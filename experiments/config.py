@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
@@ -19,10 +19,13 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 PRESETS = Path(__file__).parent / "presets"
-PROFILES = ("smoke", "cpu", "paper")
+PROFILES = ("smoke", "cpu", "gpu", "paper")
+GPU_PROFILES = ("gpu", "paper")
 SECTIONS = ("data", "model", "loss", "train")
 BUILT_IN = ("yelp", "amazon", "personality", "toy")
 DEFAULT_METHOD = "idel-plus"
+# Settings that the first stored configs lack. Their defaults are what those runs did.
+LATER_SETTINGS = {"model.swap_salience", "model.stray_discount", "loss.fixed_variance", "loss.bound_on_means"}
 
 
 @dataclass
@@ -57,9 +60,19 @@ class RunConfig:
     model: ModelConfig
     loss: Any  # The method's `options` class.
     train: TrainConfig
+    # The keys that the user gave, where the rest came from a preset. None stands for all.
+    named: frozenset[str] | None = field(default=None, compare=False, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return {key: value for key, value in asdict(self).items() if key != "named"}
+
+    def laid_over(self, stored: "RunConfig") -> "RunConfig":
+        """What the user named, with `stored` in the place of today's preset."""
+        if self.named is None or ("method" in self.named and self.method != stored.method):
+            return self
+        own = flatten(self.to_dict())
+        values = _merge(stored.to_dict(), _nest({key: own[key] for key in self.named}))
+        return replace(RunConfig.from_dict(values), named=self.named)
 
     def changes(self, other: "RunConfig") -> list[str]:
         """How `other` differs. A corpus's path does not count, since files may move."""
@@ -120,29 +133,34 @@ def method_class(method: str) -> "type[Method]":
 def default_profile() -> str:
     import torch
 
-    return "paper" if torch.cuda.is_available() else "cpu"
+    return "gpu" if torch.cuda.is_available() else "cpu"
 
 
 def resolve(*layers: Mapping[str, Any]) -> RunConfig:
     """The config that some settings ask for, later layers winning. Keys may be nested or dotted."""
     asked: dict[str, Any] = {}
     for layer in layers:
-        asked |= flatten(layer)
+        asked |= {"data.source" if k == "data" else k: v for k, v in flatten(layer).items()}
+    named = frozenset(key for key, value in asked.items() if value is not None or "." in key)
     method = str(asked.pop("method", None) or DEFAULT_METHOD)
     profile = str(asked.pop("profile", None) or default_profile())
     if profile not in PROFILES:
         raise unknown("profile", profile, PROFILES)
     values: dict[str, Any] = {"method": method, "profile": profile, "seed": asked.pop("seed", 0)}
-    own = preset(method)
-    for part in read_yaml(PRESETS / "_profiles.yaml")[profile], own.get("all"), own.get(profile):
-        values = _merge(values, part or {})
+    own, shared = preset(method), read_yaml(PRESETS / "_profiles.yaml")
+    for level in ("cpu", "gpu") if profile == "gpu" else (profile,):
+        for part in shared[level], own.get("all"), own.get(level):
+            values = _merge(values, part or {})
 
-    for key, value in asked.items():
-        section, _, name = ("data.source" if key == "data" else key).partition(".")
+    for key in asked:
+        section, _, name = key.partition(".")
         if section not in SECTIONS or not name:
             raise unknown("config key", key, flatten(RunConfig.from_dict(values).to_dict()))
-        values = _merge(values, {section: {name: value}})
-    return RunConfig.from_dict(values)
+    config = RunConfig.from_dict(_merge(values, _nest(asked)))
+    if flatten(config.to_dict()).keys() - named <= LATER_SETTINGS:
+        # A run's whole config, such as a sweep's best.yaml, takes nothing from today's preset.
+        return RunConfig.from_dict(values | _nest(asked))
+    return replace(config, named=named)
 
 
 def parse_overrides(pairs: Iterable[str]) -> dict[str, Any]:
@@ -182,6 +200,14 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
+def _nest(flat: Mapping[str, Any]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for key, value in flat.items():
+        section, dot, name = key.partition(".")
+        values = _merge(values, {section: {name: value} if dot else value})
+    return values
+
+
 def _merge(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(under)
     for key, value in over.items():
@@ -207,7 +233,7 @@ def _parse(annotation: Any, value: Any) -> Any:
 
 def _typed(kind: type[T], section: str, values: Mapping[str, Any]) -> T:
     """Build a config dataclass, with jsonargparse checking each value against its annotation."""
-    types = {field.name: field.type for field in fields(kind)}  # type: ignore[arg-type]
+    types = {setting.name: setting.type for setting in fields(kind)}  # type: ignore[arg-type]
     for name in values:
         if name not in types:
             raise unknown("config key", f"{section}.{name}", (f"{section}.{n}" for n in types))

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from disentext.errors import DisentextError
+from disentext.evaluation.curve import LEVEL, self_bleu_at
 from disentext.evaluation.evaluator import draw
+from disentext.experiments import marks
 from disentext.experiments.leakage import examine_codes
 from disentext.experiments.render import write_sections
 from disentext.experiments.scoring import build_evaluator, describe, tokenise
@@ -16,8 +18,6 @@ from disentext.experiments.trained import TrainedModel
 from disentext.files import atomic_write, write_text
 
 log = logging.getLogger(__name__)
-
-CURVE = ("acc", "self_bleu", "joint")
 
 
 def evaluate_run(
@@ -54,6 +54,8 @@ def evaluate_run(
         own = default if model.strength == 1 else model.rewrite(data.sources, targets)
     result: dict[str, Any] = describe(corpus, evaluator) | {
         "provenance": model.provenance,
+        "leaky_dev": model.run.had_leaky_dev(corpus),
+        "failures": marks.of_training(model.metrics) if model.metrics else [],
         "protocol": model.protocol,
         "default_strength": model.strength,
         "transfer": evaluator.transfer(keep("transfer", own)),
@@ -68,21 +70,14 @@ def evaluate_run(
         result["curve"] = []
         for strength in sorted(set(strengths)):
             outputs = model.rewrite(data.sources, targets, strength=strength)
-            scores = evaluator.transfer(tokenise(corpus, outputs), references=False)
-            result["curve"].append({"strength": strength} | _only(scores, CURVE))
+            scores = evaluator.tradeoff(tokenise(corpus, outputs))
+            result["curve"].append({"strength": strength} | scores)
+        result[f"self_bleu_at_{LEVEL}"] = self_bleu_at(LEVEL, result["curve"])
         plot_curve(result, run / "curve.png")
     else:
         (run / "curve.png").unlink(missing_ok=True)  # It would belong to an earlier evaluation.
     write_sections(run / "evaluation.json", result)
     return result
-
-
-def _only(scores: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:
-    kept = {name: scores[name] for name in names}
-    kept["intervals"] = {name: scores["intervals"][name] for name in names}
-    if "directions" in scores:
-        kept["directions"] = {key: _only(own, names) for key, own in scores["directions"].items()}
-    return kept
 
 
 def plot_curve(result: dict[str, Any], path: Path) -> None:
@@ -93,8 +88,8 @@ def plot_curve(result: dict[str, Any], path: Path) -> None:
     axes = figure.subplots()
     curve = result["curve"]
     axes.plot([point["self_bleu"] for point in curve], [point["acc"] for point in curve], "o-")
-    marks = {f"{point['strength']:g}": point for point in curve} | result["reference_rows"]
-    for name, point in marks.items():
+    named = {f"{point['strength']:g}": point for point in curve} | result["reference_rows"]
+    for name, point in named.items():
         x, y, intervals = point["self_bleu"], point["acc"], point["intervals"]
         if name in result["reference_rows"]:
             axes.plot(x, y, "s", color="grey")

@@ -5,8 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+from disentext.experiments import marks
 from disentext.experiments.render import Table
 from disentext.experiments.results import Results, Variant
+
+SHOWN = 2  # How many changed settings a note spells out.
 
 
 @dataclass(frozen=True)
@@ -28,14 +31,21 @@ class Exhibit:
 
 
 def method_note(results: Results, runs: Collection[dict[str, Any]]) -> str:
-    """Where our figures come from."""
+    """Where our figures come from, and what their marks mean."""
     provenance = [run["provenance"] for run in runs]
     data, hardware, seeds = (
         sorted({p[key] for p in provenance}) for key in ("data", "hardware", "seed")
     )
     changed = "".join(f"; {key}={value}" for key, value in results.settings.items())
-    older = {f"{run['config']['method']}'s {change}" for run in runs for change in run["changes"]}
-    return (
+    found = marks.of_results(runs)
+    sentences = [
         f"Ours: {', '.join(data)}; {results.profile} profile{changed}; "
-        f"seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds))}; {', '.join(hardware)}."
-    ) + (f" Not from today's presets: {'; '.join(sorted(older))}." if older else "")
+        f"seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds))}; {', '.join(hardware)}.",
+        *marks.legend(found),
+    ]
+    if older := sorted({f"{r['config']['method']}'s {c}" for r in runs for c in r["changes"]}):
+        more = f"; and {len(older) - SHOWN} more" if len(older) > SHOWN else ""
+        sentences.append(f"Not from today's presets: {'; '.join(older[:SHOWN])}{more}.")
+    if {marks.EARLIER_PRESET, marks.LEAKY_DEV} & set(found):
+        sentences.append(marks.RETRAIN)
+    return " ".join(sentences)

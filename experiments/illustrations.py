@@ -8,13 +8,14 @@ import numpy as np
 
 from disentext.evaluation.evaluator import draw
 from disentext.evaluation.selection import balanced_sample
-from disentext.experiments import tsne
+from disentext.experiments import marks, tsne
 from disentext.experiments.exhibit import Exhibit, method_note
-from disentext.experiments.render import Table, check_signatures, write_sections
+from disentext.experiments.render import Table, shared_signature, write_sections
 from disentext.experiments.results import Results
 from disentext.experiments.trained import TrainedModel
 
 Samples = dict[str, dict[str, Any]]  # For each row that has one.
+HEAD = "format", "signature", "leaky_signature", "leaky_dev", "provenance", "config", "training"
 
 
 @dataclass(frozen=True)
@@ -33,15 +34,20 @@ class Illustration(Exhibit):
         for variant in self.rows.values():
             for result in results.read(data, variant)[:1]:
                 seed = result["provenance"]["seed"]
-                head = {key: result[key] for key in ("format", "signature", "provenance", "config")}
+                head = {key: result[key] for key in HEAD if key in result}
                 sample = self.sample(TrainedModel.load(results.run(runs, data, variant, seed)))
                 write_sections(results.file(data, variant, seed, self.part), head | sample)
 
     def save(self, results: Results, data: str) -> Table | Path | None:
         found = {label: results.read(data, row, self.part) for label, row in self.rows.items()}
-        if not (samples := {label: seeds[0] for label, seeds in found.items() if seeds}):
+        samples = {
+            marks.marked(label, marks.of_result(seeds[0])): seeds[0]
+            for label, seeds in found.items()
+            if seeds
+        }
+        if not samples:
             return None
-        check_signatures({label: sample["signature"] for label, sample in samples.items()})
+        shared_signature(samples)
         note = method_note(results, samples.values())
         return self.show(samples, f"{self.title}: {data}", note, results.stem(data, self.name))
 

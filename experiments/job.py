@@ -71,10 +71,11 @@ def work(
         train(RunConfig.from_dict(settings), out, devices=devices, nodes=nodes)
         if evaluate and first:
             from disentext.callbacks.ranks import alone
+            from disentext.evaluation.curve import STRENGTHS
             from disentext.experiments.evaluating import evaluate_run
 
             with alone():
-                evaluate_run(out)
+                evaluate_run(out, strengths=STRENGTHS)
     except Exception as error:
         expected = isinstance(error, DisentextError)
         if not expected:

@@ -121,6 +121,13 @@ class Table:
         ]
 
 
+def shared_signature(results: Mapping[str, Mapping[str, Any]]) -> str:
+    """As `check_signatures`, but results from before dev was cleaned may join later ones."""
+    cleaned = {result.get("leaky_signature"): result["signature"] for result in results.values()}
+    signatures = {name: result["signature"] for name, result in results.items()}
+    return check_signatures({name: cleaned.get(own, own) for name, own in signatures.items()})
+
+
 def check_signatures(signatures: Mapping[str, str]) -> str:
     """The one signature that all the named results share. Scores that differ in it never mix."""
     owners = {signature: name for name, signature in signatures.items()}

@@ -10,7 +10,7 @@ from typing import Any
 
 from disentext.errors import DisentextError
 from disentext.evaluation.selection import SelectionClassifier, TransferScore, balanced_sample
-from disentext.experiments import page
+from disentext.experiments import marks, page
 from disentext.experiments.curves import CURVES
 from disentext.experiments.render import Table
 from disentext.experiments.results import lookup
@@ -38,6 +38,7 @@ class Entry:
     rewrites: list[dict[str, Any]]
     evaluation: dict[str, Any] | None
     about: list[Any]
+    marks: list[str]
 
     @classmethod
     def read(cls, name: str, run: Run) -> "Entry":
@@ -53,7 +54,13 @@ class Entry:
         rewrites = [row for row in history["rewrites"] if row["step"] == best["step"]]
         state = "finished" if run.finished else f"at step {rows[-1]['step']}"
         about = [config["method"], config["profile"], config["seed"], state]
-        return cls(name, run, rows, best, rewrites, evaluation, about)
+        own = marks.of_training(read_json(run.metrics_file)) if run.finished else []
+        own += [marks.LEAKY_DEV] * bool(evaluation and evaluation.get("leaky_dev"))
+        return cls(name, run, rows, best, rewrites, evaluation, about, own)
+
+    @property
+    def label(self) -> str:
+        return marks.marked(self.name, self.marks)
 
 
 def write_report(root: Path, out: Path, top: int = 8) -> None:
@@ -175,15 +182,18 @@ def _scores(entries: Sequence[Entry]) -> Iterator[str]:
     table = Table(
         "On dev, at each run's best validation",
         ["Run", "Method", "Profile", "Seed", "State", "Best step", *dev],
-        [[e.name, *e.about, e.best["step"], *map(e.best.get, dev.values())] for e in entries],
-        ["Score is the geometric mean of the selection classifier's accuracy and self-BLEU."],
+        [[e.label, *e.about, e.best["step"], *map(e.best.get, dev.values())] for e in entries],
+        [
+            "Score is the geometric mean of the selection classifier's accuracy and self-BLEU.",
+            *marks.legend(mark for entry in entries for mark in entry.marks),
+        ],
     )
     yield page.table(table.json(), dict.fromkeys(dev, 1) | {"NLL": 3})
     signed: dict[Any, list[Any]] = {}  # Scores from different judges never share a table.
     for entry in entries:
         if result := entry.evaluation:
             scores = [lookup(result, f"transfer.{key}") for key in TEST.values()]
-            signed.setdefault(result.get("signature"), []).append([entry.name, *scores])
+            signed.setdefault(result.get("signature"), []).append([entry.label, *scores])
     for signature, rows in signed.items():
         table = Table("Transfer on the test set", ["Run", *TEST], rows, [f"Signature: {signature}"])
         yield page.table(table.json(), dict.fromkeys(TEST, 1))
@@ -214,7 +224,7 @@ def _rewrites(entries: Sequence[Entry]) -> str:
     keys = dict.fromkeys(key for own in found for key in own)
     table = Table(
         "Dev sentences, rewritten by each run's best weights at strength 1",
-        ["Source", "To", *(entry.name for entry in entries)],
+        ["Source", "To", *(entry.label for entry in entries)],
         [[*key, *(own.get(key) for own in found)] for key in keys],
     )
     return page.table(table.json(), prose=True)

@@ -3,21 +3,45 @@
 import logging
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Any
 
 from disentext.datamodules.sources import load_corpus
+from disentext.evaluation.curve import STRENGTHS
+from disentext.experiments.continuing import began_as_paper, continued
 from disentext.experiments.exhibit import Exhibit
 from disentext.experiments.launcher import Job, default_workers, launch
 from disentext.experiments.render import Table
-from disentext.experiments.results import Results
+from disentext.experiments.results import Results, read_result
 from disentext.experiments.run import Run
 from disentext.experiments.tracking import log_table
 
 log = logging.getLogger(__name__)
 
-MINUTES = {"smoke": 1, "cpu": 15, "paper": 180}  # A run. The last is a guess.
+MINUTES = {"smoke": 1, "cpu": 15, "gpu": 15, "paper": 180}  # A run. The last two are guesses.
+
+
+def begun_profile(wanted: Sequence[tuple[Exhibit, str]], results: Results, runs: Path) -> str:
+    """The default profile, unless these tables were begun when that was `paper`."""
+
+    def records(shelf: Results) -> list[Path]:
+        rows = {(data, variant) for exhibit, data in wanted for variant in exhibit.rows.values()}
+        return [
+            path
+            for data, variant in rows
+            for seed in shelf.seeds
+            for path in (
+                Run(shelf.run(runs, data, variant, seed)).record_file,
+                shelf.file(data, variant, seed),
+            )
+        ]
+
+    if results.profile == "gpu" and began_as_paper(
+        records(results), records(replace(results, profile="paper"))
+    ):
+        return "paper"
+    return results.profile
 
 
 def train_missing(
@@ -33,9 +57,12 @@ def train_missing(
     for seed in results.seeds:
         for exhibit, data in wanted:
             for variant in exhibit.rows.values():
-                out = results.run(runs, data, variant, seed)
-                job = Job(results.config(data, variant, seed), out, evaluate=True)
-                jobs[results.file(data, variant, seed)] = job
+                if (file := results.file(data, variant, seed)) in jobs:
+                    continue
+                # A row's seeds share their settings, so a new one follows those that exist.
+                out, *others = (results.run(runs, data, variant, s) for s in (seed, *results.seeds))
+                config = continued(results.config(data, variant, seed), out, others)
+                jobs[file] = Job(config, out, evaluate=True)
 
     # Missing data, or a run directory with other settings, is refused before anything trains.
     distinct = {astuple(job.config.data): job.config.data for job in jobs.values()}
@@ -44,7 +71,7 @@ def train_missing(
     for file, job in jobs.items():
         run = Run(job.out)
         run.check(job.config, corpora[astuple(job.config.data)])
-        if run.finished and (job.out / "evaluation.json").exists():
+        if run.finished and _scored(run):
             results.collect(run, file)
         else:
             todo.append(job)
@@ -67,12 +94,20 @@ def train_missing(
         exhibit.gather(results, data, runs)
 
 
+def _scored(run: Run) -> bool:
+    """Whether its evaluation has the whole curve. Without that it is scored again."""
+    file = run.path / "evaluation.json"
+    curve = read_result(file).get("curve", []) if file.exists() else []
+    return {point["strength"] for point in curve} >= set(STRENGTHS)
+
+
 def publish(wanted: Sequence[tuple[Exhibit, str]], results: Results) -> None:
     for exhibit, data in wanted:
         made, stem = exhibit.save(results, data), results.stem(data, exhibit.name)
         if isinstance(made, Table):
             print(made.text())
-            log.info("Saved %s.md, .tex and .json", stem)
+            plotted = Path(f"{stem}.png").exists()
+            log.info("Saved %s.md, %s.tex and .json", stem, ".png, " * plotted)
             log_table(made, stem)
         elif made:
             log.info("Saved %s", made)

@@ -10,7 +10,7 @@ from disentext.errors import DisentextError
 from disentext.experiments.config import RunConfig, profile_folder, resolve
 from disentext.experiments.render import Cell, Spread, write_sections
 from disentext.experiments.run import Run
-from disentext.files import read_json
+from disentext.files import read_json, write_text
 
 FAILED = "failed"
 
@@ -63,8 +63,10 @@ class Results:
         return self.config(data, variant, seed).folder(runs, variant.folder)
 
     def collect(self, run: Run, file: Path) -> None:
-        """Copy a finished run's config, training metrics and evaluation, a line for each part."""
-        parts = read_json(run.path / "evaluation.json")
+        """Copy a finished run's test outputs, and its config, training metrics and evaluation."""
+        for outputs in (run.path / "outputs").glob("*.txt"):
+            write_text(file.with_suffix("") / outputs.name, outputs.read_text("utf-8"))
+        parts = read_json(run.path / "evaluation.json") | {"version": run.record["version"]}
         parts |= {"config": run.record["config"], "training": read_json(run.metrics_file)}
         write_sections(file, parts)
 

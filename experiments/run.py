@@ -57,13 +57,16 @@ class Run:
         if not self.record_file.exists():
             return
         changes = self.config.changes(config)
-        if not changes and self.record["data"]["fingerprint"] != corpus.fingerprint:
+        if not changes and not corpus.matches(self.record["data"]["fingerprint"]):
             changes = ["the data has changed"]
         if changes:
             raise DisentextError(
                 f"{self.path} holds a different run ({'; '.join(changes[:3])}); "
                 "choose another --out, or delete it"
             )
+
+    def had_leaky_dev(self, corpus: Corpus) -> bool:
+        return self.record["data"]["fingerprint"] == corpus.leaky_fingerprint
 
     def create(self, config: RunConfig, corpus: Corpus) -> None:
         """Write what does not change in training. `check` has passed."""

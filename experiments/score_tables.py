@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from disentext.datamodules.download import published_outputs
+from disentext.experiments import marks
 from disentext.experiments.config import read_yaml
 from disentext.experiments.exhibit import Exhibit, method_note
-from disentext.experiments.render import Cell, Spread, Table, check_signatures, write_sections
+from disentext.experiments.render import Cell, Spread, Table, shared_signature, write_sections
 from disentext.experiments.results import Results, lookup, read_result
 from disentext.experiments.scorecards import reference_label
 from disentext.experiments.scoring import build_evaluator, describe, open_corpus, read_outputs
@@ -51,7 +52,7 @@ class ScoreTable(Exhibit):
         file = self._released_file(results, data)
         released = read_result(file) if file.exists() else {}
         signed = found | ({"the released outputs": released} if released else {})
-        signature = check_signatures({name: one["signature"] for name, one in signed.items()})
+        signature = shared_signature(signed)
 
         rows = list(self._rows(results, data, released))
         notes = [self.note] if self.note else []
@@ -60,7 +61,8 @@ class ScoreTable(Exhibit):
         if any(row[1] == "the paper's" for row in rows):
             notes.append("The paper's rows come from other data and other judges.")
         if found:
-            rows += self._reference_rows(next(iter(found.values())))
+            current = (run for run in found.values() if run["signature"] == signature)
+            rows += self._reference_rows(next(current, next(iter(found.values()))))
             notes += [method_note(results, found.values()), f"Signature: {signature}"]
         digits = {name: column.digits for name, column in self.columns.items()}
         columns = "", "Source", *self.columns
@@ -74,8 +76,9 @@ class ScoreTable(Exhibit):
         for label in self.rows | self.released:
             group: list[Row] = []
             if variant := self.rows.get(label):
-                seeds = len(results.read(data, variant))
+                seeds = len(found := results.read(data, variant))
                 source = f"ours, {seeds} seed{'s' * (seeds > 1)}" if seeds else "ours, not run"
+                source = marks.marked(source, marks.of_results(found))
                 cells = (results.cell(data, variant, c.key, c.scale) for c in self.columns.values())
                 group.append(["ours" if results.has_failed(data, variant) else source, *cells])
             if label in released:

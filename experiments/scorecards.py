@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from disentext.evaluation.curve import LEVEL, self_bleu_at
 from disentext.evaluation.metrics import METRICS
 from disentext.evaluation.ratings import ASPECTS
+from disentext.experiments import marks
 from disentext.experiments.render import Cell, Interval, Table
 
 Result = Mapping[str, Any]
@@ -90,7 +92,14 @@ def run_tables(result: Result) -> list[Table]:
         names = list(curve[0]["intervals"])
         columns = ["strength", *(METRICS[name].heading for name in names)]
         points = [[f"{p['strength']:g}", *(estimate(p, name) for name in names)] for p in curve]
-        tables.append(Table("Accuracy against content", columns, points))
+        kept = self_bleu_at(LEVEL, curve)
+        crossing = f"Self-BLEU is {kept:.1f} at" if kept is not None else "It does not cross"
+        note = f"{crossing} {LEVEL}% accuracy."
+        tables.append(Table("Accuracy against content", columns, points, [note]))
+    own = [*result.get("failures", []), *[marks.LEAKY_DEV] * result.get("leaky_dev", False)]
+    for table in tables:
+        table.title = marks.marked(table.title, own)
+    tables[0].notes = [*tables[0].notes, *marks.legend(own)]
     return tables
 
 

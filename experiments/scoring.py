@@ -83,6 +83,7 @@ def describe(corpus: Corpus, evaluator: Evaluator) -> dict[str, Any]:
         "format": 1,
         "data": corpus.description,
         "signature": evaluator.signature,
+        "leaky_signature": evaluator.leaky_signature,
         "signatures": evaluator.signatures,
         "judge_accuracy": evaluator.judge_accuracy,
     }
@@ -120,6 +121,7 @@ def build_evaluator(
             stop_words=corpus.stop_words(),
             vectors={word: row for word, row in zip(words, table, strict=True) if row.any()},
             vectors_name=vectors_name,
+            leaky_fingerprint=corpus.leaky_fingerprint,
         )
     )
     if pretrained:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from disentext.errors import DisentextError
+from disentext.experiments.config import GPU_PROFILES
 from disentext.experiments.job import Job, work
 from disentext.files import write_text
 from disentext.signals import requeueing
@@ -75,7 +76,9 @@ class SlurmPool:
             log.info("Taking over Slurm jobs %s", ", ".join(adopted))
         taken = {job.out for job in adopted.values()}
         for gpu in False, True:
-            new = [j for j in jobs if j.out not in taken and (j.config.profile == "paper") == gpu]
+            new = [
+                j for j in jobs if j.out not in taken and (j.config.profile in GPU_PROFILES) == gpu
+            ]
             for start in range(0, len(new), MAX_ARRAY):
                 self.submit_array(new[start : start + MAX_ARRAY], gpu)
 

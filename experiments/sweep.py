@@ -2,9 +2,12 @@
 
 import logging
 import math
+from collections import defaultdict
 from contextlib import closing
 from dataclasses import astuple
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -12,6 +15,7 @@ from disentext.datamodules.sources import load_corpus
 from disentext.errors import DisentextError
 from disentext.experiments import tracking
 from disentext.experiments.config import flatten
+from disentext.experiments.continuing import continued
 from disentext.experiments.job import Job
 from disentext.experiments.launcher import Pool, make_pool
 from disentext.experiments.run import Run, locked
@@ -95,12 +99,18 @@ def _describe(values: dict) -> str:
     return " ".join(f"{key}={value}" for key, value in values.items())
 
 
+def _preset(trial: Trial) -> tuple[Any, ...]:
+    return trial.values.get("method"), trial.values.get("profile")
+
+
 class _Runner:
     def __init__(self, sweep: Sweep, pool: Pool) -> None:
         self.sweep, self.spec, self.pool, self.search = sweep, sweep.spec, pool, Search(sweep.spec)
         self.active: dict[Path, tuple[Trial, Job]] = {}
 
     def run(self) -> None:
+        if self.sweep.earlier_preset():
+            log.info("%s goes on with the settings that it was stored with", self.sweep.path)
         self.launch(self.unfinished())
         self.record()
         while self.fill() or self.active:
@@ -127,18 +137,30 @@ class _Runner:
         return True
 
     def launch(self, trials: list[Trial]) -> None:
-        jobs = []
+        jobs, peers = [], self.peers()
         for trial in trials:
             self.sweep.observe(trial)
             try:
                 for seed in self.spec.seeds:
-                    job = Job(self.spec.config(trial.values, seed), self.sweep.folder(trial, seed))
+                    asked, out = (
+                        self.spec.config(trial.values, seed),
+                        self.sweep.folder(trial, seed),
+                    )
+                    job = Job(continued(asked, out, peers[_preset(trial)]), out)
                     if not Run(job.out).finished:
                         self.active[job.out] = trial, job
                         jobs.append(job)
             except DisentextError as error:  # Values that are each right may be wrong together.
                 self.end(trial, "failed", str(error))
         self.pool.submit(jobs)
+
+    def peers(self) -> dict[tuple[Any, ...], list[Path]]:
+        """For each preset, the runs that were begun with it. New ones follow their settings."""
+        begun = defaultdict(list)
+        for trial, seed in product(self.sweep.trials, self.spec.seeds):
+            if Run(folder := self.sweep.folder(trial, seed)).record_file.exists():
+                begun[_preset(trial)].append(folder)
+        return begun
 
     def review(self, ended: list[tuple[Trial, Job]]) -> None:
         moved, watched = [], self.unfinished()

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from disentext.errors import DisentextError
+from disentext.experiments import marks
 from disentext.experiments.render import Cell, Spread, Table
+from disentext.experiments.run import Run
 from disentext.experiments.sweep_spec import FORMAT, METRICS, SweepSpec
 from disentext.files import read_json, write_json
 
@@ -86,19 +88,39 @@ class Sweep:
             else:
                 trial.state, trial.error = "failed", f"{metric} is not finite"
 
+    def earlier_preset(self) -> bool:
+        """Whether some run has other settings than it would be given today."""
+        seed = self.spec.seeds[0]
+        runs = ((trial, Run(self.folder(trial, seed))) for trial in self.trials)
+        return any(
+            run.config.changes(self.spec.config(trial.values, seed))
+            for trial, run in runs
+            if run.record_file.exists()
+        )
+
+    def failures(self, trial: Trial) -> list[str]:
+        runs = (Run(self.folder(trial, seed)) for seed in self.spec.seeds)
+        finished = (read_json(run.metrics_file) for run in runs if run.finished)
+        return sorted({mark for metrics in finished for mark in marks.of_training(metrics)})
+
     def table(self) -> Table:
         spec, rows = self.spec, []
+        failures = {trial.number: self.failures(trial) for trial in self.trials}
         for trial in self.ranked() + [t for t in self.trials if t.state != "finished"]:
             score: Cell = trial.score if trial.scores else None
             if len(trial.scores) > 1:
                 score = Spread(trial.score, statistics.stdev(trial.scores))
             values = [f"{v:g}" if type(v) is float else str(v) for v in trial.values.values()]
             last = trial.curve[-1] if trial.curve else None
-            rows.append([trial.number, trial.state, score, len(trial.curve), last, *values])
+            state = marks.marked(trial.state, failures[trial.number])
+            rows.append([trial.number, state, score, len(trial.curve), last, *values])
         counts = Counter(trial.state for trial in self.trials)
         counts["to come"] = max(spec.size - len(self.trials), 0)
         notes = [", ".join(f"{count} {state}" for state, count in counts.items() if count) + "."]
         notes += [f"Trial {t.number} failed: {t.error}" for t in self.trials if t.state == "failed"]
+        notes += marks.legend(mark for own in failures.values() for mark in own)
+        if self.earlier_preset():
+            notes.append("The runs are from an earlier preset; for today's, choose another --out.")
         if counts["finished"]:
             notes.append(f"The best config is {self.path / 'best.yaml'}")
         seeds = ", ".join(map(str, spec.seeds))

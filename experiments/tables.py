@@ -1,11 +1,15 @@
 """The papers' tables and figures, as lists of runs and what to show of each."""
 
+from collections.abc import Iterable, Iterator
+
+from disentext.evaluation.curve import LEVEL
 from disentext.experiments.claims import Claim, Claims
 from disentext.experiments.config import preset
 from disentext.experiments.exhibit import Exhibit
 from disentext.experiments.illustrations import CodeMaps, Rewrites, RewritesLike
 from disentext.experiments.results import Variant
 from disentext.experiments.score_tables import Column, ScoreTable
+from disentext.experiments.tradeoffs import BoundWeights, StrengthCurves
 
 
 def _methods(*names: str) -> dict[str, Variant]:
@@ -26,6 +30,12 @@ TWO_CODES = _methods("drlst", "idel-minus", "idel")
 BASELINES = _methods("ctrlgen", "caae", "arae", "bt")
 TABLE_1 = BASELINES | TWO_CODES
 IDEL_ABLATIONS = _methods("vae", "vae-style", "vae-content", "idel-minus", "idel-star", "idel")
+BOUND_WEIGHTS = {
+    "0 (IDEL⁻)": Variant("idel-minus"),
+    "1": Variant("idel", "bound-1", (("loss.bound", 1),)),
+    "The preset's (IDEL)": Variant("idel"),
+    "30": Variant("idel", "bound-30", (("loss.bound", 30),)),
+}
 BOTH_DRLSTS = _methods("drlst-dae", "drlst")
 DRLST_BASELINES = _methods("style-embedding", "multi-decoder", "caae", "arae", "drg")
 DRLST_TABLE_2 = DRLST_BASELINES | BOTH_DRLSTS
@@ -73,13 +83,27 @@ DEFAULTS_NOTE = (
     "Transfer to the style's mean code, at the strength chosen on dev. Probe: a fresh MLP's "
     "balanced accuracy at reading the style from the content code."
 )
+KEPT = f"self_bleu_at_{LEVEL}"
+AT_LEVEL = {f"S-BLEU at {LEVEL}%": Column(KEPT), "Probe": Column(PROBE)}
+AT_LEVEL_NOTE = (
+    f"S-BLEU at {LEVEL}% is read off the line through the scores at strengths from 0 to 3, with "
+    "the style's mean code. A dash means that a curve is missing or never gets there. Probe: a "
+    "fresh MLP's balanced accuracy at reading the style from the content code."
+)
 EXAMPLE_NOTE = "IDEL and its ablations take the style of a random training sentence."
 
 
-def _by_gm(text: str, higher: str, lower: str) -> Claim:
+def _by_transfer(text: str, higher: str, lower: str) -> list[Claim]:
+    """By the GM of the paper that makes the claim, and at equal accuracy."""
+    by_gm = Claim(text, "100 × DRLST's GM", "transfer.gm_drlst", higher, lower, 100)
     if lower in IDEL_ABLATIONS or higher in IDEL_ABLATIONS:
-        return Claim(text, "GM", "transfer.gm", higher, lower)
-    return Claim(text, "100 × DRLST's GM", "transfer.gm_drlst", higher, lower, 100)
+        by_gm = Claim(text, "GM", "transfer.gm", higher, lower)
+    return [by_gm, Claim(text, f"S-BLEU at {LEVEL}%", KEPT, higher, lower)]
+
+
+def _beats(winner: str, others: Iterable[str], suffix: str = "") -> Iterator[Claim]:
+    for name in others:
+        yield from _by_transfer(f"{winner} beats {name}{suffix}", winner, name)
 
 
 def _by_divergences(text: str, code: str, higher: str, lower: str) -> list[Claim]:
@@ -91,10 +115,10 @@ def _by_divergences(text: str, code: str, higher: str, lower: str) -> list[Claim
 
 RIVALS = "DRLST", *BASELINES
 CLAIMS = (
-    _by_gm("The bound helps transfer", "IDEL", "IDEL⁻"),
+    *_by_transfer("The bound helps transfer", "IDEL", "IDEL⁻"),
     Claim("The bound takes style out of the content code", "probe", PROBE, "IDEL⁻", "IDEL"),
-    _by_gm("Sampling is no worse than the closed form", "IDEL", "IDEL*"),
-    *(_by_gm(f"IDEL beats {name} at transfer", "IDEL", name) for name in RIVALS),
+    *_by_transfer("Sampling is no worse than the closed form", "IDEL", "IDEL*"),
+    *_beats("IDEL", RIVALS, " at transfer"),
     *(
         Claim(f"IDEL beats {name} at generation", "GM", "generation.gm", "IDEL", name)
         for name in RIVALS
@@ -107,14 +131,14 @@ CLAIMS = (
         Claim(f"{name}'s content code holds next to no style", "probe", PROBE, 60.0, name)
         for name in ("IDEL", "DRLST", "DRLST (DAE)")
     ),
-    _by_gm("IDEL's classifier adds something", "IDEL⁻", "VAE + I(x; c)"),
-    _by_gm("IDEL's content-only decoder adds something", "IDEL⁻", "VAE + I(s; y)"),
-    _by_gm("DRLST's style classifier adds something", "AE + mul(s) + adv(s)", "AE + adv(s)"),
-    _by_gm("DRLST's style adversary adds something", "AE + mul(s) + adv(s)", "AE + mul(s)"),
-    _by_gm("DRLST's content losses add something", "DRLST", "AE + mul(s) + adv(s)"),
-    _by_gm("Leaving words out of DRLST's bag helps", "DRLST", "All words"),
-    _by_gm("DRLST's VAE beats its DAE", "DRLST", "DRLST (DAE)"),
-    *(_by_gm(f"DRLST beats {name}", "DRLST", name) for name in DRLST_BASELINES),
+    *_by_transfer("IDEL's classifier adds something", "IDEL⁻", "VAE + I(x; c)"),
+    *_by_transfer("IDEL's content-only decoder adds something", "IDEL⁻", "VAE + I(s; y)"),
+    *_by_transfer("DRLST's style classifier adds something", "AE + mul(s) + adv(s)", "AE + adv(s)"),
+    *_by_transfer("DRLST's style adversary adds something", "AE + mul(s) + adv(s)", "AE + mul(s)"),
+    *_by_transfer("DRLST's content losses add something", "DRLST", "AE + mul(s) + adv(s)"),
+    *_by_transfer("Leaving words out of DRLST's bag helps", "DRLST", "All words"),
+    *_by_transfer("DRLST's VAE beats its DAE", "DRLST", "DRLST (DAE)"),
+    *_beats("DRLST", DRLST_BASELINES),
 )
 CLAIMED = BASELINES | IDEL_ABLATIONS | DRLST_ABLATIONS | DRLST_TABLE_2
 # Not all of VOCABULARIES: "Neither" is DRLST again, and its seeds would count twice in the noise.
@@ -129,6 +153,14 @@ _EXHIBITS: list[Exhibit] = [
         GENERATION | TRANSFER,
         f"Transfer follows each paper, at strength 1. {EXAMPLE_NOTE} DRLST takes the style's mean "
         "code, and the others its label.",
+    ),
+    StrengthCurves(
+        "table1-curves",
+        "Table 1's methods at equal accuracy",
+        ("yelp", "personality"),
+        TABLE_1,
+        AT_LEVEL,
+        AT_LEVEL_NOTE,
     ),
     ScoreTable(
         "table2",
@@ -146,6 +178,14 @@ _EXHIBITS: list[Exhibit] = [
     ),
     RewritesLike("table4", "IDEL's Table 4, style from an example", YELP, _methods("idel")),
     ScoreTable("table6", "IDEL's Table 6, ablations", YELP, IDEL_ABLATIONS, TRANSFER, EXAMPLE_NOTE),
+    BoundWeights(
+        "bound-weight",
+        "IDEL as the weight of its bound grows",
+        YELP,
+        BOUND_WEIGHTS,
+        {name: TRANSFER[name] for name in ("ACC", "S-BLEU")} | AT_LEVEL,
+        f"ACC and S-BLEU are at strength 1, from an example. {AT_LEVEL_NOTE}",
+    ),
     CodeMaps("figure3", "IDEL's Figure 3, t-SNE", YELP, _methods("idel")),
     CodeMaps("figure4", "IDEL's Figure 4, t-SNE without the bound", YELP, _methods("idel-minus")),
     ScoreTable(
@@ -204,3 +244,4 @@ _EXHIBITS: list[Exhibit] = [
     ),
 ]
 TABLES = {exhibit.name: exhibit for exhibit in _EXHIBITS}
+COMPANIONS = {"table1": ("table1-curves",)}  # Made whenever that table is.

@@ -90,7 +90,7 @@ class TrainedModel:
 
     def corpus(self) -> Corpus:
         corpus = load_corpus(self.run.config.data)
-        if corpus.fingerprint != self.run.record["data"]["fingerprint"]:
+        if not corpus.matches(self.run.record["data"]["fingerprint"]):
             raise DisentextError(
                 f"{self.run.path} was trained on other data ({self.provenance['data']}) than is "
                 f"here now ({corpus.description}); set DISENTEXT_DATA, or restore the files"

@@ -28,10 +28,12 @@ from disentext.datamodules.download import glove_file
 from disentext.datamodules.module import CorpusDataModule
 from disentext.datamodules.sources import load_corpus
 from disentext.errors import DisentextError
+from disentext.evaluation.failures import Yardsticks
 from disentext.evaluation.selection import SelectionClassifier
-from disentext.experiments import machine, tracking
-from disentext.experiments.calibration import calibrate
+from disentext.experiments import machine, marks, tracking
+from disentext.experiments.calibration import calibrate, dev_sample
 from disentext.experiments.config import RunConfig, method_class
+from disentext.experiments.continuing import continued
 from disentext.experiments.run import Run
 from disentext.experiments.trained import TrainedModel, build_module
 from disentext.experiments.trainer import connect, make_trainer
@@ -39,6 +41,11 @@ from disentext.files import read_json, write_json
 from disentext.lightning_modules.base import Method
 
 log = logging.getLogger(__name__)
+
+UNTRIED = (
+    "The paper profile has the published settings, which are untried here and may copy the "
+    "input; the cpu and gpu profiles have the recipe that is known to work"
+)
 
 
 def train(
@@ -50,7 +57,9 @@ def train(
     callbacks: Sequence[pl.Callback] = (),
 ) -> dict[str, Any]:
     """Train into `out`, resuming what is there, and return the run's metrics."""
-    corpus, run = load_corpus(config.data), Run(out)
+    run = Run(out)
+    config = continued(config, run.path)
+    corpus = load_corpus(config.data)
     check_method(config, corpus)
     tracking.mode()
     machine.tune()
@@ -62,6 +71,8 @@ def train(
             stack.enter_context(run.locked())
             run.check(config, corpus)
             if not run.finished:
+                if config.profile == "paper":
+                    log.warning(UNTRIED)
                 return None
             log.info("%s is already finished", run.path)
             return read_json(run.metrics_file)
@@ -120,7 +131,7 @@ def initialise(module: Method, corpus: Corpus, vectors: np.ndarray | None) -> No
         table, known = module.embedding.weight, torch.from_numpy(vectors.any(1))
         found = torch.from_numpy(vectors)[known]
         table[known] = found * (table.std() / found.std())
-    module.study(corpus.train)
+    module.prepare(corpus.train)
 
 
 def _fit(
@@ -136,7 +147,9 @@ def _fit(
     classifier = SelectionClassifier.fit_cached(
         corpus.train.texts, corpus.train.labels, corpus.train_fingerprint
     )
-    samples, health, best = SampleRewrites(dev), HealthCheck(), KeepBest(run.weights_file)
+    sources, labels = dev_sample(corpus, config.train.dev_size)
+    yardsticks = Yardsticks.measure(classifier, sources, labels, len(corpus.styles))
+    samples, health, best = SampleRewrites(dev), HealthCheck(yardsticks), KeepBest(run.weights_file)
     history = History(run.history_file, config.train.log_every, samples, [health.watch])
     checkpoints = Checkpoints(trainer, run.checkpoints, config.train.checkpoint_every)
     preemption = Preemption(checkpoints)
@@ -174,11 +187,15 @@ def _fit(
             "hardware": machine.describe(trainer.world_size),
             "peak_megabytes": machine.peak_megabytes(),
             "warnings": list(health.warnings.values()),
+            "yardsticks": yardsticks._asdict(),
         }
 
         def finish() -> None:
             model = TrainedModel.load(run.path)
             metrics["default"] = calibrate(model, corpus, classifier, config.train.dev_size)
+            if warning := marks.warning(metrics):
+                log.warning("Warning: %s", warning)
+                metrics["warnings"].append(warning)
             write_json(run.metrics_file, metrics)
 
         on_first(trainer, finish)

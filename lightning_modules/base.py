@@ -16,6 +16,7 @@ from disentext.backbone.decoder import Decoder
 from disentext.backbone.decoding import decode
 from disentext.backbone.encoder import Code, Encoder
 from disentext.backbone.noise import swap_words
+from disentext.backbone.swaps import MarkedSwaps
 from disentext.backbone.tokens import UNK
 from disentext.datamodules.corpus import Split
 from disentext.errors import require_at_least
@@ -45,6 +46,14 @@ class Setup:
     style_words: frozenset[str] = field(default_factory=frozenset)
     learning_rate: float = 1e-3
     clip: float | None = None
+
+
+class Reading(NamedTuple):
+    """The codes of a batch. Outside training, no word is swapped and the last two are one."""
+
+    style: Code
+    content: Code
+    unswapped_content: Code
 
 
 class Validated(NamedTuple):
@@ -83,20 +92,33 @@ class Method(pl.LightningModule):
         nn.init.normal_(self.embedding.weight, std=0.3)
         self.embedding.requires_grad_(not model.freeze_vectors)
         self.register_buffer("style_vectors", torch.zeros(len(setup.styles), model.style_dim))
+        self.marked_swaps: MarkedSwaps | None = None
         self.build(model)
 
     def build(self, model: ModelConfig) -> None:
         self.encoder = Encoder(model)
         self.decoder = Decoder(model, self.embedding, model.style_dim + model.content_dim)
 
+    def prepare(self, train: Split) -> None:
+        """Called once before training, and again before a resume."""
+        model, size = self.given.model, len(self.given.words)
+        if model.swap_salience:
+            self.marked_swaps = MarkedSwaps(train, size, model.swap_salience, model.stray_discount)
+        self.study(train)
+
     def study(self, train: Split) -> None:
-        """Called once before training, to fill buffers with statistics of the training split."""
+        """Fill buffers with statistics of the training split."""
 
     def schedules(self) -> list[pl.Callback]:
         """The annealing callbacks that this method's paper calls for."""
         return []
 
     # Training
+
+    def on_after_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Batch:
+        if self.training and self.marked_swaps is not None:
+            return batch._replace(weights=self.marked_swaps.weights)
+        return batch
 
     def configure_optimizers(self) -> list[Optimizer]:
         """The autoencoder's optimiser comes first; only its learning rate decays."""
@@ -127,18 +149,24 @@ class Method(pl.LightningModule):
 
     def encode(self, batch: Batch) -> tuple[Code, Code]:
         """q(s | x) and q(c | x)."""
-        if not (self.training and self.given.model.word_swap):
-            return self.encoder(self.embedding(batch.words), batch.lengths)
-        both = torch.cat([batch.words, self.content_words(batch)])
-        clean, noisy = self.encoder.summarise(self.embedding(both), batch.lengths.repeat(2)).chunk(
-            2
-        )
-        return self.encoder.style(clean), self.encoder.content(noisy)
+        return self.read(batch)[:2]
+
+    def read(self, batch: Batch) -> Reading:
+        """In training, the style is read from the sentence and the content from a noisy copy."""
+        swapped, encoder = self.content_words(batch), self.encoder
+        if swapped is batch.words:
+            style, content = encoder(self.embedding(batch.words), batch.lengths)
+            return Reading(style, content, content)
+        both = self.embedding(torch.cat([batch.words, swapped]))
+        clean, noisy = encoder.summarise(both, batch.lengths.repeat(2)).chunk(2)
+        return Reading(encoder.style(clean), encoder.content(noisy), encoder.content(clean))
 
     def content_words(self, batch: Batch) -> Tensor:
         """What the content code is read from: in training, a noisy copy of the words."""
-        share = self.given.model.word_swap
-        return swap_words(batch.words, share) if self.training and share else batch.words
+        words, share = batch.words, self.given.model.word_swap
+        if self.training and self.marked_swaps is not None:
+            words = self.marked_swaps(words)
+        return swap_words(words, share) if self.training and share else words
 
     def reconstruction(self, batch: Batch, style: Tensor, content: Tensor) -> Tensor:
         """-log p(x | s, c), one value a sentence."""

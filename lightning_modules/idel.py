@@ -14,7 +14,7 @@ from disentext.backbone.decoder import Decoder
 from disentext.backbone.encoder import Code
 from disentext.callbacks.annealing import BetaAnnealing, KLAnnealing
 from disentext.lightning_modules.base import Method, Options, Terms, report
-from disentext.objectives.club import Club, standardise
+from disentext.objectives.club import Club, rescale, standardise
 from disentext.objectives.kl import kl_to_prior
 
 
@@ -34,6 +34,8 @@ class IDELOptions(Options):
     estimator_steps: int = 5
     estimator_rate: float = 1e-3
     bound_moves_style: bool = True  # Otherwise only the content code gives way to the bound.
+    fixed_variance: bool = False  # Whether p_σ(s | c) learns only its mean.
+    bound_on_means: bool = False  # Bound the codes that transfer uses, not training's noisy ones.
 
 
 class IDEL(Method):
@@ -51,7 +53,8 @@ class IDEL(Method):
             small = replace(model, decoder_dim=loss.content_decoder_dim, decoder_layers=1)
             self.content_decoder = Decoder(small, self.embedding, model.content_dim)
         if loss.bound:
-            self.estimator = Club(model.content_dim, model.style_dim, loss.estimator_dim)
+            sizes = model.content_dim, model.style_dim, loss.estimator_dim
+            self.estimator = Club(*sizes, limit=0) if loss.fixed_variance else Club(*sizes)
 
     def schedules(self) -> list[pl.Callback]:
         return [BetaAnnealing(self.loss.beta_warmup), KLAnnealing(self.loss.kl_warmup)]
@@ -64,7 +67,7 @@ class IDEL(Method):
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         weight = self.loss
-        q_style, q_content = self.encode(batch)
+        q_style, q_content, q_unswapped = self.read(batch)
         s, c = q_style.sample(), q_content.sample()
 
         # L_VAE (Section 3.4)
@@ -81,10 +84,12 @@ class IDEL(Method):
             terms["content_decoder"] = self.content_decoder.nll(batch, c).mean()
             loss = loss + self.beta * weight.content_decoder * terms["content_decoder"]
         if weight.bound:
+            if weight.bound_on_means:
+                s, c = q_style.mean, q_unswapped.mean
+                q_style, q_content = Code(s), Code(c)
             terms |= self.fit_estimator(q_style.detach(), q_content.detach())
-            # Unstandardised, the bound can be lowered by merely shrinking the codes.
-            style = standardise(s if weight.bound_moves_style else s.detach())
-            terms["bound"] = self.bound(style, standardise(c))
+            s = s if weight.bound_moves_style else s.detach()
+            terms["bound"] = self.bound(*self.normalise(s, c))
             # Mutual information is never negative: below zero, the encoder would only be
             # exploiting an estimator that lags behind it.
             loss = loss + self.beta * weight.bound * terms["bound"].clamp(min=0)
@@ -95,11 +100,15 @@ class IDEL(Method):
     def fit_estimator(self, q_style: Code, q_content: Code) -> Terms:
         """The first half of Algorithm 1: maximise L(σ), on fresh samples each time."""
         for _ in range(max(self.loss.estimator_steps, 1)):
-            s, c = standardise(q_style.sample()), standardise(q_content.sample())
+            s, c = self.normalise(q_style.sample(), q_content.sample())
             nll = self.estimator.nll(s, c)
             self.update(self.trainer.optimizers[1], nll)
         with torch.no_grad():
             return {"estimator": nll, "estimator_saturation": self.estimator.saturation(c)}
+
+    def normalise(self, style: Tensor, content: Tensor) -> tuple[Tensor, Tensor]:
+        """Otherwise the bound can be lowered by merely shrinking the codes."""
+        return (rescale if self.loss.fixed_variance else standardise)(style), standardise(content)
 
     def bound(self, style: Tensor, content: Tensor) -> Tensor:
         return self.estimator.sampled(style, content)

@@ -19,6 +19,7 @@ class Batch(NamedTuple):
     rows: Tensor  # Each sentence's place in its split.
     real: Tensor  # Where the real tokens lie among the flattened decoder steps.
     targets: Tensor  # The token to predict at each of those places.
+    weights: Tensor | None = None  # (styles, vocabulary): how much a target counts, if not fully.
 
     @classmethod
     def of(
@@ -48,9 +49,8 @@ class Batch(NamedTuple):
         steps = torch.arange(words.shape[1] + 1, device=words.device)
         real = (steps <= lengths[:, None]).flatten().nonzero()[:, 0]
         closed = torch.nn.functional.pad(words, (0, 1)).scatter(1, lengths[:, None], EOS)
-        return Batch(
-            words, lengths, self.labels[rows], self.rows[rows], real, closed.flatten()[real]
-        )
+        labels, targets = self.labels[rows], closed.flatten()[real]
+        return Batch(words, lengths, labels, self.rows[rows], real, targets, self.weights)
 
     def sentences(self) -> list[list[int]]:
         return [row[:n] for row, n in zip(self.words.tolist(), self.lengths.tolist(), strict=True)]
@@ -65,9 +65,11 @@ class Batch(NamedTuple):
         return torch.nn.functional.pad(self.words, (1, 0), value=BOS)
 
     def to(self, device: torch.device) -> "Batch":
-        return Batch(*(part.to(device, non_blocking=True) for part in self))
+        return Batch(*(part.to(device, non_blocking=True) for part in self if part is not None))
 
     def per_sentence(self, values: Tensor) -> Tensor:
         """Add up one value per real token within each sentence."""
         owners = self.real // (self.words.shape[1] + 1)
+        if self.weights is not None:
+            values = values * self.weights[self.labels[owners], self.targets]
         return values.new_zeros(self.size).index_add(0, owners, values)

@@ -26,12 +26,16 @@ class ModelConfig:
     dropout: float = 0.0
     word_dropout: float = 0.0  # The share of the decoder's input words that training hides.
     word_swap: float = 0.0  # The share of words that training swaps before reading the content.
+    # It also swaps the words that are this many times as frequent in one style as in the others.
+    swap_salience: float | None = None
+    stray_discount: float = 0.0  # The share of such a word's loss that is waived in the others.
 
     def __post_init__(self) -> None:
         require_at_least(1, self, "embedding_dim", "encoder_dim", "style_dim", "content_dim")
         require_at_least(1, self, "decoder_dim", "decoder_layers")
         require_at_least(0, self, "attention_heads")
-        require_share(self, "dropout", "word_dropout", "word_swap")
+        require_at_least(1, self, "swap_salience")
+        require_share(self, "dropout", "word_dropout", "word_swap", "stray_discount")
         if self.attention_heads and 2 * self.encoder_dim % self.attention_heads:
             raise DisentextError("attention_heads must divide twice encoder_dim")
 

@@ -85,6 +85,8 @@ class AdaptiveSoftmax(nn.Module):
         return torch.cat([head[:, :frequent], *rare], -1)[:, :top]
 
     def nll(self, states: Tensor, table: Tensor, targets: Tensor) -> Tensor:
+        if not states.is_cpu:  # A GPU scores every word sooner than it reports which are rare.
+            return F.nll_loss(self(states, table), targets, reduction="none")
         query, (head, *tails) = self.query(states), self.layers(table)
         cluster = torch.bucketize(targets, targets.new_tensor(self.edges[1:]), right=True)
         in_head = torch.where(cluster == 0, targets, self.sizes[0] + cluster - 1)

@@ -58,11 +58,13 @@ def _render(report: dict[str, Any]) -> str:
     width = max(len(label) for label, *_ in rows)
     lines = [report["description"], ""]
     lines += [label.ljust(width) + "".join(c.rjust(11) for c in cells) for label, *cells in rows]
+    left_out = report["left_out_of_dev"]
     facts = {
         "columns": ", ".join(f"{role} from {name!r}" for role, name in report["columns"].items()),
         "styles": f"{len(styles)} (--json lists them all)" * (len(styles) > MAX_STYLE_ROWS),
         "vocabulary": f"{report['vocabulary']:,}",
         "overlap": ", ".join(f"{count:,} {pair}" for pair, count in report["overlap"].items()),
+        "left out": f"{left_out:,} test sentences, from dev" * bool(left_out),
         "skipped": f"{sum(report['skipped'].values()):,} rows",
         "cut": f"{report['cut']:,} training sentences, to {report['max_length']} tokens",
         "*": "held out from the source's training rows" * any(s["made"] for s in splits),

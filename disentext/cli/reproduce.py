@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from disentext.cli.sweep import add_launcher, slurm_options
-from disentext.cli.train import add_overrides
+from disentext.cli.train import PROFILE_HELP, add_overrides
 from disentext.errors import DisentextError, unknown
 from disentext.signals import requeueing
 
@@ -17,7 +17,7 @@ def register(commands: Any) -> None:
         description="Finished runs are skipped and broken ones resumed. Tables share their runs.",
     )
     parser.add_argument("table", metavar="TABLE", help="table1, another table or figure, or all")
-    parser.add_argument("--profile", help="smoke, cpu or paper (default: paper on a GPU, else cpu)")
+    parser.add_argument("--profile", help=PROFILE_HELP)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--data", nargs="+", help="these corpora, in place of the paper's")
     parser.add_argument("--methods", nargs="+", help="train only these methods")
@@ -32,15 +32,16 @@ def register(commands: Any) -> None:
 @requeueing()
 def run(args: argparse.Namespace) -> None:
     from disentext.experiments.config import default_profile, parse_overrides
-    from disentext.experiments.reproduce import publish, train_missing
+    from disentext.experiments.reproduce import begun_profile, publish, train_missing
     from disentext.experiments.results import Results
-    from disentext.experiments.tables import TABLES
+    from disentext.experiments.tables import COMPANIONS, TABLES
 
     if args.table not in (*TABLES, "all"):
         raise unknown("table", args.table, [*TABLES, "all"])
     if args.workers is not None and args.workers < 1:
         raise DisentextError("--workers must be at least 1")
-    specs = list(TABLES.values()) if args.table == "all" else [TABLES[args.table]]
+    names = TABLES if args.table == "all" else [args.table, *COMPANIONS.get(args.table, ())]
+    specs = [TABLES[name] for name in names]
     present = sorted({row.method for spec in specs for row in spec.rows.values()})
     for method in set(args.methods or ()) - set(present):
         raise unknown(f"method of {args.table}", method, present)
@@ -51,6 +52,8 @@ def run(args: argparse.Namespace) -> None:
         tuple(dict.fromkeys(args.seeds)),
         parse_overrides(args.set),
     )
+    if not args.profile:
+        results.profile = begun_profile(wanted, results, args.runs)
     if not args.no_train:
         rows = [(spec.only(args.methods or present), data) for spec, data in wanted]
         train_missing(rows, results, args.runs, args.launcher, args.workers, slurm_options(args))

@@ -7,6 +7,8 @@ from typing import Any
 
 from disentext.signals import requeueing
 
+PROFILE_HELP = "smoke, cpu, gpu or paper (default: gpu with a GPU, else cpu)"
+
 
 def register(commands: Any) -> None:
     parser = commands.add_parser(
@@ -18,7 +20,7 @@ def register(commands: Any) -> None:
     parser.add_argument("--data", help="yelp (the default), amazon, personality, toy, or a path")
     parser.add_argument("--text-column", help="where the sentences are, if that is not obvious")
     parser.add_argument("--label-column", help="where the styles are, if that is not obvious")
-    parser.add_argument("--profile", help="smoke, cpu or paper (default: paper on a GPU, else cpu)")
+    parser.add_argument("--profile", help=PROFILE_HELP)
     parser.add_argument("--seed", type=int, help="default: 0")
     parser.add_argument("--out", type=Path, help="default: runs/DATA/PROFILE/METHOD/seed-N")
     parser.add_argument("--devices", type=int, default=1, help="GPUs or CPU processes on each node")
@@ -61,6 +63,7 @@ def run(args: argparse.Namespace) -> None:
     from pytorch_lightning.utilities import rank_zero_only
 
     from disentext.experiments.config import parse_overrides, read_yaml, resolve
+    from disentext.experiments.continuing import default_folder
     from disentext.experiments.training import train
 
     flags = {
@@ -76,7 +79,7 @@ def run(args: argparse.Namespace) -> None:
         {key: value for key, value in flags.items() if value is not None},
         parse_overrides(args.set),
     )
-    out = args.out or _agent_folder() or config.folder(Path("runs"))
+    out = args.out or _agent_folder() or default_folder(config)
     train(config, out, devices=args.devices, nodes=args.nodes)
     rank_zero_only(print)(out)
 

@@ -44,6 +44,7 @@ class Benchmark:
     stop_words: Set[str]
     vectors: Mapping[str, np.ndarray]
     vectors_name: str
+    leaky_fingerprint: str | None = None
 
 
 class Evaluator:
@@ -67,12 +68,12 @@ class Evaluator:
         self.joint: dict[str, JointScore] = {}
         self.judge_accuracy = {"lstm": self._check(self.lstm), "cnn": self._check(self.cnn)}
 
-        pool = self._dev(POOL)
+        pool_name, pool = self._pool()
         self.pool = Pool(pool)
         words = digest(sorted(data.style_words), sorted(data.stop_words))[:8]
         self.names = {
             "cnn": f"cnn:{judges.VERSION}",
-            "pool": f"dev:{len(pool)}",
+            "pool": f"{pool_name}:{len(pool)}",
             "references": f"references:{max(map(len, data.references))}",
             "vectors": data.vectors_name,
             "words": f"words:{words}",
@@ -85,7 +86,8 @@ class Evaluator:
         content = tfidf(self._dev(DEV_SAMPLE), data.style_words)
         self.add_panel("", Panel(self.lstm, content, self.trigrams, names))
         # Taken now, so that adding the pretrained judges' columns does not change it.
-        self.signature = f"{self._data_name}|metrics:{digest(self.signatures)[:8]}"
+        self.signature = self._sign(data.fingerprint)
+        self.leaky_signature = data.leaky_fingerprint and self._sign(data.leaky_fingerprint)
 
     def add_panel(self, prefix: str, panel: Panel) -> None:
         self.joint[prefix] = JointScore(
@@ -96,11 +98,7 @@ class Evaluator:
     @property
     def signatures(self) -> dict[str, str]:
         """For each metric: its definition, its judges and the data."""
-        return {
-            name: f"{metric.definition.format_map(self.names)}|{self._data_name}"
-            for name, metric in METRICS.items()
-            if not name.startswith("pretrained_") or "pretrained_" in self.joint
-        }
+        return self._signatures(self.data.fingerprint)
 
     def measures(self, outputs: Sequence[str], *, references: bool = True) -> dict[str, Measure]:
         data = self.data
@@ -124,6 +122,16 @@ class Evaluator:
     def transfer(self, outputs: Sequence[str], *, references: bool = True) -> dict[str, Any]:
         scores = summarise(self.measures(outputs, references=references), self.directions)
         return scores | {"sentences": len(outputs), "empty": sum(not text for text in outputs)}
+
+    def tradeoff(self, outputs: Sequence[str]) -> dict[str, Any]:
+        """Only the scores that make a point of a curve."""
+        counts = bleu_counts(outputs, [[text] for text in self.data.sources])
+        m = {
+            "acc": mean_of(100 * self._hits(self.lstm, outputs)),
+            "self_bleu": Measure(counts, bleu),
+            "joint": mean_of(100 * self.joint[""](outputs)["joint"]),
+        }
+        return summarise(m, self.directions)
 
     def generation(self, outputs: Sequence[str]) -> dict[str, Any]:
         """Scores of sentences made from nothing but `self.targets`."""
@@ -189,9 +197,26 @@ class Evaluator:
     def _dev(self, size: int) -> list[str]:
         return [self.data.dev[i] for i in balanced_sample(self.data.dev_labels, size)]
 
-    @property
-    def _data_name(self) -> str:
-        return f"data:{self.data.fingerprint}"
+    def _pool(self) -> tuple[str, list[str]]:
+        """BLEU's references, and where they are from. A test sentence there would reward a copy."""
+        data, test = self.data, set(self.data.sources)
+        if test.isdisjoint(pool := self._dev(POOL)):
+            return "dev", pool
+        name, texts, labels = "dev-without-test", data.dev, data.dev_labels
+        if test.issuperset(texts):
+            name, texts, labels = "train-without-test", data.train(), data.train_labels
+        rows = np.flatnonzero([text not in test for text in texts])
+        return name, [texts[i] for i in rows[balanced_sample(labels[rows], POOL)]]
+
+    def _signatures(self, fingerprint: str) -> dict[str, str]:
+        return {
+            name: f"{metric.definition.format_map(self.names)}|data:{fingerprint}"
+            for name, metric in METRICS.items()
+            if not name.startswith("pretrained_") or "pretrained_" in self.joint
+        }
+
+    def _sign(self, fingerprint: str) -> str:
+        return f"data:{fingerprint}|metrics:{digest(self._signatures(fingerprint))[:8]}"
 
 
 def draw(texts: Sequence[str], labels: np.ndarray, styles: np.ndarray) -> list[str]:

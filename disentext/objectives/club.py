@@ -12,28 +12,37 @@ def standardise(codes: Tensor) -> Tensor:
     return F.batch_norm(codes, None, None, training=True) if len(codes) > 1 else codes * 0
 
 
+def rescale(codes: Tensor) -> Tensor:
+    """Zero mean and unit variance in total, so that a dimension with little spread stays small."""
+    centred = codes - codes.mean(0)
+    return centred * (centred.square().mean(0).sum() + 1e-5).rsqrt()
+
+
 class Club(nn.Module):
     """The estimator p_σ(s | c), a diagonal Gaussian, and the bounds that it gives."""
 
     def __init__(self, content_dim: int, style_dim: int, hidden: int, limit: float = 3.0) -> None:
         super().__init__()
-        self.limit = limit  # The log-variance stays within ± this.
+        self.limit = limit  # The log-variance stays within ± this; 0 fixes the variance at 1.
         self.net = nn.Sequential(
             nn.Linear(content_dim, hidden), nn.ReLU(), nn.Linear(hidden, 2 * style_dim)
         )
 
     def forward(self, content: Tensor) -> tuple[Tensor, Tensor]:
         mean, raw = self.net(content).float().chunk(2, -1)
-        return mean, self.limit * torch.tanh(raw / self.limit)
+        return mean, self.limit * torch.tanh(raw / (self.limit or 1))
 
     def nll(self, style: Tensor, content: Tensor) -> Tensor:
         """-L(σ) of Algorithm 1: what the estimator minimises."""
         return -_log_normal(style, *self(content)).mean()
 
     def sampled(self, style: Tensor, content: Tensor) -> Tensor:
-        """Algorithm 1: the mean of log p(s_j | c_j) - log p(s_j | c_k'), with k' uniform."""
+        """Algorithm 1: the mean of log p(s_j | c_j) - log p(s_j | c_k'), with k' uniform.
+
+        The k' are a permutation, so the terms that depend on c alone cancel, and add no noise.
+        """
         mean, log_var = self(content)
-        k = torch.randint(len(style), (len(style),), device=style.device)
+        k = torch.randperm(len(style), device=style.device)
         others = mean.index_select(0, k), log_var.index_select(0, k)
         return (_log_normal(style, mean, log_var) - _log_normal(style, *others)).mean()
 

@@ -10,9 +10,14 @@ smoke:
 # Within half an hour of one core.
 cpu:
   model: {embedding_dim: 128, encoder_dim: 64, style_dim: 8, content_dim: 128, decoder_dim: 192,
-          positions: true, word_swap: 0.3}
-  train: {epochs: 30, max_steps: 6000, batch_size: 96, learning_rate: 0.003, decay: 0.5, clip: 5,
+          positions: true, swap_salience: 2.7}
+  train: {epochs: 30, max_steps: 6000, batch_size: 96, learning_rate: 0.005, decay: 0.5, clip: 5,
           validations: 6, dev_size: 2000, style_sample: 4000}
+
+# The cpu recipe, larger and longer. It is laid over `cpu`, here and in each preset.
+gpu:
+  model: {embedding_dim: 192, encoder_dim: 96, content_dim: 192, decoder_dim: 320}
+  train: {max_steps: 12000, batch_size: 128, learning_rate: 0.004, dev_size: 4000}
 
 # For a GPU. Each preset gives its paper's sizes and settings.
 paper:

@@ -7,8 +7,9 @@ smoke:
   loss: {salience: 100, markers: 500, index_size: 1000, neighbours: 3}
   train: {max_steps: 400}
 cpu:
-  model: {word_swap: 0}
+  model: {swap_salience: null}
   loss: {salience: 5.5}
+  train: {learning_rate: 0.003}
 paper:
   model: {vectors: random, embedding_dim: 128, encoder_dim: 256, content_dim: 512, decoder_dim: 512}
   train: {epochs: 20, batch_size: 256}

@@ -14,6 +14,7 @@ from disentext.experiments.training import train
 TINY = {
     "data.source": "toy",
     "profile": "smoke",
+    "model.swap_salience": 3,
     "train.max_steps": 12,
     "train.validations": 2,
     "train.log_every": 5,

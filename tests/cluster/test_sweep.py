@@ -1,5 +1,6 @@
 import json
 import math
+import shutil
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ import yaml
 
 from disentext.cli import build_parser, main
 from disentext.errors import DisentextError
+from disentext.experiments import config
 from disentext.experiments import sweep as sweeping
 from disentext.experiments.config import parse_overrides, read_yaml, resolve
 from disentext.experiments.run import Run
@@ -212,3 +214,20 @@ def test_the_command_of_a_wandb_agent_is_a_valid_training():
     pairs = [f"{key}={space['max']}" for key, space in theirs.items()]
     args = build_parser().parse_args([*config["command"][2:-1], *pairs])
     assert resolve({"method": args.method}, parse_overrides(args.set)).loss.bound == 30
+
+
+def test_a_sweep_goes_on_with_the_preset_that_it_began_with(spec, pretend, tmp_path, monkeypatch):
+    path = spec(parameters={"method": ["idel"], "train.learning_rate": [1.0, 0.1, 0.01]})
+    with pytest.raises(Stopped):
+        pretend(path, first := Pretend(waits=6))
+    presets = shutil.copytree(config.PRESETS, tmp_path / "presets")
+    later = read_yaml(presets / "idel.yaml")
+    later["smoke"]["loss"]["bound"] = 77
+    (presets / "idel.yaml").write_text(yaml.safe_dump(later))
+    monkeypatch.setattr(config, "PRESETS", presets)
+
+    sweep = pretend(path, second := Pretend())
+    assert [trial.state for trial in sweep.trials] == ["finished"] * 3
+    assert [job.config.loss for job in second.submitted] == [first.submitted[0].config.loss] * 2
+    assert "earlier preset" in sweep.table().text()
+    assert resolve(read_yaml(sweep.path / "best.yaml")).loss.bound != 77

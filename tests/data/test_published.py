@@ -40,6 +40,38 @@ def test_a_stand_in_is_named_and_gets_no_published_test_set(published, mirror, d
     assert "yelp/sentiment.test.0" not in mirror.requests
 
 
+@pytest.mark.parametrize("test_set", ["references", "paper"])
+def test_dev_holds_no_sentence_of_the_test_set(test_set, published, mirror, monkeypatch):
+    """As in the published Yelp, whose dev split has every line of the default test set."""
+    clean = load_corpus(DataConfig(test_set=test_set))
+    assert clean.leaky_fingerprint is None and clean.report["left_out_of_dev"] == 0
+
+    def with_test_lines(pin):
+        content = (mirror.folder / pin.name).read_text()
+        if ".dev." in pin.name:
+            content += "".join(f"{text}\n" for text in clean.test.texts())
+        return mirror.publish(pin.name, content)
+
+    monkeypatch.setattr(pins, "YELP", list(map(with_test_lines, pins.YELP)))
+    monkeypatch.setenv("DISENTEXT_DATA", str(mirror.folder.with_name("leaky")))
+    corpus = load_corpus(DataConfig(test_set=test_set))
+    assert corpus.dev.texts() == clean.dev.texts() and corpus.test.texts() == clean.test.texts()
+    assert corpus.report["left_out_of_dev"] == 8 and corpus.report["overlap"]["test in dev"] == 0
+    assert corpus.matches(corpus.leaky_fingerprint) and not corpus.matches("other")
+
+
+@pytest.mark.parametrize(
+    ("name", "stored"),
+    [("yelp", "cfe59525fe5394c4"), ("personality", "35f0333b43689ea2")],
+)
+def test_the_stand_ins_still_match_runs_that_had_test_sentences_in_dev(name, stored, real):
+    corpus = load_corpus(DataConfig(name))
+    if "stand-in" not in corpus.description:
+        pytest.skip("these are the stand-ins' fingerprints")
+    assert set(corpus.test.texts()).isdisjoint(corpus.dev.texts())
+    assert corpus.fingerprint != stored and corpus.matches(stored)
+
+
 def test_references_must_be_line_for_line(published, data_dir):
     load_corpus(DataConfig())
     (data_dir / "yelp/reference2.1").write_text("one line\n")
@@ -83,13 +115,14 @@ def test_amazon_never_trains_on_a_test_sentence(mirror, data_dir, monkeypatch):
 
 def test_captions_are_unpacked_and_their_traits_mapped(mirror, data_dir, monkeypatch):
     traits = {"positive": ["Kind"], "neutral": ["Dry"], "negative": ["Cold"]}
-    records = [
-        {"personality": trait, "comment": f"So {trait}!", "candidates": ["another"]}
-        for trait in ("Kind", "Dry", "Cold", "Crude", "Earnest")
-    ]
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
         for name in ("train", "valid", "test", "personalities"):
+            word = "Too" if name == "test" else "So"
+            records = [
+                {"personality": trait, "comment": f"{word} {trait}!", "candidates": ["another"]}
+                for trait in ("Kind", "Dry", "Cold", "Crude", "Earnest")
+            ]
             content = json.dumps(traits if name == "personalities" else records).encode()
             entry = tarfile.TarInfo(f"./{name}.json")
             entry.size = len(content)

@@ -1,3 +1,4 @@
+import copy
 import json
 from dataclasses import replace
 
@@ -132,3 +133,18 @@ def test_tokenising_leaves_the_published_systems_bleu_as_sacrebleu_gives_it(real
         outputs = read_outputs(corpus, files[system])
         found = [bleu(bleu_counts(outputs, against).sum(0)) for against in (sources, references)]
         assert found == pytest.approx(expected, abs=0.1)
+
+
+@pytest.mark.parametrize("all_of_dev", [False, True])
+def test_the_bleu_pool_holds_no_test_sentence(all_of_dev, toy_evaluator):
+    data = toy_evaluator.data
+    keep = 0 if all_of_dev else len(data.dev)
+    leaky = copy.copy(toy_evaluator)
+    leaky.data = replace(
+        data,
+        dev=[*data.dev[:keep], *data.sources],
+        dev_labels=np.r_[data.dev_labels[:keep], data.labels],
+    )
+    name, pool = leaky._pool()
+    assert len(pool) >= len(data.dev) and set(pool).isdisjoint(data.sources)
+    assert name == ("train-without-test" if all_of_dev else "dev-without-test")

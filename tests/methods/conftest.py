@@ -32,7 +32,7 @@ def build(corpus):
         setup = Setup(config.model, corpus.vocabulary.words, corpus.styles, 12, *words)
         torch.manual_seed(0)
         module = method_class(method)(setup, config.loss)
-        module.study(corpus.train)
+        module.prepare(corpus.train)
         module.trainer = SimpleNamespace(optimizers=module.configure_optimizers())
         return module
 

@@ -79,6 +79,9 @@ def test_the_adaptive_softmax_is_one_distribution_however_it_is_asked():
     torch.testing.assert_close(log_probs.exp().sum(1), torch.ones(8))
     torch.testing.assert_close(softmax.nll(states, table, targets), -log_probs[range(8), targets])
     torch.testing.assert_close(softmax(states, table, 600), log_probs[:, :600])
+    # This device holds no data, so a step that waited for some would fail.
+    elsewhere = (tensor.to("meta") for tensor in (states, table, targets))
+    assert softmax.to("meta").nll(*elsewhere).shape == (8,)
 
 
 @pytest.mark.parametrize(

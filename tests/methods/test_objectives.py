@@ -10,7 +10,7 @@ from disentext.backbone.tokens import SPECIALS
 from disentext.objectives import edits
 from disentext.objectives.adversary import entropy, gradient_penalty
 from disentext.objectives.bag_of_words import BagOfWords
-from disentext.objectives.club import Club, standardise
+from disentext.objectives.club import Club, rescale, standardise
 from disentext.objectives.kl import kl_to_prior
 
 
@@ -124,3 +124,17 @@ def test_the_costs_of_an_edit():
     assert edits.lost(source, rewrite).tolist() == [[False, True, True, False]]
     meaning = edits.meaning(source, torch.tensor([[-1, 4, 1, -torch.inf]]))
     assert meaning[0].tolist() == pytest.approx([math.log(5), 0, 0.75 * math.log(900), 0])
+
+
+@pytest.mark.parametrize("rho", [0.3, 0.9])
+def test_with_a_fixed_variance_the_bound_is_the_share_of_the_style_that_is_explained(rho):
+    """Even beside a dimension of the style code that is idle, yet follows the content exactly."""
+    style, content = correlated(2000, 1, rho)
+    style, club = rescale(torch.cat([7 * style, content / 100], 1)), Club(1, 2, 8, limit=0)
+    optimizer = torch.optim.Adam(club.parameters(), 0.02)
+    for _ in range(150):
+        optimizer.zero_grad()
+        club.nll(style, content).backward()
+        optimizer.step()
+    assert club.full(style, content).item() == pytest.approx(rho**2, abs=0.03)
+    assert club.saturation(content) == 0

@@ -60,6 +60,28 @@ def test_each_symptom_is_named():
     assert "collapse" not in symptoms(sick, False)
 
 
+def test_the_paper_profile_says_that_it_is_untried(tmp_path, caplog):
+    small = resolve(SHORT).to_dict() | {"profile": "paper"}
+    train(resolve(small), tmp_path)
+    assert "untried here and may copy" in caplog.text
+
+
+@pytest.mark.parametrize(("gpu", "profile"), [(False, "cpu"), (True, "gpu")])
+def test_the_default_profile_follows_the_device(gpu, profile, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: gpu)
+    assert resolve({}).profile == profile
+
+
+@pytest.mark.parametrize("method", methods())
+def test_the_gpu_profile_is_the_cpu_recipe_larger_and_longer(method):
+    cpu, gpu = (resolve({"method": method, "profile": name}) for name in ("cpu", "gpu"))
+    assert gpu.loss == cpu.loss and gpu.model.vectors == "word2vec"
+    sizes = {"embedding_dim", "encoder_dim", "content_dim", "decoder_dim"}
+    for name, value in vars(cpu.model).items():
+        assert vars(gpu.model)[name] >= value if name in sizes else vars(gpu.model)[name] == value
+    assert gpu.train.max_steps > cpu.train.max_steps
+
+
 def test_a_collapsed_posterior_is_recorded_with_the_run(tmp_path):
     config = resolve(SHORT, {"train.max_steps": 120, "loss.kl_content": 1000, "loss.kl_warmup": 0})
     assert "posterior collapse" in " ".join(train(config, tmp_path)["warnings"])
@@ -168,7 +190,7 @@ def test_overrides_are_typed():
     ("pair", "message"),
     [
         ("method=idle", "did you mean 'idel'"),
-        ("profile=gpu", "smoke, cpu, paper"),
+        ("profile=huge", "smoke, cpu, gpu, paper"),
         ("loss.bund=1", "did you mean 'loss.bound'"),
         ("epochs=1", "train.epochs"),
         ("train.epochs=many", "train.epochs must be int"),

@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from disentext.evaluation.curve import STRENGTHS
 from disentext.experiments import reproduce, tsne
 from disentext.experiments.config import PRESETS, read_yaml, resolve
 from disentext.experiments.evaluating import evaluate_run
@@ -25,12 +26,12 @@ def test_a_failed_run_is_marked_and_a_second_call_does_only_that_run(cli, tmp_pa
                 yield job, "out of memory"
             else:
                 train(job.config, job.out)
-                evaluate_run(job.out)
+                evaluate_run(job.out, strengths=STRENGTHS)
                 yield job, None
 
     monkeypatch.setattr(reproduce, "launch", launch)
     status, out, err = cli(*TABLE, "--runs", tmp_path, *SHORT)
-    rows = {line.split()[0]: line for line in out.splitlines() if line}
+    rows = {line.split()[0]: line for line in reversed(out.splitlines()) if line}
     assert status == 1 and "out of memory" in err and "Profile smoke: 2 of 2" in err
     assert rows["DRLST"].count("failed") == 7 and "failed" not in rows["IDEL"]
 
@@ -42,7 +43,14 @@ def test_a_failed_run_is_marked_and_a_second_call_does_only_that_run(cli, tmp_pa
     row = dict(zip(table["columns"], table["rows"][6], strict=True))
     assert (row["ACC"], row["Gen. GM"]) == (scores["transfer"]["acc"], scores["generation"]["gm"])
 
-    status, _, err = cli(*TABLE, "--runs", tmp_path)
+    kept, run = tmp_path / "results/toy/smoke/idel", tmp_path / "toy/smoke/idel/seed-0"
+    assert len(json.loads((kept / "seed-0.json").read_text())["curve"]) == len(STRENGTHS)
+    assert (kept / "seed-0/transfer.txt").read_text() == (run / "outputs/transfer.txt").read_text()
+    assert (kept.parent / "table1-curves.png").read_bytes().startswith(b"\x89PNG")
+
+    status, out, _ = cli(*TABLE, "--runs", tmp_path)
+    assert status == 0 and "earlier preset" in out and "To retrain a row" in out
+    status, _, err = cli(*TABLE, "--runs", tmp_path, "--set", "train.max_steps=5")
     assert status == 1 and "holds a different run" in err and len(launched) == 3
 
 
@@ -66,7 +74,7 @@ def test_examples_and_figures_outlive_the_weights(cli, tmp_path, monkeypatch):
     def launch(jobs, *_):
         for job in jobs:
             train(job.config, job.out)
-            evaluate_run(job.out)
+            evaluate_run(job.out, strengths=STRENGTHS)
             yield job, None
 
     monkeypatch.setattr(reproduce, "launch", launch)

@@ -1,0 +1,64 @@
+"""Swaps of the words that mark a style, so that the decoder learns to take them from its code."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from disentext.backbone.tokens import BOS, PAD, UNK
+from disentext.datamodules.corpus import Split
+
+SMOOTHING = 2  # Added to every count, so that a rare word marks no style by chance.
+STEEPNESS = 6  # How sharply the chance of a swap rises around the threshold.
+
+
+def salience(words: np.ndarray, labels: np.ndarray, size: int) -> np.ndarray:
+    """How many times as frequent each word is in each style as in all the others."""
+    counts = np.stack([np.bincount(words[labels == y], minlength=size) for y in np.unique(labels)])
+    shares = counts.sum(1, keepdims=True) / counts.sum()
+    own = counts / shares + SMOOTHING / shares.min()
+    others = (counts.sum(0) - counts) / (1 - shares) + SMOOTHING / shares.min()
+    return own / others
+
+
+class MarkedSwaps(nn.Module):
+    """Replaces each marked word with a marked word, of any style, that can follow the same word.
+
+    `was rude` becomes `was friendly` or `was slow`, whatever the sentence's style. The result
+    still reads well, and only the style code can tell what it should have been.
+
+    Neither code can tell that a kind review once said `rude`. Asking for such a stray word
+    teaches the decoder to write against its style code, so `weights` waives part of its loss.
+    """
+
+    chance: Tensor  # Of a swap, for each word.
+    weights: Tensor  # Of each word's loss, in each style.
+    donors: Tensor  # The second word of each distinct pair, sorted by the first.
+    mass: Tensor  # The running total of how often those pairs lose their second word.
+    edges: Tensor  # The pairs that begin with word w span edges[w] to edges[w + 1] of that total.
+
+    def __init__(self, train: Split, size: int, threshold: float, discount: float = 0) -> None:
+        super().__init__()
+        words, lengths = train.tokens.astype(np.int64), np.diff(train.offsets)
+        before = np.roll(words, 1)
+        before[train.offsets[:-1][lengths > 0]] = BOS
+        marked = salience(words, np.repeat(train.labels, lengths), size)
+        chance = 1 / (1 + (threshold / marked.max(0)) ** STEEPNESS)
+        chance[[PAD, UNK]] = 0
+        weights = (1 - discount * chance * (marked < 1)).astype(np.float32)
+
+        pairs, counts = np.unique(before * size + words, return_counts=True)
+        contexts, donors = np.divmod(pairs, size)
+        mass = np.cumsum(counts * chance[donors])
+        edges = np.r_[0, mass][np.searchsorted(contexts, np.arange(size + 1))]
+        tables = {"chance": chance, "weights": weights, "donors": donors, "mass": mass, "edges": edges}
+        for name, table in tables.items():
+            self.register_buffer(name, torch.from_numpy(table), persistent=False)
+
+    def forward(self, words: Tensor) -> Tensor:
+        before = F.pad(words[:, :-1], (1, 0), value=BOS)
+        low, high = self.edges[before], self.edges[before + 1]
+        swapping, choosing = torch.rand(2, *words.shape, device=words.device, dtype=low.dtype)
+        chosen = torch.searchsorted(self.mass, low.lerp(high, choosing), right=True)
+        donors = self.donors[chosen.clamp(max=len(self.donors) - 1)]
+        return donors.where((swapping < self.chance[words]) & (high > low), words)

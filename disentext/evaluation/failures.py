@@ -1,0 +1,56 @@
+"""The two ways in which a model can score well on one axis without transferring anything."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from disentext.evaluation.bleu import bleu, bleu_counts
+from disentext.evaluation.selection import SelectionClassifier
+
+COPIES, IGNORES = "copies its input", "ignores its input"
+# How much of the way from each failure to a perfect score a model must come.
+LEAST_ACCURACY, LEAST_CONTENT = 0.25, 0.1
+
+
+class Yardsticks(NamedTuple):
+    """What copies and real text score on dev. The defaults serve runs that stored none."""
+
+    copy_acc: float = 5.0
+    real_acc: float = 95.0
+    unrelated_self_bleu: float = 0.5
+
+    @classmethod
+    def measure(
+        cls, classifier: SelectionClassifier, texts: Sequence[str], labels: np.ndarray, styles: int
+    ) -> "Yardsticks":
+        guesses = classifier.predict(texts)
+        others = np.random.default_rng(0).permutation(len(texts))
+        counts = bleu_counts([texts[row] for row in others], [[text] for text in texts])
+        return cls(
+            100 * float(np.mean(guesses == (labels + 1) % styles)),
+            100 * float(np.mean(guesses == labels)),
+            float(bleu(counts.sum(0))),
+        )
+
+    def failure(self, acc: float, self_bleu: float) -> str | None:
+        if self_bleu < self.unrelated_self_bleu + LEAST_CONTENT * (100 - self.unrelated_self_bleu):
+            return IGNORES
+        if acc < self.copy_acc + LEAST_ACCURACY * (self.real_acc - self.copy_acc):
+            return COPIES
+        return None
+
+    def warning(self, acc: float, self_bleu: float) -> str | None:
+        """The failure, with its evidence and a remedy."""
+        failure = self.failure(acc, self_bleu)
+        if failure == IGNORES:
+            return (
+                f"the model {failure}: its dev self-BLEU is {self_bleu:.1f}, and unrelated text "
+                f"gets about {self.unrelated_self_bleu:.1f}; train it for longer or on more text"
+            )
+        if failure == COPIES:
+            return (
+                f"the model {failure}: its dev accuracy is {acc:.1f}, and a copy gets about "
+                f"{self.copy_acc:.1f}; train it with the cpu or gpu profile, or with more swaps"
+            )
+        return None
