@@ -7,7 +7,7 @@ smoke:
   loss: {salience: 100, markers: 500, index_size: 1000, neighbours: 3}
   train: {max_steps: 400}
 cpu:
-  model: {swap_salience: null}
+  model: {swap_salience: null, stray_discount: 0}
   loss: {salience: 5.5}
   train: {learning_rate: 0.003}
 paper:

@@ -5,7 +5,7 @@ all:
 smoke:
   loss: {kl_style: 0.5, kl_content: 0.1, adv_style: 15, adversary_dim: 64, adversary_steps: 2, adversary_rate: 0.003}
 cpu:
-  loss: {kl_style: 0.6, kl_content: 0.12, mul_style: 20, mul_content: 5, adv_style: 80, kl_warmup: 0.1,
+  loss: {kl_style: 2, kl_content: 0.06, mul_style: 20, mul_content: 3, adv_style: 80, kl_warmup: 0.1,
          adversary_dim: 256, adversary_steps: 2, adversary_rate: 0.0005, bow_size: 2000}
 paper:
   model: {embedding_dim: 300, encoder_dim: 256, content_dim: 128, decoder_dim: 256, dropout: 0.2}

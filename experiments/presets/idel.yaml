@@ -9,7 +9,7 @@ smoke:
   model: {style_dim: 4}
 cpu:
   model: {style_dim: 4}
-  loss: {kl_style: 2, kl_content: 0.02, classifier: 20, content_decoder: 0.1, bound: 5,
+  loss: {kl_style: 2, kl_content: 0.02, classifier: 20, content_decoder: 0.1, bound: 2,
          bound_moves_style: false, fixed_variance: true, bound_on_means: true,
          beta_warmup: 0.05, kl_warmup: 0.1, content_decoder_dim: 32, estimator_dim: 256, estimator_steps: 2, estimator_rate: 0.002}
 paper:
