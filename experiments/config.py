@@ -25,7 +25,12 @@ SECTIONS = ("data", "model", "loss", "train")
 BUILT_IN = ("yelp", "amazon", "personality", "toy")
 DEFAULT_METHOD = "idel-plus"
 # Settings that the first stored configs lack. Their defaults are what those runs did.
-LATER_SETTINGS = {"model.swap_salience", "model.stray_discount", "loss.fixed_variance", "loss.bound_on_means"}
+LATER_SETTINGS = {
+    "model.swap_salience",
+    "model.stray_discount",
+    "loss.fixed_variance",
+    "loss.bound_on_means",
+}
 
 
 @dataclass

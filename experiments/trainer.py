@@ -56,6 +56,7 @@ def make_trainer(config: TrainConfig, devices: int = 1, nodes: int = 1) -> pl.Tr
     # Batches are slices of an array, so workers would only add cost; metrics arrive reduced.
     warnings.filterwarnings("ignore", ".*(does not have many workers|sync_dist=True|LeafSpec)")
     warnings.filterwarnings("ignore", ".*(`srun` command is available|the logging interval)")
+    warnings.filterwarnings("ignore", "You have overridden `on_after_batch_transfer`")
     if ranks > 1:  # A small dev set leaves some ranks with no batch.
         warnings.filterwarnings("ignore", ".*was called before the ``update`` method")
     trainer = pl.Trainer(

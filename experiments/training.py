@@ -178,7 +178,7 @@ def _fit(
     with preemption.listening(trainer):
         trainer.fit(module, datamodule=data)
         seconds, processor_seconds = history.seconds()
-        metrics = {
+        metrics: dict[str, Any] = {
             "format": 1,
             "best": best.best,
             "steps": module.batches_done,

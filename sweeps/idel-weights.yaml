@@ -8,8 +8,8 @@ settings:
   method: idel
   data: yelp
 parameters:
-  loss.kl_style: {low: 0.01, high: 1, log: true}
-  loss.kl_content: {low: 0.01, high: 1, log: true}
+  loss.kl_style: {low: 0.1, high: 10, log: true}
+  loss.kl_content: {low: 0.003, high: 1, log: true}
   loss.classifier: {low: 0.3, high: 30, log: true}
   loss.content_decoder: {low: 0.03, high: 3, log: true}
   loss.bound: {low: 0.3, high: 30, log: true}

@@ -51,7 +51,13 @@ class MarkedSwaps(nn.Module):
         contexts, donors = np.divmod(pairs, size)
         mass = np.cumsum(counts * chance[donors])
         edges = np.r_[0, mass][np.searchsorted(contexts, np.arange(size + 1))]
-        tables = {"chance": chance, "weights": weights, "donors": donors, "mass": mass, "edges": edges}
+        tables = {
+            "chance": chance,
+            "weights": weights,
+            "donors": donors,
+            "mass": mass,
+            "edges": edges,
+        }
         for name, table in tables.items():
             self.register_buffer(name, torch.from_numpy(table), persistent=False)
 

@@ -136,5 +136,6 @@ def test_with_a_fixed_variance_the_bound_is_the_share_of_the_style_that_is_expla
         optimizer.zero_grad()
         club.nll(style, content).backward()
         optimizer.step()
-    assert club.full(style, content).item() == pytest.approx(rho**2, abs=0.03)
+    explained = torch.corrcoef(torch.stack([style[:, 0], content[:, 0]]))[0, 1].item() ** 2
+    assert club.full(style, content).item() == pytest.approx(explained, abs=0.015)
     assert club.saturation(content) == 0

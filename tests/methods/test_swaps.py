@@ -5,18 +5,20 @@ import pytest
 import torch
 
 from disentext.backbone.swaps import MarkedSwaps, salience
-from disentext.backbone.tokens import PAD
+from disentext.backbone.tokens import EOS, PAD
 
 THE, SOUP, WAS, RUDE, SLOW, KIND, NEVER, SIZE = range(5, 13)
+# After `was`, the first style has 300 `rude` and 100 `slow`, and the second 400 `kind`.
+TRAIN = SimpleNamespace(
+    tokens=np.ravel([[THE, SOUP, WAS, w] for w in [RUDE] * 300 + [SLOW] * 100 + [KIND] * 400]),
+    offsets=np.arange(0, 3201, 4),
+    labels=np.arange(800) // 400,
+)
 
 
 @pytest.fixture(scope="module")
 def swaps():
-    """After `was`, the first style has 300 `rude` and 100 `slow`, and the second 400 `kind`."""
-    sentences = [[THE, SOUP, WAS, word] for word in [RUDE] * 300 + [SLOW] * 100 + [KIND] * 400]
-    tokens, offsets = np.ravel(sentences), np.arange(0, 3201, 4)
-    train = SimpleNamespace(tokens=tokens, offsets=offsets, labels=np.arange(800) // 400)
-    return MarkedSwaps(train, SIZE, 3)
+    return MarkedSwaps(TRAIN, SIZE, 3)
 
 
 def test_salience_is_a_ratio_of_rates_whatever_the_sizes_of_the_styles():
@@ -42,6 +44,27 @@ def test_a_swapped_word_tells_nothing_of_the_one_that_it_replaced(word, swaps):
 def test_a_word_stays_where_no_other_can_follow(swaps):
     words = torch.tensor([[NEVER, RUDE, KIND]] * 50)
     assert torch.equal(swaps(words), words)
+
+
+@pytest.mark.parametrize("discount", [0, 0.5, 1])
+def test_only_a_marked_word_in_another_style_is_discounted(discount):
+    weights, expected = MarkedSwaps(TRAIN, SIZE, 3, discount).weights, torch.ones(2, SIZE)
+    expected[1, [RUDE, SLOW]] = expected[0, KIND] = 1 - discount
+    torch.testing.assert_close(weights, expected)
+
+
+def test_a_discount_reaches_the_training_loss_alone(build, batch):
+    module = build("idel", **{"model.swap_salience": 3, "model.stray_discount": 1})
+    weighted = module.on_after_batch_transfer(batch, 0)
+    expected = [
+        sum(module.marked_swaps.weights[label, word] for word in [*words, EOS])
+        for words, label in zip(batch.sentences(), batch.labels, strict=True)
+    ]
+    for same in weighted, weighted.rebuilt(batch.words, batch.lengths):
+        totals = same.per_sentence(torch.ones(len(batch.targets)))
+        torch.testing.assert_close(totals, torch.stack(expected))
+    assert module.marked_swaps.weights.min() < 0.1
+    assert module.eval().on_after_batch_transfer(batch, 0).weights is None
 
 
 def test_the_tables_are_not_stored_and_a_swap_never_waits_for_the_device(swaps):

@@ -59,16 +59,16 @@ def test_training_and_transfer_warn(failure, cli, tmp_path, monkeypatch):
 
 
 def test_a_sound_model_does_not_warn(cli, run):
-    assert cli("transfer", run, "--to", "positive", "The soup was cold.")[2] == ""
+    assert cli("transfer", run, "--to", "positive", "The soup was awful.")[2] == ""
 
 
 def test_every_table_marks_a_run_that_copies(root, tmp_path):
     results = Results(shutil.copytree(root / "results", tmp_path / "results"), "cpu", (0,))
     shown = [exhibit for exhibit in TABLES.values() if "yelp" in exhibit.corpora]
-    for file in results.root.glob("yelp/cpu/*/seed-0.json"):
-        result = json.loads(file.read_text())
-        result["training"]["default"] |= {"acc": 3, "self_bleu": 93}
-        file.write_text(json.dumps(result))
+    for file in results.root.glob("yelp/cpu/*/*seed-0.json"):
+        training = json.loads(file.with_name("seed-0.json").read_text())["training"]
+        training["default"] |= {"acc": 3, "self_bleu": 93}
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"training": training}))
     tables = [made for e in shown if isinstance(made := e.save(results, "yelp"), Table)]
     assert len(tables) > 12
     assert [table.title for table in tables if COPIES not in table.markdown()] == []

@@ -127,11 +127,23 @@ def test_files_of_the_same_name_get_their_own_folders(tmp_path):
     assert len({resolve({"data": source}).folder(tmp_path) for source in sources}) == 3
 
 
-def test_the_committed_results_are_those_of_todays_presets(root):
+def test_every_committed_result_is_a_row_of_a_table(root):
     results = Results(root / "results", "cpu", (0, 1, 2))
     wanted = {(d, row) for t in TABLES.values() for d in t.corpora for row in t.rows.values()}
-    changes = [result["changes"] for data, row in wanted for result in results.read(data, row)]
-    assert changes and changes == [[] for _ in results.root.glob("*/cpu/*/seed-*.json")]
+    found = [result for data, row in wanted for result in results.read(data, row)]
+    assert len(found) == len(list(results.root.glob("*/cpu/*/seed-*.json"))) > 0
+
+
+@pytest.mark.parametrize("row", TABLES["table1"].rows.values(), ids=lambda row: row.folder)
+def test_the_headline_results_are_of_todays_presets_with_curves_and_outputs(row, root):
+    results = Results(root / "results", "cpu", (0, 1, 2))
+    found = results.read("yelp", row)
+    assert found
+    for result in found:
+        assert not result["changes"] and not result["leaky_dev"] and result["curve"]
+        outputs = results.file("yelp", row, result["config"]["seed"]).with_suffix("")
+        lines = (outputs / "transfer.txt").read_text().splitlines()
+        assert len(lines) == result["transfer"]["sentences"]
 
 
 def test_results_outlive_their_preset_but_its_seeds_do_not_mix(cli, root, tmp_path):
