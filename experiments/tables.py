@@ -32,9 +32,9 @@ TABLE_1 = BASELINES | TWO_CODES
 IDEL_ABLATIONS = _methods("vae", "vae-style", "vae-content", "idel-minus", "idel-star", "idel")
 BOUND_WEIGHTS = {
     "0 (IDEL⁻)": Variant("idel-minus"),
-    "1": Variant("idel", "bound-1", (("loss.bound", 1),)),
+    "0.5": Variant("idel", "bound-0.5", (("loss.bound", 0.5),)),
     "The preset's (IDEL)": Variant("idel"),
-    "30": Variant("idel", "bound-30", (("loss.bound", 30),)),
+    "10": Variant("idel", "bound-10", (("loss.bound", 10),)),
 }
 BOTH_DRLSTS = _methods("drlst-dae", "drlst")
 DRLST_BASELINES = _methods("style-embedding", "multi-decoder", "caae", "arae", "drg")

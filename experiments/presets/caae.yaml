@@ -6,7 +6,6 @@ smoke:
   loss: {shuffle: 0, discriminator_dim: 16, discriminator_rate: 0.002}
   train: {max_steps: 400}
 cpu:
-  model: {word_swap: 0.55}
   loss: {adversary: 4, shuffle: 0, discriminator_dim: 48, soft_words: 500}
 paper:
   model: {vectors: random, embedding_dim: 100, encoder_dim: 350, content_dim: 500, decoder_dim: 700, dropout: 0.5}
