@@ -129,7 +129,7 @@ class Model:
         temperature: float = 1.0,
         seed: int | None = None,
     ) -> list[str]:
-        """`n` new sentences in a style, with their content drawn from the prior."""
+        """`n` new sentences in a style, with their content codes drawn at random."""
         if n < 0:
             raise DisentextError(f"cannot generate {n} sentences")
         search = Decoding(decoding, beam_size, temperature)

@@ -25,6 +25,7 @@ class Run:
         self.record_file = self.path / "run.json"
         self.vocabulary_file = self.path / "vocabulary.json"
         self.weights_file = self.path / "model.pt"
+        self.prior_file = self.path / "prior.pt"
         self.history_file = self.path / "history.json"
         self.metrics_file = self.path / "metrics.json"  # Written last: it marks a finished run.
         self.checkpoints = self.path / "checkpoints"

@@ -11,8 +11,9 @@ from torch import Tensor
 
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import GREEDY, Decoding
-from disentext.callbacks.checkpoints import load_tensors
-from disentext.datamodules.batching import by_length
+from disentext.backbone.prior import FittedPrior
+from disentext.callbacks.checkpoints import load_tensors, save_tensors
+from disentext.datamodules.batching import by_length, sample
 from disentext.datamodules.corpus import Corpus
 from disentext.datamodules.sources import load_corpus
 from disentext.datamodules.tokenizer import Tokenizer
@@ -24,6 +25,7 @@ from disentext.files import read_json
 from disentext.lightning_modules.base import Method, Setup
 
 CHUNK = 256
+PRIOR_SAMPLE = 4000  # Training sentences.
 
 
 def build_module(run: Run) -> Method:
@@ -39,6 +41,13 @@ def build_module(run: Run) -> Method:
         config.train.clip,
     )
     return method_class(config.method)(setup, config.loss)
+
+
+def _restore(module: torch.nn.Module, file: Path) -> None:
+    try:
+        module.load_state_dict(load_tensors(file))
+    except (RuntimeError, TypeError) as error:
+        raise DisentextError(f"{file} does not belong to this run") from error
 
 
 @contextmanager
@@ -69,10 +78,10 @@ class TrainedModel:
             module = build_module(run)
         if not run.weights_file.exists():
             raise DisentextError(f"{run.path} has no weights yet; run its `train` command again")
-        try:
-            module.load_state_dict(load_tensors(run.weights_file))
-        except (RuntimeError, TypeError) as error:
-            raise DisentextError(f"{run.weights_file} does not belong to this run") from error
+        _restore(module, run.weights_file)
+        if run.prior_file.exists():
+            module.fitted_prior = FittedPrior(run.config.model.content_dim)
+            _restore(module.fitted_prior, run.prior_file)
         device = "cuda" if torch.cuda.is_available() else "cpu"
         return cls(run, module.to(device).eval().requires_grad_(False))
 
@@ -96,6 +105,14 @@ class TrainedModel:
                 f"here now ({corpus.description}); set DISENTEXT_DATA, or restore the files"
             )
         return corpus
+
+    def save_fitted_prior(self, corpus: Corpus) -> None:
+        """A light KL term leaves the codes in a small part of N(0, I); the rest decodes badly."""
+        rows, texts = sample(corpus.train, PRIOR_SAMPLE, corpus.max_length), corpus.train.texts()
+        content = self.codes([texts[row] for row in rows])[1]
+        prior = FittedPrior(content.shape[1])
+        prior.observe(torch.from_numpy(content), rate=1)
+        save_tensors(self.run.prior_file, prior.state_dict())
 
     def codes(
         self, texts: Sequence[str], *, sample: bool = False, seed: int = 0

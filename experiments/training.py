@@ -192,6 +192,7 @@ def _fit(
 
         def finish() -> None:
             model = TrainedModel.load(run.path)
+            model.save_fitted_prior(corpus)
             metrics["default"] = calibrate(model, corpus, classifier, config.train.dev_size)
             if warning := marks.warning(metrics):
                 log.warning("Warning: %s", warning)

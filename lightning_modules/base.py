@@ -16,6 +16,7 @@ from disentext.backbone.decoder import Decoder
 from disentext.backbone.decoding import decode
 from disentext.backbone.encoder import Code, Encoder
 from disentext.backbone.noise import swap_words
+from disentext.backbone.prior import FittedPrior
 from disentext.backbone.swaps import MarkedSwaps
 from disentext.backbone.tokens import UNK
 from disentext.datamodules.corpus import Split
@@ -93,6 +94,7 @@ class Method(pl.LightningModule):
         self.embedding.requires_grad_(not model.freeze_vectors)
         self.register_buffer("style_vectors", torch.zeros(len(setup.styles), model.style_dim))
         self.marked_swaps: MarkedSwaps | None = None
+        self.fitted_prior: FittedPrior | None = None  # A finished run has one.
         self.build(model)
 
     def build(self, model: ModelConfig) -> None:
@@ -194,6 +196,8 @@ class Method(pl.LightningModule):
         return self.write(style, self.draw_content(len(style)), decoding)
 
     def draw_content(self, count: int) -> Tensor:
+        if self.fitted_prior is not None:
+            return self.fitted_prior.sample(count)
         return torch.randn(count, self.given.model.content_dim, device=self.device)
 
     def validation_step(self, batch: Batch, batch_idx: int) -> Validated:  # type: ignore[override]

@@ -3,12 +3,13 @@
 import torch
 import torch.distributed as dist
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import ModelConfig
 from disentext.backbone.decoder import Decoder
 from disentext.backbone.encoder import Code, Encoder
+from disentext.backbone.prior import FittedPrior as FittedPrior  # For its subclasses.
 from disentext.backbone.style_reader import StyleReader
 from disentext.lightning_modules.base import Method
 
@@ -58,25 +59,3 @@ def over_ranks(value: Tensor) -> Tensor:
         dist.all_reduce(value)
         value /= dist.get_world_size()
     return value
-
-
-class FittedPrior(nn.Module):
-    """A Gaussian that follows the content codes, for autoencoders with no prior to sample."""
-
-    mean: Tensor
-    second: Tensor
-
-    def __init__(self, dim: int) -> None:
-        super().__init__()
-        self.register_buffer("mean", torch.zeros(dim))
-        self.register_buffer("second", torch.zeros(dim, dim))
-
-    @torch.no_grad()
-    def observe(self, codes: Tensor, rate: float = 0.02) -> None:
-        self.mean.lerp_(codes.mean(0), rate)
-        self.second.lerp_((codes.T @ codes).float() / len(codes), rate)
-
-    def sample(self, count: int) -> Tensor:
-        variances, axes = torch.linalg.eigh(self.second - self.mean.outer(self.mean))
-        noise = torch.randn(count, len(self.mean), device=self.mean.device)
-        return self.mean + (noise * variances.clamp(min=0).sqrt()) @ axes.T

@@ -11,6 +11,7 @@ from benchmarks import baseline
 from disentext.backbone.batch import Batch
 from disentext.datamodules.batching import take
 from disentext.experiments.config import method_class, methods
+from disentext.experiments.trained import TrainedModel, seeded
 
 # These ablations lack what puts the style in its code: they need only learn to reconstruct.
 ENTANGLED = {"vae", "vae-content"}
@@ -55,6 +56,19 @@ def test_it_learns_the_toy_corpus(method, corpus, tmp_path):
         assert np.mean([not positive.isdisjoint(text.split()) for text in outputs]) > 0.8
     assert all(model.generate("negative", 3, seed=0))
     assert all(model.transfer(texts[:3], like=expected[0], decoding="beam"))
+
+
+def test_generation_draws_from_where_the_training_codes_lie(corpus, tmp_path):
+    brief = {"train.max_steps": 30}
+    disentext.train("toy", method="vae", profile="smoke", out=tmp_path, settings=brief)
+    trained = TrainedModel.load(tmp_path)
+    codes = trained.codes(corpus.train.texts())[1]
+    with seeded(0):
+        drawn = trained.module.draw_content(20000).numpy()
+    spread = np.cov(codes.T)
+    assert np.linalg.norm(np.cov(drawn.T) - spread) < 0.1 * np.linalg.norm(spread)
+    assert np.linalg.norm(np.eye(len(spread)) - spread) > 0.3 * np.linalg.norm(spread)
+    assert drawn.mean(0) == pytest.approx(codes.mean(0), abs=0.1)
 
 
 @pytest.mark.parametrize("method", methods())
