@@ -153,9 +153,10 @@ def resolve(*layers: Mapping[str, Any]) -> RunConfig:
         raise unknown("profile", profile, PROFILES)
     values: dict[str, Any] = {"method": method, "profile": profile, "seed": asked.pop("seed", 0)}
     own, shared = preset(method), read_yaml(PRESETS / "_profiles.yaml")
-    for level in ("cpu", "gpu") if profile == "gpu" else (profile,):
-        for part in shared[level], own.get("all"), own.get(level):
-            values = _merge(values, part or {})
+    base = "cpu" if profile == "gpu" else profile
+    larger = [shared["gpu"], own.get("gpu")] if profile == "gpu" else []
+    for part in shared[base], own.get("all"), own.get(base), *larger:
+        values = _merge(values, part or {})
 
     for key in asked:
         section, _, name = key.partition(".")

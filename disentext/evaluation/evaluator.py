@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from disentext.errors import DisentextError
 from disentext.evaluation import judges, language_model
 from disentext.evaluation.bleu import Pool, bleu, bleu_counts, chrf, chrf_counts
 from disentext.evaluation.bootstrap import Measure, combine, mean_of, number, summarise
@@ -206,6 +207,11 @@ class Evaluator:
         if test.issuperset(texts):
             name, texts, labels = "train-without-test", data.train(), data.train_labels
         rows = np.flatnonzero([text not in test for text in texts])
+        if not len(rows):
+            raise DisentextError(
+                "every training and dev sentence is in the test set too, so there is nothing "
+                "unseen to score; give the test set sentences of its own"
+            )
         return name, [texts[i] for i in rows[balanced_sample(labels[rows], POOL)]]
 
     def _signatures(self, fingerprint: str) -> dict[str, str]:

@@ -59,7 +59,7 @@ class Pretend:
         )
         if len(rows) < 3:
             return []
-        write_json(run.metrics_file, {"best": best})
+        write_json(run.metrics_file, {"best": best | {"dev/acc": 90, "dev/self_bleu": 40}})
         job.log.write_text("Done.\n")
         return [self.queue.pop(0)]
 

@@ -109,12 +109,14 @@ def test_three_interleaved_styles_without_references(toy_evaluator, monkeypatch)
         train_fingerprint="three colours",
         train=lambda: texts,
         dev=texts,
-        sources=texts,
+        sources=[text.replace("my", "our") for text in texts],
         references=[[]] * 90,
     )
     result = Evaluator(data).transfer([f"my w1 is {colours[(k + 1) % 3]} ." for k in labels])
     assert list(result["directions"]) == ["red → green", "green → blue", "blue → red"]
     assert (result["acc"], "ref_bleu" in result) == (100, False)
+    with pytest.raises(DisentextError, match="in the test set too"):
+        Evaluator(replace(data, sources=texts))
 
 
 def test_sources(cli, toy_corpus):
