@@ -87,5 +87,7 @@ def judge(claim: Claim, scores: dict[str, list[float]]) -> list[Cell]:
     gap, noise = first - second, margin(scores.values(), *sizes)
     if noise is None:
         return [first, second, gap, "needs more seeds"]
-    verdict = "within noise" if abs(gap) <= noise else "holds" if gap > 0 else "does not hold"
+    # Two scores at a measure's ceiling have no variance, and differ by less than the table shows.
+    level = abs(gap) <= noise or round(gap, 1) == 0
+    verdict = "within noise" if level else "holds" if gap > 0 else "does not hold"
     return [first, second, Spread(gap, noise), verdict]

@@ -159,8 +159,8 @@ _EXHIBITS: list[Exhibit] = [
         "Table 1's methods at equal accuracy",
         ("yelp", "personality"),
         TABLE_1,
-        AT_LEVEL,
-        AT_LEVEL_NOTE,
+        AT_LEVEL | {"Linear probe": Column("leakage.style_in_content_means_linear")},
+        f"{AT_LEVEL_NOTE} The linear probe is a logistic regression.",
     ),
     ScoreTable(
         "table2",

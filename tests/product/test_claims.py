@@ -31,6 +31,11 @@ def test_verdicts(higher, lower, verdict):
     assert judge(Claim("", "", "", higher, lower), scores)[-1] == verdict
 
 
+def test_a_difference_too_small_to_show_settles_nothing():
+    scores = {"a": [1999.999, 1999.999], "b": [1999.99, 1999.99]}
+    assert judge(Claim("", "", "", "a", "b"), scores)[-1] == "within noise"
+
+
 def test_single_seeds_settle_nothing():
     assert judge(Claim("", "", "", "a", "b"), {"a": [90.0], "b": [1.0]})[-1] == "needs more seeds"
 
