@@ -35,15 +35,24 @@ demo: $(READY) ## Table 1 on the synthetic toy corpus, then some rewrites; needs
 		--input build/demo/negative.txt > build/demo/positive.txt
 	@paste -d '\n' build/demo/negative.txt build/demo/positive.txt | sed 'n; s/^/  → /'
 
-test: $(READY) ## Run the tests
+test: $(READY) ## Run the quick tests
+	$(BIN)/pytest -n auto -m 'not slow and not cluster' $(ARGS)
+
+# The Slurm tests mostly wait, so they run beside the others.
+.PHONY: test-all test-local test-cluster
+HAS_SLURM = $(and $(filter 0,$(shell id -u)),$(shell command -v slurmctld))
+test-all: $(READY) ## Run every test; the Slurm ones need root and Slurm
+	$(if $(HAS_SLURM),,@echo "Skipping the Slurm tests: they need root and tests/cluster/install-slurm")
+	$(MAKE) -j2 test-local $(if $(HAS_SLURM),test-cluster)
+
+test-local: $(READY)
 	$(BIN)/pytest -n auto -m 'not cluster' $(ARGS)
 
-.PHONY: test-cluster
 test-cluster: $(READY) ## Start a private Slurm on loopback, test on it and stop it; needs root
-	tests/cluster/with-slurm $(BIN)/pytest -m cluster tests/cluster $(ARGS)
+	tests/cluster/with-slurm $(BIN)/pytest -m cluster tests/experiments/launch tests/experiments/training $(ARGS)
 
-# mypy cannot follow the package's folder mapping, so it checks a tree of links.
-lint: $(READY) ## Run ruff on all code and mypy on the source
+# The checkers cannot follow the package's folder mapping, so they read a tree of links.
+lint: $(READY) ## Run ruff and mypy, and check the direction of imports
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	rm -rf build/lint && mkdir -p build/lint
@@ -52,6 +61,7 @@ lint: $(READY) ## Run ruff on all code and mypy on the source
 		cp -rs "$(CURDIR)/$$part" build/lint/disentext/; done
 	cd build/lint && "$(abspath $(BIN))/mypy" --config-file ../../pyproject.toml \
 		--cache-dir ../mypy -p disentext -p benchmarks
+	cd build/lint && "$(abspath $(BIN))/lint-imports" --config ../../pyproject.toml --no-cache --no-logo
 
 bench: $(READY) ## Measure speed and memory into build/bench.json
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -50,7 +50,7 @@ def measure_scale(data: str, scratch: Path) -> dict[str, Any]:
 
 def measure(data: str, scratch: Path) -> dict[str, Any]:
     from benchmarks import speed
-    from disentext.experiments import machine
+    from disentext.experiments.training import machine
 
     description = load_corpus(DataConfig(data)).description
     with ThreadPoolExecutor(1) as beside:  # These take half the time, so they get a second core.

@@ -17,12 +17,13 @@ from torch.optim import Optimizer
 
 from disentext.backbone.decoder import Decoder
 from disentext.backbone.encoder import Code
-from disentext.backbone.softmax import AdaptiveSoftmax
-from disentext.backbone.tokens import BOS, EOS, PAD
+from disentext.backbone.rnn.softmax import AdaptiveSoftmax, ExactSoftmax
+from disentext.backbone.tokens import WHOLE_WORDS
 from disentext.datamodules.corpus import Split
 from disentext.lightning_modules.base import Reading
 from disentext.objectives.kl import kl_to_prior
 
+PAD, BOS, EOS = WHOLE_WORDS.pad, WHOLE_WORDS.bos, WHOLE_WORDS.eos
 Padded = tuple[Tensor, Tensor, Tensor]  # Words, lengths and labels.
 
 
@@ -46,6 +47,7 @@ def nll(decoder: Decoder, words: Tensor, lengths: Tensor, code: Tensor) -> Tenso
     if isinstance(softmax, AdaptiveSoftmax):  # The same tied weights, over every word at once.
         logits = F.linear(softmax.query(outputs), decoder.embedding.weight, softmax.bias)
     else:
+        assert isinstance(softmax, ExactSoftmax)
         logits = softmax.logits(outputs)
     targets = F.pad(words, (0, 1)).scatter(1, lengths[:, None], EOS).flatten()
     total = F.cross_entropy(logits.flatten(0, 1), targets, ignore_index=PAD, reduction="sum")
@@ -63,7 +65,7 @@ class Loop:
         self.module = module
         theirs = {weight for part in apart for weight in part.parameters()}
         ours = [w for w in module.parameters() if w.requires_grad and w not in theirs]
-        self.main = torch.optim.Adam(ours, module.given.learning_rate)
+        self.main = torch.optim.Adam(ours, module.blueprint.learning_rate)
 
     def read(self, words: Tensor, lengths: Tensor) -> Reading:
         return self.module.read(SimpleNamespace(words=words, lengths=lengths))
@@ -71,8 +73,10 @@ class Loop:
     def update(self, optimizer: Optimizer, loss: Tensor) -> None:
         optimizer.zero_grad()
         loss.backward()
-        if self.module.given.clip:
-            nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], self.module.given.clip)
+        if self.module.blueprint.clip:
+            nn.utils.clip_grad_norm_(
+                optimizer.param_groups[0]["params"], self.module.blueprint.clip
+            )
         optimizer.step()
 
 
@@ -80,11 +84,11 @@ class DRLSTLoop(Loop):
     def __init__(self, module: Any) -> None:
         adversaries = module.dis_style, module.dis_content
         super().__init__(module, *adversaries)
-        rate = module.loss.adversary_rate
+        rate = module.loss_options.adversary_rate
         self.others = [torch.optim.RMSprop(part.parameters(), rate) for part in adversaries]
 
     def step(self, words: Tensor, lengths: Tensor, labels: Tensor) -> Tensor:
-        m, w = self.module, self.module.loss
+        m, w = self.module, self.module.loss_options
         ids = m.bag.places[words]
         bag = torch.zeros(len(words), m.bag.size).scatter_add(
             1, ids.clamp(min=0), (ids >= 0).float()
@@ -110,10 +114,12 @@ class DRLSTLoop(Loop):
 class IDELLoop(Loop):
     def __init__(self, module: Any) -> None:
         super().__init__(module, module.estimator)
-        self.sigma = torch.optim.Adam(module.estimator.parameters(), module.loss.estimator_rate)
+        self.sigma = torch.optim.Adam(
+            module.estimator.parameters(), module.loss_options.estimator_rate
+        )
 
     def step(self, words: Tensor, lengths: Tensor, labels: Tensor) -> Tensor:
-        m, w = self.module, self.module.loss
+        m, w = self.module, self.module.loss_options
         q_s, q_c, q_unswapped = self.read(words, lengths)
         s, c = q_s.sample(), q_c.sample()
         style, content = (q_s.mean, q_unswapped.mean) if w.bound_on_means else (s, c)

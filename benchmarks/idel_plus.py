@@ -12,16 +12,18 @@ from typing import Any
 
 import numpy as np
 
-from disentext.backbone.batch import Batch
 from disentext.datamodules.download import published_outputs
 from disentext.errors import DisentextError
 from disentext.evaluation.bootstrap import paired_test
 from disentext.evaluation.evaluator import Evaluator
 from disentext.evaluation.metrics import METRICS
-from disentext.evaluation.selection import SelectionClassifier, TransferScore, balanced_sample
-from disentext.experiments.render import Cell, Spread, Table
-from disentext.experiments.scoring import build_evaluator, read_outputs
-from disentext.experiments.trained import TrainedModel
+from disentext.evaluation.selection import (
+    next_style,
+    score_rewrites,
+)
+from disentext.experiments.reports.table import Cell, Spread, Table
+from disentext.experiments.runs.loading import TrainedModel
+from disentext.experiments.scoring.outputs import build_evaluator, read_outputs
 
 COLUMNS = "acc", "sst2", "self_bleu", "ref_bleu", "ppl", "joint", "pretrained_joint"
 RUNNER_UP = "DualRL"  # The leaderboard's first.
@@ -70,26 +72,23 @@ def against_published(models: list[TrainedModel], evaluator: Evaluator) -> Table
 def ablations(model: TrainedModel) -> Table:
     """Each part of the search, switched off in turn, on dev and without the judges."""
     module: Any = model.module
-    corpus, whole = model.corpus(), module.loss
+    corpus, whole = model.corpus(), module.loss_options
     table: list[list[Cell]] = []
-    train, texts = corpus.train, corpus.dev.texts()
-    classifier = SelectionClassifier.fit_cached(train.texts, train.labels, corpus.train_fingerprint)
-    rows = balanced_sample(corpus.dev.labels, DEV_SENTENCES)
-    sources, targets = [texts[row] for row in rows], 1 - corpus.dev.labels[rows]
+    sources, labels = corpus.dev_sample(DEV_SENTENCES)
+    targets = next_style(labels, len(corpus.styles))
     ignored = corpus.stop_words() | corpus.style_words()
     topics = [set(source.split()) - ignored for source in sources]
     for name, changes in ABLATIONS.items():
-        module.loss = replace(whole, **changes)
-        outputs, metric = model.rewrite(sources, targets), TransferScore()
-        metric.update(sources, outputs, (classifier.predict(outputs) == targets).tolist())
+        module.loss_options = replace(whole, **changes)
+        outputs = model.rewrite(sources, targets)
         words = [output.split() for output in outputs]
         kept = sum(len(topic & set(own)) for topic, own in zip(topics, words, strict=True))
-        batch = Batch.of([model.vocabulary.encode(own) for own in words]).to(module.device)
+        batch = module.batch_of([model.vocabulary.encode(own) for own in words])
         nll = module.infiller.language_model.nll(batch, module.style_vectors[targets])
         perplexity = float((nll.sum() / len(batch.targets)).exp())
-        scores = map(float, metric.compute().values())
+        scores = score_rewrites(corpus.selection_classifier, sources, outputs, targets).values()
         table.append([name, *scores, 100 * kept / sum(map(len, topics)), perplexity])
-    module.loss = whole
+    module.loss_options = whole
     columns = "", "ACC", "self-BLEU", "GM", "Content words kept", "Own PPL"
     seed = model.run.config.seed
     note = (

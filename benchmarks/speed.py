@@ -20,10 +20,8 @@ from disentext.datamodules.batching import take
 from disentext.datamodules.corpus import Corpus
 from disentext.datamodules.sources import load_corpus
 from disentext.evaluation.selection import balanced_sample
-from disentext.experiments import training
 from disentext.experiments.config import RunConfig, resolve
-from disentext.experiments.run import Run
-from disentext.experiments.trained import build_module
+from disentext.experiments.training.fit import train
 
 WARM_UP, EXACT_STEPS = 20, 32  # The heap grows until the longest batches have been seen.
 BASELINE_STEPS, DEV_SENTENCES = 250, 500
@@ -42,11 +40,8 @@ def _config(method: str, profile: str, data: str) -> tuple[RunConfig, Corpus]:
 
 
 def _module(config: RunConfig, corpus: Corpus) -> Any:
-    with tempfile.TemporaryDirectory() as folder:
-        Run(folder).create(config, corpus)
-        torch.manual_seed(config.seed)
-        module = build_module(Run(folder))
-    training.initialise(module, corpus, training.word_vectors(config, corpus))
+    module: Any = config.build(corpus)
+    module.prepare_swaps(corpus.train)
     return module
 
 
@@ -75,14 +70,14 @@ class _Clock(pl.Callback):
         self.mark = process_time()
 
     def check(self, module: Any) -> None:
-        if module.batches_done == WARM_UP:
+        if module.global_step == WARM_UP:
             self.batches, self.seconds, self.inside = [], 0.0, 0.0
-        if module.batches_done == WARM_UP + EXACT_STEPS:
+        if module.global_step == WARM_UP + EXACT_STEPS:
             raise _Enough
 
     def fit(self, config: RunConfig) -> None:
         with tempfile.TemporaryDirectory() as folder, suppress(_Enough):
-            training.train(config, folder, callbacks=[self])
+            train(config, folder, callbacks=[self])
 
 
 class _BesideProducts(_Clock):
@@ -94,7 +89,7 @@ class _BesideProducts(_Clock):
         self.rates: list[list[float]] = []  # GFLOPS, for each step and size.
 
     def check(self, module: Any) -> None:
-        if module.batches_done > WARM_UP and module.batches_done % 2:
+        if module.global_step > WARM_UP and module.global_step % 2:
             self.rates.append([_matmul_rate(*square) for square in self.squares])
         super().check(module)
 
@@ -156,7 +151,8 @@ def to_loss_baseline(data: str) -> dict[str, float]:
     """The first steps of the `cpu` run, on its schedules, and the dev NLL a token they reach."""
     config, corpus = _config("idel", "cpu", data)
     module, dev = _module(config, corpus), _dev(corpus)
-    loop, steps = baseline.IDELLoop(module), training.make_datamodule(config, corpus).plan.steps
+    loop = baseline.IDELLoop(module)
+    steps = config.train.steps(-(-len(corpus.train) // config.train.batch_size))
     batches = baseline.batches(corpus.train, config.train.batch_size, corpus.max_length)
     schedules: list[Schedule] = module.schedules()
     start = process_time()
@@ -179,12 +175,12 @@ def to_loss_ours(data: str, goal: float) -> dict[str, float]:
     class UntilGoal(_Clock):
         @torch.no_grad()
         def check(self, module: Any) -> None:
-            if module.batches_done % 20 == 0:
+            if module.global_step % 20 == 0:
                 codes = (q.mean for q in module.eval().encode(dev))
                 nll = float(module.reconstruction(dev, *codes).sum()) / len(dev.targets)
                 module.train()
                 if nll <= goal:
-                    reached.update(steps=module.batches_done, dev_nll=nll)
+                    reached.update(steps=module.global_step, dev_nll=nll)
                     raise _Enough
 
     clock = UntilGoal()

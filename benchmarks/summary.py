@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from disentext.experiments.render import Table
+from disentext.experiments.reports.table import Table
 
 
 def speedup(pair: dict[str, Any]) -> float:

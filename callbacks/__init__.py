@@ -1,1 +1,24 @@
-"""Lightning callbacks: schedules, validation metrics, checkpoints and health."""
+"""Lightning callbacks. Those named here are public, and every method adds them by itself.
+
+To change one, give the Trainer your own instance or subclass: it takes the default's place.
+Each reads only what an earlier hook of Lightning has written, so their order does not matter.
+"""
+
+from disentext.callbacks.annealing import BetaAnnealing, KLAnnealing, RateDecay, Schedule
+from disentext.callbacks.health import HealthCheck
+from disentext.callbacks.losses import LossLogging
+from disentext.callbacks.ranks import AverageBuffers
+from disentext.callbacks.validation import DevScore, DivergenceLogging, TestScore
+
+__all__ = [
+    "AverageBuffers",
+    "BetaAnnealing",
+    "DevScore",
+    "DivergenceLogging",
+    "HealthCheck",
+    "KLAnnealing",
+    "LossLogging",
+    "RateDecay",
+    "Schedule",
+    "TestScore",
+]

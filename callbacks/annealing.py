@@ -1,48 +1,65 @@
-"""Weights that change over a run. Each is a function of the share of batches done."""
+"""Weights that change over a run. Each is a function of the share of the run that is done."""
+
+from __future__ import annotations
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytorch_lightning as pl
 
+from disentext.callbacks.progress import is_open_ended, progress
+from disentext.errors import require_at_least, require_share
+
+if TYPE_CHECKING:
+    from disentext.lightning_modules.base import TransferModule
+
 
 class Schedule(pl.Callback):
-    def on_train_batch_start(self, trainer: Any, module: Any, batch: Any, batch_idx: int) -> None:
-        self.apply(module, module.batches_done / trainer.datamodule.plan.steps)
+    """Calls `apply` before each batch, with the run's progress from 0 to 1."""
 
-    def apply(self, module: Any, progress: float) -> None:
+    def on_train_batch_start(self, trainer: pl.Trainer, module: TransferModule, *_: Any) -> None:
+        self.apply(module, progress(trainer, module))
+
+    def apply(self, module: TransferModule, progress: float) -> None:
         raise NotImplementedError
 
 
-class BetaAnnealing(Schedule):
+class _WarmUp(Schedule):
+    def __init__(self, warmup: float = 0.25) -> None:
+        self.warmup = warmup
+        require_at_least(0, self, "warmup")
+
+    def done(self, progress: float) -> float:
+        return min(progress / self.warmup, 1.0) if self.warmup else 1.0
+
+
+class BetaAnnealing(_WarmUp):
     """IDEL's Appendix C: β goes from 0 to 1 in steps of 0.1, over the first `warmup` of a run."""
 
-    def __init__(self, warmup: float) -> None:
-        self.warmup = warmup
-
-    def apply(self, module: Any, progress: float) -> None:
-        done = min(progress / self.warmup, 1.0) if self.warmup else 1.0
-        module.beta = math.floor(10 * done + 1e-9) / 10
+    def apply(self, module: TransferModule, progress: float) -> None:
+        module.beta = math.floor(10 * self.done(progress) + 1e-9) / 10
 
 
-class KLAnnealing(Schedule):
+class KLAnnealing(_WarmUp):
     """A sigmoid from 0 to exactly 1 over the first `warmup` of a run (Bahuleyan et al. 2018)."""
 
-    def __init__(self, warmup: float) -> None:
-        self.warmup = warmup
-
-    def apply(self, module: Any, progress: float) -> None:
-        done = min(progress / self.warmup, 1.0) if self.warmup else 1.0
-        module.kl_weight = (1 + math.tanh(6 * done - 3) / math.tanh(3)) / 2
+    def apply(self, module: TransferModule, progress: float) -> None:
+        module.kl_weight = (1 + math.tanh(6 * self.done(progress) - 3) / math.tanh(3)) / 2
 
 
 class RateDecay(Schedule):
-    """The autoencoder's learning rate falls in a line to zero over the last `share` of a run."""
+    """The autoencoder's learning rate falls in a line to zero over the last `share` of a run.
+
+    In an open-ended run it stays as it is.
+    """
 
     def __init__(self, share: float) -> None:
         self.share = share
+        require_share(self, "share")
 
-    def apply(self, module: Any, progress: float) -> None:
-        left = min((1 - progress) / self.share, 1.0) if self.share else 1.0
-        for group in module.trainer.optimizers[0].param_groups:
-            group["lr"] = module.given.learning_rate * left
+    def apply(self, module: TransferModule, progress: float) -> None:
+        decays = self.share and not is_open_ended(module.trainer)
+        left = min((1 - progress) / self.share, 1.0) if decays else 1.0
+        optimizer = module.trainer.optimizers[0]
+        for group in optimizer.param_groups:
+            group["lr"] = optimizer.defaults["lr"] * left

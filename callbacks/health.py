@@ -1,39 +1,53 @@
 """Notices a run that has gone wrong."""
 
+from __future__ import annotations
+
 import logging
 import math
-from typing import Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 import pytorch_lightning as pl
+from torch import Tensor
 
+from disentext.callbacks.losses import logged
+from disentext.callbacks.progress import progress
 from disentext.errors import DisentextError
-from disentext.evaluation.failures import Yardsticks
+
+if TYPE_CHECKING:
+    from disentext.lightning_modules.base import TransferModule
 
 log = logging.getLogger(__name__)
 
 
 class HealthCheck(pl.Callback):
-    """Stops on NaN, and warns once about each other symptom. `watch` reads the history's rows."""
+    """Stops on NaN, and warns about a model that copies, ignores its input or has collapsed."""
 
-    def __init__(self, yardsticks: Yardsticks | None = None) -> None:
-        self.yardsticks = yardsticks or Yardsticks()
+    def __init__(self) -> None:
         self.warnings: dict[str, str] = {}
 
-    def watch(self, module: Any, row: dict[str, float]) -> None:
-        step, steps = module.batches_done, module.trainer.datamodule.plan.steps
+    def on_validation_end(self, trainer: pl.Trainer, module: TransferModule) -> None:
+        if trainer.state.fn != "fit" or trainer.sanity_checking:
+            return
+        self.check_terms(module, logged(trainer, "train/"))
         # Not kept, as the model may recover: the weights that are chosen get a verdict at the end.
-        if "dev/acc" in row and steps / 2 <= step < steps and module.trainer.is_global_zero:
-            warning = self.yardsticks.warning(row["dev/acc"], row["dev/self_bleu"])
-            if warning:
-                log.warning("Warning at step %d: %s", step, warning)
+        dev = logged(trainer, "dev/")
+        if "dev/acc" in dev and progress(trainer, module) >= 0.5 and trainer.is_global_zero:
+            yardsticks = module.data.corpus.yardsticks(module.data.setting("dev_size"))
+            if warning := yardsticks.warning(dev["dev/acc"], dev["dev/self_bleu"]):
+                log.warning("Warning at step %d: %s", trainer.global_step, warning)
+
+    def check_terms(self, module: TransferModule, row: Mapping[str, float]) -> None:
+        """Warns once about each symptom in a row of logged terms."""
         if "train/loss" not in row:
             return
+        step = module.global_step
         if not all(map(math.isfinite, row.values())):
             raise diverged(step)
         # Early on, the estimator is still learning and the codes are still empty.
-        if step < steps / 4:
+        if progress(module.trainer, module) < 0.25:
             return
-        for name, advice in symptoms(row, module.given.model.variational).items():
+        for name, advice in symptoms(row, module.blueprint.model.variational).items():
             if name not in self.warnings:
                 self.warnings[name] = f"step {step}: {advice}"
                 if module.trainer.is_global_zero:
@@ -46,7 +60,7 @@ class HealthCheck(pl.Callback):
         self.warnings = state["warnings"]
 
 
-def symptoms(row: dict[str, float], variational: bool) -> dict[str, str]:
+def symptoms(row: Mapping[str, float], variational: bool) -> dict[str, str]:
     found = {}
     if variational and (kl := row.get("train/kl_content", math.inf)) < 1:
         found["collapse"] = (
@@ -63,6 +77,13 @@ def symptoms(row: dict[str, float], variational: bool) -> dict[str, str]:
             "is unreliable; raise loss.bound"
         )
     return found
+
+
+def finite_weights(module: TransferModule) -> dict[str, Tensor]:
+    weights = module.state_dict()
+    if not all(weight.isfinite().all() for weight in weights.values()):
+        raise diverged(module.global_step)
+    return weights
 
 
 def diverged(step: int) -> DisentextError:

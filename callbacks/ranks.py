@@ -1,8 +1,10 @@
 """Keeps the processes of one run in step."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import pytorch_lightning as pl
 import torch
@@ -10,15 +12,18 @@ import torch.distributed as dist
 
 from disentext.errors import DisentextError
 
+if TYPE_CHECKING:
+    from disentext.lightning_modules.base import TransferModule
+
 T = TypeVar("T")
 
 
-def on_first(trainer: Any, work: Callable[[], T]) -> T:
+def on_first(trainer: pl.Trainer, work: Callable[[], T]) -> T:
     """Do `work` on rank 0, and give every rank its result. If it fails, they all stop."""
     if trainer.world_size == 1:
         return work()
     try:
-        with alone():
+        with without_other_ranks():
             result = work() if trainer.is_global_zero else None
     except DisentextError:
         trainer.strategy.broadcast((False, None))
@@ -26,11 +31,11 @@ def on_first(trainer: Any, work: Callable[[], T]) -> T:
     succeeded, shared = trainer.strategy.broadcast((True, result))
     if not succeeded:
         leave()
-    return shared
+    return cast(T, shared)
 
 
 @contextmanager
-def alone() -> Iterator[None]:
+def without_other_ranks() -> Iterator[None]:
     """Hide the other ranks. A torchmetrics metric would otherwise wait for them for ever."""
     world, dist.group.WORLD = dist.group.WORLD, None
     try:
@@ -47,7 +52,7 @@ def leave() -> None:
     raise SystemExit(0)
 
 
-def gather(trainer: Any, value: T) -> list[T]:
+def gather(trainer: pl.Trainer, value: T) -> list[T]:
     """Every rank's `value`, in rank order."""
     values = [value] * trainer.world_size
     if trainer.world_size > 1:
@@ -58,12 +63,12 @@ def gather(trainer: Any, value: T) -> list[T]:
 class AverageBuffers(pl.Callback):
     """Makes running statistics, such as batch norm's, follow the batches of all ranks."""
 
-    def on_fit_start(self, trainer: Any, module: Any) -> None:
+    def on_fit_start(self, trainer: pl.Trainer, module: TransferModule) -> None:
         saved = module.state_dict()
         self.names = [n for n, b in module.named_buffers() if n in saved and b.is_floating_point()]
 
     @torch.no_grad()
-    def on_train_batch_end(self, trainer: Any, module: Any, *_: Any) -> None:
+    def on_train_batch_end(self, trainer: pl.Trainer, module: TransferModule, *_: Any) -> None:
         if trainer.world_size == 1:
             return
         buffers = [module.get_buffer(name) for name in self.names]

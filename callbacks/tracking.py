@@ -1,14 +1,19 @@
 """Mirrors a run to W&B. No failure of W&B's reaches the training loop."""
 
+from __future__ import annotations
+
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pytorch_lightning as pl
 from pytorch_lightning.loggers import WandbLogger
 
 from disentext.callbacks.samples import SampleRewrites
+
+if TYPE_CHECKING:
+    from disentext.lightning_modules.base import TransferModule
 
 log = logging.getLogger(__name__)
 
@@ -16,7 +21,7 @@ STEP = "trainer/global_step"  # Lightning's name. Here it counts batches.
 REWRITES = "dev/rewrites"
 
 
-class Mirror(WandbLogger):
+class SafeWandbLogger(WandbLogger):
     """Lightning's W&B logger, with a warning in place of each error, and one for all."""
 
     warned = False
@@ -34,18 +39,18 @@ class Mirror(WandbLogger):
         with self.guarded():
             super().log_metrics(metrics, step)
 
-    def log_hyperparams(self, params: Any) -> None:
-        with self.guarded():
-            super().log_hyperparams(params)
+    def log_row(self, module: TransferModule, row: Mapping[str, float]) -> None:
+        """A watcher of `History`, so that W&B has the very rows of history.json."""
+        self.log_metrics(row, module.global_step)
 
 
 class RewriteTables(pl.Callback):
     """A table of the sample rewrites at each validation."""
 
-    def __init__(self, mirror: Mirror, samples: SampleRewrites) -> None:
+    def __init__(self, mirror: SafeWandbLogger, samples: SampleRewrites) -> None:
         self.mirror, self.samples = mirror, samples
 
-    def on_validation_end(self, trainer: Any, module: Any) -> None:
+    def on_validation_end(self, trainer: pl.Trainer, module: TransferModule) -> None:
         with self.mirror.guarded():
             columns, rows = list(self.samples.rows[0]), [[*r.values()] for r in self.samples.rows]
-            self.mirror.log_table(REWRITES, columns, rows, step=module.batches_done)
+            self.mirror.log_table(REWRITES, columns, rows, step=trainer.global_step)

@@ -1,95 +1,135 @@
-"""What is measured on dev at each validation, over all ranks."""
+"""What is measured on the dev and test sets, over all ranks and with each sentence once."""
 
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pytorch_lightning as pl
-import torch
-import torch.nn.functional as F
+from torch import Tensor
 from torchmetrics import SumMetric
 
 from disentext.backbone.batch import Batch
-from disentext.datamodules.module import SPARE
+from disentext.datamodules.base import is_spare
+from disentext.errors import unknown
 from disentext.evaluation.divergences import Divergences
-from disentext.evaluation.selection import SelectionClassifier, TransferScore
+from disentext.evaluation.judges import StyleJudge
+from disentext.evaluation.selection import StylePredictor, TransferScore
+
+if TYPE_CHECKING:
+    from disentext.lightning_modules.base import TransferModule
 
 
-class StyleMeans(pl.Callback):
-    """Sets each style's vector to the mean code of its training sentences (DRLST's Eq. 14)."""
+class Validated(NamedTuple):
+    """What `validation_step` and `test_step` give for a batch."""
 
-    def __init__(self, limit: int | None) -> None:
-        self.limit = limit
-
-    def on_validation_start(self, trainer: Any, module: Any) -> None:
-        if module.fixed_styles:
-            return
-        data, (styles, dim) = trainer.datamodule, module.style_vectors.shape
-        totals = torch.zeros(styles, dim + 1, dtype=torch.float64, device=module.device)
-        for batch in data.shard(data.corpus.train, self.limit):
-            if batch.rows[0] != SPARE:
-                batch = batch.to(module.device)
-                codes = module.encode(batch)[0].mean.double()
-                totals.index_add_(0, batch.labels, F.pad(codes, (0, 1), value=1))
-        totals = trainer.strategy.reduce(totals, reduce_op="sum")
-        module.style_vectors.copy_(totals[:, :-1] / totals[:, -1:].clamp(min=1))
+    style: Tensor
+    content: Tensor
+    nll: Tensor
+    targets: Tensor
+    rewrites: list[list[int]]
 
 
-class DevCallback(pl.Callback):
-    """Calls `see` on each real dev batch, and `finish` after the last."""
+class Measurement(pl.Callback):
+    """Calls `begin`, then `see` on each batch, and logs what `finish` gives under dev/ or test/."""
+
+    splits: tuple[str, ...] = ("dev", "test")
+
+    def begin(self, module: TransferModule) -> None:
+        raise NotImplementedError
+
+    def see(self, module: TransferModule, batch: Batch, outputs: Validated) -> None:
+        raise NotImplementedError
+
+    def finish(self) -> Mapping[str, Tensor]:
+        raise NotImplementedError
+
+    def on_validation_epoch_start(self, trainer: pl.Trainer, module: TransferModule) -> None:
+        self.split = "test" if trainer.testing else "dev"
+        if self.split in self.splits:
+            self.begin(module)
 
     def on_validation_batch_end(
-        self, trainer: Any, module: Any, outputs: Any, batch: Batch, *_: Any
+        self, trainer: pl.Trainer, module: TransferModule, outputs: Validated, batch: Batch, *_: Any
     ) -> None:
-        if batch.rows[0] != SPARE:
+        if self.split in self.splits and not is_spare(batch):
             self.see(module, batch, outputs)
 
-    def on_validation_epoch_end(self, trainer: Any, module: Any) -> None:
-        values = self.finish(module)
-        module.log_dict({f"dev/{key}": float(value) for key, value in values.items()}, logger=False)
+    def on_validation_epoch_end(self, trainer: pl.Trainer, module: TransferModule) -> None:
+        if self.split in self.splits:
+            values = {f"{self.split}/{name}": float(v) for name, v in self.finish().items()}
+            module.log_dict(values, sync_dist=True)  # The ranks agree already.
 
-    def see(self, module: Any, batch: Batch, outputs: Any) -> None:
+    on_test_epoch_start = on_validation_epoch_start
+    on_test_batch_end = on_validation_batch_end
+    on_test_epoch_end = on_validation_epoch_end
+
+
+class _Score(Measurement):
+    """Accuracy, self-BLEU, their geometric mean as `score`, and the NLL of a token."""
+
+    def judge(self, module: TransferModule) -> StylePredictor:
         raise NotImplementedError
 
-    def finish(self, module: Any) -> dict[str, Any]:
-        raise NotImplementedError
-
-
-class DevScore(DevCallback):
-    """Reconstruction, and the joint transfer score that picks the best weights.
-
-    Accuracy comes from the selection classifier. The judges of the test set play no part.
-    """
-
-    def __init__(self, classifier: SelectionClassifier, texts: list[str]) -> None:
-        self.classifier, self.texts = classifier, texts
-
-    def on_validation_epoch_start(self, trainer: Any, module: Any) -> None:
-        self.vocabulary = trainer.datamodule.corpus.vocabulary
-        self.transfer = TransferScore().to(module.device)
+    def begin(self, module: TransferModule) -> None:
+        self.transfer = TransferScore(self.judge(module)).to(module.device)
         self.nll, self.tokens = (SumMetric("ignore").to(module.device) for _ in range(2))
+        # A rank may have had no batch, which torchmetrics would warn about.
+        self.transfer.update([], [], [])
+        self.nll.update(0)
+        self.tokens.update(0)
 
-    def see(self, module: Any, batch: Batch, outputs: Any) -> None:
-        sources = [self.texts[row] for row in batch.rows.tolist()]
-        rewrites = list(map(self.vocabulary.text, outputs.rewrites, sources))
-        hits = self.classifier.predict(rewrites) == outputs.targets.cpu().numpy()
-        self.transfer.update(sources, rewrites, hits)
+    def see(self, module: TransferModule, batch: Batch, outputs: Validated) -> None:
+        sources = module.data.texts(self.split, batch.rows)
+        rewrites = list(map(module.blueprint.vocabulary.text, outputs.rewrites, sources))
+        self.transfer.update(sources, rewrites, outputs.targets.tolist())
         self.nll.update(outputs.nll)
         self.tokens.update(len(batch.targets))
 
-    def finish(self, module: Any) -> dict[str, Any]:
+    def finish(self) -> Mapping[str, Tensor]:
         return {**self.transfer.compute(), "nll": self.nll.compute() / self.tokens.compute()}
 
 
-class DivergenceLogging(DevCallback):
-    """MAD, ED, WD and MMD between the styles, for both codes (IDEL's Tables 2 and 3)."""
+class DevScore(_Score):
+    """`dev/score` picks the best weights, so its accuracy is by the selection classifier."""
 
-    def on_validation_epoch_start(self, trainer: Any, module: Any) -> None:
-        self.metrics = {code: Divergences().to(module.device) for code in ("style", "content")}
+    splits = ("dev",)
 
-    def see(self, module: Any, batch: Batch, outputs: Any) -> None:
+    def judge(self, module: TransferModule) -> StylePredictor:
+        return module.data.corpus.selection_classifier
+
+
+class TestScore(_Score):
+    """The test set's accuracy is by the evaluator's judge, as in the tables."""
+
+    __test__ = False  # For pytest, which goes by the name.
+    splits = ("test",)
+
+    def judge(self, module: TransferModule) -> StylePredictor:
+        corpus = module.data.corpus
+        train = corpus.train.texts, corpus.train.labels
+        return StyleJudge.fit_cached("lstm", *train, len(corpus.styles), corpus.train_fingerprint)
+
+
+class DivergenceLogging(Measurement):
+    """MAD, ED, WD and MMD between the styles (IDEL's Tables 2 and 3), as `dev/style_mad` and so on.
+
+    `codes` names the codes to measure. With none, this callback does nothing.
+    """
+
+    def __init__(self, codes: tuple[str, ...] = ("style", "content")) -> None:
+        for code in set(codes) - {"style", "content"}:
+            raise unknown("code", code, ("style", "content"))
+        self.codes = codes
+
+    def begin(self, module: TransferModule) -> None:
+        self.metrics = {code: Divergences().to(module.device) for code in self.codes}
+
+    def see(self, module: TransferModule, batch: Batch, outputs: Validated) -> None:
         for code, metric in self.metrics.items():
             metric.update(getattr(outputs, code), batch.labels, batch.rows)
 
-    def finish(self, module: Any) -> dict[str, Any]:
+    def finish(self) -> Mapping[str, Tensor]:
         return {
             f"{code}_{name}": value
             for code, metric in self.metrics.items()

@@ -8,29 +8,20 @@ import math
 import numpy as np
 
 from disentext.backbone.batch import Batch
+from disentext.backbone.tokens import WHOLE_WORDS, Tokens
 from disentext.datamodules.corpus import Split
-from disentext.evaluation.selection import balanced_sample
 
 
 class Plan:
-    """`epochs` passes over a split, cut short at `max_steps` batches.
+    """Shuffled passes over a split, one after another.
 
     Each `bucket` batches' worth of shuffled sentences is sorted by length before it is cut up,
     which leaves little padding. With a bucket of 1 the batches are plain random ones.
     """
 
-    def __init__(
-        self,
-        lengths: np.ndarray,
-        batch_size: int,
-        epochs: int,
-        max_steps: int | None,
-        bucket: int,
-        seed: int,
-    ) -> None:
+    def __init__(self, lengths: np.ndarray, batch_size: int, bucket: int, seed: int) -> None:
         self.lengths, self.bucket, self.seed = lengths, bucket, seed
         self.per_epoch = math.ceil(len(lengths) / batch_size)
-        self.steps = min(epochs * self.per_epoch, max_steps or epochs * self.per_epoch)
         self._epoch = -1
         self._batches: list[np.ndarray] = []
 
@@ -54,21 +45,11 @@ class Plan:
         return [batches[i] for i in rng.permutation(len(batches))]
 
 
-def take(split: Split, rows: np.ndarray) -> Batch:
+def take(split: Split, rows: np.ndarray, tokens: Tokens = WHOLE_WORDS) -> Batch:
     """Slice a batch out of a split's token array."""
-    tokens = np.asarray(split.tokens)  # Slices of a plain array cost a tenth of a memmap's.
+    ids = np.asarray(split.tokens)  # Slices of a plain array cost a tenth of a memmap's.
     spans = zip(split.offsets[rows].tolist(), split.offsets[rows + 1].tolist(), strict=True)
-    return Batch.of([tokens[start:stop] for start, stop in spans], split.labels[rows], rows)
-
-
-def sample(split: Split, limit: int | None, max_length: int) -> np.ndarray:
-    """A fixed sample of rows, balanced over styles, for validation.
-
-    Dev sentences are never cut, and one far longer than any in training could exhaust memory.
-    """
-    lengths = np.diff(split.offsets)
-    rows = np.flatnonzero(lengths <= max(4 * max_length, lengths.min()))
-    return rows[balanced_sample(split.labels[rows], limit or len(rows))]
+    return Batch.of([ids[start:stop] for start, stop in spans], split.labels[rows], rows, tokens)
 
 
 def by_length(rows: np.ndarray, lengths: np.ndarray, tokens: int = 2048) -> list[np.ndarray]:

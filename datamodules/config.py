@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from disentext.errors import DisentextError, unknown
 
+BUILT_IN = ("yelp", "amazon", "personality", "toy")
 TEST_SETS = ("references", "paper")
 
 

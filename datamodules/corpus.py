@@ -1,17 +1,23 @@
 """A prepared corpus: sentences as memory-mapped word ids."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from disentext.datamodules import download, lexicon
+from disentext.datamodules import download
 from disentext.datamodules.rows import Source
-from disentext.datamodules.tokenizer import Tokenizer
-from disentext.datamodules.vocabulary import Vocabulary
+from disentext.datamodules.text import lexicon
+from disentext.datamodules.text.tokenizer import Tokenizer
+from disentext.datamodules.text.vocabulary import Vocabulary
 from disentext.errors import DisentextError
 from disentext.files import read_json
+
+if TYPE_CHECKING:  # They need torch, which reading a corpus does not.
+    from disentext.evaluation.failures import Yardsticks
+    from disentext.evaluation.selection import SelectionClassifier
 
 FORMAT = 2  # Part of the cache key: raise it whenever reading or preparation changes.
 
@@ -96,6 +102,36 @@ class Corpus:
     def longest(self) -> int:
         """The most tokens in a sentence as it is trained on."""
         return min(self.report["splits"]["train"]["longest"], self.max_length)
+
+    def sample(self, split: Split, limit: int | None) -> np.ndarray:
+        """A fixed sample of a split's rows, balanced over styles.
+
+        Dev sentences are never cut, and one far longer than any in training could exhaust memory.
+        """
+        from disentext.evaluation.selection import balanced_sample
+
+        lengths = np.diff(split.offsets)
+        rows = np.flatnonzero(lengths <= max(4 * self.max_length, lengths.min()))
+        return rows[balanced_sample(split.labels[rows], limit or len(rows))]
+
+    def dev_sample(self, limit: int) -> tuple[list[str], np.ndarray]:
+        """The sentences that validation sees, and their labels."""
+        rows, texts = self.sample(self.dev, limit), self.dev.texts()
+        return [texts[row] for row in rows], self.dev.labels[rows]
+
+    @cached_property
+    def selection_classifier(self) -> "SelectionClassifier":
+        from disentext.evaluation.selection import SelectionClassifier
+
+        train = self.train
+        return SelectionClassifier.fit_cached(train.texts, train.labels, self.train_fingerprint)
+
+    def yardsticks(self, limit: int) -> "Yardsticks":
+        """What copies and real text score on the dev sample."""
+        from disentext.evaluation.failures import Yardsticks
+
+        texts, labels = self.dev_sample(limit)
+        return Yardsticks.measure(self.selection_classifier, texts, labels, len(self.styles))
 
     def style_words(self) -> frozenset[str]:
         """Hu and Liu's lexicon for the published corpora; otherwise, words that mark a style."""

@@ -13,7 +13,7 @@ from typing import IO
 
 from disentext.datamodules import pins
 from disentext.datamodules.pins import Pin
-from disentext.datamodules.text import read_lines
+from disentext.datamodules.text.lines import read_lines
 from disentext.errors import DisentextError
 from disentext.files import atomic_write, cache_dir
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from disentext.datamodules.tokenizer import Tokenizer
+from disentext.datamodules.text.tokenizer import Tokenizer
 
 SPLITS = ("train", "dev", "test")
 POLARITIES = ("negative", "positive")

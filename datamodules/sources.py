@@ -5,10 +5,11 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
-from disentext.datamodules import amazon, own, personality, toy, yelp
 from disentext.datamodules.config import DataConfig
+from disentext.datamodules.corpora import amazon, personality, toy, yelp
 from disentext.datamodules.corpus import FORMAT, Corpus
 from disentext.datamodules.prepare import prepare
+from disentext.datamodules.readers import own
 from disentext.datamodules.rows import Notes, Source
 from disentext.datamodules.survey import survey
 from disentext.errors import DisentextError, unknown

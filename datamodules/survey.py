@@ -14,7 +14,7 @@ import numpy as np
 
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.rows import SPLITS, Notes, Row, Source
-from disentext.datamodules.vocabulary import Vocabulary
+from disentext.datamodules.text.vocabulary import Vocabulary
 from disentext.errors import DisentextError
 
 TRAIN, DEV, TEST, LEAKED = range(4)  # The last: a test sentence that was taken out of dev.

@@ -9,11 +9,12 @@ if TYPE_CHECKING:
 
 
 def load(run: str | Path) -> "Model":
-    """Open a run directory. It needs neither the corpus nor any cache."""
-    from disentext.experiments.trained import TrainedModel
+    """Open a run directory or a Lightning checkpoint. It needs neither the corpus nor any cache."""
+    from disentext.experiments.runs.loading import TrainedModel, load_checkpoint
     from disentext.model import Model
 
-    return Model(TrainedModel.load(run))
+    path = Path(run).expanduser()
+    return Model(load_checkpoint(path) if path.is_file() else TrainedModel.load(path))
 
 
 def train(
@@ -29,14 +30,14 @@ def train(
 
     `settings` are what `--set` takes, as in `{"train.epochs": 5, "data.text_column": "review"}`.
     """
-    from disentext.experiments import training
     from disentext.experiments.config import resolve
-    from disentext.experiments.continuing import default_folder
+    from disentext.experiments.runs.continuing import default_folder
+    from disentext.experiments.training import fit
 
     named = {"data.source": str(data), "method": method, "profile": profile, "seed": seed}
     config = resolve(named, settings or {})
     out = out or default_folder(config)
-    training.train(config, out)
+    fit.train(config, out)
     return load(out)
 
 
@@ -46,6 +47,6 @@ def score(data: str | Path, outputs: Sequence[Any], *, pretrained: bool = False)
     `outputs` is a list of sentences in the test set's order, or one list or `Path` for each
     source style. `pretrained` adds the pretrained judges.
     """
-    from disentext.experiments import scoring
+    from disentext.experiments.scoring.outputs import score as score_outputs
 
-    return scoring.score(data, outputs, pretrained=pretrained)
+    return score_outputs(data, outputs, pretrained=pretrained)

@@ -51,6 +51,20 @@ def read_json(path: Path) -> Any:
         raise DisentextError(f"{path} is not valid JSON: {error}") from error
 
 
+def require_format(record: Any, source: object, expected: int = 1) -> Any:
+    """`record`, if it is a mapping in the format that this version reads. `source` names it."""
+    if not isinstance(record, dict) or record.get("format") != expected:
+        raise DisentextError(
+            f"{source} is not in format {expected}; if a newer disentext wrote it, upgrade this one"
+        )
+    return record
+
+
+def read_record(path: Path, expected: int = 1) -> dict[str, Any]:
+    """A JSON file that disentext has stored."""
+    return require_format(read_json(path), path, expected)
+
+
 def digest(*parts: Any) -> str:
     """A short, stable name for some JSON values."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,59 +1,39 @@
 """A run's settings: a method's preset at one profile, then a config file, then overrides."""
 
 import importlib
+import logging
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
-from functools import lru_cache
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any
 
-import yaml
-
-from disentext.backbone.config import ModelConfig
-from disentext.datamodules.config import DataConfig
-from disentext.errors import DisentextError, require_at_least, require_share, unknown
+from disentext.backbone.config import ModelConfig, TrainConfig
+from disentext.datamodules.config import BUILT_IN, DataConfig
+from disentext.errors import DisentextError, unknown
+from disentext.experiments.settings import flatten, merge, nest, read_yaml, typed
 from disentext.files import digest
 
 if TYPE_CHECKING:
-    from disentext.lightning_modules.base import Method
+    from disentext.datamodules.corpus import Corpus
+    from disentext.lightning_modules.base import TransferModule
 
-T = TypeVar("T")
+log = logging.getLogger(__name__)
+
 PRESETS = Path(__file__).parent / "presets"
 PROFILES = ("smoke", "cpu", "gpu", "paper")
 GPU_PROFILES = ("gpu", "paper")
 SECTIONS = ("data", "model", "loss", "train")
-BUILT_IN = ("yelp", "amazon", "personality", "toy")
 DEFAULT_METHOD = "idel-plus"
+# Settings of `disentext train` that a Lightning Trainer has options of its own for.
+TRAINERS_OWN = ("epochs", "max_steps", "precision", "validations", "log_every", "checkpoint_every")
 # Settings that the first stored configs lack. Their defaults are what those runs did.
 LATER_SETTINGS = {
+    "model.backbone",
     "model.swap_salience",
     "model.stray_discount",
     "loss.fixed_variance",
     "loss.bound_on_means",
 }
-
-
-@dataclass
-class TrainConfig:
-    epochs: int = 20
-    max_steps: int | None = None  # Ends a run before its epochs are over.
-    batch_size: int = 128  # Of all devices together.
-    bucket: int = 16  # How many batches are sorted by length together.
-    learning_rate: float = 1e-3
-    decay: float = 0.0  # The share of the run, at its end, over which the rate falls to zero.
-    clip: float | None = None  # The largest gradient norm.
-    precision: Literal["auto", "32", "bf16"] = "auto"  # auto: bf16 on a GPU that has it.
-    validations: int = 10
-    dev_size: int = 4000  # At most this many dev sentences are used.
-    style_sample: int | None = None  # How many training sentences the style means come from.
-    log_every: int = 50
-    checkpoint_every: int = 1000
-
-    def __post_init__(self) -> None:
-        require_at_least(1, self, "epochs", "max_steps", "batch_size", "bucket", "validations")
-        require_at_least(1, self, "dev_size", "style_sample", "log_every", "checkpoint_every")
-        require_at_least(0, self, "learning_rate", "clip")
-        require_share(self, "decay")
 
 
 @dataclass
@@ -71,12 +51,17 @@ class RunConfig:
     def to_dict(self) -> dict[str, Any]:
         return {key: value for key, value in asdict(self).items() if key != "named"}
 
+    def build(self, corpus: "Corpus") -> "TransferModule":
+        """The untrained module."""
+        settings = self.method, self.seed, self.model, self.loss, self.train
+        return method_class(self.method).for_corpus(corpus, *settings)
+
     def laid_over(self, stored: "RunConfig") -> "RunConfig":
         """What the user named, with `stored` in the place of today's preset."""
         if self.named is None or ("method" in self.named and self.method != stored.method):
             return self
         own = flatten(self.to_dict())
-        values = _merge(stored.to_dict(), _nest({key: own[key] for key in self.named}))
+        values = merge(stored.to_dict(), nest({key: own[key] for key in self.named}))
         return replace(RunConfig.from_dict(values), named=self.named)
 
     def changes(self, other: "RunConfig") -> list[str]:
@@ -94,15 +79,15 @@ class RunConfig:
         return shelf / (name or self.method) / f"seed-{self.seed}"
 
     @classmethod
-    def from_dict(cls, values: Mapping[str, Any]) -> "RunConfig":
-        """Check every key and value, and fill in the defaults."""
-        options = method_class(values["method"]).options
+    def from_dict(cls, values: Mapping[str, Any], options: type | None = None) -> "RunConfig":
+        """Check every key and value, and fill in the defaults. `options` is the loss's class."""
+        options = options or method_class(values["method"]).options
         kinds: list[Any] = [DataConfig, ModelConfig, options, TrainConfig]
         seed = values["seed"]
         if type(seed) is not int or not 0 <= seed < 2**32:
             raise DisentextError(f"the seed must be a whole number from 0 to 2³² - 1, not {seed!r}")
         named = zip(kinds, SECTIONS, strict=True)
-        sections: list[Any] = [_typed(kind, name, values.get(name, {})) for kind, name in named]
+        sections: list[Any] = [typed(kind, name, values.get(name, {})) for kind, name in named]
         return cls(values["method"], values["profile"], seed, *sections)
 
 
@@ -127,10 +112,10 @@ def preset(method: str) -> dict[str, Any]:
     if method not in methods():
         raise unknown("method", method, methods())
     own = read_yaml(PRESETS / f"{method}.yaml")
-    return _merge(preset(own["extends"]), own) if "extends" in own else own
+    return merge(preset(own["extends"]), own) if "extends" in own else own
 
 
-def method_class(method: str) -> "type[Method]":
+def method_class(method: str) -> "type[TransferModule]":
     module, _, name = preset(method)["module"].rpartition(".")
     return getattr(importlib.import_module(f"disentext.lightning_modules.{module}"), name)
 
@@ -149,112 +134,69 @@ def resolve(*layers: Mapping[str, Any]) -> RunConfig:
     named = frozenset(key for key, value in asked.items() if value is not None or "." in key)
     method = str(asked.pop("method", None) or DEFAULT_METHOD)
     profile = str(asked.pop("profile", None) or default_profile())
-    if profile not in PROFILES:
-        raise unknown("profile", profile, PROFILES)
-    values: dict[str, Any] = {"method": method, "profile": profile, "seed": asked.pop("seed", 0)}
-    own, shared = preset(method), read_yaml(PRESETS / "_profiles.yaml")
-    base = "cpu" if profile == "gpu" else profile
-    larger = [shared["gpu"], own.get("gpu")] if profile == "gpu" else []
-    for part in shared[base], own.get("all"), own.get(base), *larger:
-        values = _merge(values, part or {})
-
-    for key in asked:
-        section, _, name = key.partition(".")
-        if section not in SECTIONS or not name:
-            raise unknown("config key", key, flatten(RunConfig.from_dict(values).to_dict()))
-    config = RunConfig.from_dict(_merge(values, _nest(asked)))
+    values = {"method": method, "profile": profile, "seed": asked.pop("seed", 0)}
+    values |= _at_profile(preset(method), profile)
+    _check_sections(asked, values)
+    config = RunConfig.from_dict(merge(values, nest(asked)))
     if flatten(config.to_dict()).keys() - named <= LATER_SETTINGS:
         # A run's whole config, such as a sweep's best.yaml, takes nothing from today's preset.
-        return RunConfig.from_dict(values | _nest(asked))
+        return RunConfig.from_dict(values | nest(asked))
     return replace(config, named=named)
 
 
-def parse_overrides(pairs: Iterable[str]) -> dict[str, Any]:
-    """`key=value` pairs from a command line. The values are read as YAML."""
-    settings = {}
-    for pair in pairs:
-        key, equals, text = pair.partition("=")
-        if not equals:
-            raise DisentextError(f"{pair!r} is not of the form key=value, as in train.epochs=5")
-        try:
-            value = yaml.safe_load(text)
-            # YAML reads `no` and `on` as booleans, but they may be a column's name.
-            named = isinstance(value, bool) and text.lower() not in ("true", "false")
-            settings[key] = text if named else value
-        except yaml.YAMLError:
-            settings[key] = text
-    return settings
+def module_settings(
+    cls: "type[TransferModule]",
+    method: str | None,
+    profile: str | None,
+    seed: int | None,
+    settings: Mapping[str, Any],
+) -> tuple[str, int, ModelConfig, Any, TrainConfig]:
+    """What `from_preset` builds a class from. A class without a preset takes its parent's."""
+    from disentext.datamodules.base import default_seed
+
+    method = method or _preset_of(cls)
+    if method and not issubclass(cls, method_class(method)):
+        theirs = method_class(method).__name__
+        raise DisentextError(f"{method} is a preset of {theirs}; use {theirs}.from_preset")
+    asked = flatten(settings)
+    seed = asked.pop("seed", default_seed() if seed is None else seed)
+    for key in asked:
+        section, _, name = key.partition(".")
+        if section == "data":
+            raise DisentextError(f"{key} is not the model's to set; give it to the DataModule")
+        if section == "train" and name in TRAINERS_OWN:
+            log.warning("%s is for `disentext train`; here the Trainer's own options decide", key)
+    name = method if method and method_class(method) is cls else cls.__name__
+    values = {"method": name, "profile": profile or default_profile(), "seed": seed}
+    values |= _at_profile(preset(method) if method else {}, values["profile"])
+    _check_sections(asked, values, cls.options)
+    config = RunConfig.from_dict(merge(values, nest(asked)), cls.options)
+    return config.method, config.seed, config.model, config.loss, config.train
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
-    try:
-        values = yaml.safe_load(path.read_bytes()) or {}
-    except OSError as error:
-        raise DisentextError(f"cannot read {path}: {error.strerror}") from error
-    except yaml.YAMLError as error:
-        raise DisentextError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
-    if not isinstance(values, dict):
-        raise DisentextError(f"{path} must hold `key: value` lines")
+def _preset_of(cls: type) -> str | None:
+    """The plainest preset of the nearest class that has one: drlst, and not drlst-dae."""
+    classes = {method_class(name): name for name in sorted(methods(), key=len, reverse=True)}
+    return next((classes[parent] for parent in cls.__mro__ if parent in classes), None)
+
+
+def _at_profile(own: Mapping[str, Any], profile: str) -> dict[str, Any]:
+    """A preset's settings, laid over those that the profile gives every method."""
+    if profile not in PROFILES:
+        raise unknown("profile", profile, PROFILES)
+    shared, values = read_yaml(PRESETS / "_profiles.yaml"), {}  # type: ignore[var-annotated]
+    base = "cpu" if profile == "gpu" else profile
+    larger = [shared["gpu"], own.get("gpu")] if profile == "gpu" else []
+    for part in shared[base], own.get("all"), own.get(base), *larger:
+        values = merge(values, part or {})
     return values
 
 
-def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in values.items():
-        name = f"{prefix}{key}"
-        flat |= flatten(value, f"{name}.") if isinstance(value, Mapping) else {name: value}
-    return flat
-
-
-def _nest(flat: Mapping[str, Any]) -> dict[str, Any]:
-    values: dict[str, Any] = {}
-    for key, value in flat.items():
-        section, dot, name = key.partition(".")
-        values = _merge(values, {section: {name: value} if dot else value})
-    return values
-
-
-def _merge(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(under)
-    for key, value in over.items():
-        both = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
-        merged[key] = _merge(merged[key], value) if both else value
-    return merged
-
-
-def _checked(annotation: Any, value: Any) -> Any:
-    """A table resolves thousands of configs, of much the same values, and parsing is slow."""
-    scalar = isinstance(value, str | int | float | None)
-    return (_parse if scalar else _parse.__wrapped__)(annotation, value)
-
-
-@lru_cache(maxsize=4096, typed=True)
-def _parse(annotation: Any, value: Any) -> Any:
-    from jsonargparse import ArgumentParser
-
-    parser = ArgumentParser(exit_on_error=False)
-    parser.add_argument("--value", type=annotation)
-    return parser.parse_object({"value": value}).value
-
-
-def _typed(kind: type[T], section: str, values: Mapping[str, Any]) -> T:
-    """Build a config dataclass, with jsonargparse checking each value against its annotation."""
-    types = {setting.name: setting.type for setting in fields(kind)}  # type: ignore[arg-type]
-    for name in values:
-        if name not in types:
-            raise unknown("config key", f"{section}.{name}", (f"{section}.{n}" for n in types))
-    from jsonargparse import ArgumentError
-
-    checked = {}
-    for name, value in values.items():
-        textual = "str" in str(types[name]) or "Literal" in str(types[name])
-        given = str(value) if textual and type(value) in (int, float) else value
-        try:
-            checked[name] = _checked(types[name], given)
-            if value is None and "None" not in str(types[name]):
-                raise TypeError
-        except (ArgumentError, TypeError):
-            expected = getattr(types[name], "__args__", None) and types[name]
-            wanted = str(expected or getattr(types[name], "__name__", "")).removeprefix("typing.")
-            raise DisentextError(f"{section}.{name} must be {wanted}, not {value!r}") from None
-    return kind(**checked)
+def _check_sections(
+    keys: Iterable[str], values: Mapping[str, Any], options: type | None = None
+) -> None:
+    for key in keys:
+        section, _, name = key.partition(".")
+        if section not in SECTIONS or not name:
+            known = RunConfig.from_dict(values, options).to_dict()
+            raise unknown("config key", key, flatten(known))

@@ -37,7 +37,7 @@ def _mlp(inputs: int, outputs: int) -> nn.Module:
 class ARAE(PerStyleMethod):
     options = ARAEOptions
     max_styles = 2  # The encoder is trained toward the flipped label.
-    loss: ARAEOptions
+    loss_options: ARAEOptions
 
     def build(self, model: ModelConfig) -> None:
         super().build(model)
@@ -47,7 +47,10 @@ class ARAE(PerStyleMethod):
         self.generator = _mlp(NOISE_DIM, model.content_dim)
 
     def configure_optimizers(self) -> list[Optimizer]:
-        apart, rate = (self.adversary, self.critic, self.generator), self.loss.adversary_rate
+        apart, rate = (
+            (self.adversary, self.critic, self.generator),
+            self.loss_options.adversary_rate,
+        )
         own = (torch.optim.Adam(m.parameters(), rate, (0.5, 0.999), fused=True) for m in apart)
         return [self.adam(*apart), *own]
 
@@ -58,7 +61,7 @@ class ARAE(PerStyleMethod):
         return _on_sphere(self.generator(torch.randn(count, NOISE_DIM, device=self.device)).float())
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
-        weight, labels = self.loss, batch.labels
+        weight, labels = self.loss_options, batch.labels
         autoencoder, adversary, critic, generator = self.trainer.optimizers
         c = self.content(batch).mean
         real = c.detach()

@@ -33,13 +33,16 @@ class BTOptions(Options):
 
 class BT(LabelledMethod):
     options = BTOptions
-    loss: BTOptions
+    loss_options: BTOptions
 
     def schedules(self) -> list[pl.Callback]:
-        return [BetaAnnealing(self.loss.beta_warmup), KLAnnealing(self.loss.kl_warmup)]
+        return [
+            BetaAnnealing(self.loss_options.beta_warmup),
+            KLAnnealing(self.loss_options.kl_warmup),
+        ]
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
-        weight = self.loss
+        weight = self.loss_options
         nll, kl = self.restore(batch, corrupt(batch, weight.shuffle, weight.drop, weight.blank))
         reader = self.reader_loss(batch)
         loss = weight.denoising * (nll + self.kl_weight * weight.kl_content * kl) + reader
@@ -62,10 +65,10 @@ class BT(LabelledMethod):
     @torch.no_grad()
     def translate(self, batch: Batch) -> Batch:
         """A sampled rewrite in a uniformly random style, which may be the sentence's own."""
-        style = self.style_vectors[torch.randint_like(batch.labels, len(self.given.styles))]
+        style = self.style_vectors[torch.randint_like(batch.labels, len(self.styles))]
         self.eval()
-        sampling = Decoding("sample", temperature=self.loss.temperature)
+        sampling = Decoding("sample", temperature=self.loss_options.temperature)
         rewrites = self.write(style, self.content(batch).mean, sampling, batch)
         self.train()
         torch.clear_autocast_cache()  # Its copies of the weights were made without gradients.
-        return Batch.of(rewrites).to(self.device)
+        return self.batch_of(rewrites)

@@ -22,9 +22,8 @@ from disentext.lightning_modules.labelled import FittedPrior, LabelledMethod, ov
 @dataclass
 class CAAEOptions(Options):
     adversary: float = 1.0
-    gate: float = (
-        1.2  # The adversarial term applies while both discriminator losses are below this.
-    )
+    # The adversarial term applies while both discriminator losses are below this.
+    gate: float = 1.2
     temperature: float = 0.1
     shuffle: float = 3.0
     discriminator_dim: int = 128
@@ -35,31 +34,31 @@ class CAAEOptions(Options):
 class CAAE(LabelledMethod):
     options = CAAEOptions
     max_styles = 2
-    loss: CAAEOptions
+    loss_options: CAAEOptions
 
     def build(self, model: ModelConfig) -> None:
         super().build(model)
-        sizes = model.decoder_dim, self.loss.discriminator_dim, 1
+        sizes = self.decoder.dim, self.loss_options.discriminator_dim, 1
         self.discriminators = nn.ModuleList(StyleReader(*sizes) for _ in range(2))
         self.prior = FittedPrior(model.content_dim)
 
     def configure_optimizers(self) -> list[Optimizer]:
-        weights, rate = self.discriminators.parameters(), self.loss.discriminator_rate
+        weights, rate = self.discriminators.parameters(), self.loss_options.discriminator_rate
         return [
             self.adam(self.discriminators),
             torch.optim.Adam(weights, rate, (0.5, 0.999), fused=True),
         ]
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
-        weight, labels, steps = self.loss, batch.labels, batch.lengths + 1
+        weight, labels, steps = self.loss_options, batch.labels, batch.lengths + 1
         autoencoder, discriminators = self.trainer.optimizers
         c = self.content(corrupt(batch, shuffle=weight.shuffle)).mean
         self.prior.observe(c)
         own, other = (torch.cat([self.style_vectors[y], c], -1) for y in (labels, 1 - labels))
-        real = self.decoder.teach(batch, self.decoder.start(own))
-        fake, _ = self.decoder.dream(
+        real = self.decoder.teacher_forced(batch, own)
+        fake = self.decoder.write_softly(
             other, real.shape[1], weight.temperature, weight.soft_words, gumbel=True
-        )
+        ).outputs
 
         caught = self.judge(real.detach(), steps, labels, True)
         caught = caught + self.judge(fake.detach(), steps, 1 - labels, False)

@@ -9,7 +9,6 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from disentext.backbone.batch import Batch
-from disentext.backbone.tokens import EOS
 from disentext.callbacks.annealing import BetaAnnealing, KLAnnealing
 from disentext.lightning_modules.base import Options, Terms, report
 from disentext.lightning_modules.labelled import LabelledMethod
@@ -33,23 +32,26 @@ class CtrlGenOptions(Options):
 
 class CtrlGen(LabelledMethod):
     options = CtrlGenOptions
-    loss: CtrlGenOptions
+    loss_options: CtrlGenOptions
 
     def schedules(self) -> list[pl.Callback]:
-        return [BetaAnnealing(self.loss.beta_warmup), KLAnnealing(self.loss.kl_warmup)]
+        return [
+            BetaAnnealing(self.loss_options.beta_warmup),
+            KLAnnealing(self.loss_options.kl_warmup),
+        ]
 
     def configure_optimizers(self) -> list[Optimizer]:
-        own = torch.optim.Adam(self.reader.parameters(), self.given.learning_rate, fused=True)
+        own = torch.optim.Adam(self.reader.parameters(), self.blueprint.learning_rate, fused=True)
         return [self.adam(self.reader), own]
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
-        weight = self.loss
+        weight = self.loss_options
         autoencoder, discriminator = self.trainer.optimizers
         q = self.content(batch)
         c = q.sample()
         z = self.draw_content(batch.size) if weight.from_prior else c.detach()
         labels = self.other_labels(batch.labels)
-        vectors, lengths = self.dream(labels, z, batch.words.shape[1] + 1)
+        vectors, lengths = self.soft_sentences(labels, z, batch.words.shape[1] + 1)
 
         logits, reader = self.reader(vectors.detach(), lengths), self.reader_loss(batch)
         generated = F.cross_entropy(logits, labels) + weight.entropy * entropy(logits)
@@ -78,10 +80,14 @@ class CtrlGen(LabelledMethod):
             classifier=reader,
         )
 
-    def dream(self, labels: Tensor, z: Tensor, steps: int) -> tuple[Tensor, Tensor]:
+    def soft_sentences(self, labels: Tensor, z: Tensor, steps: int) -> tuple[Tensor, Tensor]:
         """Soft sentences, as expected word vectors, and where each first favours the end token."""
-        temperature = 1 + self.beta * (self.loss.temperature - 1)
+        temperature = 1 + self.beta * (self.loss_options.temperature - 1)
         code = torch.cat([self.style_vectors[labels], z], -1)
-        _, words = self.decoder.dream(code, steps, temperature, self.loss.soft_words, gumbel=False)
-        lengths = (words.argmax(-1) != EOS).cumprod(1).sum(1).clamp(min=1)
-        return words @ self.embedding.weight[: words.shape[-1]].detach(), lengths
+        text = self.decoder.write_softly(
+            code, steps, temperature, self.loss_options.soft_words, gumbel=False
+        )
+        lengths = (
+            (text.ids[text.chances.argmax(-1)] != self.tokens.eos).cumprod(1).sum(1).clamp(min=1)
+        )
+        return text.chances @ self.embedding.weight.detach()[text.ids], lengths

@@ -10,6 +10,7 @@ from torch.optim import Optimizer
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import ModelConfig
 from disentext.callbacks.annealing import KLAnnealing
+from disentext.datamodules.corpus import Corpus
 from disentext.lightning_modules.base import Method, Options, Terms, report
 from disentext.objectives.adversary import classifier, entropy
 from disentext.objectives.bag_of_words import BagOfWords
@@ -39,30 +40,33 @@ class DRLST(Method):
     """The VAE. With `model.variational` off, as in the `drlst-dae` preset, it is the DAE."""
 
     options = DRLSTOptions
-    needs_lexicon = True
-    loss: DRLSTOptions
+    loss_options: DRLSTOptions
+
+    @classmethod
+    def lexicon(cls, corpus: Corpus) -> tuple[frozenset[str], frozenset[str]]:
+        return corpus.stop_words(), corpus.style_words()
 
     def build(self, model: ModelConfig) -> None:
         super().build(model)
-        given, loss, styles = self.given, self.loss, len(self.given.styles)
-        excluded = set() if loss.bow_stop_words else set(given.stop_words)
-        excluded |= set() if loss.bow_style_words else given.style_words
-        self.bag = BagOfWords(given.words, excluded, loss.bow_size)
+        blueprint, loss, styles = self.blueprint, self.loss_options, len(self.styles)
+        excluded = set() if loss.bow_stop_words else set(blueprint.stop_words)
+        excluded |= set() if loss.bow_style_words else blueprint.style_words
+        self.bag = BagOfWords(blueprint.words, self.tokens, excluded, loss.bow_size)
         self.mul_style = classifier(model.style_dim, styles)
         self.mul_content = classifier(model.content_dim, self.bag.size)
         self.dis_style = classifier(model.content_dim, styles, loss.adversary_dim)
         self.dis_content = classifier(model.style_dim, self.bag.size)
 
     def schedules(self) -> list[pl.Callback]:
-        return [KLAnnealing(self.loss.kl_warmup)]
+        return [KLAnnealing(self.loss_options.kl_warmup)]
 
     def configure_optimizers(self) -> list[Optimizer]:
-        adversaries, rate = (self.dis_style, self.dis_content), self.loss.adversary_rate
+        adversaries, rate = (self.dis_style, self.dis_content), self.loss_options.adversary_rate
         rmsprop = (torch.optim.RMSprop(a.parameters(), rate, foreach=True) for a in adversaries)
         return [self.adam(*adversaries), *rmsprop]
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
-        weight, labels, bag = self.loss, batch.labels, self.bag(batch.words)
+        weight, labels, bag = self.loss_options, batch.labels, self.bag(batch.words)
         autoencoder, style_adversary, content_adversary = self.trainer.optimizers
         # Algorithm 1's first two lines leave the encoder as it is, so one pass serves all three.
         q_style, q_content = self.encode(batch)

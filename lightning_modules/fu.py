@@ -26,17 +26,19 @@ class StyleEmbedding(LabelledMethod):
     """The decoder's first layers turn the one-hot label into the learned style vector."""
 
     options = FuOptions
-    loss: FuOptions
+    loss_options: FuOptions
 
     def build(self, model: ModelConfig) -> None:
         super().build(model)
         self.adversary = classifier(
-            model.content_dim, len(self.given.styles), self.loss.adversary_dim
+            model.content_dim, len(self.styles), self.loss_options.adversary_dim
         )
         self.prior = FittedPrior(model.content_dim)
 
     def configure_optimizers(self) -> list[Optimizer]:
-        own = torch.optim.Adam(self.adversary.parameters(), self.loss.adversary_rate, fused=True)
+        own = torch.optim.Adam(
+            self.adversary.parameters(), self.loss_options.adversary_rate, fused=True
+        )
         return [self.adam(self.adversary), own]
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
@@ -48,7 +50,7 @@ class StyleEmbedding(LabelledMethod):
 
         nll = self.reconstruction(batch, self.style_vectors[batch.labels], c).mean()
         confusion, reader = entropy(self.adversary(c)), self.reader_loss(batch)
-        loss = nll - self.loss.adversary * confusion + reader
+        loss = nll - self.loss_options.adversary * confusion + reader
         self.update(autoencoder, loss)
         return report(loss, nll=nll, adv_style=confusion, dis_style=guess, classifier=reader)
 

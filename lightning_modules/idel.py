@@ -1,6 +1,7 @@
 """IDEL (Cheng et al. 2020): L = L_VAE + β (Î(s; c) - E log q(x | c) - E log q(y | s))."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import pytorch_lightning as pl
 import torch
@@ -10,7 +11,6 @@ from torch.optim import Optimizer
 
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import ModelConfig
-from disentext.backbone.decoder import Decoder
 from disentext.backbone.encoder import Code
 from disentext.callbacks.annealing import BetaAnnealing, KLAnnealing
 from disentext.lightning_modules.base import Method, Options, Terms, report
@@ -42,31 +42,38 @@ class IDEL(Method):
     options = IDELOptions
     protocol = "example"
     without: tuple[str, ...] = ()  # The terms that an ablation removes.
-    loss: IDELOptions
+    loss_options: IDELOptions
 
     def build(self, model: ModelConfig) -> None:
         super().build(model)
-        self.loss = loss = replace(self.loss, **dict.fromkeys(self.without, 0))  # type: ignore[arg-type]
+        removed: dict[str, Any] = dict.fromkeys(self.without, 0)
+        self.loss_options = loss = replace(self.loss_options, **removed)
         if loss.classifier:
-            self.classifier = nn.Linear(model.style_dim, len(self.given.styles))
+            self.classifier = nn.Linear(model.style_dim, len(self.styles))
         if loss.content_decoder:
-            small = replace(model, decoder_dim=loss.content_decoder_dim, decoder_layers=1)
-            self.content_decoder = Decoder(small, self.embedding, model.content_dim)
+            self.content_decoder = self.backbone.decoder(
+                model.content_dim, loss.content_decoder_dim
+            )
         if loss.bound:
             sizes = model.content_dim, model.style_dim, loss.estimator_dim
             self.estimator = Club(*sizes, limit=0) if loss.fixed_variance else Club(*sizes)
 
     def schedules(self) -> list[pl.Callback]:
-        return [BetaAnnealing(self.loss.beta_warmup), KLAnnealing(self.loss.kl_warmup)]
+        return [
+            BetaAnnealing(self.loss_options.beta_warmup),
+            KLAnnealing(self.loss_options.kl_warmup),
+        ]
 
     def configure_optimizers(self) -> list[Optimizer]:
-        if not self.loss.bound:
+        if not self.loss_options.bound:
             return [self.adam()]
-        sigma = torch.optim.Adam(self.estimator.parameters(), self.loss.estimator_rate, fused=True)
+        sigma = torch.optim.Adam(
+            self.estimator.parameters(), self.loss_options.estimator_rate, fused=True
+        )
         return [self.adam(self.estimator), sigma]
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
-        weight = self.loss
+        weight = self.loss_options
         q_style, q_content, q_unswapped = self.read(batch)
         s, c = q_style.sample(), q_content.sample()
 
@@ -99,7 +106,7 @@ class IDEL(Method):
 
     def fit_estimator(self, q_style: Code, q_content: Code) -> Terms:
         """The first half of Algorithm 1: maximise L(σ), on fresh samples each time."""
-        for _ in range(max(self.loss.estimator_steps, 1)):
+        for _ in range(max(self.loss_options.estimator_steps, 1)):
             s, c = self.normalise(q_style.sample(), q_content.sample())
             nll = self.estimator.nll(s, c)
             self.update(self.trainer.optimizers[1], nll)
@@ -108,7 +115,9 @@ class IDEL(Method):
 
     def normalise(self, style: Tensor, content: Tensor) -> tuple[Tensor, Tensor]:
         """Otherwise the bound can be lowered by merely shrinking the codes."""
-        return (rescale if self.loss.fixed_variance else standardise)(style), standardise(content)
+        return (rescale if self.loss_options.fixed_variance else standardise)(style), standardise(
+            content
+        )
 
     def bound(self, style: Tensor, content: Tensor) -> Tensor:
         return self.estimator.sampled(style, content)

@@ -5,8 +5,6 @@ from torch import Tensor, nn
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import Decoding, ModelConfig
 from disentext.backbone.decoder import Decoder
-from disentext.backbone.decoding import decode
-from disentext.backbone.encoder import Encoder
 from disentext.lightning_modules.labelled import LabelledMethod
 
 
@@ -14,10 +12,8 @@ class PerStyleMethod(LabelledMethod):
     """A style code only chooses among the decoders, so `strength` has no finer effect."""
 
     def build_autoencoder(self, model: ModelConfig) -> None:
-        self.encoder = Encoder(model, style=False)
-        self.decoders = [
-            Decoder(model, self.embedding, model.content_dim) for _ in self.given.styles
-        ]
+        self.encoder = self.backbone.encoder(style=False)
+        self.decoders = [self.backbone.decoder(model.content_dim) for _ in self.styles]
         self.registered = nn.ModuleList(self.decoders)
 
     def routes(self, style: Tensor) -> list[tuple[Decoder, Tensor]]:
@@ -34,10 +30,9 @@ class PerStyleMethod(LabelledMethod):
     def write(
         self, style: Tensor, content: Tensor, decoding: Decoding, source: Batch | None = None
     ) -> list[list[int]]:
-        limits, unknown = self.bounds(len(style), source)
+        bounds = self.bounds(len(style), source)
         written: dict[int, list[int]] = {}
         for decoder, rows in self.routes(style):
-            state = decoder.start(content[rows])
-            sentences = decode(decoder.step, state, limits[rows], unknown[rows], decoding)
+            sentences = decoder.write(content[rows], bounds.at(rows), decoding)
             written |= zip(rows.tolist(), sentences, strict=True)
         return [written[row] for row in range(len(style))]

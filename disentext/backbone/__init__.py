@@ -1,1 +1,4 @@
-"""Encoder, decoder, word vectors and decoding: plain torch modules that every method shares."""
+"""What all methods share: batches, encoders, decoders and decoding, as plain torch modules.
+
+A method reaches the networks through `interface.Backbone` alone. `rnn` implements it.
+"""

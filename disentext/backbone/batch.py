@@ -1,13 +1,22 @@
 """A padded batch of sentences."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from disentext.backbone.tokens import BOS, EOS, PAD
+from disentext.backbone.tokens import WHOLE_WORDS, Tokens
+
+
+class PackedSentences(Protocol):
+    """Sentence `i` is `tokens[offsets[i] : offsets[i + 1]]`, in the style `labels[i]`."""
+
+    tokens: np.ndarray
+    offsets: np.ndarray
+    labels: np.ndarray
 
 
 class Batch(NamedTuple):
@@ -19,6 +28,7 @@ class Batch(NamedTuple):
     rows: Tensor  # Each sentence's place in its split.
     real: Tensor  # Where the real tokens lie among the flattened decoder steps.
     targets: Tensor  # The token to predict at each of those places.
+    tokens: Tokens
     weights: Tensor | None = None  # (styles, vocabulary): how much a target counts, if not fully.
 
     @classmethod
@@ -27,19 +37,20 @@ class Batch(NamedTuple):
         sentences: Sequence[Sequence[int] | np.ndarray],
         labels: Sequence[int] | np.ndarray | None = None,
         rows: np.ndarray | None = None,
+        tokens: Tokens = WHOLE_WORDS,
     ) -> "Batch":
         count = len(sentences)
         lengths = np.fromiter(map(len, sentences), np.int64, count)
         steps = np.arange(max(lengths.max(), 1) + 1)
-        padded = np.full((count, len(steps)), PAD)
+        padded = np.full((count, len(steps)), tokens.pad)
         padded[steps < lengths[:, None]] = np.concatenate(sentences)
         words = padded[:, :-1].copy()
-        padded[np.arange(count), lengths] = EOS
+        padded[np.arange(count), lengths] = tokens.eos
         real = np.flatnonzero(steps <= lengths[:, None])
         labels = np.zeros(count) if labels is None else labels
         rows = np.arange(count) if rows is None else rows
         parts = words, lengths, labels, rows, real, padded.ravel()[real]
-        return cls(*(torch.from_numpy(np.array(part, np.int64)) for part in parts))
+        return cls._make([*(torch.from_numpy(np.array(p, np.int64)) for p in parts), tokens, None])
 
     def rebuilt(
         self, words: Tensor, lengths: Tensor, rows: Tensor | slice = slice(None)
@@ -48,9 +59,10 @@ class Batch(NamedTuple):
         words, lengths = words[rows], lengths[rows]
         steps = torch.arange(words.shape[1] + 1, device=words.device)
         real = (steps <= lengths[:, None]).flatten().nonzero()[:, 0]
-        closed = torch.nn.functional.pad(words, (0, 1)).scatter(1, lengths[:, None], EOS)
-        labels, targets = self.labels[rows], closed.flatten()[real]
-        return Batch(words, lengths, labels, self.rows[rows], real, targets, self.weights)
+        labels, targets = self.labels[rows], _closed(words, lengths, self.tokens).flatten()[real]
+        return Batch(
+            words, lengths, labels, self.rows[rows], real, targets, self.tokens, self.weights
+        )
 
     def sentences(self) -> list[list[int]]:
         return [row[:n] for row, n in zip(self.words.tolist(), self.lengths.tolist(), strict=True)]
@@ -62,10 +74,18 @@ class Batch(NamedTuple):
     @property
     def inputs(self) -> Tensor:
         """What a teacher-forced decoder reads: the start token, then the words."""
-        return torch.nn.functional.pad(self.words, (1, 0), value=BOS)
+        return F.pad(self.words, (1, 0), value=self.tokens.bos)
+
+    @property
+    def closed(self) -> Tensor:
+        """The words, then the end token, then padding."""
+        return _closed(self.words, self.lengths, self.tokens)
 
     def to(self, device: torch.device) -> "Batch":
-        return Batch(*(part.to(device, non_blocking=True) for part in self if part is not None))
+        return Batch._make(
+            part.to(device, non_blocking=True) if isinstance(part, Tensor) else part
+            for part in self
+        )
 
     def per_sentence(self, values: Tensor) -> Tensor:
         """Add up one value per real token within each sentence."""
@@ -73,3 +93,12 @@ class Batch(NamedTuple):
         if self.weights is not None:
             values = values * self.weights[self.labels[owners], self.targets]
         return values.new_zeros(self.size).index_add(0, owners, values)
+
+
+def _closed(words: Tensor, lengths: Tensor, tokens: Tokens) -> Tensor:
+    return F.pad(words, (0, 1), value=tokens.pad).scatter(1, lengths[:, None], tokens.eos)
+
+
+def padding(lengths: Tensor, width: int) -> Tensor:
+    """True past each sentence's end. An empty sentence keeps one place to attend to."""
+    return torch.arange(width, device=lengths.device) >= lengths.clamp(min=1)[:, None]

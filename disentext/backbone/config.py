@@ -1,4 +1,4 @@
-"""The backbone's sizes and the decoding settings."""
+"""The settings of the networks, of training and of decoding."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -6,6 +6,8 @@ from typing import Literal
 from disentext.errors import DisentextError, require_at_least, require_share, unknown
 
 Cell = Literal["lstm", "gru"]
+# By name, so that reading settings imports no network.
+BACKBONES = {"rnn": "disentext.backbone.rnn.RNNBackbone"}
 
 
 @dataclass
@@ -29,8 +31,11 @@ class ModelConfig:
     # It also swaps the words that are this many times as frequent in one style as in the others.
     swap_salience: float | None = None
     stray_discount: float = 0.0  # The share of such a word's loss that is waived in the others.
+    backbone: str = "rnn"
 
     def __post_init__(self) -> None:
+        if self.backbone not in BACKBONES:
+            raise unknown("backbone", self.backbone, BACKBONES)
         require_at_least(1, self, "embedding_dim", "encoder_dim", "style_dim", "content_dim")
         require_at_least(1, self, "decoder_dim", "decoder_layers")
         require_at_least(0, self, "attention_heads")
@@ -38,6 +43,34 @@ class ModelConfig:
         require_share(self, "dropout", "word_dropout", "word_swap", "stray_discount")
         if self.attention_heads and 2 * self.encoder_dim % self.attention_heads:
             raise DisentextError("attention_heads must divide twice encoder_dim")
+
+
+@dataclass
+class TrainConfig:
+    epochs: int = 20
+    max_steps: int | None = None  # Ends a run before its epochs are over.
+    batch_size: int = 128  # Of all devices together.
+    bucket: int = 16  # How many batches are sorted by length together.
+    learning_rate: float = 1e-3
+    decay: float = 0.0  # The share of the run, at its end, over which the rate falls to zero.
+    clip: float | None = None  # The largest gradient norm.
+    precision: Literal["auto", "32", "bf16"] = "auto"  # auto: bf16 on a GPU that has it.
+    validations: int = 10
+    dev_size: int = 4000  # At most this many dev sentences are used.
+    style_sample: int | None = None  # How many training sentences the style means come from.
+    log_every: int = 50
+    checkpoint_every: int = 1000
+
+    def __post_init__(self) -> None:
+        require_at_least(1, self, "epochs", "max_steps", "batch_size", "bucket", "validations")
+        require_at_least(1, self, "dev_size", "style_sample", "log_every", "checkpoint_every")
+        require_at_least(0, self, "learning_rate", "clip")
+        require_share(self, "decay")
+
+    def steps(self, batches_per_epoch: int) -> int:
+        """How many batches a run with these settings takes."""
+        steps = self.epochs * batches_per_epoch
+        return min(steps, self.max_steps or steps)
 
 
 @dataclass(frozen=True)

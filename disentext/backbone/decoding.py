@@ -1,58 +1,70 @@
 """Greedy, sampled and beam decoding for any decoder. Finished sentences leave the batch."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from disentext.backbone.config import Decoding
-from disentext.backbone.tokens import BOS, EOS, MASK, PAD, UNK
+from disentext.backbone.tokens import Tokens
 
 State = tuple[Tensor, ...]  # The first dimension of each part runs over sentences.
 Step = Callable[[Tensor, State], tuple[Tensor, State]]
 Hypothesis = tuple[float, list[int]]  # A log-probability and its words.
 
 
+class Bounds(NamedTuple):
+    """What each sentence may be."""
+
+    limits: Tensor  # The most tokens.
+    unknown: Tensor  # Whether it may have the unknown token.
+
+    def at(self, rows: Tensor) -> "Bounds":
+        return Bounds(self.limits[rows], self.unknown[rows])
+
+
 def decode(
-    step: Step, state: State, limits: Tensor, unknown: Tensor, decoding: Decoding
+    step: Step, state: State, bounds: Bounds, decoding: Decoding, tokens: Tokens
 ) -> list[list[int]]:
-    """Write one to `limits` words a sentence, with `<unk>` only where `unknown` allows it."""
+    """Write at least one token for each sentence, within its bounds."""
     if decoding.strategy == "beam":
-        beams = beam_search(step, state, limits, unknown, decoding.beam_size)
+        beams = beam_search(step, state, bounds, decoding.beam_size, tokens)
         return [max(beam, key=lambda h: h[0] / (len(h[1]) + 1))[1] for beam in beams]
 
+    limits = bounds.limits
     rows = torch.arange(len(limits), device=limits.device)
-    written = limits.new_full((len(limits), int(limits.max()) + 1), PAD)
-    words = torch.full_like(rows, BOS)
+    written = limits.new_full((len(limits), int(limits.max()) + 1), tokens.pad)
+    words = torch.full_like(rows, tokens.bos)
     for time in range(written.shape[1]):
         log_probs, state = step(words, state)
-        _constrain(log_probs, time, limits[rows], unknown[rows])
+        _constrain(log_probs, time, bounds.at(rows), tokens)
         if decoding.strategy == "sample":
             words = _draw((log_probs / decoding.temperature).softmax(-1))
         else:
             words = log_probs.max(-1).indices
-        going = (words != EOS).nonzero()[:, 0]
+        going = (words != tokens.eos).nonzero()[:, 0]
         if not len(going):
             break
         if len(going) < len(rows):
             rows, words, state = rows[going], words[going], _select(state, going)
         written[rows, time] = words
-    return [[word for word in row if word != PAD] for row in written.tolist()]
+    return [[word for word in row if word != tokens.pad] for row in written.tolist()]
 
 
 def beam_search(
-    step: Step, state: State, limits: Tensor, unknown: Tensor, size: int
+    step: Step, state: State, bounds: Bounds, size: int, tokens: Tokens
 ) -> list[list[Hypothesis]]:
     """Up to `size` finished hypotheses a sentence. Each one that ends narrows its beam by one."""
-    count, device = len(limits), limits.device
+    count, device = len(bounds.limits), bounds.limits.device
     finished: list[list[Hypothesis]] = [[] for _ in range(count)]
     room = torch.full((count,), size, device=device)
     owners = torch.arange(count, device=device)
     slots, scores = torch.zeros_like(owners), torch.zeros(count, device=device)
-    written = torch.full((count, 1), BOS, device=device)
+    written = torch.full((count, 1), tokens.bos, device=device)
     while len(owners):
         log_probs, state = step(written[:, -1], state)
-        _constrain(log_probs, written.shape[1] - 1, limits[owners], unknown[owners])
+        _constrain(log_probs, written.shape[1] - 1, bounds.at(owners), tokens)
         best, words = log_probs.topk(min(size, log_probs.shape[1]))
         grid = best.new_full((count, size, best.shape[1]), -torch.inf)
         grid[owners, slots] = scores[:, None] + best
@@ -66,7 +78,7 @@ def beam_search(
         parents = row_of[owners, places // best.shape[1]]
         written = torch.cat([written[parents], words[parents, places % best.shape[1], None]], 1)
 
-        ended = written[:, -1] == EOS
+        ended = written[:, -1] == tokens.eos
         results = owners[ended].tolist(), scores[ended].tolist(), written[ended, 1:-1].tolist()
         for owner, score, sentence in zip(*results, strict=True):
             finished[owner].append((score, sentence))
@@ -84,10 +96,12 @@ def _draw(chances: Tensor) -> Tensor:
     return torch.searchsorted(totals, points)[:, 0]
 
 
-def _constrain(log_probs: Tensor, time: int, limits: Tensor, unknown: Tensor) -> None:
-    log_probs[:, [PAD, BOS, MASK, EOS] if time == 0 else [PAD, BOS, MASK]] = -torch.inf
-    log_probs[:, UNK].masked_fill_(~unknown, -torch.inf)
-    log_probs[(limits <= time).nonzero()[:, 0], EOS + 1 :] = -torch.inf
+def _constrain(log_probs: Tensor, time: int, bounds: Bounds, tokens: Tokens) -> None:
+    ending = log_probs[:, tokens.eos].clone()
+    log_probs[:, [tokens.pad, tokens.bos, tokens.mask]] = -torch.inf
+    log_probs[:, tokens.unk].masked_fill_(~bounds.unknown, -torch.inf)
+    log_probs[(bounds.limits <= time).nonzero()[:, 0]] = -torch.inf
+    log_probs[:, tokens.eos] = ending if time else -torch.inf
 
 
 def _select(state: State, rows: Tensor) -> State:

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from disentext.backbone.encoder import padding
+from disentext.backbone.batch import padding
 
 REACH = 2  # A window holds a word and this many on each side.
 

@@ -5,8 +5,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from disentext.backbone.tokens import BOS, PAD, UNK
-from disentext.datamodules.corpus import Split
+from disentext.backbone.batch import PackedSentences
+from disentext.backbone.tokens import Tokens
 
 SMOOTHING = 2  # Added to every count, so that a rare word marks no style by chance.
 STEEPNESS = 6  # How sharply the chance of a swap rises around the threshold.
@@ -29,6 +29,8 @@ class MarkedSwaps(nn.Module):
 
     Neither code can tell that a kind review once said `rude`. Asking for such a stray word
     teaches the decoder to write against its style code, so `weights` waives part of its loss.
+
+    Only words of a single token are swapped: a part of a word would not fit in another's place.
     """
 
     chance: Tensor  # Of a swap, for each word.
@@ -37,17 +39,26 @@ class MarkedSwaps(nn.Module):
     mass: Tensor  # The running total of how often those pairs lose their second word.
     edges: Tensor  # The pairs that begin with word w span edges[w] to edges[w + 1] of that total.
 
-    def __init__(self, train: Split, size: int, threshold: float, discount: float = 0) -> None:
+    def __init__(
+        self,
+        train: PackedSentences,
+        tokens: Tokens,
+        size: int,
+        threshold: float,
+        discount: float = 0,
+    ) -> None:
         super().__init__()
+        self.tokens = tokens
         words, lengths = train.tokens.astype(np.int64), np.diff(train.offsets)
         before = np.roll(words, 1)
-        before[train.offsets[:-1][lengths > 0]] = BOS
+        before[train.offsets[:-1][lengths > 0]] = tokens.bos
         marked = salience(words, np.repeat(train.labels, lengths), size)
         chance = 1 / (1 + (threshold / marked.max(0)) ** STEEPNESS)
-        chance[[PAD, UNK]] = 0
+        chance[[tokens.pad, tokens.unk]] = 0
         weights = (1 - discount * chance * (marked < 1)).astype(np.float32)
 
-        pairs, counts = np.unique(before * size + words, return_counts=True)
+        whole = tokens.is_whole_word(torch.from_numpy(words)).numpy()
+        pairs, counts = np.unique((before * size + words)[whole], return_counts=True)
         contexts, donors = np.divmod(pairs, size)
         mass = np.cumsum(counts * chance[donors])
         edges = np.r_[0, mass][np.searchsorted(contexts, np.arange(size + 1))]
@@ -62,9 +73,10 @@ class MarkedSwaps(nn.Module):
             self.register_buffer(name, torch.from_numpy(table), persistent=False)
 
     def forward(self, words: Tensor) -> Tensor:
-        before = F.pad(words[:, :-1], (1, 0), value=BOS)
+        before = F.pad(words[:, :-1], (1, 0), value=self.tokens.bos)
         low, high = self.edges[before], self.edges[before + 1]
         swapping, choosing = torch.rand(2, *words.shape, device=words.device, dtype=low.dtype)
         chosen = torch.searchsorted(self.mass, low.lerp(high, choosing), right=True)
         donors = self.donors[chosen.clamp(max=len(self.donors) - 1)]
-        return donors.where((swapping < self.chance[words]) & (high > low), words)
+        swappable = self.tokens.is_whole_word(words) & (high > low)
+        return donors.where(swappable & (swapping < self.chance[words]), words)

@@ -134,8 +134,8 @@ def _show(args: argparse.Namespace, result: Any, tables: Sequence[Any]) -> None:
 
 
 def _evaluate(args: argparse.Namespace) -> None:
-    from disentext.experiments.evaluating import evaluate_run
-    from disentext.experiments.scorecards import run_tables
+    from disentext.experiments.reports.evaluation_tables import run_tables
+    from disentext.experiments.scoring.run import evaluate_run
 
     result = evaluate_run(
         args.folder, strengths=args.strength, pretrained=args.pretrained, vectors=args.vectors
@@ -144,16 +144,16 @@ def _evaluate(args: argparse.Namespace) -> None:
 
 
 def _score(args: argparse.Namespace) -> None:
-    from disentext.experiments.scorecards import score_table
-    from disentext.experiments.scoring import score
+    from disentext.experiments.reports.evaluation_tables import score_table
+    from disentext.experiments.scoring.outputs import score
 
     result = score(_corpus(args), args.outputs, pretrained=args.pretrained, vectors=args.vectors)
     _show(args, result, [score_table("Transfer", result, result, result["reference_rows"])])
 
 
 def _compare(args: argparse.Namespace) -> None:
-    from disentext.experiments.scorecards import comparison_table
-    from disentext.experiments.scoring import compare
+    from disentext.experiments.reports.evaluation_tables import comparison_table
+    from disentext.experiments.scoring.outputs import compare
 
     result = compare(
         _corpus(args), args.first, args.second, pretrained=args.pretrained, vectors=args.vectors
@@ -171,7 +171,7 @@ def _sources(args: argparse.Namespace) -> None:
 
 
 def _leaderboard(args: argparse.Namespace) -> None:
-    from disentext.experiments.leaderboard import leaderboard, save, tables
+    from disentext.experiments.scoring.leaderboard import leaderboard, save, tables
 
     if args.page and not args.out:
         raise DisentextError("--page needs --out")
@@ -182,15 +182,15 @@ def _leaderboard(args: argparse.Namespace) -> None:
 
 
 def _export(args: argparse.Namespace) -> None:
-    from disentext.experiments.rating_sheets import export_sheets
+    from disentext.experiments.scoring.rating_sheets import export_sheets
 
     options = {name: getattr(args, name) for name in ("protocol", "raters", "sentences", "seed")}
     print(*export_sheets(_corpus(args), _systems(args), args.out, **options), sep="\n")
 
 
 def _report(args: argparse.Namespace) -> None:
-    from disentext.experiments.rating_sheets import read_sheets
-    from disentext.experiments.scorecards import ratings_table
+    from disentext.experiments.reports.evaluation_tables import ratings_table
+    from disentext.experiments.scoring.rating_sheets import read_sheets
 
     result = read_sheets(args.folder)
     _show(args, result, [ratings_table(result)])

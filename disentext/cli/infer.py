@@ -40,7 +40,9 @@ def register(commands: Any) -> None:
 
 def _command(commands: Any, name: str, summary: str, run: Any) -> argparse.ArgumentParser:
     parser = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
-    parser.add_argument("folder", type=Path, metavar="RUN", help="a run directory")
+    parser.add_argument(
+        "folder", type=Path, metavar="RUN", help="a run directory or a Lightning checkpoint"
+    )
     parser.add_argument("--tokenized", action="store_true", help="text is in the benchmark's form")
     parser.set_defaults(run=run)
     return parser
@@ -64,7 +66,7 @@ def _options(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def _lines(args: argparse.Namespace) -> Iterator[str]:
-    from disentext.datamodules.text import read_lines
+    from disentext.datamodules.text.lines import read_lines
 
     if args.text and args.input:
         raise DisentextError("give TEXT or --input, not both")

@@ -27,7 +27,7 @@ def register(commands: Any) -> None:
 
 
 def report(args: argparse.Namespace) -> None:
-    from disentext.experiments.report import write_report
+    from disentext.experiments.reports.comparison import write_report
 
     out = args.out or args.folder / "report.html"
     write_report(args.folder, out, args.top)
@@ -35,6 +35,6 @@ def report(args: argparse.Namespace) -> None:
 
 
 def workspace(args: argparse.Namespace) -> None:
-    from disentext.experiments.workspace import save_workspace
+    from disentext.experiments.reports.workspace import save_workspace
 
     print(save_workspace(args.entity, args.project))

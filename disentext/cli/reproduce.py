@@ -31,10 +31,11 @@ def register(commands: Any) -> None:
 
 @requeueing()
 def run(args: argparse.Namespace) -> None:
-    from disentext.experiments.config import default_profile, parse_overrides
-    from disentext.experiments.reproduce import begun_profile, publish, train_missing
-    from disentext.experiments.results import Results
-    from disentext.experiments.tables import COMPANIONS, TABLES
+    from disentext.experiments.config import default_profile
+    from disentext.experiments.papers.reproduce import begun_profile, publish, train_missing
+    from disentext.experiments.papers.results import Results
+    from disentext.experiments.papers.tables import COMPANIONS, TABLES
+    from disentext.experiments.settings import parse_overrides
 
     if args.table not in (*TABLES, "all"):
         raise unknown("table", args.table, [*TABLES, "all"])

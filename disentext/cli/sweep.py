@@ -42,9 +42,9 @@ def add_launcher(parser: argparse.ArgumentParser) -> None:
 
 @requeueing()
 def run(args: argparse.Namespace) -> None:
-    from disentext.experiments.config import parse_overrides
-    from disentext.experiments.sweep_spec import SweepSpec
-    from disentext.experiments.sweep_state import Sweep
+    from disentext.experiments.settings import parse_overrides
+    from disentext.experiments.sweeps.spec import SweepSpec
+    from disentext.experiments.sweeps.state import Sweep
 
     out = args.out or Path("runs", "sweeps", args.spec.stem)
     if args.status:
@@ -57,7 +57,7 @@ def run(args: argparse.Namespace) -> None:
     spec = SweepSpec.read(args.spec, parse_overrides(args.set))
     spec.slurm |= slurm_options(args)
 
-    from disentext.experiments.sweep import run_sweep
+    from disentext.experiments.sweeps.runner import run_sweep
 
     sweep = run_sweep(
         spec, out, args.launcher, args.workers, retry=args.retry, check_only=args.check
@@ -71,7 +71,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def slurm_options(args: argparse.Namespace) -> dict[str, Any]:
-    from disentext.experiments.config import parse_overrides
+    from disentext.experiments.settings import parse_overrides
 
     if args.slurm and args.launcher != "slurm":
         raise DisentextError("--slurm has no effect without --launcher slurm")

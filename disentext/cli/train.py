@@ -62,9 +62,10 @@ class _Export(argparse.Action):
 def run(args: argparse.Namespace) -> None:
     from pytorch_lightning.utilities import rank_zero_only
 
-    from disentext.experiments.config import parse_overrides, read_yaml, resolve
-    from disentext.experiments.continuing import default_folder
-    from disentext.experiments.training import train
+    from disentext.experiments.config import resolve
+    from disentext.experiments.runs.continuing import default_folder
+    from disentext.experiments.settings import parse_overrides, read_yaml
+    from disentext.experiments.training.fit import train
 
     flags = {
         "method": args.method,

@@ -17,7 +17,7 @@ from disentext.evaluation.content import cosine_similarity, distinct, word_overl
 from disentext.evaluation.joint import JointScore, Panel, tfidf
 from disentext.evaluation.language_model import TrigramModel, perplexity
 from disentext.evaluation.metrics import METRICS, drlst_mean, geometric_mean
-from disentext.evaluation.selection import balanced_sample
+from disentext.evaluation.selection import balanced_sample, next_style
 from disentext.files import digest
 
 log = logging.getLogger(__name__)
@@ -49,11 +49,11 @@ class Benchmark:
 
 
 class Evaluator:
-    """Scores one output for each test sentence. Style k goes to style k + 1, in a ring."""
+    """Scores one output for each test sentence."""
 
     def __init__(self, data: Benchmark) -> None:
         self.data, styles = data, data.styles
-        self.targets = (data.labels + 1) % len(styles)
+        self.targets = next_style(data.labels, len(styles))
         self.directions = [
             f"{styles[a]} → {styles[b]}" for a, b in zip(data.labels, self.targets, strict=True)
         ]
@@ -171,7 +171,7 @@ class Evaluator:
         }
 
     def _hits(self, judge: judges.StyleJudge, outputs: Sequence[str]) -> np.ndarray:
-        return (judge(outputs).argmax(1) == self.targets) & np.array(list(map(bool, outputs)))
+        return (judge.predict(outputs) == self.targets) & np.array(list(map(bool, outputs)))
 
     def _against_references(
         self, outputs: Sequence[str], count: Callable, score: Callable
@@ -185,7 +185,7 @@ class Evaluator:
     def _check(self, judge: judges.StyleJudge) -> float | None:
         """The judge's accuracy on dev, as a mean over styles. One near chance draws a warning."""
         labels = self.data.dev_labels[balanced_sample(self.data.dev_labels, DEV_SAMPLE)]
-        hits = judge(self._dev(DEV_SAMPLE)).argmax(1) == labels
+        hits = judge.predict(self._dev(DEV_SAMPLE)) == labels
         accuracy = float(np.mean([hits[labels == style].mean() for style in np.unique(labels)]))
         chance = 1 / len(self.data.styles)
         if accuracy < chance + 0.2 * (1 - chance):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from disentext.evaluation.bleu import bleu, bleu_counts
-from disentext.evaluation.selection import SelectionClassifier
+from disentext.evaluation.selection import SelectionClassifier, next_style
 
 COPIES, IGNORES = "copies its input", "ignores its input"
 # How much of the way from each failure to a perfect score a model must come.
@@ -28,7 +28,7 @@ class Yardsticks(NamedTuple):
         others = np.random.default_rng(0).permutation(len(texts))
         counts = bleu_counts([texts[row] for row in others], [[text] for text in texts])
         return cls(
-            100 * float(np.mean(guesses == (labels + 1) % styles)),
+            100 * float(np.mean(guesses == next_style(labels, styles))),
             100 * float(np.mean(guesses == labels)),
             float(bleu(counts.sum(0))),
         )

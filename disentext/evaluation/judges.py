@@ -113,6 +113,9 @@ class StyleJudge:
             probabilities[rows] = self.network(tokens).softmax(-1).numpy()
         return probabilities
 
+    def predict(self, texts: Sequence[str]) -> np.ndarray:
+        return self(texts).argmax(1)
+
     def _encode(self, texts: Sequence[str]) -> list[list[int]]:
         return [[self.ids.get(w, UNKNOWN) for w in text.split()[:MAX_LENGTH]] for text in texts]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import torch
@@ -14,6 +14,16 @@ from disentext.files import cached, digest
 MAX_SENTENCES = 200_000
 MAX_FEATURES = 2**18
 MAX_WEIGHTS = 2**23
+Labels = TypeVar("Labels", int, np.ndarray, torch.Tensor)
+
+
+def next_style(labels: Labels, styles: int) -> Labels:
+    """The target of every scored rewrite: style k goes to k + 1, and the last to the first."""
+    return (labels + 1) % styles
+
+
+class StylePredictor(Protocol):
+    def predict(self, texts: Sequence[str]) -> np.ndarray: ...
 
 
 class SelectionClassifier:
@@ -89,14 +99,20 @@ class TransferScore(Metric):
     hits: torch.Tensor
     total: torch.Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, classifier: StylePredictor) -> None:
         super().__init__()
+        self.classifier = classifier
         self.add_state("counts", torch.zeros(BLEU_COUNTS, dtype=torch.long), dist_reduce_fx="sum")
         self.add_state("hits", torch.tensor(0), dist_reduce_fx="sum")
         self.add_state("total", torch.tensor(0), dist_reduce_fx="sum")
 
-    def update(self, sources: list[str], outputs: list[str], hits: Sequence[bool]) -> None:
-        """`hits` says which outputs have the target style. An empty output is a miss."""
+    def update(
+        self, sources: list[str], outputs: list[str], targets: Sequence[int] | np.ndarray
+    ) -> None:
+        """An empty output counts as a miss."""
+        if not outputs:
+            return
+        hits = self.classifier.predict(outputs) == np.asarray(targets)
         counts = bleu_counts(outputs, [[source] for source in sources])
         self.counts += torch.from_numpy(counts.sum(0)).to(self.counts.device)
         self.hits += sum(bool(h) and bool(o.strip()) for h, o in zip(hits, outputs, strict=True))
@@ -107,3 +123,12 @@ class TransferScore(Metric):
         self_bleu = float(bleu(self.counts.cpu().numpy()))
         values = {"acc": acc, "self_bleu": self_bleu, "score": (acc * self_bleu) ** 0.5}
         return {name: torch.tensor(value, device=self.device) for name, value in values.items()}
+
+
+def score_rewrites(
+    classifier: StylePredictor, sources: list[str], outputs: list[str], targets: np.ndarray
+) -> dict[str, float]:
+    """`TransferScore` in one call, in one process."""
+    metric = TransferScore(classifier)
+    metric.update(sources, outputs, targets)
+    return {name: float(value) for name, value in metric.compute().items()}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from disentext.backbone.tokens import SPECIALS
+from disentext.backbone.tokens import Tokens
 
 
 class Bag(NamedTuple):
@@ -23,9 +23,12 @@ class BagOfWords(nn.Module):
 
     places: Tensor
 
-    def __init__(self, words: Sequence[str], excluded: Container[str], limit: int | None) -> None:
+    def __init__(
+        self, words: Sequence[str], tokens: Tokens, excluded: Container[str], limit: int | None
+    ) -> None:
         super().__init__()
-        kept = [i for i in range(len(SPECIALS), len(words)) if words[i] not in excluded][:limit]
+        ordinary = (i for i in tokens.commonest(len(words)) if i not in tokens.special)
+        kept = [i for i in ordinary if words[i] not in excluded][:limit]
         self.size = max(len(kept), 1)
         places = torch.full((len(words),), -1)
         places[kept] = torch.arange(len(kept))

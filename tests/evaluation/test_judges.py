@@ -1,5 +1,6 @@
 import logging
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -71,9 +72,9 @@ def test_only_the_largest_styles_are_thinned():
 def test_the_dev_score():
     sources = ["the soup was very bad today .", "we hated the rice .", "no ."]
     outputs = ["the soup was very good today .", "we loved the rice .", ""]
-    metric = TransferScore()
-    metric.update(sources[:1], outputs[:1], [True])
-    metric.update(sources[1:], outputs[1:], [False, True])
+    metric = TransferScore(SimpleNamespace(predict=lambda texts: np.ones(len(texts))))
+    metric.update(sources[:1], outputs[:1], [1])
+    metric.update(sources[1:], outputs[1:], [0, 1])
     bleu = sacrebleu.corpus_bleu(outputs, [sources]).score
     expected = {"acc": 100 / 3, "self_bleu": bleu, "score": (100 / 3 * bleu) ** 0.5}
     assert {name: float(v) for name, v in metric.compute().items()} == pytest.approx(expected)

@@ -24,6 +24,7 @@ def panel():
     return pretrained_panel(("negative", "positive"), plain, None)
 
 
+@pytest.mark.slow
 def test_real_rewrites_beat_the_cheats(panel):
     targets = np.array([1, 0])
     joint = JointScore(panel, SOURCES, targets, UNRELATED)

@@ -4,14 +4,21 @@ import json
 import subprocess
 import sys
 
+import numpy as np
+import pytest
 import torch
 
 from disentext.evaluation.divergences import Divergences
 from disentext.evaluation.selection import TransferScore
 
 
+class Exclaims:
+    def predict(self, texts):
+        return np.array([text.endswith("!") for text in texts])
+
+
 def measure(rows):
-    divergences, score = Divergences(), TransferScore()
+    divergences, score = Divergences(), TransferScore(Exclaims())
     if rows:
         index = torch.tensor(rows)
         codes = torch.randn(20, 4, generator=torch.Generator().manual_seed(0))
@@ -19,11 +26,12 @@ def measure(rows):
         score.update(
             [f"the food was good on day {i}" for i in rows],
             [f"the food was good on day {i % 7}" + " !" * (i % 3) for i in rows],
-            [i % 3 > 0 for i in rows],
+            [1] * len(rows),
         )
     return {k: float(v) for k, v in (divergences.compute() | score.compute()).items()}
 
 
+@pytest.mark.slow
 def test_uneven_and_empty_shards(tmp_path):
     command = [sys.executable, __file__, (tmp_path / "store").as_uri()]
     ranks = [subprocess.Popen([*command, rank], stdout=subprocess.PIPE) for rank in "01"]

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import sacrebleu
 
-from disentext.datamodules.text import read_lines
+from disentext.datamodules.text.lines import read_lines
 from disentext.evaluation.bleu import Pool, bleu, bleu_counts, chrf, chrf_counts
 from disentext.evaluation.content import cosine_similarity, distinct, word_overlap
 from disentext.evaluation.language_model import TrigramModel, perplexity

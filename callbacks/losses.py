@@ -1,0 +1,35 @@
+"""Logs what a method's `training_step` reports."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import pytorch_lightning as pl
+from torch import Tensor
+
+if TYPE_CHECKING:
+    from disentext.lightning_modules.base import TransferModule
+
+
+class LossLogging(pl.Callback):
+    """The loss, its terms, β, the KL weight and the learning rate, under `train/`."""
+
+    def on_train_batch_end(
+        self, trainer: pl.Trainer, module: TransferModule, terms: Mapping[str, Tensor], *_: Any
+    ) -> None:
+        self.log_terms(module, terms)
+
+    def log_terms(self, module: TransferModule, terms: Mapping[str, Any]) -> dict[str, Any]:
+        rate = module.trainer.optimizers[0].param_groups[0]["lr"]
+        scheduled = {"beta": module.beta, "kl_weight": module.kl_weight, "learning_rate": rate}
+        row = {f"train/{name}": value for name, value in {**terms, **scheduled}.items()}
+        for name, value in row.items():
+            module.log(name, value, prog_bar=name == "train/loss")
+        return row
+
+
+def logged(trainer: pl.Trainer, prefix: str = "") -> dict[str, float]:
+    """The latest value of each logged metric whose name starts with `prefix`."""
+    metrics = trainer.callback_metrics.items()
+    return {name: float(value) for name, value in metrics if name.startswith(prefix)}

@@ -1,0 +1,183 @@
+"""The LightningDataModule over any corpus."""
+
+import itertools
+import os
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pytorch_lightning as pl
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset, DistributedSampler
+
+from disentext.backbone.batch import Batch
+from disentext.backbone.config import TrainConfig
+from disentext.backbone.tokens import Tokens
+from disentext.datamodules.batching import Plan, by_length, take
+from disentext.datamodules.config import DataConfig
+from disentext.datamodules.corpus import Corpus, Split
+from disentext.datamodules.sources import load_corpus
+from disentext.errors import DisentextError, require_at_least
+
+SPARE = -1  # The row number in a batch that only keeps an idle rank in step.
+
+
+def is_spare(batch: Batch) -> bool:
+    return bool(batch.rows[0] == SPARE)
+
+
+def default_seed() -> int:
+    """That of `pl.seed_everything`, or 0."""
+    return int(os.environ.get("PL_GLOBAL_SEED", 0))
+
+
+class CorpusDataModule(pl.LightningDataModule):
+    """Batches of a corpus, shared among the ranks with no sentence repeated.
+
+    Args:
+        batch_size: Of all devices together. The default is that of the model's preset.
+        seed: Of the order of the training sentences. The default is the model's.
+    """
+
+    def __init__(
+        self, config: DataConfig, batch_size: int | None = None, seed: int | None = None
+    ) -> None:
+        super().__init__()
+        self.config, self.batch_size, self.seed = config, batch_size, seed
+        self._texts: dict[str, list[str]] = {}
+        require_at_least(1, self, "batch_size")
+        require_at_least(0, self, "seed")
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        return load_corpus(self.config)
+
+    def prepare_data(self) -> None:
+        """Download and tokenise the corpus, unless the cache has it."""
+        _ = self.corpus
+
+    def setup(self, stage: str | None = None) -> None:
+        """Open the prepared corpus, on every rank."""
+        _ = self.corpus
+        # A batch is a slice of an array, so workers would only add cost.
+        warnings.filterwarnings("ignore", ".*does not have many workers")
+
+    def texts(self, split: str, rows: Tensor) -> list[str]:
+        """The tokenised sentences behind a dev or test batch's `rows`."""
+        if split not in self._texts:
+            self._texts[split] = getattr(self.corpus, split).texts()
+        return [self._texts[split][row] for row in rows.tolist()]
+
+    def setting(self, name: str) -> Any:
+        """One of the `train` settings of the model that is being run."""
+        return getattr(self._blueprint.train if self._blueprint else TrainConfig(), name)
+
+    def train_dataloader(self) -> DataLoader[Batch]:
+        """A batch's sentences depend on its number alone, so a run resumes at the very batch."""
+        size, seed = self.batch_size or self.setting("batch_size"), self.seed
+        if seed is None:
+            seed = self._blueprint.seed if self._blueprint else default_seed()
+        check_batch_size(size, self._ranks[1])
+        plan = Plan(np.diff(self.corpus.train.offsets), size, self.setting("bucket"), seed)
+        by_hand = itertools.count()
+
+        def rows(place_in_epoch: int) -> np.ndarray:
+            if self.trainer and self.trainer.training:
+                return plan.rows(self.trainer.fit_loop.total_batch_idx + 1, *self._ranks)
+            return plan.rows(next(by_hand))
+
+        return self._loader(self.corpus.train, plan.per_epoch, rows)
+
+    def val_dataloader(self) -> DataLoader[Batch]:
+        dev = self.corpus.dev
+        rows = self.corpus.sample(dev, self.setting("dev_size"))
+        return self._shard(dev, by_length(rows, np.diff(dev.offsets)))
+
+    def test_dataloader(self) -> DataLoader[Batch]:
+        test = self.corpus.test
+        return self._shard(test, by_length(np.arange(len(test)), np.diff(test.offsets)))
+
+    def predict_dataloader(self) -> DataLoader[Batch]:
+        """The test set in its own order. Each rank takes one stretch of it."""
+        rank, ranks = self._ranks
+        mine = np.array_split(np.arange(len(self.corpus.test)), ranks)[rank]
+        size = self.batch_size or self.setting("batch_size")
+        batches = [mine[start : start + size] for start in range(0, len(mine), size)]
+        return self._loader(self.corpus.test, len(batches), batches.__getitem__)
+
+    def training_sample(self, limit: int | None) -> Iterator[Batch]:
+        """This rank's part of a fixed sample of the training split."""
+        train, (rank, ranks) = self.corpus.train, self._ranks
+        batches = by_length(self.corpus.sample(train, limit), np.diff(train.offsets))
+        return (take(train, rows, self.corpus.vocabulary.tokens) for rows in batches[rank::ranks])
+
+    def _shard(self, split: Split, batches: Sequence[np.ndarray]) -> DataLoader[Batch]:
+        """Ranks take whole batches, so they compute just what one process would.
+
+        A rank left without any gets a spare one: Lightning would skip the hooks of an idle rank,
+        and the others would wait for it for ever.
+        """
+        rank, ranks = self._ranks
+        mine = batches[rank::ranks] or [np.array([SPARE])]
+        return self._loader(split, len(mine), mine.__getitem__)
+
+    def _loader(
+        self, split: Split, count: int, rows: Callable[[int], np.ndarray]
+    ) -> DataLoader[Batch]:
+        pin = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
+        dataset = _Batches(split, self.corpus.vocabulary.tokens)
+        return _Loader(dataset, batch_size=None, sampler=_Rows(count, rows), pin_memory=pin)
+
+    @property
+    def _blueprint(self) -> Any:
+        return getattr(self.trainer and self.trainer.lightning_module, "blueprint", None)
+
+    @property
+    def _ranks(self) -> tuple[int, int]:
+        return (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
+
+
+def check_batch_size(batch_size: int, ranks: int) -> None:
+    """Some losses compare the sentences of one device's batch with each other."""
+    if ranks > 1 and batch_size < 2 * ranks:
+        raise DisentextError(
+            f"{ranks} devices share each batch, so train.batch_size must be at least {2 * ranks}"
+        )
+
+
+class _Batches(Dataset[Batch]):
+    def __init__(self, split: Split, tokens: Tokens) -> None:
+        self.split, self.tokens = split, tokens
+
+    def __len__(self) -> int:
+        return len(self.split)
+
+    def __getitem__(self, rows: np.ndarray) -> Batch:
+        if rows[0] == SPARE:
+            return Batch.of([[self.tokens.unk]], rows=rows, tokens=self.tokens)
+        return take(self.split, rows, self.tokens)
+
+
+class _Rows(DistributedSampler):
+    """Each batch's rows, for this rank. Its base class tells Lightning not to shard it again."""
+
+    def __init__(self, count: int, rows: Callable[[int], np.ndarray]) -> None:
+        self.count, self.rows = count, rows
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return map(self.rows, range(self.count))
+
+
+class _Loader(DataLoader[Batch]):
+    """Tells Lightning that it resumes. The Trainer's count of batches is all the state it needs."""
+
+    def state_dict(self) -> dict[str, Any]:
+        return {}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        pass

@@ -1,0 +1,1 @@
+"""The built-in corpora: where each comes from, and how its files are read."""

@@ -1,0 +1,1 @@
+"""Users' own files, folders and datasets, read into labelled sentences."""

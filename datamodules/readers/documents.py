@@ -1,0 +1,134 @@
+"""JSON and JSON Lines, in the shapes that scripts and pandas write."""
+
+import itertools
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from disentext.datamodules.config import DataConfig
+from disentext.datamodules.readers.columns import Record, Table, from_grid, header_score, key
+from disentext.datamodules.rows import Notes, split_named
+from disentext.datamodules.text.lines import read_lines
+from disentext.errors import DisentextError
+
+MAX_DOCUMENT = 250_000_000  # characters; unlike JSON Lines, a document is read whole.
+_DECODER = json.JSONDecoder(strict=False)
+
+
+def read(path: Path, config: DataConfig, notes: Notes) -> Iterator[Table]:
+    """The content decides between the two formats, since the suffix is so often wrong."""
+    values = _values(path, notes)
+    first = list(itertools.islice(values, 2))
+    if len(first) == 1:
+        yield from _document(str(path), first[0][1], config, notes)
+    else:
+        yield _table(str(path), "line", itertools.chain(first, values), config, notes)
+
+
+def flatten(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """`{"a": {"B": 1}}` as `{"a.b": 1}`, three levels deep at most."""
+    flat: dict[str, Any] = {}
+    for name, value in record.items():
+        if isinstance(value, dict) and prefix.count(".") < 2:
+            flat |= flatten(value, f"{prefix}{key(name)}.")
+        else:
+            flat[prefix + key(name)] = value
+    return flat
+
+
+def _values(path: Path, notes: Notes) -> Iterator[tuple[int, Any]]:
+    """Each top-level value and its line. They stream until one turns out to span lines."""
+    lines = enumerate(read_lines(path, MAX_DOCUMENT), 1)
+    for number, line in lines:
+        if line.lstrip().startswith(("#", "//", "```")):
+            notes.skip("a comment", f"{path}, line {number}")
+        elif line.strip():
+            try:
+                yield number, _DECODER.decode(line)
+            except (ValueError, RecursionError):
+                yield from _spanning(path, number, itertools.chain([line], (r for _, r in lines)))
+
+
+def _spanning(path: Path, number: int, lines: Iterable[str]) -> Iterator[tuple[int, Any]]:
+    kept, size = [], 0
+    for line in lines:
+        kept.append(line)
+        if (size := size + len(line)) > MAX_DOCUMENT:
+            raise DisentextError(
+                f"{path}, line {number}: not JSON Lines, and a JSON document may have at most "
+                f"{MAX_DOCUMENT:,} characters; write one whole record on each line"
+            )
+    text, first, start = "\n".join(kept), number, 0
+    while start < len(text):
+        end = start + 1
+        if text[start] not in " \t\r\n,":
+            try:
+                value, end = _DECODER.raw_decode(text, start)
+            except (ValueError, RecursionError) as error:
+                line_number = first + error.lineno - 1 if hasattr(error, "lineno") else number
+                begun = f", in the value that starts on line {number}" * (line_number != number)
+                cause = getattr(error, "msg", "too deep or too long")
+                raise DisentextError(
+                    f"{path}, line {line_number}: not valid JSON ({cause}{begun})"
+                ) from error
+            yield number, value
+        number, start = number + text.count("\n", start, end), end
+
+
+def _document(name: str, value: Any, config: DataConfig, notes: Notes) -> Iterator[Table]:
+    if isinstance(value, list):
+        yield _table(name, "record", enumerate(value, 1), config, notes)
+        return
+    fields = value if isinstance(value, dict) else {}
+    parts = {k: v for k, v in fields.items() if isinstance(v, list | dict) and v}
+    tables = [k for k, v in parts.items() if isinstance(v, list) and isinstance(v[0], list | dict)]
+    if parts and all(map(split_named, parts)):  # {"train": ..., "test": ...}
+        for split, part in parts.items():
+            for table in _document(f"{name}, {split}", part, config, notes):
+                yield table._replace(split=split_named(split))
+    elif tables == ["data"] and isinstance(parts.get("columns"), list):  # pandas' "split"
+        grid = enumerate([parts["columns"], *parts["data"]])
+        yield _table(name, "record", grid, config, notes)
+    elif len(tables) == 1:  # {"data": [records]}
+        yield from _document(name, parts[tables[0]], config, notes)
+    elif header_score(list(parts), config):  # {"text": [...], "label": [...]}
+        yield _table(name, "record", enumerate(_transposed(name, parts), 1), config, notes)
+    elif parts and not tables and all(isinstance(part, list) for part in parts.values()):
+        pairs = ({"text": text, "label": style} for style in parts for text in parts[style])
+        yield _table(name, "sentence", enumerate(pairs, 1), config, notes)
+    elif parts and all(isinstance(part, dict) for part in fields.values()):  # {"id": record}
+        yield _table(name, "record", enumerate(fields.values(), 1), config, notes)
+    else:
+        raise DisentextError(f'{name} must hold records such as {{"text": ..., "label": ...}}')
+
+
+def _transposed(name: str, columns: dict[str, Any]) -> Iterable[dict[str, Any]]:
+    if len({len(column) for column in columns.values()}) > 1:
+        raise DisentextError(f"{name}: its columns ({', '.join(columns)}) differ in length")
+    records: dict[Any, dict[str, Any]] = {}
+    for field, column in columns.items():
+        for index, value in column.items() if isinstance(column, dict) else enumerate(column):
+            records.setdefault(index, {})[field] = value
+    return records.values()
+
+
+def _table(
+    name: str, unit: str, values: Iterator[tuple[int, Any]], config: DataConfig, notes: Notes
+) -> Table:
+    """A table of objects, or of arrays if the first value is one."""
+    first = list(itertools.islice(values, 1))
+    kind = list if first and isinstance(first[0][1], list) else dict
+
+    def checked() -> Iterator[tuple[int, Any]]:
+        for number, value in itertools.chain(first, values):
+            if value is not None and not isinstance(value, kind):
+                raise DisentextError(
+                    f'{name}, {unit} {number}: not a record such as {{"text": ..., "label": ...}}'
+                )
+            yield number, value or kind()
+
+    if kind is list:
+        return from_grid(name, unit, checked(), config, notes)
+    records: Iterator[Record] = ((number, flatten(value)) for number, value in checked())
+    return Table(name, unit, records)

@@ -1,0 +1,70 @@
+"""Excel workbooks."""
+
+import warnings
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from disentext.datamodules.config import DataConfig
+from disentext.datamodules.readers.columns import Table, from_grid, header_score
+from disentext.datamodules.rows import Notes, split_named
+from disentext.errors import DisentextError
+
+MAX_UNZIPPED = 2_000_000_000  # bytes
+
+
+def read(path: Path, config: DataConfig, notes: Notes) -> Iterator[Table]:
+    """The visible sheets whose headers name the columns best. A sheet may be named for a split."""
+    import openpyxl
+
+    with path.open("rb") as file, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="openpyxl")  # About styles, which do not matter.
+        try:
+            if sum(entry.file_size for entry in zipfile.ZipFile(file).infolist()) > MAX_UNZIPPED:
+                raise ValueError(f"over {MAX_UNZIPPED:,} bytes when unzipped")
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+        except Exception as error:  # A damaged workbook fails in many ways.
+            raise _unreadable(path, error) from error
+        scores = {}
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()  # Some programs store wrong ones, which would hide rows.
+            top = [cells for _, cells in _rows(path, sheet, 100) if any(cells)]
+            if top:
+                header = max(header_score(cells, config) for cells in top)
+                scores[sheet] = sheet.sheet_state == "visible", header, max(map(len, top)) > 1
+        if not scores:
+            raise DisentextError(f"{path} has no rows of data")
+        best = [sheet for sheet in scores if scores[sheet] == max(scores.values())]
+        if len(scores) > 1:
+            read, left = (
+                ", ".join(repr(s.title) for s in scores if (s in best) == wanted)
+                for wanted in (True, False)
+            )
+            notes.remarks.append(f"{path}: read the sheet(s) {read}" + f", not {left}" * bool(left))
+        for sheet in best:
+            name = f"{path}, sheet {sheet.title!r}"
+            table = from_grid(name, "row", _rows(path, sheet), config, notes)
+            yield table._replace(split=split_named(sheet.title))
+
+
+def _rows(path: Path, sheet: Any, last: int | None = None) -> Iterator[tuple[int, list[Any]]]:
+    from openpyxl.utils.escape import unescape
+
+    def value(cell: Any) -> Any:
+        if cell.data_type == "e":  # Excel shows #NAME? for a sentence that starts with - or =.
+            return None
+        return unescape(cell.value) if isinstance(cell.value, str) else cell.value
+
+    try:
+        for number, cells in enumerate(sheet.iter_rows(max_row=last), 1):
+            yield number, [value(cell) for cell in cells]
+    except Exception as error:
+        raise _unreadable(path, error) from error
+
+
+def _unreadable(path: Path, error: Exception) -> DisentextError:
+    return DisentextError(
+        f"cannot read the workbook {path} ({error}); save it again as .xlsx without a password, "
+        "or as CSV"
+    )

@@ -1,0 +1,1 @@
+"""Lines, tokens, the vocabulary, and the lists of style words and stop words."""

@@ -1,0 +1,49 @@
+"""Words and their ids."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from disentext.backbone.tokens import Tokens
+
+SPECIALS = ("<pad>", "<s>", "</s>", "<unk>", "<mask>")
+
+
+class Vocabulary:
+    """The special tokens, then `words`. Text that spells a special token is an unknown word."""
+
+    def __init__(self, words: Sequence[str]) -> None:
+        self.words = [*SPECIALS, *(word for word in words if word not in SPECIALS)]
+        self._ids = {word: i for i, word in enumerate(self.words) if i >= len(SPECIALS)}
+        self._unknown = self.words.index("<unk>")
+
+    @classmethod
+    def from_counts(cls, counts: Mapping[str, int], min_count: int, max_size: int) -> "Vocabulary":
+        """The commonest words first, as the adaptive softmax needs."""
+        words = [word for word, n in counts.items() if n >= min_count and word not in SPECIALS]
+        return cls(sorted(words, key=lambda word: (-counts[word], word))[:max_size])
+
+    @cached_property
+    def tokens(self) -> "Tokens":
+        """What the models need to know about these ids."""
+        from disentext.backbone.tokens import Tokens  # Reading a corpus needs no torch.
+
+        pad, bos, eos, unk, mask = map(self.words.index, SPECIALS)
+        return Tokens(pad, bos, eos, unk, mask)
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def __contains__(self, word: object) -> bool:
+        return word in self._ids
+
+    def encode(self, tokens: Iterable[str]) -> list[int]:
+        find = self._ids.get
+        return [find(token, self._unknown) for token in tokens]
+
+    def text(self, ids: Iterable[int], source: str = "") -> str:
+        """A rewrite as it is shown and scored: the source's unknown words replace `<unk>`."""
+        unknown = (word for word in source.split() if word not in self)
+        words = (next(unknown, "") if i == self._unknown else self.words[i] for i in ids)
+        return " ".join(filter(None, words))

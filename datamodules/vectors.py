@@ -1,0 +1,33 @@
+"""The word vectors that a model starts from."""
+
+from pathlib import Path
+
+import numpy as np
+
+from disentext.backbone.config import ModelConfig
+from disentext.backbone.vectors import read_vectors, spread, word2vec
+from disentext.datamodules.corpus import Corpus
+from disentext.datamodules.download import glove_file
+from disentext.errors import DisentextError
+
+
+def corpus_word2vec(corpus: Corpus, dim: int) -> np.ndarray:
+    words, train = corpus.vocabulary.words, corpus.train
+    return word2vec(lambda: map(str.split, train.texts()), words, dim, corpus.train_fingerprint)
+
+
+def word_vectors(model: ModelConfig, corpus: Corpus) -> np.ndarray | None:
+    """One row for each word, with zeros where there is none. Random vectors are None."""
+    source = model.vectors
+    if source == "random":
+        return None
+    if source == "word2vec":
+        return spread(corpus_word2vec(corpus, model.embedding_dim))
+    file = glove_file() if source == "glove" else Path(source)
+    vectors = read_vectors(file, corpus.vocabulary.words)
+    if vectors.shape[1] != model.embedding_dim:
+        raise DisentextError(
+            f"the vectors in {source} have {vectors.shape[1]} dimensions; "
+            f"set model.embedding_dim={vectors.shape[1]}"
+        )
+    return vectors

@@ -1,0 +1,53 @@
+"""The one interface through which a method gets its networks."""
+
+import importlib
+from abc import ABC, abstractmethod
+
+import numpy as np
+from torch import nn
+
+from disentext.backbone.config import BACKBONES, ModelConfig
+from disentext.backbone.decoder import Decoder
+from disentext.backbone.encoder import Encoder, SequenceEncoder
+from disentext.backbone.tokens import Tokens
+
+
+class Backbone(ABC):
+    """Makes encoders and decoders that share one table of token vectors, `embedding`.
+
+    It is not a torch module. A method keeps what it asks for in attributes of its own, so the
+    names in a stored run do not depend on the backbone.
+    """
+
+    embedding: nn.Embedding
+
+    def __init__(self, config: ModelConfig, tokens: Tokens, vocabulary_size: int) -> None:
+        self.config, self.tokens = config, tokens
+        self.embedding = self.make_embedding(vocabulary_size)
+
+    @abstractmethod
+    def make_embedding(self, vocabulary_size: int) -> nn.Embedding: ...
+
+    @abstractmethod
+    def encoder(self, style: bool = True) -> Encoder:
+        """q(s, c | x). A method that is given its style as a label turns the `style` code off."""
+
+    @abstractmethod
+    def sequence_encoder(self) -> SequenceEncoder:
+        """An encoder that gives a vector for each token, and no codes."""
+
+    @abstractmethod
+    def decoder(self, code_dim: int, width: int | None = None) -> Decoder:
+        """p(x | code). With a `width` it is a light one of that size, for an auxiliary loss."""
+
+    def load_word_vectors(self, vectors: np.ndarray) -> None:
+        """Copy the rows that are not zero into `embedding`, at its own scale."""
+        table = self.embedding.weight.data
+        found = table.new_tensor(vectors)
+        known = found.any(1)
+        table[known] = found[known] * (table.std() / found[known].std())
+
+
+def make_backbone(config: ModelConfig, tokens: Tokens, vocabulary_size: int) -> Backbone:
+    module, _, name = BACKBONES[config.backbone].rpartition(".")
+    return getattr(importlib.import_module(module), name)(config, tokens, vocabulary_size)

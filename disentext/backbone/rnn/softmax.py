@@ -1,0 +1,106 @@
+"""From decoder states to a distribution over the vocabulary."""
+
+from itertools import pairwise
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+# The clusters save time if ids go by falling frequency, as a corpus's own words do: on Yelp, six
+# tokens in seven lie below the first cutoff. Any other order is as right, but slower.
+CUTOFFS = (500, 2000, 5000)
+
+
+class _LinearNLL(torch.autograd.Function):
+    """Cross-entropy after a linear layer, in one (tokens × words) buffer where torch fills four.
+
+    The buffer ends up holding the gradient, softmax - one-hot, so `backward` only multiplies.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, states: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
+        rows, buffer = torch.arange(len(states)), F.linear(states, weight, bias)
+        chance = torch.softmax(buffer, 1, out=buffer)[rows, targets]
+        buffer[rows, targets] = chance - 1
+        ctx.save_for_backward(states, weight, buffer)
+        return -chance.clamp(min=torch.finfo(chance.dtype).tiny).log()
+
+    @staticmethod
+    def backward(ctx: Any, scale: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
+        states, weight, slope = ctx.saved_tensors
+        return (
+            slope @ weight * scale[:, None],
+            slope.T @ (states * scale[:, None]),
+            scale @ slope,
+            None,
+        )
+
+
+class ExactSoftmax(nn.Module):
+    """A linear layer to every word. It has its own weights, and ignores the word vectors."""
+
+    def __init__(self, inputs: int, table: Tensor) -> None:
+        super().__init__()
+        self.logits = nn.Linear(inputs, len(table))
+
+    def forward(self, states: Tensor, table: Tensor, top: int | None = None) -> Tensor:
+        """Log-probabilities of every word, or of the `top` first ids."""
+        return self.logits(states).float().log_softmax(-1)[:, :top]
+
+    def nll(self, states: Tensor, table: Tensor, targets: Tensor) -> Tensor:
+        if states.is_cpu and not torch.is_autocast_enabled("cpu"):
+            return _LinearNLL.apply(states, self.logits.weight, self.logits.bias, targets)
+        return F.cross_entropy(self.logits(states), targets, reduction="none")
+
+
+class AdaptiveSoftmax(nn.Module):
+    """Grave et al. (2017): a rare word's probability is its cluster's times its share of it.
+
+    Unlike torch's, this one scores words with their input vectors. A word seen ten times can
+    then be written as soon as it can be read, which matters in a run of a few epochs.
+    """
+
+    def __init__(self, inputs: int, table: Tensor) -> None:
+        super().__init__()
+        size, dim = table.shape
+        self.edges = [0, *(cutoff for cutoff in CUTOFFS if cutoff < size), size]
+        self.sizes = [stop - start for start, stop in pairwise(self.edges)]
+        self.query = nn.Linear(inputs, dim)
+        self.clusters = nn.Parameter(torch.zeros(len(self.sizes) - 1, dim))
+        self.bias = nn.Parameter(torch.zeros(size))
+        self.cluster_bias = nn.Parameter(torch.zeros(len(self.sizes) - 1))
+
+    def layers(self, table: Tensor) -> list[tuple[Tensor, Tensor]]:
+        """The weights and bias of the head (frequent words, then clusters) and of each cluster."""
+        (weight, bias), *tails = zip(
+            table.split(self.sizes), self.bias.split(self.sizes), strict=True
+        )
+        return [(torch.cat([weight, self.clusters]), torch.cat([bias, self.cluster_bias])), *tails]
+
+    def forward(self, states: Tensor, table: Tensor, top: int | None = None) -> Tensor:
+        query, frequent = self.query(states), self.sizes[0]
+        needed = self.layers(table)[: sum(edge < (top or len(table)) for edge in self.edges[:-1])]
+        head, *tails = (F.linear(query, *layer).float().log_softmax(-1) for layer in needed)
+        rare = (tail + head[:, frequent + i, None] for i, tail in enumerate(tails))
+        return torch.cat([head[:, :frequent], *rare], -1)[:, :top]
+
+    def nll(self, states: Tensor, table: Tensor, targets: Tensor) -> Tensor:
+        if not states.is_cpu:  # A GPU scores every word sooner than it reports which are rare.
+            return F.nll_loss(self(states, table), targets, reduction="none")
+        query, (head, *tails) = self.query(states), self.layers(table)
+        cluster = torch.bucketize(targets, targets.new_tensor(self.edges[1:]), right=True)
+        in_head = torch.where(cluster == 0, targets, self.sizes[0] + cluster - 1)
+        nll = F.cross_entropy(F.linear(query, *head), in_head, reduction="none")
+        for i, tail in enumerate(tails, 1):
+            rows = (cluster == i).nonzero()[:, 0]
+            logits = F.linear(query.index_select(0, rows), *tail)
+            within = F.cross_entropy(logits, targets[rows] - self.edges[i], reduction="none")
+            nll = nll.index_add(0, rows, within)
+        return nll
+
+
+SOFTMAXES: dict[str, type[ExactSoftmax | AdaptiveSoftmax]] = {
+    "exact": ExactSoftmax,
+    "adaptive": AdaptiveSoftmax,
+}

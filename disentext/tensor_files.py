@@ -1,0 +1,31 @@
+"""Files of tensors, written atomically and read without running any code."""
+
+import io
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from disentext.errors import DisentextError
+from disentext.files import atomic_write
+
+
+def save_tensors(path: Path, value: Any) -> None:
+    # Through memory, because torch.save hides a full disk behind an error of its own.
+    buffer = io.BytesIO()
+    torch.save(value, buffer)
+    with atomic_write(path) as file:
+        file.write(buffer.getbuffer())
+
+
+def load_tensors(path: Path) -> Any:
+    """Onto the CPU, wherever they were saved, and without running any code."""
+    try:
+        with zipfile.ZipFile(path) as archive:  # torch.load does not check the checksums.
+            if archive.testzip() is not None:
+                raise ValueError("wrong checksum")
+        return torch.load(path, map_location="cpu", weights_only=True)
+    except Exception as error:
+        cause = "is damaged, or holds more than tensors" if path.exists() else "is missing"
+        raise DisentextError(f"{path} {cause}") from error

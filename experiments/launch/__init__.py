@@ -1,0 +1,1 @@
+"""Many runs side by side, as local processes or Slurm jobs."""

@@ -1,0 +1,92 @@
+"""One run as a launcher sees it, and what the process that is given it does."""
+
+import logging
+import os
+import sys
+import time
+import traceback
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from disentext.errors import DisentextError
+from disentext.experiments.config import RunConfig
+from disentext.files import read_json, write_json
+
+VANISHED = "its process was cancelled or killed, or ran out of memory or disk"
+
+
+@dataclass
+class Job:
+    """Train `config` into `out`, or resume it there, and then evaluate it if asked."""
+
+    config: RunConfig
+    out: Path
+    evaluate: bool = False
+
+    @property
+    def log(self) -> Path:
+        return self.out.with_name(f"{self.out.name}.log")
+
+    @property
+    def outcome(self) -> Path:
+        """The worker writes this file as it ends, with its error if it failed."""
+        return self.out.with_name(f"{self.out.name}.outcome")
+
+    def begin(self) -> dict[str, Any]:
+        """Start a new part of the log, and give the arguments of `work`, which need no torch."""
+        try:
+            self.log.parent.mkdir(parents=True, exist_ok=True)
+            self.outcome.unlink(missing_ok=True)
+            with self.log.open("a") as file:
+                file.write(f"\n{time.strftime('Launched at %F %T')}\n")
+        except OSError as error:
+            raise DisentextError(f"cannot write {self.log}: {error.strerror}") from error
+        paths = {name: getattr(self, name).absolute() for name in ("out", "log", "outcome")}
+        return {"settings": self.config.to_dict(), "evaluate": self.evaluate, **paths}
+
+    def error(self) -> str | None:
+        """Why the job failed, if it did, now that its process has gone."""
+        return read_json(self.outcome)["error"] if self.outcome.exists() else VANISHED
+
+
+def work(
+    settings: dict[str, Any],
+    out: Path,
+    log: Path,
+    outcome: Path,
+    evaluate: bool,
+    devices: int = 1,
+    nodes: int = 1,
+    first: bool = True,
+) -> None:
+    """Do a job in this process, with all output in its log. The `first` rank reports the end."""
+    with log.open("a") as file:
+        for stream in 1, 2:
+            os.dup2(file.fileno(), stream)
+    logger = logging.getLogger("disentext")
+    logger.handlers, logger.propagate = [logging.StreamHandler()], False
+    logger.setLevel(logging.INFO)
+    try:
+        from disentext.experiments.training.fit import train
+
+        train(RunConfig.from_dict(settings), out, devices=devices, nodes=nodes)
+        if evaluate and first:
+            from disentext.callbacks.ranks import without_other_ranks
+            from disentext.evaluation.curve import STRENGTHS
+            from disentext.experiments.scoring.run import evaluate_run
+
+            with without_other_ranks():
+                evaluate_run(out, strengths=STRENGTHS)
+    except Exception as error:
+        expected = isinstance(error, DisentextError)
+        if not expected:
+            traceback.print_exc()
+        if first or expected:
+            message = " ".join((str if expected else repr)(error).split())
+            logger.error("Failed: %s", message)
+            write_json(outcome, {"error": message})
+        sys.exit(1)
+    if first:
+        logger.info("Done.")
+        write_json(outcome, {"error": None})

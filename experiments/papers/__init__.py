@@ -1,0 +1,1 @@
+"""`disentext reproduce`: the papers' tables, figures and claims."""

@@ -1,0 +1,116 @@
+"""Finished runs' scores, one small file a run. Every table is built from these."""
+
+import statistics
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from disentext.datamodules.config import DataConfig
+from disentext.errors import DisentextError
+from disentext.experiments.config import RunConfig, profile_folder, resolve
+from disentext.experiments.reports.table import Cell, Spread, write_sections
+from disentext.experiments.runs.directory import Run
+from disentext.files import read_json, read_record, write_text
+
+FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One model of a table: a method, with some settings changed if it has a `name`."""
+
+    method: str
+    name: str = ""
+    settings: tuple[tuple[str, Any], ...] = ()
+
+    @property
+    def folder(self) -> str:
+        return f"{self.method}-{self.name}" if self.name else self.method
+
+
+@dataclass
+class Results:
+    """The results under `root` for one profile and some seeds."""
+
+    root: Path
+    profile: str
+    seeds: tuple[int, ...]
+    settings: dict[str, Any] = field(default_factory=dict)
+    failed: set[Path] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        for key in {"method", "profile", "seed", "data", "data.source"} & set(self.settings):
+            raise DisentextError(f"--set cannot change {key} here; use the flag for it")
+
+    def config(self, data: str, variant: Variant, seed: int) -> RunConfig:
+        named = {"method": variant.method, "profile": self.profile, "seed": seed, "data": data}
+        return resolve(named, self.settings, dict(variant.settings))
+
+    def data_config(self, data: str) -> DataConfig:
+        own = {key: value for key, value in self.settings.items() if key.startswith("data.")}
+        return resolve({"profile": self.profile, "data": data}, own).data
+
+    def stem(self, data: str, name: str) -> Path:
+        """Where a table or figure goes."""
+        return self.root / profile_folder(data, self.profile) / name
+
+    def file(self, data: str, variant: Variant, seed: int, part: str = "") -> Path:
+        """A run's scores, or another `part` of what is kept of it."""
+        folder = self.stem(data, variant.folder)
+        return folder / f"{part}{'-' * bool(part)}seed-{seed}.json"
+
+    def run(self, runs: Path, data: str, variant: Variant, seed: int) -> Path:
+        return self.config(data, variant, seed).folder(runs, variant.folder)
+
+    def collect(self, run: Run, file: Path) -> None:
+        """Copy a finished run's test outputs, and its config, training metrics and evaluation."""
+        for outputs in (run.path / "outputs").glob("*.txt"):
+            write_text(file.with_suffix("") / outputs.name, outputs.read_text("utf-8"))
+        parts = read_json(run.path / "evaluation.json") | {"version": run.record["version"]}
+        parts |= {"config": run.record["config"], "training": read_json(run.metrics_file)}
+        write_sections(file, parts)
+
+    def read(self, data: str, variant: Variant, part: str = "") -> list[dict[str, Any]]:
+        """The seeds that have a result, each with its `changes` from today's preset.
+
+        A result outlives its preset, but never stands for `settings` that it was not run with.
+        """
+        found: list[dict[str, Any]] = []
+        for seed in self.seeds:
+            file = self.file(data, variant, seed, part)
+            if not file.exists() or self.file(data, variant, seed) in self.failed:
+                continue
+            result = read_record(file)
+            changes = RunConfig.from_dict(result["config"]).changes(
+                self.config(data, variant, seed)
+            )
+            clashes = {change for change in changes if change.split()[0] in self.settings}
+            clashes |= set(changes) ^ set(found[0]["changes"]) if found else set()
+            if clashes:
+                raise DisentextError(
+                    f"{file} is from other settings than --set or another seed ({min(clashes)}); "
+                    "choose another --results, or delete it"
+                )
+            found.append(result | {"changes": changes})
+        return found
+
+    def has_failed(self, data: str, variant: Variant) -> bool:
+        return any(self.file(data, variant, seed) in self.failed for seed in self.seeds)
+
+    def cell(self, data: str, variant: Variant, key: str, scale: float = 1.0) -> Cell:
+        """The value at a dotted key: the mean and standard deviation if there are several seeds."""
+        if self.has_failed(data, variant):
+            return FAILED
+        values = [lookup(result, key) for result in self.read(data, variant)]
+        if not values or None in values:
+            return None
+        values = [value * scale for value in values]
+        if len(values) == 1:
+            return values[0]
+        return Spread(statistics.mean(values), statistics.stdev(values))
+
+
+def lookup(result: Any, key: str) -> Any:
+    for part in key.split("."):
+        result = result.get(part) if isinstance(result, dict) else None
+    return result

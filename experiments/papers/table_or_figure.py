@@ -1,0 +1,51 @@
+"""What `disentext reproduce` makes: a table or a figure, from the results of some runs."""
+
+from collections.abc import Collection, Container
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from disentext.experiments.papers.results import Results, Variant
+from disentext.experiments.reports.table import Table
+from disentext.experiments.runs import marks
+
+SHOWN = 2  # How many changed settings a note spells out.
+
+
+@dataclass(frozen=True)
+class TableOrFigure:
+    name: str
+    title: str
+    corpora: tuple[str, ...]
+    rows: dict[str, Variant]
+
+    def only(self, methods: Container[str]) -> Self:
+        return replace(self, rows={k: v for k, v in self.rows.items() if v.method in methods})
+
+    def gather(self, results: Results, data: str, runs: Path) -> None:
+        """Once the runs have ended, add to `results` what `save` needs beyond their scores."""
+
+    def save(self, results: Results, data: str) -> Table | Path | None:
+        """Write it from `results` alone. Nothing is written while no run has a result."""
+        raise NotImplementedError
+
+
+def method_note(results: Results, runs: Collection[dict[str, Any]]) -> str:
+    """Where our figures come from, and what their marks mean."""
+    provenance = [run["provenance"] for run in runs]
+    data, hardware, seeds = (
+        sorted({p[key] for p in provenance}) for key in ("data", "hardware", "seed")
+    )
+    changed = "".join(f"; {key}={value}" for key, value in results.settings.items())
+    found = marks.of_results(runs)
+    sentences = [
+        f"Ours: {', '.join(data)}; {results.profile} profile{changed}; "
+        f"seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds))}; {', '.join(hardware)}.",
+        *marks.legend(found),
+    ]
+    if older := sorted({f"{r['config']['method']}'s {c}" for r in runs for c in r["changes"]}):
+        more = f"; and {len(older) - SHOWN} more" if len(older) > SHOWN else ""
+        sentences.append(f"Not from today's presets: {'; '.join(older[:SHOWN])}{more}.")
+    if {marks.EARLIER_PRESET, marks.LEAKY_DEV} & set(found):
+        sentences.append(marks.RETRAIN)
+    return " ".join(sentences)

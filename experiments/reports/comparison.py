@@ -1,0 +1,215 @@
+"""One HTML page that compares the runs under a directory."""
+
+import logging
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from disentext.errors import DisentextError
+from disentext.experiments.papers.results import lookup
+from disentext.experiments.reports import page
+from disentext.experiments.reports.curves import CURVES
+from disentext.experiments.reports.table import Table
+from disentext.experiments.reports.tsne import plot_tsne
+from disentext.experiments.runs import marks
+from disentext.experiments.runs.directory import Run
+from disentext.experiments.runs.loading import TrainedModel
+from disentext.experiments.sweeps.state import RECORD, Sweep
+from disentext.experiments.training.calibration import dev_curve
+from disentext.files import read_json, read_record, write_text
+
+log = logging.getLogger(__name__)
+
+STRENGTHS = (0, 1, 1.5, 2, 3)
+SAMPLE = 400  # Dev sentences, for each trade-off curve and t-SNE plot.
+TEST = {"ACC": "acc", "BLEU": "bleu", "S-BLEU": "self_bleu", "GM": "gm", "Joint": "joint"}
+
+
+@dataclass
+class Entry:
+    """What a run's JSON files say. They stay readable when its weights no longer load."""
+
+    name: str
+    run: Run
+    rows: list[dict[str, float]]
+    best: dict[str, float]
+    rewrites: list[dict[str, Any]]
+    evaluation: dict[str, Any] | None
+    about: list[Any]
+    marks: list[str]
+
+    @classmethod
+    def read(cls, name: str, run: Run) -> "Entry":
+        config, data = run.record["config"], run.record["data"]
+        if not (data["fingerprint"] and data["description"] and run.history_file.exists()):
+            raise DisentextError("it has not reached its first validation")
+        history, scores = read_record(run.history_file), run.path / "evaluation.json"
+        evaluation = read_record(scores) if scores.exists() else None
+        rows = history["rows"]
+        best = max(reversed([r for r in rows if "dev/score" in r]), key=lambda r: r["dev/score"])
+        rewrites = [row for row in history["rewrites"] if row["step"] == best["step"]]
+        state = "finished" if run.finished else f"at step {rows[-1]['step']}"
+        about = [config["method"], config["profile"], config["seed"], state]
+        own = marks.of_training(read_json(run.metrics_file)) if run.finished else []
+        own += [marks.LEAKY_DEV] * bool(evaluation and evaluation.get("leaky_dev"))
+        return cls(name, run, rows, best, rewrites, evaluation, about, own)
+
+    @property
+    def label(self) -> str:
+        return marks.marked(self.name, self.marks)
+
+
+def write_report(root: Path, out: Path, top: int = 8) -> None:
+    """Every run is in the tables. Of each corpus, the `top` with the best dev score are plotted."""
+    if not root.is_dir():
+        raise DisentextError(f"{root} is not a directory")
+    if not 0 <= top <= len(page.COLOURS):
+        raise DisentextError(f"--top must be from 0 to {len(page.COLOURS)}")
+    problems: list[list[str]] = []
+    corpora: dict[str, list[Entry]] = {}
+    tables, sweeps = [], []
+    for file in _files(root):
+        folder = file.parent
+        name = root.resolve().name if folder == root else folder.relative_to(root).as_posix()
+        if file.name == "run.json":
+            if entry := _attempt(problems, name, "The run", Entry.read, name, Run(folder)):
+                corpora.setdefault(entry.run.record["data"]["fingerprint"], []).append(entry)
+        elif file.name == RECORD:
+            sweeps.append(_attempt(problems, name, "The sweep", _sweep, folder))
+        else:
+            tables.append(_attempt(problems, f"{name}/{file.name}", "The table", _saved, file))
+    if not (corpora or tables or sweeps or problems):
+        raise DisentextError(f"there are no runs, sweeps or tables under {root}")
+
+    sections = [
+        ("Tables", list(filter(None, tables))),
+        ("Sweeps", list(filter(None, sweeps))),
+    ]
+    for entries in corpora.values():
+        entries.sort(key=lambda entry: -entry.best["dev/score"])
+        description = entries[0].run.record["data"]["description"]
+        sections.append((description, list(_corpus(entries, top, problems))))
+    if problems:
+        table = Table("", ["Where", "What", "Why"], problems)
+        sections.append(("Could not be opened", [page.table(table.json())]))
+    write_text(out, page.document(f"disentext: {root.resolve().name}", sections))
+
+
+def _files(root: Path) -> Iterator[Path]:
+    """The records of runs and sweeps, and saved tables, which have a .tex beside them."""
+    for folder, children, names in os.walk(root):
+        inside = "run.json" in names
+        children[:] = [] if inside else sorted(c for c in children if c not in ("wandb", "slurm"))
+        for name in sorted(names):
+            saved = name.endswith(".json") and f"{name.removesuffix('.json')}.tex" in names
+            if saved or name in ("run.json", RECORD):
+                yield Path(folder, name)
+
+
+def _attempt(problems: list[list[str]], where: str, what: str, work: Callable, *args: Any) -> Any:
+    try:
+        return work(*args)
+    except Exception as error:  # One bad run must not cost the page.
+        why = str(error) if isinstance(error, DisentextError) else f"unreadable: {error!r}"
+        log.warning("%s: %s", where, why)
+        problems.append([where, what, why])
+        return None
+
+
+def _sweep(folder: Path) -> str:
+    table = Sweep.load(folder).table()
+    return page.table(table.json(), table.digits)
+
+
+def _saved(file: Path) -> str:
+    return page.table(read_record(file))
+
+
+def _corpus(entries: Sequence[Entry], top: int, problems: list[list[str]]) -> Iterator[str]:
+    yield from _scores(entries)
+    # A second seed of one config comes after the first seed of every other.
+    firsts: dict[str, Entry] = {}
+    for entry in entries:
+        firsts.setdefault(repr(entry.run.record["config"] | {"seed": None}), entry)
+    leaders = {entry.name for entry in firsts.values()}
+    ordered = sorted(entries, key=lambda entry: entry.name not in leaders)
+    for entry in ordered[top:]:
+        _attempt(problems, entry.name, "Its model", getattr, entry.run, "config")
+    if not (shown := ordered[:top]):
+        return
+    figures = [_attempt(problems, e.name, "Its model", _examine, e) for e in shown]
+
+    curves = {
+        "Dev, judged by the selection classifier": [f[0] if f else [] for f in figures],
+        "Test": [(entry.evaluation or {}).get("curve", []) for entry in shown],
+    }
+    plots = [
+        page.plot(
+            title,
+            [[(point["self_bleu"], point["acc"]) for point in curve] for curve in found],
+            "Content (self-BLEU)",
+            "Style accuracy",
+        )
+        for title, found in curves.items()
+    ]
+    strengths = ", ".join(map(str, STRENGTHS))
+    note = f"On dev: up to {SAMPLE} sentences at strengths {strengths}. Up and right is better."
+    parts = [page.figures("Trade-off between style and content", plots, note, wide=True)]
+    for heading, titles in CURVES.items():
+        plots = [
+            page.plot(title, [[(r["step"], r[key]) for r in e.rows if key in r] for e in shown])
+            for key, title in titles.items()
+        ]
+        parts.append(page.figures(heading, plots))
+    yield page.under_legend([entry.name for entry in shown], parts)
+
+    plots = [page.image(f[1], "png", e.name) for e, f in zip(shown, figures, strict=True) if f]
+    note = f"Up to {SAMPLE} dev sentences. The styles should part on the left and mix on the right."
+    yield page.figures("t-SNE of the codes", plots, note, wide=True)
+    yield _rewrites(shown)
+
+
+def _scores(entries: Sequence[Entry]) -> Iterator[str]:
+    dev = {"Score": "dev/score", "ACC": "dev/acc", "S-BLEU": "dev/self_bleu", "NLL": "dev/nll"}
+    table = Table(
+        "On dev, at each run's best validation",
+        ["Run", "Method", "Profile", "Seed", "State", "Best step", *dev],
+        [[e.label, *e.about, e.best["step"], *map(e.best.get, dev.values())] for e in entries],
+        [
+            "Score is the geometric mean of the selection classifier's accuracy and self-BLEU.",
+            *marks.legend(mark for entry in entries for mark in entry.marks),
+        ],
+    )
+    yield page.table(table.json(), dict.fromkeys(dev, 1) | {"NLL": 3})
+    signed: dict[Any, list[Any]] = {}  # Scores from different judges never share a table.
+    for entry in entries:
+        if result := entry.evaluation:
+            scores = [lookup(result, f"transfer.{key}") for key in TEST.values()]
+            signed.setdefault(result.get("signature"), []).append([entry.label, *scores])
+    for signature, rows in signed.items():
+        table = Table("Transfer on the test set", ["Run", *TEST], rows, [f"Signature: {signature}"])
+        yield page.table(table.json(), dict.fromkeys(TEST, 1))
+
+
+def _examine(entry: Entry) -> tuple[list[dict[str, float]], bytes]:
+    """The trade-off curve and the t-SNE plot, which need the weights and the corpus."""
+    log.info("Plotting %s", entry.name)
+    model = TrainedModel.load(entry.run.path)
+    curve = list(dev_curve(model, model.corpus(), SAMPLE, STRENGTHS))
+    with TemporaryDirectory() as folder:
+        plot_tsne(model, path := Path(folder, "tsne.png"), split="dev", count=SAMPLE)
+        return curve, path.read_bytes()
+
+
+def _rewrites(entries: Sequence[Entry]) -> str:
+    found = [{(row["source"], row["to"]): row["rewrite"] for row in e.rewrites} for e in entries]
+    keys = dict.fromkeys(key for own in found for key in own)
+    table = Table(
+        "Dev sentences, rewritten by each run's best weights at strength 1",
+        ["Source", "To", *(entry.label for entry in entries)],
+        [[*key, *(own.get(key) for own in found)] for key in keys],
+    )
+    return page.table(table.json(), prose=True)

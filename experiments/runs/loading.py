@@ -1,0 +1,104 @@
+"""Trained models, loaded from a run directory or from a Lightning checkpoint."""
+
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+
+from disentext.backbone.prior import FittedPrior
+from disentext.datamodules.corpus import Corpus
+from disentext.datamodules.sources import load_corpus
+from disentext.errors import DisentextError
+from disentext.experiments.config import method_class, methods
+from disentext.experiments.runs import marks
+from disentext.experiments.runs.directory import Run
+from disentext.files import read_json
+from disentext.lightning_modules.base import TransferModule
+from disentext.lightning_modules.inference.rewriter import Rewriter
+from disentext.tensor_files import load_tensors, save_tensors
+
+PRIOR_SAMPLE = 4000  # Training sentences.
+
+
+class TrainedModel(Rewriter):
+    """The best weights of a run, with what its training found out about them."""
+
+    def __init__(self, run: Run, module: TransferModule) -> None:
+        super().__init__(module)
+        self.run, self.origin = run, str(run.path)
+        self.metrics: dict[str, Any] = read_json(run.metrics_file) if run.finished else {}
+        self.strength = self.metrics.get("default", {}).get("strength", 1.0)
+        self.warning = marks.warning(self.metrics) if self.metrics else None
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        run = Run(path)
+        with torch.random.fork_rng():
+            module = method_class(run.config.method)(run.blueprint(), run.config.loss)
+        if not run.weights_file.exists():
+            raise DisentextError(f"{run.path} has no weights yet; run its `train` command again")
+        _restore(module, run.weights_file)
+        if run.prior_file.exists():
+            module.fitted_prior = FittedPrior(run.config.model.content_dim)
+            _restore(module.fitted_prior, run.prior_file)
+        return cls(run, _for_inference(module))
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        run, config = self.run, self.run.config
+        return {
+            "method": config.method,
+            "profile": config.profile,
+            "seed": config.seed,
+            "data": run.record["data"]["description"],
+            "hardware": self.metrics.get("hardware"),
+            "commit": run.record["commit"],
+        }
+
+    def corpus(self) -> Corpus:
+        corpus = load_corpus(self.run.config.data)
+        if not corpus.matches(self.run.record["data"]["fingerprint"]):
+            raise DisentextError(
+                f"{self.run.path} was trained on other data ({self.provenance['data']}) than is "
+                f"here now ({corpus.description}); set DISENTEXT_DATA, or restore the files"
+            )
+        return corpus
+
+    def save_fitted_prior(self, corpus: Corpus) -> None:
+        """A light KL term leaves the codes in a small part of N(0, I); the rest decodes badly."""
+        rows, texts = corpus.sample(corpus.train, PRIOR_SAMPLE), corpus.train.texts()
+        content = self.codes([texts[row] for row in rows])[1]
+        prior = FittedPrior(content.shape[1])
+        prior.observe(torch.from_numpy(content), rate=1)
+        save_tensors(self.run.prior_file, prior.state_dict())
+
+
+def load_checkpoint(path: Path) -> Rewriter:
+    """A checkpoint that a plain Lightning Trainer has saved."""
+    checkpoint = load_tensors(path)
+    if not isinstance(checkpoint, dict) or "disentext" not in checkpoint:
+        raise DisentextError(
+            f"{path} is not a Lightning checkpoint of disentext's; for a run, name its folder"
+        )
+    method = checkpoint["hyper_parameters"]["blueprint"]["method"]
+    if method not in methods():  # A file must not choose which code is imported.
+        raise DisentextError(
+            f"{path} is of the class {method}, which has no preset; "
+            f"open it with {method}.load_from_checkpoint"
+        )
+    with torch.random.fork_rng():
+        module = method_class(method).load_from_checkpoint(path, map_location="cpu")
+    rewriter = Rewriter(_for_inference(module))
+    rewriter.origin = str(path)
+    return rewriter
+
+
+def _restore(module: torch.nn.Module, file: Path) -> None:
+    try:
+        module.load_state_dict(load_tensors(file))
+    except (RuntimeError, TypeError) as error:
+        raise DisentextError(f"{file} does not belong to this run") from error
+
+
+def _for_inference(module: TransferModule) -> TransferModule:
+    return module.to("cuda" if torch.cuda.is_available() else "cpu").eval().requires_grad_(False)

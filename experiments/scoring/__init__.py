@@ -1,0 +1,1 @@
+"""Scores of outputs and runs on a test set, the leaderboard and rating sheets."""

@@ -1,0 +1,186 @@
+"""Export blind rating sheets, and read them back once they are filled in."""
+
+import csv
+import io
+import random
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from disentext.datamodules.corpus import Corpus
+from disentext.datamodules.text.lines import read_lines
+from disentext.errors import DisentextError, unknown
+from disentext.evaluation.bootstrap import combine, mean_of, number, summarise
+from disentext.evaluation.metrics import geometric_mean
+from disentext.evaluation.ratings import (
+    ASPECTS,
+    PROTOCOLS,
+    Protocol,
+    agreed_grade,
+    krippendorff_alpha,
+)
+from disentext.evaluation.selection import next_style
+from disentext.experiments.scoring.outputs import Outputs, read_outputs
+from disentext.files import read_record, write_json, write_text
+
+
+def export_sheets(
+    corpus: Corpus,
+    systems: Mapping[str, Outputs],
+    folder: Path,
+    *,
+    protocol: str = "idel",
+    raters: int = 2,
+    sentences: int = 100,
+    seed: int = 0,
+) -> list[Path]:
+    """Write a sheet for each rater under `folder`/sheets, and the key that they must not see.
+
+    All systems are rated on the same sources, and an output that several share is rated once.
+    """
+    if protocol not in PROTOCOLS:
+        raise unknown("protocol", protocol, PROTOCOLS)
+    if raters < 1 or sentences < 1:
+        raise DisentextError("there must be at least one rater and one sentence")
+    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+        raise DisentextError(f"{folder} exists and may hold ratings; choose a new folder")
+    rules, rng, styles = PROTOCOLS[protocol], random.Random(seed), corpus.styles
+    outputs = {name: read_outputs(corpus, given) for name, given in systems.items()}
+    sources = corpus.test.texts()
+    owners = defaultdict(list)
+    for row in rng.sample(range(len(sources)), min(sentences, len(sources))):
+        for name, texts in outputs.items():
+            owners[row, texts[row]].append(name)
+
+    items, sheets = {}, defaultdict(list)
+    each = min(rules.raters_each or raters, raters)
+    for i, (row, output) in enumerate(rng.sample(list(owners), len(owners))):
+        label = corpus.test.labels[row]
+        origin, target, item = (
+            styles[label],
+            styles[next_style(label, len(styles))],
+            f"item-{i + 1}",
+        )
+        items[item] = {"systems": owners[row, output], "from": origin, "to": target}
+        # One spelling for all, so that tokenisation cannot give a system away.
+        shown = [corpus.tokenizer.detokenize(text.split()) for text in (sources[row], output)]
+        for rater in range(i, i + each):
+            sheets[rater % raters].append([item, *shown, *([] if rules.names_style else [target])])
+
+    head = ["id", "source", "rewrite", *([] if rules.names_style else ["target"]), *ASPECTS]
+    paths = [folder / "sheets" / f"rater-{rater + 1}.csv" for rater in range(raters)]
+    key = {"protocol": protocol, "styles": styles, "systems": list(systems), "items": items}
+    key["sheets"] = {path.name: [row[0] for row in sheets[i]] for i, path in enumerate(paths)}
+    write_json(folder / "key.json", {"format": 1, "data": corpus.description, **key})
+    write_text(folder / "sheets" / "instructions.txt", _instructions(rules, styles))
+    for rater, path in enumerate(paths):
+        rng.shuffle(sheets[rater])
+        text = io.StringIO()
+        csv.writer(text).writerows([head, *([*map(_inert, r), "", "", ""] for r in sheets[rater])])
+        write_text(path, "\ufeff" + text.getvalue())  # The mark tells Excel that this is UTF-8.
+    return paths
+
+
+def read_sheets(folder: Path) -> dict[str, Any]:
+    """Each system's mean grades and their GM, and the raters' agreement."""
+    key = read_record(folder / "key.json")
+    rules, items, styles = PROTOCOLS[key["protocol"]], key["items"], key["styles"]
+    answers: dict[str, dict[str, list[float]]] = {a: {i: [] for i in items} for a in ASPECTS}
+    for name, ids in key["sheets"].items():
+        for where, row in _rows(folder / "sheets" / Path(name).name, set(ids)):
+            for aspect in ASPECTS:
+                if cell := (row[aspect] or "").strip():
+                    names = styles if aspect == "style" and rules.names_style else None
+                    answers[aspect][row["id"]].append(_parse(cell, names, rules.scale, where))
+    given = sum(len(unit) for units in answers.values() for unit in units.values())
+    if not given:
+        raise DisentextError(f"the sheets in {folder / 'sheets'} have not been filled in")
+
+    # Agreement is measured first: leaving out the disagreements would flatter it.
+    alpha = {
+        a: number(
+            krippendorff_alpha(list(units.values()), ordinal=a != "style" or not rules.names_style)
+        )
+        for a, units in answers.items()
+    }
+    if rules.names_style:
+        answers["style"] = {
+            i: [rules.scale[-1] * (named == styles.index(items[i]["to"])) for named in unit]
+            for i, unit in answers["style"].items()
+        }
+    systems = {}
+    for system in key["systems"]:
+        own = [i for i, item in items.items() if system in item["systems"]]
+        grades = {
+            a: np.array([agreed_grade(units[i], rules.tolerance) for i in own])
+            for a, units in answers.items()
+        }
+        measures = {aspect: mean_of(values) for aspect, values in grades.items()}
+        measures["gm"] = combine(geometric_mean, *measures.values())
+        systems[system] = summarise(
+            measures, [f"{items[i]['from']} → {items[i]['to']}" for i in own]
+        )
+        systems[system]["disputed"] = {
+            a: sum(bool(answers[a][i] and np.isnan(g)) for i, g in zip(own, values, strict=True))
+            for a, values in grades.items()
+        }
+    blank = len(ASPECTS) * sum(map(len, key["sheets"].values())) - given
+    head = {name: key[name] for name in ("format", "data", "protocol")}
+    return head | {"systems": systems, "alpha": alpha, "blank": blank}
+
+
+def _rows(path: Path, ids: set[str]) -> Iterator[tuple[str, dict[str, str]]]:
+    """The rows of a sheet in any order, with whichever separator a spreadsheet saved it."""
+    lines = list(read_lines(path))
+    reader = csv.DictReader(lines, delimiter=max(",;\t", key="".join(lines[:1]).count))
+    try:
+        if missing := {"id", *ASPECTS} - set(reader.fieldnames or ()):
+            raise DisentextError(f"{path} has lost the column {min(missing)!r}; put it back")
+        for row in reader:
+            where = f"{path}, line {reader.line_num}"
+            if row["id"] in ids:
+                ids.remove(row["id"])
+                yield where, row
+            elif any(row.values()):
+                raise DisentextError(f"{where}: {row['id']!r} is repeated, or is another sheet's")
+    except csv.Error as error:
+        raise DisentextError(f"{path}, line {reader.line_num}: {error}; save it as CSV") from error
+
+
+def _parse(cell: str, styles: Sequence[str] | None, scale: range, where: str) -> int:
+    if styles is None:
+        answers = {f"{grade}{end}": grade for grade in scale for end in ("", ".0", ",0")}
+    else:
+        answers = {
+            form: i for i, name in enumerate(styles) for form in (name.lower(), _inert(name))
+        }
+        answers |= {name: i for i, name in enumerate(styles)}
+    if (answer := answers.get(cell, answers.get(cell.lower()))) is None:
+        raise DisentextError(
+            f"{where}: {cell!r} is not one of {', '.join(map(str, styles or scale))}"
+        )
+    return answer
+
+
+def _inert(cell: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
+def _instructions(rules: Protocol, styles: Sequence[str]) -> str:
+    grade = f"from {rules.scale[0]} (not at all) to {rules.scale[-1]} (fully)"
+    style = (
+        f"which style does the rewrite have? Write one of: {', '.join(styles)}"
+        if rules.names_style
+        else f"how well does the rewrite have the target style, {grade}?"
+    )
+    return (
+        "Fill in three cells of each row, on your own, and save the sheet as CSV.\n\n"
+        f"style: {style}\n"
+        f"content: style aside, how well does it keep what the source says, {grade}?\n"
+        f"fluency: how natural is the rewrite as a sentence, {grade}?\n\n"
+        "# stands for a number. Give an empty rewrite the lowest grades.\n"
+    )

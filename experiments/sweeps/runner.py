@@ -1,0 +1,200 @@
+"""Run a sweep, or go on with it."""
+
+import logging
+import math
+from collections import defaultdict
+from contextlib import closing
+from dataclasses import astuple
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from disentext.datamodules.base import check_batch_size
+from disentext.datamodules.sources import load_corpus
+from disentext.errors import DisentextError
+from disentext.experiments.config import method_class
+from disentext.experiments.launch.job import Job
+from disentext.experiments.launch.launcher import Pool, make_pool
+from disentext.experiments.runs.continuing import continued
+from disentext.experiments.runs.directory import Run, locked
+from disentext.experiments.settings import flatten
+from disentext.experiments.sweeps.search import Search
+from disentext.experiments.sweeps.spec import SweepSpec
+from disentext.experiments.sweeps.state import RECORD, Sweep, Trial
+from disentext.experiments.training import tracking
+from disentext.files import write_text
+from disentext.signals import handling, stop
+
+log = logging.getLogger(__name__)
+
+STEERED = 8  # Optuna's runs at once on Slurm, by default: it learns only from finished ones.
+
+
+def run_sweep(
+    spec: SweepSpec,
+    out: Path,
+    launcher: str = "local",
+    workers: int | None = None,
+    *,
+    retry: bool = False,
+    check_only: bool = False,
+) -> Sweep:
+    """`retry` gives the failed trials another go. `check_only` stops short of writing anything."""
+    if workers is None and (launcher, spec.search) == ("slurm", "optuna"):
+        workers = STEERED
+    pool = make_pool(launcher, out, workers, spec.slurm)
+    sweep = _open(spec, out)
+    check(spec, pool.devices * pool.nodes)
+    if check_only:
+        return sweep
+    with handling(stop), locked(out, RECORD), closing(pool):
+        sweep = _open(spec, out)  # Another process may have moved it on in the meantime.
+        for trial in sweep.trials:
+            if retry and trial.state == "failed":
+                trial.state, trial.error = "unfinished", None
+        sweep.save()
+        log.info("%d trials of %d runs each. Logs are in %s", spec.size, len(spec.seeds), out)
+        _Runner(sweep, pool).run()
+    return sweep
+
+
+def check(spec: SweepSpec, ranks: int = 1) -> None:
+    """Resolve the spec's configs and load their data, which also prepares it once for all."""
+    tracking.mode()
+    corpora = {}
+    for values in spec.corners():
+        try:
+            config = spec.config(values, spec.seeds[0])
+            check_batch_size(config.train.batch_size, ranks)
+            if (data := astuple(config.data)) not in corpora:
+                corpora[data] = load_corpus(config.data)
+            method_class(config.method).check_styles(config.method, corpora[data].styles)
+            vectors = config.model.vectors
+            if vectors not in ("random", "word2vec", "glove") and not Path(vectors).is_file():
+                raise DisentextError(f"there is no file of word vectors at {vectors}")
+        except DisentextError as error:
+            raise DisentextError(f"with {_describe(values)}: {error}") from error
+
+
+def _open(spec: SweepSpec, out: Path) -> Sweep:
+    if not (out / RECORD).exists():
+        spec.pin_profile(None)
+        return Sweep(out, spec, [])
+    earlier = Sweep.load(out)
+    spec.pin_profile(earlier.spec.settings.get("profile"))
+    before, now = flatten(earlier.spec.identity()), flatten(spec.identity())
+    changed = sorted(key for key in before | now if before.get(key) != now.get(key))
+    if not changed and list(earlier.spec.parameters) != list(spec.parameters):
+        changed = ["the order of the parameters"]
+    if changed:
+        raise DisentextError(
+            f"{out} holds a different sweep ({changed[0]} has changed); choose another --out"
+        )
+    return Sweep(out, spec, earlier.trials)
+
+
+def _describe(values: dict) -> str:
+    return " ".join(f"{key}={value}" for key, value in values.items())
+
+
+def _preset(trial: Trial) -> tuple[Any, ...]:
+    return trial.values.get("method"), trial.values.get("profile")
+
+
+class _Runner:
+    def __init__(self, sweep: Sweep, pool: Pool) -> None:
+        self.sweep, self.spec, self.pool, self.search = sweep, sweep.spec, pool, Search(sweep.spec)
+        self.active: dict[Path, tuple[Trial, Job]] = {}
+
+    def run(self) -> None:
+        if self.sweep.earlier_preset():
+            log.info("%s goes on with the settings that it was stored with", self.sweep.path)
+        self.launch(self.unfinished())
+        self.record()
+        while self.fill() or self.active:
+            ended = [self.active.pop(job.out) for job in self.pool.wait()] if self.active else []
+            self.review(ended)
+
+    def unfinished(self) -> list[Trial]:
+        return [trial for trial in self.sweep.trials if trial.state == "unfinished"]
+
+    def fill(self) -> bool:
+        """Add trials: all at once, or for Optuna, as workers come free."""
+        trials = self.sweep.trials
+        count = self.spec.size - len(trials)
+        if self.spec.search == "optuna":
+            free = self.pool.workers - len(self.active)
+            count = min(count, math.ceil(free / len(self.spec.seeds)))
+        if count <= 0:
+            return False
+        for _ in range(count):
+            trials.append(Trial(len(trials), self.search.suggest(trials)))
+        self.sweep.save()
+        self.launch(trials[-count:])
+        self.record()
+        return True
+
+    def launch(self, trials: list[Trial]) -> None:
+        jobs, peers = [], self.peers()
+        for trial in trials:
+            self.sweep.observe(trial)
+            try:
+                for seed in self.spec.seeds:
+                    asked, out = (
+                        self.spec.config(trial.values, seed),
+                        self.sweep.folder(trial, seed),
+                    )
+                    job = Job(continued(asked, out, peers[_preset(trial)]), out)
+                    if not Run(job.out).finished:
+                        self.active[job.out] = trial, job
+                        jobs.append(job)
+            except DisentextError as error:  # Values that are each right may be wrong together.
+                self.end(trial, "failed", str(error))
+        self.pool.submit(jobs)
+
+    def peers(self) -> dict[tuple[Any, ...], list[Path]]:
+        """For each preset, the runs that were begun with it. New ones follow their settings."""
+        begun = defaultdict(list)
+        for trial, seed in product(self.sweep.trials, self.spec.seeds):
+            if Run(folder := self.sweep.folder(trial, seed)).record_file.exists():
+                begun[_preset(trial)].append(folder)
+        return begun
+
+    def review(self, ended: list[tuple[Trial, Job]]) -> None:
+        moved, watched = [], self.unfinished()
+        for trial in watched:
+            before = trial.curve
+            self.sweep.observe(trial)
+            if trial.state != "unfinished":
+                self.announce(trial)
+            elif trial.curve != before:
+                moved.append(trial)
+        for trial, job in ended:
+            if trial.state == "unfinished" and (error := job.error()):
+                self.end(trial, "failed", f"{error} (see {job.log})")
+        moved = [trial for trial in moved if trial.state == "unfinished"]
+        for trial in self.search.to_prune(self.sweep.trials, moved):
+            self.end(trial, "pruned")
+        if moved or len(watched) != len(self.unfinished()):
+            self.record()
+
+    def end(self, trial: Trial, state: str, error: str | None = None) -> None:
+        trial.state, trial.error = state, error
+        self.pool.cancel([job for owner, job in self.active.values() if owner is trial])
+        self.announce(trial)
+
+    def announce(self, trial: Trial) -> None:
+        news = f": {self.spec.metric} {trial.score:.3f}" if trial.scores else ""
+        news = f": {trial.error}" if trial.error else news
+        log.info("Trial %d (%s) %s%s", trial.number, _describe(trial.values), trial.state, news)
+
+    def record(self) -> None:
+        self.sweep.save()
+        if ranked := self.sweep.ranked():
+            best = ranked[0]
+            config = Run(self.sweep.folder(best, self.spec.seeds[0])).record["config"]
+            heading = f"# Trial {best.number}: {self.spec.metric} {best.score:.3f}\n"
+            body = yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
+            write_text(self.sweep.path / "best.yaml", heading + body)

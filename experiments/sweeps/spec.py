@@ -1,0 +1,158 @@
+"""A sweep's spec: what to search, and how. All of it is checked before anything trains."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import MISSING, asdict, dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from disentext.errors import DisentextError, unknown
+from disentext.experiments.config import RunConfig, default_profile, resolve
+from disentext.experiments.settings import flatten, read_yaml
+from disentext.files import require_format
+
+FORMAT = 1
+SEARCHES = ("grid", "random", "optuna")
+MAX_GRID = 10_000
+# Each dev metric, and whether more is better: styles should differ in the style code alone.
+METRICS = {"dev/score": True, "dev/acc": True, "dev/self_bleu": True, "dev/nll": False} | {
+    f"dev/{code}_{name}": code == "style"
+    for code in ("style", "content")
+    for name in ("mad", "ed", "wd", "mmd")
+}
+
+
+@dataclass
+class SweepSpec:
+    """`parameters` maps config keys to a list of values, or to `{low, high, log}`."""
+
+    parameters: dict[str, Any]
+    settings: dict[str, Any] = field(default_factory=dict)
+    search: str = "grid"
+    trials: int | None = None
+    seeds: list[int] = field(default_factory=lambda: [0])
+    metric: str = "dev/score"
+    prune_after: int | None = None  # How many validations a trial has before it may be pruned.
+    startup: int = 5  # How many trials finish before Optuna steers and before any is pruned.
+    search_seed: int = 0
+    slurm: dict[str, Any] = field(default_factory=dict)
+    format: int = FORMAT
+
+    @classmethod
+    def read(cls, path: Path, overrides: Mapping[str, Any] | None = None) -> "SweepSpec":
+        values = read_yaml(path)
+        require_format({"format": FORMAT} | values, path, FORMAT)  # A spec may leave it out.
+        known = {f.name: f for f in fields(cls)}
+        for name in values:
+            if name not in known:
+                raise unknown("key of a sweep spec", str(name), known)
+        for name in "parameters", "settings", "slurm":
+            required = known[name].default_factory is MISSING
+            if not isinstance(values.get(name, {}), dict) or (required and not values.get(name)):
+                raise DisentextError(f"{path} needs `key: value` lines under `{name}:`")
+        spec = cls(**values)
+        spec.parameters = dict(_parameters(spec.parameters))
+        spec.settings = _named(flatten(spec.settings)) | _named(overrides or {})
+        spec._check_fields()
+        return spec
+
+    def identity(self) -> dict[str, Any]:
+        """What a resumed sweep may not change."""
+        return {k: v for k, v in asdict(self).items() if k not in ("trials", "slurm")}
+
+    def config(self, values: Mapping[str, Any], seed: int) -> RunConfig:
+        return resolve(self.settings, values, {"seed": seed})
+
+    def pin_profile(self, earlier: str | None) -> None:
+        """The default depends on the machine, and a sweep may be resumed on another."""
+        if "profile" not in self.parameters and not self.settings.get("profile"):
+            self.settings["profile"] = earlier or default_profile()
+
+    @property
+    def size(self) -> int:
+        return self.trials or math.prod(map(len, self.parameters.values()))
+
+    def grid(self) -> Iterator[dict[str, Any]]:
+        for values in itertools.product(*self.parameters.values()):
+            yield dict(zip(self.parameters, values, strict=True))
+
+    def corners(self) -> Iterator[dict[str, Any]]:
+        """The points that are checked: all of a grid, or else every choice and every range's
+        ends, for each method, profile and corpus."""
+        if self.search == "grid":
+            yield from self.grid()
+            return
+        ends = {
+            key: space if isinstance(space, list) else [space["low"], space["high"]]
+            for key, space in self.parameters.items()
+        }
+        major = [key for key in ("method", "profile", "data.source") if key in ends]
+        for chosen in itertools.product(*(ends[key] for key in major)):
+            base = {key: values[0] for key, values in ends.items()}
+            base |= dict(zip(major, chosen, strict=True))
+            yield base
+            for key in (key for key in ends if key not in major):
+                yield from (base | {key: value} for value in ends[key][1:])
+
+    def _check_fields(self) -> None:
+        if self.search not in SEARCHES:
+            raise unknown("search", str(self.search), SEARCHES)
+        if str(self.metric) not in METRICS:
+            raise unknown("dev metric", str(self.metric), METRICS)
+        for name, least in ("trials", 1), ("prune_after", 1), ("startup", 1), ("search_seed", 0):
+            value = getattr(self, name)
+            unset = value is None and name in ("trials", "prune_after")
+            if not unset and (type(value) is not int or value < least):
+                raise DisentextError(f"{name} must be a whole number from {least}, not {value!r}")
+        seeds = self.seeds
+        whole = isinstance(seeds, list) and all(type(s) is int and 0 <= s < 2**32 for s in seeds)
+        if not whole or not seeds or len(set(seeds)) < len(seeds):
+            raise DisentextError(f"seeds must be a list of different whole numbers, not {seeds!r}")
+        if "seed" in self.parameters or "seed" in self.settings:
+            raise DisentextError("every trial runs with each seed; list them under `seeds:`")
+        if both := sorted(self.parameters.keys() & self.settings.keys()):
+            raise DisentextError(f"{both[0]} is both searched and set; keep one")
+        if (self.search == "grid") != (self.trials is None):
+            raise DisentextError("random and optuna searches need `trials:`, and a grid has none")
+        if self.search == "grid":
+            for key, space in self.parameters.items():
+                if not isinstance(space, list):
+                    raise DisentextError(f"a grid needs a list of values for {key}, not a range")
+            if self.size > MAX_GRID:
+                raise DisentextError(f"the grid has {self.size:,} points; use `search: random`")
+
+
+def _named(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {"data.source" if key == "data" else key: value for key, value in values.items()}
+
+
+def _parameters(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, space in values.items():
+        key = f"{prefix}{name}"
+        if isinstance(space, dict) and space and not space.keys() & {"low", "high"}:
+            yield from _parameters(space, f"{key}.")
+        elif isinstance(space, list) and space:
+            if not all(isinstance(v, str | int | float | None) for v in space):
+                raise DisentextError(f"each value of {key} must be a number, a word or null")
+            if len(set(space)) < len(space):
+                raise DisentextError(f"{key} lists a value twice")
+            yield from _named({key: space}).items()
+        else:
+            yield key, _range(key, space)
+
+
+def _range(key: str, space: Any) -> dict[str, Any]:
+    try:
+        # YAML reads 1e-3 as text.
+        low, high = (x if type(x) is int else float(x) for x in (space["low"], space["high"]))
+        log = space.get("log", False)
+        known = type(log) is bool and space.keys() <= {"low", "high", "log"}
+        if known and -math.inf < low < high < math.inf and (low > 0 or not log):
+            return {"low": low, "high": high, "log": log}
+    except (TypeError, KeyError, ValueError):
+        pass
+    raise DisentextError(
+        f"{key} must be a list, or {{low: A, high: B}} with A below B and optionally `log: true` "
+        f"with A above 0, not {space!r}"
+    )

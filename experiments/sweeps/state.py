@@ -1,0 +1,128 @@
+"""A sweep's directory: `sweep.json` lists the trials, and each has a run for each seed."""
+
+import math
+import statistics
+from collections import Counter
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from disentext.errors import DisentextError
+from disentext.experiments.reports.table import Cell, Spread, Table
+from disentext.experiments.runs import marks
+from disentext.experiments.runs.directory import Run
+from disentext.experiments.sweeps.spec import FORMAT, METRICS, SweepSpec
+from disentext.files import read_json, read_record, write_json
+
+RECORD = "sweep.json"
+
+
+@dataclass
+class Trial:
+    number: int
+    values: dict[str, Any]
+    state: str = "unfinished"  # Or finished, pruned or failed.
+    scores: list[float] = field(default_factory=list)  # Of each seed's kept weights.
+    curve: list[float] = field(default_factory=list)  # The seeds' mean at each validation.
+    error: str | None = None
+
+    @property
+    def score(self) -> float:
+        return statistics.fmean(self.scores)
+
+
+@dataclass
+class Sweep:
+    path: Path
+    spec: SweepSpec
+    trials: list[Trial]
+
+    @classmethod
+    def load(cls, path: Path) -> "Sweep":
+        if not (path / RECORD).exists():
+            raise DisentextError(f"no sweep has been started in {path}")
+        record = read_record(path / RECORD, FORMAT)
+        try:
+            trials = [Trial(**trial) for trial in record["trials"]]
+            return cls(path, SweepSpec(**record["spec"]), trials)
+        except (KeyError, TypeError) as error:
+            raise DisentextError(f"{path / RECORD} is damaged: {error!r}") from error
+
+    def save(self) -> None:
+        trials = [asdict(trial) for trial in self.trials]
+        write_json(
+            self.path / RECORD, {"format": FORMAT, "spec": asdict(self.spec), "trials": trials}
+        )
+
+    def folder(self, trial: Trial, seed: int) -> Path:
+        return self.path / f"trial-{trial.number}" / f"seed-{seed}"
+
+    def ranked(self) -> list[Trial]:
+        """The finished trials, best first."""
+        finished = [trial for trial in self.trials if trial.state == "finished"]
+        return sorted(finished, key=lambda trial: trial.score, reverse=METRICS[self.spec.metric])
+
+    def observe(self, trial: Trial) -> None:
+        """Bring a trial up to date with its runs' files."""
+        metric, curves, scores = self.spec.metric, [], []
+        for seed in self.spec.seeds:
+            history, metrics = (
+                self.folder(trial, seed) / name for name in ("history.json", "metrics.json")
+            )
+            if metrics.exists():
+                scores.append(read_json(metrics)["best"][metric])
+            if history.exists():
+                curves.append([row[metric] for row in read_json(history)["rows"] if metric in row])
+        trial.curve = [
+            statistics.fmean(curve[i] for curve in curves if i < len(curve))
+            for i in range(max(map(len, curves), default=0))
+        ]
+        if len(scores) == len(self.spec.seeds):
+            if all(map(math.isfinite, scores)):
+                trial.state, trial.scores = "finished", scores
+            else:
+                trial.state, trial.error = "failed", f"{metric} is not finite"
+
+    def earlier_preset(self) -> bool:
+        """Whether some run has other settings than it would be given today."""
+        seed = self.spec.seeds[0]
+        runs = ((trial, Run(self.folder(trial, seed))) for trial in self.trials)
+        return any(
+            run.config.changes(self.spec.config(trial.values, seed))
+            for trial, run in runs
+            if run.record_file.exists()
+        )
+
+    def failures(self, trial: Trial) -> list[str]:
+        runs = (Run(self.folder(trial, seed)) for seed in self.spec.seeds)
+        finished = (read_json(run.metrics_file) for run in runs if run.finished)
+        return sorted({mark for metrics in finished for mark in marks.of_training(metrics)})
+
+    def table(self) -> Table:
+        spec, rows = self.spec, []
+        failures = {trial.number: self.failures(trial) for trial in self.trials}
+        for trial in self.ranked() + [t for t in self.trials if t.state != "finished"]:
+            score: Cell = trial.score if trial.scores else None
+            if len(trial.scores) > 1:
+                score = Spread(trial.score, statistics.stdev(trial.scores))
+            values = [f"{v:g}" if type(v) is float else str(v) for v in trial.values.values()]
+            last = trial.curve[-1] if trial.curve else None
+            state = marks.marked(trial.state, failures[trial.number])
+            rows.append([trial.number, state, score, len(trial.curve), last, *values])
+        counts = Counter(trial.state for trial in self.trials)
+        counts["to come"] = max(spec.size - len(self.trials), 0)
+        notes = [", ".join(f"{count} {state}" for state, count in counts.items() if count) + "."]
+        notes += [f"Trial {t.number} failed: {t.error}" for t in self.trials if t.state == "failed"]
+        notes += marks.legend(mark for own in failures.values() for mark in own)
+        if self.earlier_preset():
+            notes.append("The runs are from an earlier preset; for today's, choose another --out.")
+        if counts["finished"]:
+            notes.append(f"The best config is {self.path / 'best.yaml'}")
+        seeds = ", ".join(map(str, spec.seeds))
+        return Table(
+            f"{self.path.name}: {spec.search} search, seeds {seeds}",
+            ["Trial", "State", spec.metric, "Validations", "Latest", *spec.parameters],
+            rows,
+            notes,
+            {spec.metric: 3, "Latest": 3},
+        )

@@ -1,0 +1,1 @@
+"""`disentext train`: a Lightning trainer with a run directory around it."""

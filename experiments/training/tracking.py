@@ -1,0 +1,153 @@
+"""What goes to W&B, and when. The files in a run directory are the record; W&B mirrors them."""
+
+import logging
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from disentext.callbacks.tracking import STEP, SafeWandbLogger
+from disentext.errors import DisentextError, unknown
+from disentext.experiments.reports.table import Table
+from disentext.experiments.reports.tsne import plot_tsne
+from disentext.experiments.runs.directory import Run
+from disentext.experiments.runs.loading import TrainedModel
+from disentext.files import write_text
+
+log = logging.getLogger(__name__)
+
+MODES = ("off", "offline", "online")
+TSNE, TABLE = "dev/tsne", "results/table"
+
+
+def mode() -> str:
+    """`--wandb` sets this variable, through which workers and Slurm jobs learn of it."""
+    asked = os.environ.get("DISENTEXT_WANDB") or "off"
+    if asked not in MODES:
+        raise unknown("DISENTEXT_WANDB", asked, MODES)
+    return asked
+
+
+def project() -> str:
+    return os.environ.get("WANDB_PROJECT") or "disentext"
+
+
+def require_login() -> None:
+    """Find the user's key, without asking for one."""
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+    import wandb
+
+    if not wandb.login(prompt=False, verify=False):
+        raise DisentextError("not logged in to W&B; run `wandb login`, or set WANDB_API_KEY")
+
+
+@contextmanager
+def mirror_run(run: Run) -> Iterator[SafeWandbLogger | None]:
+    """The logger of a training run, or nothing if W&B is off or cannot start."""
+    if mode() == "off":
+        yield None
+        return
+    config, data, path = run.record["config"], run.record["data"]["name"], run.path.resolve()
+    seeded = path.name.startswith("seed-")
+    tags = [config["method"], data, config["profile"], *os.environ.get("WANDB_TAGS", "").split(",")]
+    with _mirror(
+        run.path,
+        id=_run_id(run),
+        resume="allow",
+        job_type="train",
+        name=os.environ.get("WANDB_NAME") or "/".join(path.parts[-2 if seeded else -1 :]),
+        group=os.environ.get("WANDB_RUN_GROUP")
+        or ("/".join(path.parts[1:-1][-3:]) if seeded else config["method"]),
+        tags=[tag[:64] for tag in tags if tag],
+        config=config | {"corpus": data, "commit": run.record["commit"]},
+    ) as mirror:
+        yield mirror
+
+
+def log_outcome(mirror: SafeWandbLogger, run: Run, metrics: dict[str, Any]) -> None:
+    """The dev metrics and the t-SNE plot of the weights that were kept."""
+    best = {f"best/{key.removeprefix('dev/')}": value for key, value in metrics["best"].items()}
+    mirror.log_metrics(best, metrics["steps"])
+    with mirror.guarded():
+        path = run.path / "wandb" / "tsne.png"
+        plot_tsne(TrainedModel.load(run.path), path, split="dev")
+        mirror.log_image(TSNE, [str(path)], metrics["steps"])
+
+
+def log_table(table: Table, stem: Path) -> None:
+    """A finished table, saved at `stem`, as a W&B run of its own."""
+    if mode() == "off":
+        return
+    content, name = table.json(), "/".join(stem.parts[-3:])
+    columns: dict[str, list[Any]] = {}
+    for place, heading in enumerate(content["columns"]):
+        cells = [row[place] for row in content["rows"]]
+        parts = [cell if isinstance(cell, dict) else {"value": cell} for cell in cells]
+        heading = heading or "Method"
+        columns[f"{heading} ({place})" if heading in columns else heading] = [
+            part["value"] for part in parts
+        ]
+        for extra, mark in ("error", "±"), ("low", "from"), ("high", "to"):
+            if any(extra in part for part in parts):
+                columns[f"{heading} {mark}"] = [part.get(extra) for part in parts]
+    notes = "\n".join([table.title, *table.notes])
+    with _mirror(stem.parent, job_type="table", name=name, group="tables", notes=notes) as mirror:
+        if mirror:
+            with mirror.guarded():
+                import wandb
+
+                rows = [list(row) for row in zip(*columns.values(), strict=True)]
+                logged: Any = wandb.Table(list(columns), rows, allow_mixed_types=True)
+                mirror.log_metrics({TABLE: logged})
+
+
+def _run_id(run: Run) -> str:
+    """The same after a resume or a move, and new when a deleted run is trained again."""
+    file = run.path / "wandb" / "id"
+    if not file.exists():
+        agents = os.environ.get("WANDB_SWEEP_ID") and os.environ.get("WANDB_RUN_ID")
+        write_text(file, agents or uuid.uuid4().hex[:12])
+    return file.read_text().strip()
+
+
+@contextmanager
+def _mirror(folder: Path, **options: Any) -> Iterator[SafeWandbLogger | None]:
+    if (mirror := _start(folder, mode(), options)) is None:
+        yield None
+        return
+    status = 1
+    try:
+        yield mirror
+        status = 0
+    finally:
+        with mirror.guarded():
+            mirror.experiment.finish(exit_code=status)
+
+
+def _start(folder: Path, how: Any, options: dict[str, Any]) -> SafeWandbLogger | None:
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # It would connect even offline.
+    try:
+        import wandb
+
+        if how == "online":
+            require_login()
+        else:
+            options = options | {"resume": None}  # Offline, `wandb sync` joins the parts by id.
+        settings = wandb.Settings(console="off", quiet=True, init_timeout=30, finish_timeout=60)
+        experiment = wandb.init(
+            project=project(),
+            dir=folder,
+            mode=how,
+            reinit="create_new",
+            settings=settings,
+            **options,
+        )
+        experiment.define_metric(STEP)
+        experiment.define_metric("*", step_metric=STEP)
+        return SafeWandbLogger(experiment=experiment, save_dir=folder)
+    except Exception as error:
+        instead = "logging offline" if how == "online" else "going on without it"
+        log.warning("W&B did not start (%s); %s", " ".join(str(error).split()), instead)
+        return _start(folder, "offline", options) if how == "online" else None

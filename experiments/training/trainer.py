@@ -1,0 +1,76 @@
+"""Lightning's trainer, on one device or many."""
+
+import atexit
+import logging
+import math
+import os
+import warnings
+from typing import Any
+
+import pytorch_lightning as pl
+import torch
+import torch.distributed as dist
+from pytorch_lightning.plugins.environments import LightningEnvironment, TorchElasticEnvironment
+from pytorch_lightning.strategies import DDPStrategy
+from pytorch_lightning.utilities import rank_zero_only
+
+from disentext.backbone.config import TrainConfig
+from disentext.callbacks.stops import ValidationStops
+from disentext.datamodules.base import check_batch_size
+from disentext.errors import DisentextError
+
+
+def make_trainer(
+    config: TrainConfig, sentences: int, devices: int = 1, nodes: int = 1
+) -> pl.Trainer:
+    """A quiet Trainer with the length, validations and precision that `config` asks for."""
+    steps = config.steps(math.ceil(sentences / config.batch_size))
+    gpus, ranks = torch.cuda.device_count(), devices * nodes
+    if devices < 1 or nodes < 1 or 0 < gpus < devices:
+        raise DisentextError(f"cannot train on {devices} devices and {nodes} nodes ({gpus} GPUs)")
+    check_batch_size(config.batch_size, ranks)
+    # Lightning takes any Slurm job for one whose tasks are this run's ranks.
+    tasks = int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))
+    launched = ranks > 1 and (tasks > 1 or TorchElasticEnvironment.detect())
+    if nodes > 1 and not launched and "MASTER_ADDR" not in os.environ:
+        raise DisentextError(
+            "--nodes needs one command on each node; start it with srun or torchrun"
+        )
+    started = int(os.environ.get("WORLD_SIZE", tasks))
+    if launched and started != ranks:
+        raise DisentextError(
+            f"{started} processes were started, but --devices times --nodes is {ranks}; "
+            "make them agree"
+        )
+    bf16 = config.precision == "bf16" or (
+        config.precision == "auto" and gpus and torch.cuda.is_bf16_supported(False)
+    )
+    logging.getLogger("pytorch_lightning").setLevel(logging.WARNING)
+    logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
+    warnings.filterwarnings("ignore", ".*(`srun` command is available|LeafSpec)")
+    trainer = pl.Trainer(
+        accelerator="cuda" if gpus else "cpu",
+        devices=devices,
+        num_nodes=nodes,
+        strategy=DDPStrategy(broadcast_buffers=False) if ranks > 1 else "auto",
+        plugins=None if launched else [LightningEnvironment()],
+        precision="bf16-mixed" if bf16 else "32-true",
+        max_steps=steps,
+        callbacks=[ValidationStops(steps, config.validations)],
+        check_val_every_n_epoch=None,
+        val_check_interval=steps,
+        num_sanity_val_steps=0,
+        logger=False,
+        enable_checkpointing=False,
+        enable_progress_bar=False,
+        enable_model_summary=False,
+    )
+    rank_zero_only.rank = trainer.global_rank  # type: ignore[attr-defined]
+    return trainer
+
+
+def connect(trainer: Any) -> None:
+    """Start the other ranks and meet them now, as they must agree on the run before `fit`."""
+    if trainer.world_size > 1 and not dist.is_initialized():
+        trainer.strategy.launcher.launch(trainer.strategy.setup_environment)
+        atexit.register(lambda: dist.is_initialized() and dist.destroy_process_group())

@@ -1,0 +1,83 @@
+"""What a method is built from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, Self
+
+from disentext.backbone.config import ModelConfig, TrainConfig
+from disentext.datamodules.text.tokenizer import Tokenizer
+from disentext.datamodules.text.vocabulary import Vocabulary
+from disentext.errors import require_at_least
+
+
+@dataclass
+class Options:
+    """A method's own settings: the `loss` section of a config. No number may be negative."""
+
+    def __post_init__(self) -> None:
+        numbers = (f.name for f in fields(self) if isinstance(getattr(self, f.name), int | float))
+        require_at_least(0, self, *numbers)
+
+
+@dataclass
+class Blueprint:
+    """All that a module needs besides its options and weights. It holds no sentence."""
+
+    method: str  # The name of its preset, or else of its class.
+    seed: int
+    model: ModelConfig
+    train: TrainConfig
+    styles: Sequence[str]
+    tokenizer: Tokenizer
+    vocabulary: Vocabulary
+    max_length: int  # Training sentences were cut to this many tokens...
+    longest: int  # ...and the longest had this many.
+    stop_words: frozenset[str] = field(default_factory=frozenset)
+    style_words: frozenset[str] = field(default_factory=frozenset)
+
+    @property
+    def words(self) -> Sequence[str]:
+        return self.vocabulary.words
+
+    @property
+    def learning_rate(self) -> float:
+        return self.train.learning_rate
+
+    @property
+    def clip(self) -> float | None:
+        return self.train.clip
+
+    def summary(self) -> dict[str, Any]:
+        """What loggers show. The length of a run and its batches are not the module's to say."""
+        train = {name: getattr(self.train, name) for name in ("learning_rate", "decay", "clip")}
+        return {
+            "method": self.method,
+            "seed": self.seed,
+            "model": asdict(self.model),
+            "train": train,
+            "styles": list(self.styles),
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values only, so that a checkpoint loads without running any code."""
+        return self.summary() | {
+            "train": asdict(self.train),
+            "tokenizer": asdict(self.tokenizer),
+            "vocabulary": list(self.words),
+            "max_length": self.max_length,
+            "longest": self.longest,
+            "stop_words": sorted(self.stop_words),
+            "style_words": sorted(self.style_words),
+        }
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any]) -> Self:
+        parts = {
+            "model": ModelConfig(**values["model"]),
+            "train": TrainConfig(**values["train"]),
+            "tokenizer": Tokenizer(**values["tokenizer"]),
+            "vocabulary": Vocabulary(values["vocabulary"]),
+            "stop_words": frozenset(values["stop_words"]),
+            "style_words": frozenset(values["style_words"]),
+        }
+        return cls(**{**values, **parts})

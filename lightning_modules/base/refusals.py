@@ -1,0 +1,40 @@
+"""The Trainer options that the methods cannot honour. None of them is silently ignored."""
+
+from collections.abc import Iterator
+
+import pytorch_lightning as pl
+from pytorch_lightning.callbacks import LearningRateFinder, StochasticWeightAveraging
+from pytorch_lightning.strategies import DDPStrategy, DeepSpeedStrategy, SingleDeviceStrategy
+
+from disentext.errors import DisentextError
+
+PRECISIONS = ("32-true", "bf16-mixed")
+
+
+def check_trainer(trainer: pl.Trainer) -> None:
+    for option, mend in _unsupported(trainer):
+        raise DisentextError(f"disentext's methods cannot honour {option}; {mend}")
+
+
+def _unsupported(trainer: pl.Trainer) -> Iterator[tuple[str, str]]:
+    strategy = trainer.strategy
+    if trainer.precision not in PRECISIONS:
+        yield f"precision={trainer.precision!r}", f"use {' or '.join(map(repr, PRECISIONS))}"
+    whole_replicas = isinstance(strategy, SingleDeviceStrategy | DDPStrategy)
+    if not whole_replicas or isinstance(strategy, DeepSpeedStrategy):
+        yield f"strategy={type(strategy).__name__}", "use one device, or 'ddp'"
+    if trainer.state.fn != "fit":
+        return
+    if trainer.gradient_clip_val:
+        yield "gradient_clip_val", "give from_preset the setting train.clip"
+    if trainer.accumulate_grad_batches != 1:
+        yield "accumulate_grad_batches", "raise the DataModule's batch_size"
+    if trainer.overfit_batches:  # type: ignore[attr-defined]
+        yield "overfit_batches", "train on a small file with TextDataModule"
+    if getattr(strategy, "_layer_sync", None):
+        yield "sync_batchnorm", "their losses standardise each device's share of a batch by itself"
+    if getattr(strategy, "_ddp_comm_hook", None):
+        yield "ddp_comm_hook", "they average their gradients themselves"
+    for callback in trainer.callbacks:  # type: ignore[attr-defined]
+        if isinstance(callback, LearningRateFinder | StochasticWeightAveraging):
+            yield type(callback).__name__, "they set their learning rates themselves"

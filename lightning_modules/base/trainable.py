@@ -1,0 +1,187 @@
+"""The Lightning side of a method: settings, optimiser steps, callbacks and checkpoints."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pytorch_lightning as pl
+import torch
+import torch.distributed as dist
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from disentext import callbacks
+from disentext.backbone.batch import Batch
+from disentext.datamodules.base import CorpusDataModule
+from disentext.errors import DisentextError
+from disentext.files import require_format
+from disentext.lightning_modules.base.blueprint import Blueprint, Options
+from disentext.lightning_modules.base.refusals import check_trainer
+
+Terms = dict[str, Tensor]
+CHECKPOINT_FORMAT = 1
+
+
+class Trainable(pl.LightningModule):
+    """A subclass writes `training_step` as calls to `update`, and returns `report(...)`."""
+
+    options: ClassVar[type[Options]] = Options
+
+    def __init__(self, blueprint: Blueprint | Mapping, loss: Options | Mapping) -> None:
+        """Users call `from_preset`. A checkpoint gives both arguments as dictionaries."""
+        super().__init__()
+        self.automatic_optimization = False
+        stored = isinstance(blueprint, Mapping)
+        self.blueprint: Blueprint = Blueprint.from_dict(blueprint) if stored else blueprint  # type: ignore[arg-type, assignment]
+        self.loss_options: Any = self.options(**loss) if isinstance(loss, Mapping) else loss
+        self.beta = self.kl_weight = 1.0  # The annealing callbacks set these.
+        self.batches_done = 0  # Before the current one, in which `global_step` moves on.
+        self.build_networks()
+        settings = {"blueprint": self.blueprint.summary(), "loss": asdict(self.loss_options)}
+        self.save_hyperparameters(settings)
+
+    def build_networks(self) -> None:
+        raise NotImplementedError
+
+    @property
+    def given(self) -> Blueprint:
+        """Another name for `blueprint`, which released programs use."""
+        return self.blueprint
+
+    @property
+    def loss(self) -> Any:
+        """Another name for `loss_options`, which released programs use."""
+        return self.loss_options
+
+    @loss.setter
+    def loss(self, options: Any) -> None:
+        self.loss_options = options
+
+    # Callbacks
+
+    def schedules(self) -> list[pl.Callback]:
+        """The annealing callbacks that this method's paper calls for."""
+        return []
+
+    def configure_callbacks(self) -> list[pl.Callback]:
+        """The defaults. One that the Trainer was given, or a subclass of it, takes its place."""
+        check_trainer(self.trainer)  # This is the first hook that Lightning calls.
+        defaults = [
+            *self.schedules(),
+            callbacks.RateDecay(self.blueprint.train.decay),
+            callbacks.AverageBuffers(),
+            callbacks.LossLogging(),
+            callbacks.DevScore(),
+            callbacks.TestScore(),
+            callbacks.DivergenceLogging(),
+            callbacks.HealthCheck(),
+        ]
+        given = self.trainer.callbacks  # type: ignore[attr-defined]
+        return [ours for ours in defaults if not any(isinstance(c, type(ours)) for c in given)]
+
+    def setup(self, stage: str) -> None:
+        # It only says that this module's hook is the one that is used.
+        warnings.filterwarnings("ignore", "You have overridden `on_after_batch_transfer`")
+        corpus = self.data.corpus
+        self._require_same(corpus.vocabulary.words, corpus.styles, "this DataModule")
+
+    @property
+    def data(self) -> CorpusDataModule:
+        data = self.trainer.datamodule  # type: ignore[attr-defined]
+        if not isinstance(data, CorpusDataModule):
+            raise DisentextError(
+                "validation needs the sentences behind the batches, so give the Trainer one of "
+                "disentext's DataModules, as in trainer.fit(model, data), and not its loaders"
+            )
+        return data
+
+    def _require_same(self, words: Sequence[str], styles: Sequence[str], whose: str) -> None:
+        if [*words, *styles] != [*self.blueprint.words, *self.blueprint.styles]:
+            raise DisentextError(
+                f"{whose} has other words or styles than the corpus that the model was built "
+                "for; use that corpus, or build a new model with from_preset"
+            )
+
+    # Training
+
+    def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
+        """A batch's random draws depend on its number alone, so a resume needs no random state."""
+        self.batches_done = self.global_step
+        entropy = self.blueprint.seed, self.global_step, self.global_rank
+        seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
+        torch.default_generator.manual_seed(seed)
+        if self.device.type == "cuda":
+            torch.cuda.manual_seed(seed)
+
+    def configure_optimizers(self) -> list[Optimizer]:
+        """The autoencoder's optimiser comes first; only its learning rate decays."""
+        return [self.adam()]
+
+    def adam(self, *apart: nn.Module) -> Optimizer:
+        """Adam on every weight but those of the modules that are trained `apart`."""
+        theirs = {weight for module in apart for weight in module.parameters()}
+        ours = [w for w in self.parameters() if w.requires_grad and w not in theirs]
+        return torch.optim.Adam(ours, self.blueprint.learning_rate, fused=True)
+
+    def update(self, optimizer: Optimizer, loss: Tensor) -> None:
+        """One step on `loss`, of this optimiser's weights alone, averaged over all ranks.
+
+        DDP's own hooks would send every weight's gradient at each of a batch's updates.
+        """
+        weights = [weight for group in optimizer.param_groups for weight in group["params"]]
+        gradients = torch.autograd.grad(loss, weights, materialize_grads=True)
+        for weight, gradient in zip(weights, _average(gradients), strict=True):
+            weight.grad = gradient.contiguous()
+        if self.blueprint.clip:
+            nn.utils.clip_grad_norm_(weights, self.blueprint.clip, foreach=True)
+        self._step(getattr(optimizer, "optimizer", optimizer))
+        optimizer.zero_grad()
+        torch.clear_autocast_cache()  # It holds bf16 copies of the weights before this step.
+
+    def _step(self, optimizer: Optimizer) -> None:
+        """Lightning's wrapper adds one to `global_step`, so only a batch's first step uses it."""
+        if self.global_step == self.batches_done:
+            wrappers: Any = self.optimizers()
+            wrappers = wrappers if isinstance(wrappers, list) else [wrappers]
+            wrappers[self.trainer.optimizers.index(optimizer)].step()
+        else:
+            self.trainer.strategy.optimizer_step(optimizer, lambda: None)
+
+    # Checkpoints
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["disentext"] = {"format": CHECKPOINT_FORMAT}
+        checkpoint["hyper_parameters"]["blueprint"] = self.blueprint.to_dict()
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if stored := checkpoint.get("hyper_parameters", {}).get("blueprint"):
+            require_format(checkpoint.get("disentext"), "the checkpoint", CHECKPOINT_FORMAT)
+            self._require_same(stored["vocabulary"], stored["styles"], "the checkpoint")
+
+    @classmethod
+    def load_from_checkpoint(cls, *args: Any, **options: Any) -> Self:
+        """As Lightning's, but a checkpoint from a URL is not trusted to run code either."""
+        options.setdefault("weights_only", True)
+        return super().load_from_checkpoint(*args, **options)
+
+
+def report(loss: Tensor, **terms: Tensor) -> Terms:
+    """What `training_step` returns: the terms to log, under `train/`."""
+    return {name: value.detach() for name, value in {"loss": loss, **terms}.items()}
+
+
+def over_ranks(value: Tensor) -> Tensor:
+    """The mean of a statistic over all ranks, so that they all act on the same number."""
+    (mean,) = _average([value.detach()])
+    return mean
+
+
+def _average(tensors: Sequence[Tensor]) -> Iterable[Tensor]:
+    if not dist.is_initialized():
+        return tensors
+    flat = torch.cat([tensor.flatten() for tensor in tensors])
+    dist.all_reduce(flat)
+    parts = flat.div_(dist.get_world_size()).split([tensor.numel() for tensor in tensors])
+    return (part.view(tensor.shape) for part, tensor in zip(parts, tensors, strict=True))

@@ -1,0 +1,217 @@
+"""What every method can do: give two codes, rewrite a batch, and be validated."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from disentext.backbone.batch import Batch
+from disentext.backbone.config import GREEDY, Decoding, ModelConfig, TrainConfig
+from disentext.backbone.decoding import Bounds
+from disentext.backbone.encoder import Code
+from disentext.backbone.interface import make_backbone
+from disentext.backbone.prior import FittedPrior
+from disentext.callbacks.validation import Validated
+from disentext.datamodules.base import CorpusDataModule
+from disentext.datamodules.corpus import Corpus, Split
+from disentext.datamodules.vectors import word_vectors
+from disentext.errors import DisentextError
+from disentext.evaluation.selection import next_style
+from disentext.lightning_modules.base.blueprint import Blueprint, Options
+from disentext.lightning_modules.base.trainable import Trainable
+from disentext.lightning_modules.inference.model import Model
+from disentext.lightning_modules.inference.rewriter import Rewriter, evaluating
+
+SLACK = 6  # A rewrite may be this many tokens longer than its source.
+
+
+class TransferModule(Trainable):
+    """The names of a subclass's attributes are the keys of its stored weights: keep them."""
+
+    protocol: ClassVar[str] = "mean"  # Its paper transfers to a style's "mean" or an "example".
+    max_styles: ClassVar[int | None] = None
+    style_vectors: Tensor  # The code that stands for each style.
+
+    # Construction
+
+    @classmethod
+    def from_preset(
+        cls,
+        data: CorpusDataModule,
+        profile: str | None = None,
+        settings: Mapping[str, Any] | None = None,
+        *,
+        method: str | None = None,
+        seed: int | None = None,
+    ) -> Self:
+        """An untrained model for a DataModule's corpus.
+
+        Args:
+            profile: smoke, cpu, gpu or paper. The default is gpu with a GPU, and otherwise cpu.
+            settings: What `--set` takes, as in `{"loss.bound": 5}`.
+            method: The preset's name, where a class has several, as in "drlst-dae".
+            seed: Of the weights and of training's noise. The default is `pl.seed_everything`'s,
+                or 0.
+        """
+        from disentext.experiments.config import module_settings  # The one upward import.
+
+        chosen = module_settings(cls, method, profile, seed, settings or {})
+        return cls.for_corpus(data.corpus, *chosen)
+
+    @classmethod
+    def for_corpus(
+        cls,
+        corpus: Corpus,
+        method: str,
+        seed: int,
+        model: ModelConfig,
+        loss: Options,
+        train: TrainConfig,
+    ) -> Self:
+        cls.check_styles(method, corpus.styles)
+        text = corpus.styles, corpus.tokenizer, corpus.vocabulary, corpus.max_length, corpus.longest
+        blueprint = Blueprint(method, seed, model, train, *text, *cls.lexicon(corpus))
+        vectors = word_vectors(model, corpus)
+        with torch.random.fork_rng(devices=[]), torch.no_grad():
+            torch.default_generator.manual_seed(seed)
+            module = cls(blueprint, loss)
+            if vectors is not None:
+                module.backbone.load_word_vectors(vectors)
+            module.study(corpus.train)
+        return module
+
+    @classmethod
+    def check_styles(cls, method: str, styles: Sequence[str]) -> None:
+        if cls.max_styles and len(styles) > cls.max_styles:
+            raise DisentextError(
+                f"{method} takes {cls.max_styles} styles and this corpus has {len(styles)}; "
+                "choose another --method"
+            )
+
+    @classmethod
+    def lexicon(cls, corpus: Corpus) -> tuple[frozenset[str], frozenset[str]]:
+        """The stop words and style words for the blueprint. Finding them may need a download."""
+        return frozenset(), frozenset()
+
+    def build_networks(self) -> None:
+        blueprint, model = self.blueprint, self.blueprint.model
+        self.styles, self.tokens = tuple(blueprint.styles), blueprint.vocabulary.tokens
+        self.backbone = make_backbone(model, self.tokens, len(blueprint.words))
+        self.embedding = self.backbone.embedding
+        self.register_buffer("style_vectors", torch.zeros(len(self.styles), model.style_dim))
+        self.fitted_prior: FittedPrior | None = None  # `disentext train` fits one at its end.
+        self._style_vectors_lag = True  # Behind the weights.
+        self.register_load_state_dict_post_hook(_after_loading)
+        self.build(model)
+
+    # What a method defines
+
+    def build(self, model: ModelConfig) -> None:
+        """Ask `self.backbone` for encoders and decoders, and add the method's own heads."""
+        raise NotImplementedError
+
+    def study(self, train: Split) -> None:
+        """Fill buffers with statistics of the training split, once, before training."""
+
+    def weights_loaded(self) -> None:
+        """Forget whatever was worked out from the weights that have just been replaced."""
+        self._style_vectors_lag = False
+
+    def encode(self, batch: Batch) -> tuple[Code, Code]:
+        """q(s | x) and q(c | x)."""
+        raise NotImplementedError
+
+    def reconstruction(self, batch: Batch, style: Tensor, content: Tensor) -> Tensor:
+        """-log p(x | s, c), one value a sentence."""
+        raise NotImplementedError
+
+    def rewrite(self, batch: Batch, style: Tensor, decoding: Decoding) -> list[list[int]]:
+        """The batch's content in the given style codes."""
+        raise NotImplementedError
+
+    def generate(self, style: Tensor, decoding: Decoding) -> list[list[int]]:
+        """New sentences in the given style codes."""
+        raise NotImplementedError
+
+    # Rewriting
+
+    def transfer(self, text: str | Iterable[str], to: str | None = None, **options: Any) -> Any:
+        """Rewrite raw text. The arguments are those of `disentext.load(run).transfer`."""
+        if self._trainer and self.trainer.world_size == 1:  # Training may have been interrupted.
+            self._catch_up()
+        return Model(Rewriter(self)).transfer(text, to, **options)
+
+    def restyle(
+        self, batch: Batch, goal: Tensor, strength: float, decoding: Decoding
+    ) -> list[list[int]]:
+        """Rewrite with each style code moved `strength` of the way from its own to its `goal`."""
+        if strength != 1:
+            own, means = self.encode(batch)[0].mean, self.style_vectors
+            # A code that already has the goal's style stops there: past it lies another style.
+            there = torch.cdist(own, means).argmin(1) == torch.cdist(goal, means).argmin(1)
+            goal = own.lerp(goal, torch.where(there, min(strength, 1.0), float(strength))[:, None])
+        return self.rewrite(batch, goal, decoding)
+
+    def batch_of(self, sentences: Sequence[Sequence[int]]) -> Batch:
+        return Batch.of(sentences, tokens=self.tokens).to(self.device)
+
+    def bounds(self, count: int, source: Batch | None) -> Bounds:
+        """A `source` bounds the length, and lets its unknown words through."""
+        if source is not None:
+            return Bounds(source.lengths + SLACK, (source.words == self.tokens.unk).any(1))
+        limits = torch.full((count,), self.blueprint.max_length + SLACK, device=self.device)
+        return Bounds(limits, torch.zeros_like(limits, dtype=torch.bool))
+
+    # Lightning's steps. Each rewrites into the next style, at strength 1.
+
+    def validation_step(self, batch: Batch, batch_idx: int) -> Validated:  # type: ignore[override]
+        style, content = (code.mean for code in self.encode(batch))
+        targets = next_style(batch.labels, len(self.styles))
+        rewrites = self.rewrite(batch, self.style_vectors[targets], GREEDY)
+        nll = self.reconstruction(batch, style, content)
+        return Validated(style, content, nll, targets, rewrites)
+
+    def test_step(self, batch: Batch, batch_idx: int) -> Validated:  # type: ignore[override]
+        return self.validation_step(batch, batch_idx)
+
+    def predict_step(self, batch: Batch, batch_idx: int) -> list[str]:
+        """Tokenised rewrites of the test set, which `disentext.score` takes."""
+        goals = self.style_vectors[next_style(batch.labels, len(self.styles))]
+        rewrites, sources = self.rewrite(batch, goals, GREEDY), self.data.texts("test", batch.rows)
+        return list(map(self.blueprint.vocabulary.text, rewrites, sources))
+
+    # The style vectors follow the weights wherever they are used or saved.
+
+    def find_style_vectors(self) -> Tensor:
+        """The mean code of each style's training sentences (DRLST's Eq. 14), over all ranks."""
+        styles, dim = self.style_vectors.shape
+        totals = torch.zeros(styles, dim + 1, dtype=torch.float64, device=self.device)
+        with evaluating(self):
+            for batch in self.data.training_sample(self.blueprint.train.style_sample):
+                batch = batch.to(self.device)
+                codes = self.encode(batch)[0].mean.double()
+                totals.index_add_(0, batch.labels, F.pad(codes, (0, 1), value=1))
+        totals = self.trainer.strategy.reduce(totals, reduce_op="sum")
+        return (totals[:, :-1] / totals[:, -1:].clamp(min=1)).float()
+
+    def _catch_up(self) -> None:
+        if self._style_vectors_lag:
+            self.style_vectors.copy_(self.find_style_vectors())
+            self._style_vectors_lag = False
+
+    on_validation_start = on_test_start = on_predict_start = on_train_end = _catch_up
+
+    def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
+        super().on_train_batch_start(batch, batch_idx)
+        self._style_vectors_lag = True
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_save_checkpoint(checkpoint)
+        if self._style_vectors_lag:  # Only in the file: saving must not change the run.
+            checkpoint["state_dict"]["style_vectors"] = self.find_style_vectors()
+
+
+def _after_loading(module: TransferModule, incompatible_keys: Any) -> None:
+    module.weights_loaded()

@@ -1,0 +1,139 @@
+"""Delete, Retrieve, Generate (Li et al. 2018).
+
+Delete a sentence's attribute markers, retrieve target-style sentences with similar content, and
+generate from the content and their markers.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from disentext.backbone.batch import Batch
+from disentext.backbone.config import Decoding, ModelConfig
+from disentext.backbone.encoder import Code
+from disentext.backbone.noise import corrupt
+from disentext.datamodules.corpus import Split
+from disentext.evaluation.selection import balanced_sample
+from disentext.lightning_modules.base import Options, Terms, report
+from disentext.lightning_modules.drg.markers import LONGEST, Gram, find_markers, mark
+from disentext.lightning_modules.labelled import FittedPrior, LabelledMethod
+
+COUNTED = 200_000  # Markers are counted in at most this many sentences, to bound memory.
+
+
+@dataclass
+class DRGOptions(Options):
+    salience: float = 15.0
+    markers: int = 7000  # For each style.
+    index_size: int = 40_000  # How many training sentences can be retrieved.
+    neighbours: int = 10
+    marker_noise: float = 0.1
+
+
+class DRG(LabelledMethod):
+    options = DRGOptions
+    loss_options: DRGOptions
+    marker_table: Tensor  # Padded n-grams.
+    index: Tensor  # Padded training sentences that have a marker, each followed by its label.
+
+    def build_autoencoder(self, model: ModelConfig) -> None:
+        styles = len(self.styles)
+        self.encoder = self.backbone.encoder(style=False)
+        self.marker_encoder = self.backbone.sequence_encoder()
+        self.decoder = self.backbone.decoder(styles + self.marker_encoder.dim + model.content_dim)
+        self.prior = FittedPrior(model.content_dim)
+        shapes = {
+            "marker_table": (styles * self.loss_options.markers, LONGEST),
+            "index": (max(self.loss_options.index_size, styles), self.blueprint.max_length + 1),
+        }
+        for name, shape in shapes.items():
+            self.register_buffer(name, torch.full(shape, self.tokens.pad, dtype=torch.int32))
+
+    def study(self, train: Split) -> None:
+        rows = np.random.default_rng(0).permutation(balanced_sample(train.labels, COUNTED))
+        labels = train.labels[rows]
+        sentences = [train.tokens[train.offsets[i] : train.offsets[i + 1]].tolist() for i in rows]
+        settings = len(self.styles), self.loss_options.salience, self.loss_options.markers
+        markers = find_markers(zip(sentences, labels, strict=True), self.tokens, *settings)
+        for row, (gram, _) in enumerate(markers):
+            self.marker_table[row, : len(gram)] = torch.tensor(gram)
+        marked = np.flatnonzero([any(self.marked(words)) for words in sentences])
+        for row, i in enumerate(marked[balanced_sample(labels[marked], len(self.index))]):
+            self.index[row, : len(sentences[i])] = torch.tensor(sentences[i])
+            self.index[row, -1] = int(labels[i])
+
+    def weights_loaded(self) -> None:
+        super().weights_loaded()
+        for cached in "grams", "keys":
+            self.__dict__.pop(cached, None)
+
+    def unpadded(self, table: Tensor) -> list[list[int]]:
+        return [[word for word in row if word != self.tokens.pad] for row in table.tolist()]
+
+    @cached_property
+    def grams(self) -> frozenset[Gram]:
+        return frozenset(map(tuple, self.unpadded(self.marker_table)))
+
+    def marked(self, words: list[int]) -> list[bool]:
+        return mark(words, self.grams, self.tokens)
+
+    def delete(self, sentences: list[list[int]]) -> tuple[Batch, Batch]:
+        """The sentences with their markers' places masked, and the markers."""
+        pairs = [list(zip(words, self.marked(words), strict=True)) for words in sentences]
+        content = [[self.tokens.mask if marked else word for word, marked in row] for row in pairs]
+        markers = [[word for word, marked in row if marked] for row in pairs]
+        return self.batch_of(content), self.batch_of(markers)
+
+    def content(self, batch: Batch) -> Code:
+        return super().content(self.delete(batch.sentences())[0])
+
+    def code(self, style: Tensor, markers: Batch, content: Tensor) -> Tensor:
+        summary = self.marker_encoder(self.embedding(markers.words), markers.lengths)[1]
+        return torch.cat([style, summary, content], -1)
+
+    def reconstruction(self, batch: Batch, style: Tensor, content: Tensor) -> Tensor:
+        markers = self.delete(batch.sentences())[1]
+        if self.training:  # Exact markers would teach the decoder to paste them in unchanged.
+            markers = corrupt(
+                markers, drop=self.loss_options.marker_noise, blank=self.loss_options.marker_noise
+            )
+        return self.decoder.nll(batch, self.code(style, markers, content))
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Terms:
+        c = self.content(batch).mean
+        self.prior.observe(c)
+        nll = self.reconstruction(batch, self.style_vectors[batch.labels], c).mean()
+        reader = self.reader_loss(batch)
+        self.update(self.trainer.optimizers[0], nll + reader)
+        self.__dict__.pop("keys", None)  # The encoder has moved on.
+        return report(nll + reader, nll=nll, classifier=reader)
+
+    @cached_property
+    def keys(self) -> Tensor:
+        """The unit content code of each sentence in the index."""
+        used = max(int((self.index[:, 0] != self.tokens.pad).sum()), 1)
+        parts = map(self.unpadded, self.index[:used, :-1].split(512))
+        return F.normalize(torch.cat([self.content(self.batch_of(part)).mean for part in parts]))
+
+    def write(
+        self, style: Tensor, content: Tensor, decoding: Decoding, source: Batch | None = None
+    ) -> list[list[int]]:
+        """Decode with each neighbour's markers, and keep what the decoder finds likeliest."""
+        other = self.index[: len(self.keys), -1] != style.argmax(1, keepdim=True)
+        nearness = (F.normalize(content) @ self.keys.to(self.device).T).masked_fill(other, -2)
+        nearest = nearness.topk(min(max(self.loss_options.neighbours, 1), len(self.keys))).indices
+        bounds, drafts, costs = self.bounds(len(style), source), [], []
+        for rows in nearest.T:
+            retrieved = self.unpadded(self.index[rows, :-1])
+            code = self.code(style, self.delete(retrieved)[1], content)
+            drafts.append(self.decoder.write(code, bounds, decoding))
+            draft = self.batch_of(drafts[-1])
+            costs.append(self.decoder.nll(draft, code) / (draft.lengths + 1))
+        return [drafts[best][row] for row, best in enumerate(torch.stack(costs).argmin(0).tolist())]
+
+    def draw_content(self, count: int) -> Tensor:
+        return self.prior.sample(count)

@@ -1,0 +1,67 @@
+"""Which words to take out, given how much each one says about the style."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from disentext.backbone.batch import Batch
+
+
+class Cuts:
+    """A cut is a mask over a sentence's places and its end. It takes all of a word or none.
+
+    `evidence` has the same shape. A place where it is -inf is never cut.
+    """
+
+    def __init__(self, batch: Batch, evidence: Tensor) -> None:
+        closed = batch.closed
+        self.evidence, self.word_starts = evidence, batch.tokens.word_starts(closed)
+        self.starts_word = batch.tokens.starts_word(closed)
+
+    def marked(self, share: float | Tensor) -> Tensor:
+        """The words with at least `share` of the strongest one's evidence."""
+        top = self.evidence.amax(1, keepdim=True)
+        return self._allowed(self._whole(self.evidence >= torch.minimum(share * top, top)))
+
+    def for_training(self) -> tuple[Tensor, Tensor]:
+        """A random cut near the marked words, so that the decoder meets every kind of candidate.
+
+        The second mask opens empty gaps. They teach it that a word such as "not" can simply go.
+        """
+        left, right = self._left, self._right
+
+        def chance(probability: float) -> Tensor:
+            return torch.rand_like(self.evidence).gather(1, self.word_starts) < probability
+
+        core = self.marked(0.1 + 0.9 * torch.rand_like(self.evidence[:, :1]))
+        masked = core | (left(core) & chance(0.25)) | (right(core) & chance(0.25)) | chance(0.04)
+        masked |= (left(masked) | right(masked)) & chance(0.1)
+        # Some sentences keep every word, or an empty gap would never stay empty by a style word.
+        masked = self._allowed(masked) & ~chance(0.05)[:, :1]
+        return masked, chance(0.06) & self.starts_word
+
+    def candidates(self, shares: list[float], widen: bool) -> list[Tensor]:
+        """Cuts from the single strongest word up to every marked word and its neighbours."""
+        masks = [self.marked(share) for share in shares]
+        strongest = masks[0]
+        if widen:
+            sides = self._left(strongest), self._right(strongest)
+            further = self._left(sides[0]), self._right(sides[1])
+            masks += [mask | side for mask in masks[:2] for side in sides]
+            masks += [masks[:2][-1] | sides[0] | sides[1]]
+            masks += [strongest | side | more for side, more in zip(sides, further, strict=True)]
+        return [self._allowed(mask) for mask in masks]
+
+    def _allowed(self, mask: Tensor) -> Tensor:
+        return mask & self.evidence.isfinite()
+
+    def _whole(self, mask: Tensor) -> Tensor:
+        """Every token of the words that the mask touches."""
+        touched = torch.zeros_like(self.word_starts).scatter_add(1, self.word_starts, mask.long())
+        return touched.gather(1, self.word_starts) > 0
+
+    def _left(self, mask: Tensor) -> Tensor:
+        return self._whole(F.pad(mask[:, 1:], (0, 1)) & F.pad(self.starts_word[:, 1:], (0, 1)))
+
+    def _right(self, mask: Tensor) -> Tensor:
+        return self._whole(F.pad(mask[:, :-1], (1, 0)) & self.starts_word)

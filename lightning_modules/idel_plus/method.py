@@ -1,0 +1,160 @@
+"""IDEL+, this project's own method: take the style's words out, and fill the gaps in another.
+
+The style code is what a classifier reads in the sentence. The content code is one vector for
+each word that is left once the words that it relied on are gone.
+"""
+
+from dataclasses import dataclass, field
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from disentext.backbone.batch import Batch, padding
+from disentext.backbone.config import Decoding, ModelConfig
+from disentext.backbone.decoding import Bounds, beam_search
+from disentext.backbone.encoder import Code
+from disentext.errors import DisentextError
+from disentext.lightning_modules.base import Options, Terms, report
+from disentext.lightning_modules.idel_plus import edits
+from disentext.lightning_modules.idel_plus.cuts import Cuts
+from disentext.lightning_modules.idel_plus.infiller import LONGEST_FILL, Infiller, Template
+from disentext.lightning_modules.labelled import LabelledModule
+
+ROWS = 256  # Candidates at a time.
+
+
+@dataclass
+class IDELPlusOptions(Options):
+    classifier: float = 3.0
+    language_model: float = 1.0
+    reader_dropout: float = 0.15
+    # The rest shape the search. A cut removes the words with at least this share of the
+    # strongest one's evidence; the last share gives the content code.
+    shares: list[float] = field(default_factory=lambda: [1.0, 0.45, 0.2])
+    widen: bool = True  # Also try cuts that take in neighbouring words.
+    beam: int = 4
+    rank_style: float = 14.0
+    rank_fluency: float = 0.5
+    rank_edits: float = 3.0
+    rank_meaning: float = 0.8
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.shares or not all(0 <= share <= 1 for share in self.shares):
+            raise DisentextError("shares must be a list of numbers between 0 and 1")
+
+
+class IDELPlus(LabelledModule):
+    options = IDELPlusOptions
+    loss_options: IDELPlusOptions
+
+    def build_autoencoder(self, model: ModelConfig) -> None:
+        self.infiller = Infiller(self.backbone, len(self.styles))
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Terms:
+        weight, style = self.loss_options, self.style_vectors[batch.labels]
+        # Zeroing words at random makes the reader's verdict on a missing word meaningful.
+        vectors = self.embedding(batch.words).detach()
+        chance = torch.rand_like(vectors[..., 0]).gather(1, self.tokens.word_starts(batch.words))
+        shown = chance[..., None] >= weight.reader_dropout
+        classifier = F.cross_entropy(self.reader(vectors * shown, batch.lengths), batch.labels)
+
+        masked, opened = Cuts(batch, self.evidence(batch, style)).for_training()
+        template = Template.cut(batch, masked, opened)
+        model = self.infiller.language_model
+        states = model.teacher_forced(batch, style)
+        language_model = model.score(batch, states).mean()
+        nll = self.infiller.nll(
+            batch, states, masked, template, self.infiller.content(template)
+        ).mean()
+
+        loss = nll + weight.language_model * language_model + weight.classifier * classifier
+        self.update(self.trainer.optimizers[0], loss)
+        return report(loss, nll=nll, language_model=language_model, classifier=classifier)
+
+    @torch.no_grad()
+    def evidence(self, batch: Batch, direction: Tensor) -> Tensor:
+        """How far each word moves the reader's logits along a direction among the styles."""
+        effects = self.reader.occlusion(self.embedding(batch.words), batch.lengths)
+        effects = effects - effects.mean(-1, keepdim=True)
+        evidence = (effects * direction[:, None]).sum(-1)
+        fixed = padding(batch.lengths, batch.words.shape[1]) | (batch.words == self.tokens.unk)
+        return F.pad(evidence.masked_fill(fixed, -torch.inf), (0, 1), value=-torch.inf)
+
+    def template(self, batch: Batch) -> tuple[Tensor, Template]:
+        """The sentence without any of the words marked for its own style."""
+        evidence = self.evidence(batch, self.style_logits(batch).softmax(-1))
+        masked = Cuts(batch, evidence).marked(self.loss_options.shares[-1])
+        return masked, Template.cut(batch, masked)
+
+    def content(self, batch: Batch) -> Code:
+        """The mean of the per-word vectors."""
+        template = self.template(batch)[1]
+        vectors = self.infiller.content(template)
+        real = ~padding(template.lengths, vectors.shape[1])[..., None]
+        return Code((vectors * real).sum(1) / template.lengths[:, None])
+
+    def reconstruction(self, batch: Batch, style: Tensor, content: Tensor) -> Tensor:
+        (masked, template), model = self.template(batch), self.infiller.language_model
+        states = model.teacher_forced(batch, style)
+        return self.infiller.nll(batch, states, masked, template, self.infiller.content(template))
+
+    def restyle(
+        self, batch: Batch, goal: Tensor, strength: float, decoding: Decoding
+    ) -> list[list[int]]:
+        """It copies what it keeps, so strength 0 is the very text."""
+        return super().restyle(batch, goal, strength, decoding) if strength else batch.sentences()
+
+    def rewrite(self, batch: Batch, style: Tensor, decoding: Decoding) -> list[list[int]]:
+        """The best-ranked candidate or, when sampling, one drawn by its rank."""
+        size = decoding.beam_size if decoding.strategy == "beam" else max(self.loss_options.beam, 1)
+        evidence = self.evidence(batch, -style)
+        owners, drafts = self.candidates(batch, style, evidence, size)
+        meaning, scores = edits.meaning(batch, evidence[:, :-1]), []
+        for start in range(0, len(drafts), ROWS):
+            own, new = owners[start : start + ROWS], self.batch_of(drafts[start : start + ROWS])
+            scores.append(self.rank(new, style[own], batch.words[own], meaning[own]))
+        score = torch.cat(scores)
+        if decoding.strategy == "sample":
+            score = score / decoding.temperature - torch.empty_like(score).exponential_().log()
+        best = {owners[i]: drafts[i] for i in score.argsort(stable=True).tolist()}
+        return [best[row] for row in range(batch.size)]
+
+    def candidates(
+        self, batch: Batch, style: Tensor, evidence: Tensor, size: int
+    ) -> tuple[list[int], list[list[int]]]:
+        """Each sentence itself, and a beam of fillings for each of its cuts, with their rows."""
+        cuts = Cuts(batch, evidence).candidates(self.loss_options.shares, self.loss_options.widen)
+        rows = torch.arange(batch.size, device=self.device)[:, None]
+        distinct = torch.cat([torch.cat([rows, cut], 1) for cut in cuts]).unique(dim=0)
+        found = [{tuple(words): None} for words in batch.sentences()]
+        for part in distinct.split(ROWS // 2):
+            own, masked = part[:, 0], part[:, 1:].bool()
+            template = Template.cut(batch.rebuilt(batch.words, batch.lengths, own), masked)
+            state = self.infiller.start(style[own], template, self.infiller.content(template))
+            limits = template.lengths + LONGEST_FILL * template.gaps.sum(1)
+            bounds = Bounds(limits, (template.words == self.tokens.unk).any(1))
+            beams = beam_search(self.infiller.step, state, bounds, size, self.tokens)
+            for row, beam in zip(own.tolist(), beams, strict=True):
+                found[row] |= dict.fromkeys(tuple(words) for _, words in beam)
+        owners = [row for row, drafts in enumerate(found) for _ in drafts]
+        return owners, [list(words) for drafts in found for words in drafts]
+
+    def rank(self, new: Batch, style: Tensor, source: Tensor, meaning: Tensor) -> Tensor:
+        """Style, fluency and content, all by this model's own heads."""
+        weight, lost = self.loss_options, edits.lost(source, new)
+        # Softened, so that a clear change of style still beats a doubtful one.
+        fit = ((self.style_logits(new) / 2).log_softmax(-1) * style).sum(-1)
+        return (
+            weight.rank_style * fit
+            - weight.rank_fluency * self.infiller.language_model.nll(new, style)
+            - (lost * (weight.rank_edits + weight.rank_meaning * meaning)).sum(1)
+        )
+
+    def generate(self, style: Tensor, decoding: Decoding) -> list[list[int]]:
+        """The prior over content is the language model, so this always samples."""
+        model = self.infiller.language_model
+        if decoding.strategy != "sample":
+            decoding = Decoding("sample", temperature=0.7 * decoding.temperature)
+        return model.write(style, self.bounds(len(style), None), decoding)

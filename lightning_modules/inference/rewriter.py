@@ -1,0 +1,130 @@
+"""A trained module at work on tokenised text."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from disentext.backbone.batch import Batch
+from disentext.backbone.config import GREEDY, Decoding
+from disentext.datamodules.batching import by_length
+from disentext.errors import DisentextError
+
+if TYPE_CHECKING:
+    from disentext.lightning_modules.base import TransferModule
+
+CHUNK = 256
+
+
+@contextmanager
+def seeded(seed: int | None) -> Iterator[None]:
+    """Repeatable randomness that leaves the caller's own generator as it was."""
+    if seed is not None and not 0 <= seed < 2**63:
+        raise DisentextError(f"the seed must be a whole number from 0 to 2⁶³ - 1, not {seed}")
+    with torch.random.fork_rng(enabled=seed is not None):
+        if seed is not None:
+            torch.manual_seed(seed)
+        yield
+
+
+@contextmanager
+def evaluating(module: nn.Module) -> Iterator[None]:
+    """No gradients and no training noise. Each part then returns to the mode that it was in."""
+    in_training = [part for part in module.modules() if part.training]
+    module.eval()
+    try:
+        with torch.no_grad():
+            yield
+    finally:
+        for part in in_training:
+            part.training = True
+
+
+class Rewriter:
+    strength = 1.0  # The default of `transfer`.
+    warning: str | None = None  # What a user must know before trusting the rewrites.
+    origin = "a LightningModule"
+
+    def __init__(self, module: "TransferModule") -> None:
+        self.module, self.styles, self.method = module, module.styles, module.blueprint.method
+        self.vocabulary, self.tokenizer = module.blueprint.vocabulary, module.blueprint.tokenizer
+
+    def codes(
+        self, texts: Sequence[str], *, sample: bool = False, seed: int = 0
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The style and content codes: their means, or one sample of each."""
+        dims = self.module.style_vectors.shape[1], self.module.blueprint.model.content_dim
+        style, content = (np.empty((len(texts), dim), np.float32) for dim in dims)
+        with seeded(seed if sample else None), evaluating(self.module):
+            for rows, batch in self._batches(texts):
+                for out, code in zip((style, content), self.module.encode(batch), strict=True):
+                    out[rows] = (code.sample() if sample else code.mean).cpu().numpy()
+        return style, content
+
+    def rewrite(
+        self,
+        texts: Sequence[str],
+        targets: Sequence[int] | np.ndarray,
+        *,
+        examples: Sequence[str] | None = None,
+        strength: float = 1.0,
+    ) -> list[str]:
+        """Each text in its target style's mean code, or in the style code of its example."""
+        if examples is not None:
+            return self.restyle(texts, self.codes(examples)[0], strength)
+        means = self.module.style_vectors.cpu().numpy()
+        return self.restyle(texts, means[np.asarray(targets, np.int64)], strength)
+
+    def restyle(
+        self,
+        texts: Sequence[str],
+        goals: np.ndarray,
+        strength: float = 1.0,
+        decoding: Decoding = GREEDY,
+    ) -> list[str]:
+        """`strength` scales the step from each text's own style code to its goal."""
+        results = [""] * len(texts)
+        with evaluating(self.module):
+            for rows, batch in self._batches(texts):
+                written = self.module.restyle(batch, self._tensor(goals[rows]), strength, decoding)
+                for row, ids in zip(rows, written, strict=True):
+                    if texts[row].strip():
+                        results[row] = self.vocabulary.text(ids, texts[row])
+        return results
+
+    def sample(
+        self, targets: Sequence[int], seed: int | None, decoding: Decoding = GREEDY
+    ) -> list[str]:
+        """Conditional generation: each style's mean code, with content from the prior."""
+        styles = self.module.style_vectors[np.asarray(targets, np.int64)]
+        with seeded(seed), evaluating(self.module):
+            parts = [
+                self.module.generate(part, decoding) for part in styles.split(CHUNK) if len(part)
+            ]
+        return [self.vocabulary.text(ids) for part in parts for ids in part]
+
+    def write(
+        self, style: np.ndarray, content: np.ndarray, decoding: Decoding = GREEDY
+    ) -> list[str]:
+        """Decode given codes. Only an autoencoder with one vector for each code can."""
+        from disentext.lightning_modules.base import Method
+
+        if not isinstance(self.module, Method):
+            raise DisentextError(
+                f"{self.method} has a content vector for each word, so there is no line between "
+                'two sentences; interpolate with code="style", or train idel or drlst'
+            )
+        with evaluating(self.module):
+            written = self.module.write(self._tensor(style), self._tensor(content), decoding)
+        return [self.vocabulary.text(ids) for ids in written]
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.as_tensor(array, dtype=torch.float32, device=self.module.device)
+
+    def _batches(self, texts: Sequence[str]) -> Iterator[tuple[np.ndarray, Batch]]:
+        ids = [self.vocabulary.encode(text.split()) for text in texts]
+        for rows in by_length(np.arange(len(ids)), np.array([len(i) for i in ids], np.int64)):
+            yield rows, self.module.batch_of([ids[row] for row in rows])

@@ -1,0 +1,22 @@
+from types import SimpleNamespace
+
+import pytest
+
+from disentext.callbacks.annealing import BetaAnnealing, KLAnnealing
+from disentext.experiments.config import resolve
+
+
+def test_beta_rises_a_tenth_an_epoch_at_the_paper_profile():
+    config, module, betas = resolve({"method": "idel", "profile": "paper"}), SimpleNamespace(), []
+    for half in range(24):
+        BetaAnnealing(config.loss.beta_warmup).apply(module, half / 2 / config.train.epochs)
+        betas.append(module.beta)
+    assert betas == [min(half // 2, 10) / 10 for half in range(24)]
+
+
+def test_the_kl_weight_is_a_sigmoid_that_reaches_one():
+    module, values = SimpleNamespace(), []
+    for progress in 0, 0.05, 0.1, 0.2, 0.9:
+        KLAnnealing(0.2).apply(module, progress)
+        values.append(module.kl_weight)
+    assert values == pytest.approx([0, 0.0452, 0.5, 1, 1], abs=1e-4)

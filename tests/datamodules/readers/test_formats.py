@@ -1,0 +1,253 @@
+"""Files as people save them give the same corpus as a clean file."""
+
+import csv
+import gzip
+import io
+import json
+
+import openpyxl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from disentext.datamodules.config import DataConfig
+from disentext.datamodules.readers import own
+from disentext.datamodules.rows import Notes
+from disentext.datamodules.text.tokenizer import Tokenizer
+from disentext.errors import DisentextError
+
+ROWS = [
+    ["The food wasn't great, and it cost $12.", "negative"],
+    ['"Lovely" café; kind staff.', "positive"],
+    ["NA", "negative"],
+    ["null", "positive"],
+    ["We waited an hour for soup", "negative"],
+    ['The pizza was a full 12"', "positive"],
+]
+HEADER = ["text", "label"]
+RECORDS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
+
+
+def read(path, notes=None, **settings):
+    return list(own.source(DataConfig(str(path), **settings)).rows(notes or Notes()))
+
+
+def clean(rows=ROWS, split="train"):
+    return [(split, label, " ".join(Tokenizer().tokenize(text))) for text, label in rows]
+
+
+def table(rows, **dialect):
+    buffer = io.StringIO()
+    csv.writer(buffer, **dialect).writerows(rows)
+    return buffer.getvalue()
+
+
+def lines(records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def write(folder, name, content):
+    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return folder / name
+
+
+CSV = table([HEADER, *ROWS])
+TEXTS, LABELS = map(list, zip(*ROWS, strict=True))
+FILES = {
+    "plain.csv": CSV,
+    "bom.CSV": CSV.encode("utf-8-sig"),
+    "windows.csv": CSV.encode("cp1252"),
+    "zipped.csv.gz": gzip.compress(CSV.encode(), mtime=0),
+    "unicode.txt": table([HEADER, *ROWS], delimiter="\t").encode("utf-16"),
+    "semicolons.csv": table([HEADER, *ROWS], delimiter=";"),
+    "hint.csv": "sep=:\n" + table([HEADER, *ROWS], delimiter=":"),
+    "title.csv": "Reviews, as exported in May\n\n,\n" + CSV + ",\n\n",
+    "title.tsv": table([["Reviews", ""], ["", ""], HEADER, *ROWS], delimiter="\t"),
+    "joined.csv": table([HEADER, *ROWS[:3]]) + "\ufeff" + table([HEADER, *ROWS[3:]]),
+    "newlines.csv": table([HEADER, *([t.replace(" ", "\n"), s] for t, s in ROWS)]),
+    "spaced.csv": table([[" Review ", "SENTIMENT"], *([t, f" {s}\u00a0"] for t, s in ROWS)]),
+    "note.csv": table([[*HEADER, ""], [*ROWS[0], "check"], *([*row, ""] for row in ROWS[1:])]),
+    "other-names.csv": table([["", "Ton", "Satz"], *([i, s, t] for i, (t, s) in enumerate(ROWS))]),
+    "headless.csv": table(ROWS),
+    "unquoted.tsv": "".join("\t".join(row) + "\n" for row in [HEADER, *ROWS]),
+    "plain.jsonl": "# exported\n" + lines(RECORDS) + "\n",
+    "lines.json": lines(RECORDS),
+    "nested.jsonl": lines({"Text": t, "meta": {"label": [s]}} for t, s in ROWS),
+    "pretty.jsonl": "".join(json.dumps(record, indent=2) for record in RECORDS),
+    "array.json": json.dumps(RECORDS, indent=1),
+    "wrapped.json": json.dumps({"version": 1, "data": RECORDS}),
+    "pairs.json": json.dumps(ROWS),
+    "by-id.json": json.dumps(dict(enumerate(RECORDS))),
+    "columns.json": json.dumps({"text": TEXTS, "label": LABELS}),
+    "pandas.json": json.dumps({"text": dict(enumerate(TEXTS)), "label": dict(enumerate(LABELS))}),
+    "pandas-split.json": json.dumps({"columns": HEADER, "index": [0, 1], "data": ROWS}),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_same_rows_as_a_clean_file(tmp_path, name):
+    assert read(write(tmp_path, name, FILES[name])) == clean()
+
+
+sentences = st.text(
+    st.characters(codec="utf-8", exclude_categories=["Cc"]) | st.sampled_from('\n\t",;| ')
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(
+    st.lists(st.tuples(sentences.map("x{}".format), st.sampled_from("ab")), min_size=1, max_size=6),
+    st.sampled_from(",;|"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+)
+def test_any_sentences_survive_any_dialect(tmp_path_factory, rows, separator, quoting, encoding):
+    folder = tmp_path_factory.mktemp("any")
+    content = table([HEADER, *rows], delimiter=separator, quoting=quoting)
+    records = json.dumps([{"text": text, "label": label} for text, label in rows])
+    assert read(write(folder, "a.csv", content.encode(encoding))) == clean(rows)
+    assert read(write(folder, "a.json", records.encode(encoding))) == clean(rows)
+
+
+def test_quotes_that_meet_by_chance_do_not_merge_tsv_rows(tmp_path):
+    rows = [['"Never again', "a"], ["fine", "b"], ['it was 12"', "a"]]
+    content = "".join("\t".join(row) + "\n" for row in [HEADER, *rows])
+    assert read(write(tmp_path, "a.tsv", content)) == clean(rows)
+
+
+def test_workbook_with_a_title_notes_and_split_sheets(tmp_path):
+    book, notes = openpyxl.Workbook(), Notes()
+    book.active.append(["How we collected these", "May"])
+    for name, rows in (("Train", ROWS[:4]), ("Test", [*ROWS[4:], ["#NAME?", "negative"]])):
+        sheet = book.create_sheet(name)
+        for row in [["Reviews"], [], HEADER, *rows]:
+            sheet.append([None, *row])
+    book.save(tmp_path / "a.xlsx")
+    assert read(tmp_path / "a.xlsx", notes) == clean(ROWS[:4]) + clean(ROWS[4:], "test")
+    assert notes.remarks[0].endswith("read the sheet(s) 'Train', 'Test', not 'Sheet'")
+    assert notes.skipped == {"a title": 2, "nothing in them": 2, "no text": 1}
+
+
+def test_json_by_split_and_by_style(tmp_path):
+    content = {"train": RECORDS[:4], "validation": {"negative": [TEXTS[4]], "positive": [TEXTS[5]]}}
+    path = write(tmp_path, "a.json", json.dumps(content))
+    assert read(path) == clean(ROWS[:4]) + clean(ROWS[4:], "dev")
+
+
+def test_columns_by_flag_and_a_split_column(tmp_path):
+    rows = [["Draft", "Final Text", "label", "Tone", "split"]]
+    path = write(tmp_path, "a.csv", table(rows + [["x", t, 0, s, "Valid"] for t, s in ROWS]))
+    assert read(path, text_column="final text", label_column="Tone") == clean(split="dev")
+    path = write(tmp_path, "b.csv", table([[1, 2, t, s] for t, s in ROWS]))
+    assert read(path, text_column="3", label_column="4") == clean()
+    with pytest.raises(DisentextError, match="did you mean 'tone'"):
+        read(tmp_path / "a.csv", text_column="draft", label_column="tones")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.csv", "text,label\nok,a\ngood, really,b\n", r"a\.csv, line 3: 3 cells"),
+        ("a.csv", 'text,label\n"open,a\nnext,b\n"again",a\n', "line 2: a quote is not closed"),
+        ("a.csv", "text,label,style\nok,a,b\n", "could be 'label' or 'style'.*--label-column"),
+        ("a.csv", "text,text,label\nok,no,a\n", "could be 'text' or '2.text'"),
+        ("a.csv", "id,label\n1,a\n2,a\n", "text column is not obvious.*columns: id, label"),
+        ("a.csv", "text,label,split\nok,a,later\n", "line 2: the split is 'later'"),
+        ("a.csv", "text,label\n", "no rows of data"),
+        ("a.csv", "text,label" + ",x" * 1000, "line 1: over 1,000 columns"),
+        ("a.csv", f"text,label\n{'x' * 100_001},a", "line 2: the text has over 100,000"),
+        ("a.txt", "One line.\nAnother, too.\nA third.\n", "one text file for each style"),
+        ("a.jsonl", lines(RECORDS) + '{"text": "cut', "line 7: not valid JSON"),
+        ("a.jsonl", lines([*RECORDS, "loose"]), "line 7: not a record"),
+        ("a.jsonl", lines([{"text": "x", "label": [1, 2]}] * 2), "line 1: 'label' holds a list"),
+        ("a.json", "[" * 100_000, "too deep"),
+        ("a.json", "3", "must hold records"),
+        ("a.json", '{"text": ["a", "b"], "label": [1]}', "differ in length"),
+        ("a.xlsx", CSV, "cannot read the workbook"),
+        ("a.parquet", CSV, "cannot read .* as Parquet"),
+        ("a.xls", CSV, "save its data as .xlsx or .csv"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_what_is_ambiguous_or_broken_is_refused_in_one_line(tmp_path, name, content, cause):
+    with pytest.raises(DisentextError, match=cause) as error:
+        read(write(tmp_path, name, content))
+    assert "\n" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("names", "split"),
+    [
+        ("{}.txt", "train"),
+        ("{}/part.txt", "train"),
+        ("test/{}.txt", "test"),
+        ("{}_val.txt", "dev"),
+        ("reviews.dev.{}", "dev"),
+    ],
+)
+def test_a_text_file_for_each_style(tmp_path, names, split):
+    write(tmp_path, "README.txt", "About these files")
+    write(tmp_path, ".DS_Store", b"\0\1")
+    for label in ("negative", "positive"):
+        write(tmp_path, names.format(label), "\r\n".join(t for t, s in ROWS if s == label))
+    assert sorted(read(tmp_path)) == sorted(clean(split=split))
+
+
+def test_one_corpus_among_several_is_chosen_by_its_prefix(tmp_path):
+    for name in ("a.train.0", "a.test.1", "b.train.0"):
+        write(tmp_path, name, name[0])
+    assert read(tmp_path / "a") == [("test", "1", "a"), ("train", "0", "a")]
+    with pytest.raises(DisentextError, match="several corpora"):
+        read(tmp_path)
+
+
+def test_a_folder_of_tables_named_for_their_splits(tmp_path):
+    write(tmp_path, "test.jsonl", lines(RECORDS))
+    write(tmp_path, "train.csv", CSV)
+    write(tmp_path, "plot.png", "")
+    notes = Notes()
+    assert read(tmp_path, notes) == clean(split="test") + clean()
+    assert notes.remarks == ["left out 1 file(s): plot.png"]
+
+
+@pytest.fixture
+def hub_dataset():
+    import datasets
+
+    names = datasets.ClassLabel(names=["negative", "positive"])
+    features = datasets.Features({"text": datasets.Value("string"), "label": names})
+    columns = {"text": [*TEXTS, "label hidden"], "label": [0, 1, 0, 1, 0, 1, -1]}
+    return datasets.Dataset.from_dict(columns, features)
+
+
+def test_parquet_and_saved_datasets_give_class_names(tmp_path, hub_dataset):
+    import datasets
+
+    hub_dataset.to_parquet(tmp_path / "a.parquet")
+    hub_dataset.save_to_disk(tmp_path / "one")
+    splits = dict.fromkeys(("train", "validation", "unsupervised"), hub_dataset)
+    datasets.DatasetDict(splits).save_to_disk(tmp_path / "many")
+    assert read(tmp_path / "a.parquet") == read(tmp_path / "one") == clean()
+    assert read(tmp_path / "many") == clean() + clean(split="dev")
+
+
+def test_only_an_id_goes_to_the_hub(tmp_path, monkeypatch, hub_dataset):
+    asked = []
+
+    def load_dataset(path, name, revision):
+        asked.append((path, name, revision))
+        if path == "lab/gone":
+            raise FileNotFoundError("no such dataset\nmore")
+        return {"train": hub_dataset}
+
+    monkeypatch.setattr("datasets.load_dataset", load_dataset)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "here").mkdir()
+    assert read("lab/reviews:en@v1") == read("hf:reviews") == clean()
+    with pytest.raises(DisentextError, match=r"did not supply it \(no such dataset\)"):
+        read("lab/gone")
+    for mistyped in ("here/reviews", "there/reviews.csv", "reviews.csv"):
+        with pytest.raises(DisentextError, match="no such file"):
+            read(mistyped)
+    assert asked == [("lab/reviews", "en", "v1"), ("reviews", None, None), ("lab/gone", None, None)]

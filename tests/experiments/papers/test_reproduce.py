@@ -1,0 +1,177 @@
+import json
+import shutil
+
+import pytest
+
+from disentext.evaluation.curve import STRENGTHS
+from disentext.experiments.config import PRESETS, resolve
+from disentext.experiments.papers import reproduce
+from disentext.experiments.papers.results import Results
+from disentext.experiments.papers.tables import TABLES
+from disentext.experiments.reports import tsne
+from disentext.experiments.runs.loading import TrainedModel
+from disentext.experiments.scoring.run import evaluate_run
+from disentext.experiments.settings import read_yaml
+from disentext.experiments.training.fit import train
+
+TABLE = "reproduce", "table1", "--data", "toy", "--profile", "smoke", "--methods", "idel", "drlst"
+SHORT = "--set", "train.max_steps=4", "train.dev_size=10", "train.validations=1"
+
+
+@pytest.mark.slow
+def test_a_failed_run_is_marked_and_a_second_call_does_only_that_run(cli, tmp_path, monkeypatch):
+    launched, broken = [], {"drlst"}
+
+    def launch(jobs, *_, **__):
+        for job in jobs:
+            launched.append(job.config.method)
+            if job.config.method in broken:
+                yield job, "out of memory"
+            else:
+                train(job.config, job.out)
+                evaluate_run(job.out, strengths=STRENGTHS)
+                yield job, None
+
+    monkeypatch.setattr(reproduce, "launch", launch)
+    status, out, err = cli(*TABLE, "--runs", tmp_path, *SHORT)
+    rows = {line.split()[0]: line for line in reversed(out.splitlines()) if line}
+    assert status == 1 and "out of memory" in err and "Profile smoke: 2 of 2" in err
+    assert rows["DRLST"].count("failed") == 7 and "failed" not in rows["IDEL"]
+
+    broken.clear()
+    assert cli(*TABLE, "--runs", tmp_path, *SHORT)[0] == 0
+    assert launched == ["drlst", "idel", "drlst"]
+    table = json.loads((tmp_path / "results/toy/smoke/table1.json").read_text())
+    scores = json.loads((tmp_path / "toy/smoke/idel/seed-0/evaluation.json").read_text())
+    row = dict(zip(table["columns"], table["rows"][6], strict=True))
+    assert (row["ACC"], row["Gen. GM"]) == (scores["transfer"]["acc"], scores["generation"]["gm"])
+
+    kept, run = tmp_path / "results/toy/smoke/idel", tmp_path / "toy/smoke/idel/seed-0"
+    assert len(json.loads((kept / "seed-0.json").read_text())["curve"]) == len(STRENGTHS)
+    assert (kept / "seed-0/transfer.txt").read_text() == (run / "outputs/transfer.txt").read_text()
+    assert (kept.parent / "table1-curves.png").read_bytes().startswith(b"\x89PNG")
+
+    status, out, _ = cli(*TABLE, "--runs", tmp_path)
+    assert status == 0 and "earlier preset" in out and "To retrain a row" in out
+    status, _, err = cli(*TABLE, "--runs", tmp_path, "--set", "train.max_steps=5")
+    assert status == 1 and "holds a different run" in err and len(launched) == 3
+
+
+def test_the_published_tables_come_from_the_committed_results(cli, root, tmp_path):
+    copy = shutil.copytree(root / "results", tmp_path / "results")
+
+    def made():
+        files = (path for name in TABLES for path in copy.glob(f"*/cpu/{name}.*"))
+        # A figure's bytes depend on the fonts at hand.
+        return {path: path.suffix == ".png" or path.read_bytes() for path in files}
+
+    before = made()
+    for path in before:
+        path.unlink()
+    words = "--no-train", "--profile", "cpu", "--seeds", 0, 1, 2, "--results", copy
+    assert cli("reproduce", "all", *words)[0] == 0
+    assert before and made() == before, "run `make docs`"
+
+
+@pytest.mark.slow
+def test_examples_and_figures_outlive_the_weights(cli, tmp_path, monkeypatch):
+    def launch(jobs, *_):
+        for job in jobs:
+            train(job.config, job.out)
+            evaluate_run(job.out, strengths=STRENGTHS)
+            yield job, None
+
+    monkeypatch.setattr(reproduce, "launch", launch)
+    monkeypatch.setattr(tsne, "embed", lambda codes: codes[:, :2])
+    flags = "--data", "toy", "--profile", "smoke", "--results", tmp_path / "kept", *SHORT
+    names, folder = ("table4", "figure3"), tmp_path / "kept/toy/smoke"
+    first = [cli("reproduce", name, "--runs", tmp_path / "runs", *flags)[:2] for name in names]
+    rows = json.loads((folder / "table4.json").read_text())["rows"]
+    model = TrainedModel.load(tmp_path / "runs/toy/smoke/idel/seed-0")
+    sources, examples, rewrites = map(list, zip(*rows, strict=True))
+    assert len(rows) == 12 and rewrites == model.rewrite(sources, [], examples=examples)
+
+    figure = (folder / "figure3.png").read_bytes()
+    (folder / "figure3.png").unlink()
+    shutil.rmtree(tmp_path / "runs")
+    assert [cli("reproduce", name, "--no-train", *flags)[:2] for name in names] == first
+    assert figure.startswith(b"\x89PNG") and (folder / "figure3.png").read_bytes() == figure
+
+
+def test_each_published_row_belongs_to_a_row_of_ours():
+    for name, corpora in read_yaml(PRESETS.parent / "papers" / "published.yaml").items():
+        table = TABLES[name]
+        for data, rows in corpora.items():
+            assert data in table.corpora and rows.keys() <= (table.rows | table.released).keys()
+            assert {len(row) for row in rows.values()} == {len(table.columns)}
+
+
+@pytest.mark.parametrize("method", ["idel", "drlst"])
+def test_the_cpu_presets_reach_their_band_with_every_seed(method, root):
+    files = list((root / "results/yelp/cpu" / method).glob("seed-*.json"))
+    for result in (json.loads(file.read_text()) for file in files):
+        assert result["transfer_default"]["acc"] >= 75
+        assert result["transfer_default"]["self_bleu"] >= 20
+        assert result["training"]["processor_seconds"] <= 30 * 60
+    assert len(files) == 3
+
+
+@pytest.mark.parametrize(
+    ("pair", "message"), [("seed=3", "use the flag"), ("train.epochs=5", "other settings")]
+)
+def test_results_are_never_shown_under_other_settings(pair, message, cli, root, tmp_path):
+    copy = shutil.copytree(root / "results", tmp_path / "results")
+    words = "--no-train", "--profile", "cpu", "--results", copy, "--set", pair
+    status, _, err = cli("reproduce", "table1", *words)
+    assert status == 1 and message in err
+
+
+def test_files_of_the_same_name_get_their_own_folders(tmp_path):
+    sources = "yelp", "mine/yelp.csv", "theirs/yelp.csv"
+    assert len({resolve({"data": source}).folder(tmp_path) for source in sources}) == 3
+
+
+def test_every_committed_result_is_a_row_of_a_table(root):
+    results = Results(root / "results", "cpu", (0, 1, 2))
+    wanted = {(d, row) for t in TABLES.values() for d in t.corpora for row in t.rows.values()}
+    found = [result for data, row in wanted for result in results.read(data, row)]
+    assert len(found) == len(list(results.root.glob("*/cpu/*/seed-*.json"))) > 0
+
+
+@pytest.mark.parametrize("row", TABLES["table1"].rows.values(), ids=lambda row: row.folder)
+def test_the_headline_results_are_of_todays_presets_with_curves_and_outputs(row, root):
+    results = Results(root / "results", "cpu", (0, 1, 2))
+    found = results.read("yelp", row)
+    assert found
+    for result in found:
+        assert not result["changes"] and not result["leaky_dev"] and result["curve"]
+        outputs = results.file("yelp", row, result["config"]["seed"]).with_suffix("")
+        lines = (outputs / "transfer.txt").read_text().splitlines()
+        assert len(lines) == result["transfer"]["sentences"]
+
+
+def test_results_outlive_their_preset_but_its_seeds_do_not_mix(cli, root, tmp_path):
+    copy = shutil.copytree(root / "results", tmp_path / "results")
+    file = copy / "yelp/cpu/idel/seed-0.json"
+    result = json.loads(file.read_text())
+    result["config"]["train"]["epochs"] = 77
+    file.write_text(json.dumps(result))
+    words = "reproduce", "table3", "--no-train", "--profile", "cpu", "--results", copy
+    status, out, _ = cli(*words)
+    assert status == 0 and "Not from today's presets: idel's train.epochs was 77" in out
+    status, _, err = cli(*words, "--seeds", 0, 1)
+    assert status == 1 and "other settings" in err
+
+
+def test_results_with_different_signatures_do_not_mix(cli, root, tmp_path):
+    copy = shutil.copytree(root / "results", tmp_path / "results")
+    file = copy / "yelp/cpu/idel/seed-0.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"signature": "other"}))
+    status, _, err = cli("reproduce", "table1", "--no-train", "--profile", "cpu", "--results", copy)
+    assert status == 1 and "cannot share a table" in err
+
+
+def test_a_corpus_is_opened_once_however_many_runs_use_it(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(reproduce, "launch", lambda *_: [])
+    _, _, err = cli(*TABLE, "--runs", tmp_path, "--seeds", 0, 1, "--set", "data.max_length=5")
+    assert "4 of 4 runs" in err and err.count("to max_length, 5 tokens") == 1

@@ -1,0 +1,75 @@
+"""A model that copies or ignores its input says so, wherever its output or scores are shown."""
+
+import json
+import shutil
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from disentext.evaluation.failures import COPIES, IGNORES, Yardsticks
+from disentext.experiments.papers.results import Results
+from disentext.experiments.papers.tables import TABLES
+from disentext.experiments.reports.table import Table
+from disentext.experiments.runs import marks
+from disentext.lightning_modules.base import Method
+
+TRAIN = "train", "--method", "idel", "--data", "toy", "--profile", "smoke"
+SHORT = "--set", "train.max_steps=4", "train.dev_size=40", "train.validations=2"
+REWRITERS = {
+    COPIES: lambda self, batch, *_: batch.sentences(),
+    IGNORES: lambda self, batch, *_: [[9, 8, 7]] * batch.size,
+}
+
+
+def test_the_yardsticks_are_the_scores_of_copies_and_real_text():
+    texts, labels = [f"w{i} x{i} y{i} z{i}" for i in range(200)], np.arange(200) % 4
+    guesses = labels.copy()
+    guesses[:20], guesses[20:30] = (labels[:20] + 1) % 4, (labels[20:30] + 2) % 4
+    scale = Yardsticks.measure(SimpleNamespace(predict=lambda _: guesses), texts, labels, 4)
+    assert scale[:2] == (10, 85) and scale.unrelated_self_bleu < 3
+
+
+@pytest.mark.parametrize(
+    ("scale", "scores", "failure"),
+    [
+        (Yardsticks(), (3, 93), COPIES),
+        (Yardsticks(), (95, 2), IGNORES),
+        (Yardsticks(), (40, 60), None),
+        (Yardsticks(34, 67, 0.1), (40, 60), COPIES),  # With a weak judge, a copy gets a third.
+        (Yardsticks(0, 100, 12), (95, 15), IGNORES),
+    ],
+)
+def test_a_failure_is_judged_by_its_corpus(scale, scores, failure):
+    assert scale.failure(*scores) == failure
+
+
+def test_a_model_that_turns_only_past_strength_1_is_marked_for_that():
+    best, default = {"dev/acc": 9, "dev/self_bleu": 90}, {"acc": 85, "self_bleu": 40}
+    assert marks.of_training({"best": best, "default": default}) == [f"{COPIES} at strength 1"]
+
+
+@pytest.mark.parametrize("failure", REWRITERS)
+def test_training_and_transfer_warn(failure, cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(Method, "rewrite", REWRITERS[failure])
+    status, _, err = cli(*TRAIN, "--out", tmp_path, *SHORT)
+    assert status == 0 and f"Warning at step 2: the model {failure}" in err
+    assert failure in json.loads((tmp_path / "metrics.json").read_text())["warnings"][-1]
+    assert cli("transfer", tmp_path, "--to", "positive", "Bad.", "Cold.")[2].count(failure) == 1
+
+
+def test_a_sound_model_does_not_warn(cli, run):
+    assert cli("transfer", run, "--to", "positive", "The soup was awful.")[2] == ""
+
+
+@pytest.mark.slow
+def test_every_table_marks_a_run_that_copies(root, tmp_path):
+    results = Results(shutil.copytree(root / "results", tmp_path / "results"), "cpu", (0,))
+    shown = [item for item in TABLES.values() if "yelp" in item.corpora]
+    for file in results.root.glob("yelp/cpu/*/*seed-0.json"):
+        training = json.loads(file.with_name("seed-0.json").read_text())["training"]
+        training["default"] |= {"acc": 3, "self_bleu": 93}
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"training": training}))
+    tables = [made for e in shown if isinstance(made := e.save(results, "yelp"), Table)]
+    assert len(tables) > 12
+    assert [table.title for table in tables if COPIES not in table.markdown()] == []

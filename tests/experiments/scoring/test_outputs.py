@@ -1,0 +1,153 @@
+import copy
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from disentext.datamodules.download import published_outputs
+from disentext.errors import DisentextError
+from disentext.evaluation.bleu import bleu, bleu_counts
+from disentext.evaluation.cheats import cheats
+from disentext.evaluation.evaluator import Evaluator
+from disentext.evaluation.metrics import METRICS
+from disentext.experiments.scoring.outputs import (
+    build_evaluator,
+    open_corpus,
+    read_outputs,
+    score,
+    tokenise,
+)
+
+
+def test_files_for_each_style_tokenised_or_not(cli, write_lines, corpus, perfect):
+    natural = [corpus.tokenizer.detokenize(text.split()) for text in perfect]
+    assert natural[0] != perfect[0]
+    files = write_lines("0", natural[:150]), write_lines("1", perfect[150:])
+    code, out, _ = cli("score", "--data", "toy", "--outputs", *files, "--json")
+    result = json.loads(out)
+    assert (code, result["ref_bleu"], result["wo"]) == (0, 100, 1)
+    assert result["acc"] > 95
+    assert result == score("toy", perfect)
+    assert set(result["reference_rows"]) == {"copy", "real", "human"}
+    for scores in (result, *result["directions"].values()):
+        assert set(scores["intervals"]) == set(result["signatures"])
+    assert set(result["signatures"]) == {n for n in METRICS if not n.startswith("pretrained")}
+    assert "negative → positive" in cli("score", "--data", "toy", "--outputs", *files)[1]
+
+
+def test_wrong_counts_are_refused(cli, write_lines, perfect):
+    files = write_lines("0", perfect[:150]), write_lines("1", perfect[151:])
+    code, out, error = cli("score", "--data", "toy", "--outputs", *files)
+    assert (code, out) == (1, "")
+    assert f"{files[1]} has 149 lines, but the test set has 150 positive" in error
+    assert "3 sets of outputs for 2 styles" in cli("score", "--data=toy", "--outputs", *"abc")[2]
+    assert "cannot read" in cli("score", "--data=toy", "--outputs", files[0].parent / "none")[2]
+    with pytest.raises(DisentextError, match="has 0 lines, but the test set has 300"):
+        score("toy", [])
+
+
+def test_empty_outputs_make_every_score_worse(toy_evaluator, perfect):
+    whole = toy_evaluator.transfer(perfect)
+    half = toy_evaluator.transfer([text * (i % 2) for i, text in enumerate(perfect)])
+    assert (half["sentences"], half["empty"]) == (300, 150)
+    for name in whole["intervals"].keys() - {"distinct_2"}:
+        ratio = half[name] / whole[name]
+        assert ratio > 2 if name.startswith("ppl") else ratio < 0.7, name
+    nothing = toy_evaluator.transfer([""] * 300)
+    assert {nothing[name] for name in whole["intervals"] if not name.startswith("ppl")} == {0}
+
+
+def test_one_failed_direction_shows(toy_evaluator, perfect):
+    result = toy_evaluator.transfer([*perfect[:150], *toy_evaluator.data.sources[150:]])
+    assert result["directions"]["negative → positive"]["acc"] > 95
+    assert result["directions"]["positive → negative"]["acc"] < 5
+
+
+def test_cheats_lose_on_the_joint_score(toy_evaluator, perfect):
+    sources = toy_evaluator.data.sources
+    rng = np.random.default_rng(0)
+    tricks = cheats(sources, toy_evaluator.targets) | {
+        "copy": sources,
+        "stock from the corpus": [perfect[0]] * 150 + [perfect[-1]] * 150,
+        "shuffled rewrite": [" ".join(rng.permutation(text.split())) for text in perfect],
+        "source and rewrite": [f"{a} {b}" for a, b in zip(sources, perfect, strict=True)],
+    }
+    joint = toy_evaluator.joint[""]
+    assert joint(perfect)["joint"].mean() > 0.9
+    for name, outputs in tricks.items():
+        assert joint(outputs)["joint"].mean() < 0.1, name
+
+
+def test_the_paired_test(cli, write_lines, toy_evaluator, perfect):
+    worse = [*toy_evaluator.data.sources[:30], *perfect[30:]]
+    first, second = write_lines("a", perfect), write_lines("b", worse)
+    command = "compare", "--data", "toy", "--first", first, "--second", second
+    result = json.loads(cli(*command, "--json")[1])
+    assert result["metrics"]["acc"]["difference"] == pytest.approx(10, abs=1)
+    assert result["metrics"]["acc"]["p"] < 0.01
+    assert result["directions"]["positive → negative"]["acc"]["p"] == 1
+    assert "0.001" in cli(*command)[1]
+
+
+def test_signatures_follow_the_vectors_and_the_data(corpus, toy_evaluator, write_lines):
+    other = build_evaluator(corpus, vectors=write_lines("glove", ["soup 1 0", "rice 0 1"]))
+    changed = [n for n, own in other.signatures.items() if own != toy_evaluator.signatures[n]]
+    assert changed == ["cs"]
+    elsewhere = Evaluator(replace(toy_evaluator.data, fingerprint="other"))
+    assert len({other.signature, elsewhere.signature, toy_evaluator.signature}) == 3
+
+
+def test_three_interleaved_styles_without_references(toy_evaluator, monkeypatch):
+    monkeypatch.setattr("disentext.evaluation.judges.MIN_STEPS", 40)
+    colours, labels = ("red", "green", "blue"), np.arange(90) % 3
+    texts = [f"my w{i % 7} is {colours[k]} ." for i, k in enumerate(labels)]
+    data = replace(
+        toy_evaluator.data,
+        **dict.fromkeys(("train_labels", "dev_labels", "labels"), labels),
+        styles=colours,
+        train_fingerprint="three colours",
+        train=lambda: texts,
+        dev=texts,
+        sources=[text.replace("my", "our") for text in texts],
+        references=[[]] * 90,
+    )
+    result = Evaluator(data).transfer([f"my w1 is {colours[(k + 1) % 3]} ." for k in labels])
+    assert list(result["directions"]) == ["red → green", "green → blue", "blue → red"]
+    assert (result["acc"], "ref_bleu" in result) == (100, False)
+    with pytest.raises(DisentextError, match="in the test set too"):
+        Evaluator(replace(data, sources=texts))
+
+
+def test_sources(cli, corpus):
+    texts = corpus.test.texts()
+    assert cli("sources", "--data", "toy")[1].splitlines() == texts
+    assert cli("sources", "--data", "toy", "--style", "positive")[1].splitlines() == texts[150:]
+    assert "did you mean 'positive'" in cli("sources", "--data", "toy", "--style", "postive")[2]
+
+
+@pytest.mark.slow
+def test_tokenising_leaves_the_published_systems_bleu_as_sacrebleu_gives_it(real_data, monkeypatch):
+    monkeypatch.setenv("DISENTEXT_DATA", str(real_data))
+    corpus, files = open_corpus("yelp"), published_outputs()
+    sources = [[text] for text in corpus.test.texts()]
+    references = [tokenise(corpus, texts) for texts in corpus.test.references]
+    for system, expected in {"DualRL": [59.0, 54.9], "TemplateBase_Li": [57.1, 45.1]}.items():
+        outputs = read_outputs(corpus, files[system])
+        found = [bleu(bleu_counts(outputs, against).sum(0)) for against in (sources, references)]
+        assert found == pytest.approx(expected, abs=0.1)
+
+
+@pytest.mark.parametrize("all_of_dev", [False, True])
+def test_the_bleu_pool_holds_no_test_sentence(all_of_dev, toy_evaluator):
+    data = toy_evaluator.data
+    keep = 0 if all_of_dev else len(data.dev)
+    leaky = copy.copy(toy_evaluator)
+    leaky.data = replace(
+        data,
+        dev=[*data.dev[:keep], *data.sources],
+        dev_labels=np.r_[data.dev_labels[:keep], data.labels],
+    )
+    name, pool = leaky._pool()
+    assert len(pool) >= len(data.dev) and set(pool).isdisjoint(data.sources)
+    assert name == ("train-without-test" if all_of_dev else "dev-without-test")

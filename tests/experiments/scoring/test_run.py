@@ -1,0 +1,54 @@
+import json
+
+import numpy as np
+import pytest
+
+import disentext
+from disentext.experiments.scoring.leakage import examine_codes
+from disentext.experiments.scoring.outputs import score
+
+
+def test_a_run_is_scored_as_its_outputs_would_be(cli, tmp_path):
+    run = tmp_path / "run"
+    model = disentext.train(
+        "toy", method="idel", profile="smoke", out=run, settings={"train.max_steps": 40}
+    )
+    code, out, _ = cli("evaluate", run, "--strength", model.strength, "5")
+    result = json.loads((run / "evaluation.json").read_text())
+    assert code == 0
+    assert all(title in out for title in ("like an example", "generation", "probes", "strength"))
+    assert (run / "evaluation.json").stat().st_size < 22_000
+    assert (run / "curve.png").read_bytes().startswith(b"\x89PNG")
+    assert [point["strength"] for point in result["curve"]] == [model.strength, 5]
+    assert result["curve"][0]["self_bleu"] == result["transfer_default"]["self_bleu"]
+    scored = score("toy", run / "outputs" / "transfer.txt")
+    assert result["transfer"] == {name: scored[name] for name in result["transfer"]}
+    assert result["signature"] == scored["signature"]
+    generation = result["generation"]
+    assert generation["gm"] == pytest.approx((generation["acc"] * generation["bleu"]) ** 0.5, 1e-3)
+    assert "finite" in cli("evaluate", run, "--strength", "nan")[2]
+
+
+def test_leakage_is_reported_for_the_right_code(toy_evaluator, monkeypatch):
+    """The style code is the label. The content's means hold it too, but its samples do not."""
+    monkeypatch.setattr("disentext.experiments.scoring.leakage.SEEN", 200)
+    data, rng = toy_evaluator.data, np.random.default_rng(0)
+    labels = dict(
+        zip([*data.train(), *data.sources], [*data.train_labels, *data.labels], strict=True)
+    )
+
+    class Planted:
+        def codes(self, texts, *, sample=False):
+            assert len(set(texts)) == len(texts) == 500
+            style = np.eye(2)[[labels[text] for text in texts]]
+            return style, rng.normal(size=(len(texts), 2)) if sample else 100 + style
+
+    result = examine_codes(Planted(), data)
+    leakage = result["leakage"]
+    for kind in ("linear", "mlp"):
+        assert leakage[f"style_in_content_means_{kind}"] == 100
+        assert leakage[f"style_in_content_samples_{kind}"] < 60
+        assert leakage[f"words_in_style_{kind}"] == 50
+    assert result["latent_accuracy"]["style"] == 100
+    assert result["divergences"]["style"]["mad"] == pytest.approx(1)
+    assert result["divergences"]["content"]["mad"] < 0.001

@@ -1,0 +1,236 @@
+import json
+import math
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+
+from disentext.cli import build_parser, main
+from disentext.errors import DisentextError
+from disentext.experiments import config
+from disentext.experiments.config import resolve
+from disentext.experiments.runs.directory import Run
+from disentext.experiments.settings import parse_overrides, read_yaml
+from disentext.experiments.sweeps import runner as sweeping
+from disentext.experiments.sweeps.search import Search
+from disentext.experiments.sweeps.spec import METRICS, SweepSpec
+from disentext.experiments.sweeps.state import Sweep, Trial
+from disentext.files import read_json, write_json
+from disentext.signals import Stopped
+
+SHIPPED = Path(__file__).parents[3] / "sweeps"
+RATE = {"train.learning_rate": {"low": "1e-4", "high": 1, "log": True}}
+
+
+@pytest.fixture
+def spec(tmp_path, settings):
+    def write(**fields):
+        path = tmp_path / "spec.yaml"
+        path.write_text(yaml.safe_dump({"settings": settings} | fields, sort_keys=False))
+        return path
+
+    return write
+
+
+class Pretend:
+    """A pool whose runs score best at a learning rate of 0.01, one validation at each `wait`."""
+
+    workers = devices = nodes = 1
+
+    def __init__(self, waits=math.inf):
+        self.queue, self.submitted, self.cancelled, self.waits = [], [], [], waits
+
+    def submit(self, jobs):
+        self.queue += jobs
+        self.submitted += jobs
+
+    def wait(self):
+        self.waits -= 1
+        if self.waits < 0:
+            raise Stopped(15)
+        job, run = self.queue[0], Run(self.queue[0].out)
+        if job in self.cancelled:
+            return [self.queue.pop(0)]
+        score = 50 - 10 * abs(math.log10(job.config.train.learning_rate) + 2) + job.config.seed
+        rows = read_json(run.history_file)["rows"] if run.history_file.exists() else []
+        write_json(run.record_file, {"format": 1, "config": job.config.to_dict()})
+        write_json(
+            run.history_file, {"rows": [*rows, best := {"dev/score": score, "dev/nll": score}]}
+        )
+        if len(rows) < 3:
+            return []
+        write_json(run.metrics_file, {"best": best | {"dev/acc": 90, "dev/self_bleu": 40}})
+        write_json(job.outcome, {"error": None})
+        return [self.queue.pop(0)]
+
+    def cancel(self, jobs):
+        self.cancelled += jobs
+
+    def close(self):
+        pass
+
+
+@pytest.fixture
+def pretend(monkeypatch, tmp_path):
+    def run(path, pool=None, out="sweep"):
+        monkeypatch.setattr(sweeping, "make_pool", lambda *_: pool or Pretend())
+        return sweeping.run_sweep(SweepSpec.read(path), tmp_path / out)
+
+    return run
+
+
+@pytest.mark.slow
+def test_a_real_sweep_outlives_a_failed_trial_and_its_best_config_trains(
+    spec, tmp_path, capsys, outcome
+):
+    path, out = (
+        spec(parameters={"train.learning_rate": [1e30, 0, 0.01]}, metric="dev/nll"),
+        tmp_path / "s",
+    )
+    command = ["sweep", str(path), "--out", str(out), "--workers", "1"]
+    assert main(command) == 0
+    table = capsys.readouterr().out
+    assert "1 failed, 2 finished" in table and "Trial 0 failed: training diverged" in table
+    assert [trial.number for trial in Sweep.load(out).ranked()] == [2, 1]
+
+    assert main([*command, "--status"]) == main(command) == 0
+    assert capsys.readouterr().out == table * 2
+    log = out / "trial-0" / "seed-0.log"
+    assert log.read_text().count("Launched") == 1
+    assert main([*command, "--retry"]) == 0
+    assert log.read_text().count("Launched") == 2
+
+    assert main(["train", "--config", str(out / "best.yaml"), "--out", str(tmp_path / "best")]) == 0
+    assert outcome(tmp_path / "best") == outcome(out / "trial-2" / "seed-0")
+
+
+@pytest.mark.slow
+def test_a_real_trial_that_learns_nothing_is_pruned_before_its_second_seed(spec, tmp_path):
+    rates = {"train.learning_rate": [0.01, 0]}
+    path = spec(parameters=rates, metric="dev/nll", seeds=[0, 1], prune_after=1, startup=1)
+    sweep = sweeping.run_sweep(SweepSpec.read(path), tmp_path / "sweep", workers=1)
+    assert [trial.state for trial in sweep.trials] == ["finished", "pruned"]
+    assert not sweep.folder(sweep.trials[1], 1).exists()
+
+
+@pytest.mark.parametrize(("metric", "best"), [("dev/score", 0.01), ("dev/nll", 1.0)])
+def test_a_grid_covers_every_point_and_averages_the_seeds(spec, pretend, metric, best):
+    grid = {"train": {"learning_rate": [1.0, 0.01]}, "method": ["vae", "drlst"]}
+    sweep = pretend(spec(parameters=grid, seeds=[0, 3], metric=metric), pool := Pretend())
+    runs = {(j.config.train.learning_rate, j.config.method, j.config.seed) for j in pool.submitted}
+    assert len(runs) == len(pool.submitted) == 8
+    assert sorted(trial.score for trial in sweep.trials) == [31.5, 31.5, 51.5, 51.5]
+    assert resolve(read_yaml(sweep.path / "best.yaml")).train.learning_rate == best
+
+
+def test_pruning_cancels_a_poor_trial_after_its_warm_up(spec, pretend):
+    rates = {"train.learning_rate": [0.1, 0.03, 1.0, 0.01]}
+    sweep = pretend(spec(parameters=rates, prune_after=2, startup=2), pool := Pretend())
+    assert [(t.state, len(t.curve)) for t in sweep.trials[2:]] == [("pruned", 2), ("finished", 4)]
+    assert [job.config.train.learning_rate for job in pool.cancelled] == [1.0]
+
+
+@pytest.mark.parametrize("search", ["random", "optuna"])
+def test_a_stopped_search_resumes_with_the_same_trials_and_can_grow(spec, pretend, search):
+    fields = {"parameters": RATE | {"train.bucket": {"low": 1, "high": 9}}, "search": search}
+    path = spec(**fields, trials=4, startup=2)
+    whole = pretend(path, out="whole")
+    with pytest.raises(Stopped):
+        pretend(path, Pretend(waits=10))
+    assert pretend(path, pool := Pretend()).trials == whole.trials
+    assert [job.out.parent.name for job in pool.submitted] == ["trial-2", "trial-3"]
+    assert all(type(trial.values["train.bucket"]) is int for trial in whole.trials)
+    assert pretend(spec(**fields, trials=5, startup=2)).trials[:4] == whole.trials
+    with pytest.raises(DisentextError, match=r"different sweep \(seeds has changed"):
+        pretend(spec(**fields, trials=5, startup=2, seeds=[1]))
+
+
+def test_optuna_closes_in_on_the_optimum(spec):
+    def late_distance(search):
+        searcher, trials = (
+            Search(SweepSpec.read(spec(parameters=RATE, search=search, trials=40))),
+            [],
+        )
+        for number in range(40):
+            values = searcher.suggest(trials)
+            distance = abs(math.log10(values["train.learning_rate"]) + 2)
+            trials.append(Trial(number, values, "finished", [-distance]))
+        return -sum(trial.score for trial in trials[20:])
+
+    assert late_distance("optuna") < 0.7 * late_distance("random")
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"serch": "grid"}, "did you mean 'search'"),
+        ({"format": 2}, "upgrade"),
+        ({"parameters": {}}, "under `parameters:`"),
+        ({"parameters": {"train.epoch": [1]}}, "did you mean 'train.epochs'"),
+        ({"parameters": {"train.epochs": [1, 2, -1]}}, "with train.epochs=-1"),
+        ({"parameters": {"loss.bound": [1, 1]}}, "twice"),
+        ({"parameters": {"loss.bound": 3}}, "must be a list"),
+        ({"parameters": {"loss.bound": [1], "method": ["idel", "drlst"]}}, "method=drlst: unknown"),
+        ({"parameters": {"data": ["toy"]}}, "both searched and set"),
+        ({"parameters": {"seed": [1, 2]}}, "`seeds:`"),
+        ({"parameters": {"model.vectors": ["random", "absent.txt"]}}, "no file of word vectors"),
+        ({"parameters": RATE}, "a grid needs a list"),
+        ({"search": "random"}, "need `trials:`"),
+        ({"search": "random", "trials": 0}, "trials must be"),
+        ({"parameters": {"loss.bound": {"low": 0, "high": 1, "log": True}}}, "above 0"),
+        (
+            {"search": "optuna", "trials": 2, "parameters": {"train.decay": {"low": 0, "high": 2}}},
+            "between 0 and 1",
+        ),
+        ({"metric": "test/acc"}, "unknown dev metric"),
+        ({"seeds": [0, 0]}, "different whole numbers"),
+    ],
+)
+def test_a_bad_spec_is_refused_before_anything_is_written(spec, tmp_path, capsys, fields, message):
+    path = spec(**{"parameters": {"loss.bound": [1]}} | fields)
+    assert main(["sweep", str(path), "--out", str(tmp_path / "sweep")]) == 1
+    assert message in capsys.readouterr().err.splitlines()[-1]
+    assert not (tmp_path / "sweep").exists()
+
+
+def test_the_metrics_are_those_that_a_run_records(unbroken):
+    best = json.loads((unbroken / "metrics.json").read_text())["best"]
+    assert set(METRICS) == set(best) - {"step"}
+
+
+@pytest.mark.parametrize("name", ["drlst-lambdas", "idel-weights", "toy"])
+def test_the_shipped_specs_are_sound(name, capsys):
+    path = SHIPPED / f"{name}.yaml"
+    assert main(["sweep", str(path), "--check", "--set", "data=toy", "profile=cpu"]) == 0
+    assert "is sound" in capsys.readouterr().out
+
+
+def test_the_command_of_a_wandb_agent_is_a_valid_training():
+    config = read_yaml(SHIPPED / "wandb-idel.yaml")
+    ours = SweepSpec.read(SHIPPED / "idel-weights.yaml").parameters
+    theirs = config["parameters"]
+    assert {k: (p["min"], p["max"]) for k, p in theirs.items()} == {
+        k: (p["low"], p["high"]) for k, p in ours.items()
+    }
+    assert config["command"][-1] == "${args_no_hyphens}"
+    pairs = [f"{key}={space['max']}" for key, space in theirs.items()]
+    args = build_parser().parse_args([*config["command"][2:-1], *pairs])
+    assert resolve({"method": args.method}, parse_overrides(args.set)).loss.bound == 30
+
+
+def test_a_sweep_goes_on_with_the_preset_that_it_began_with(spec, pretend, tmp_path, monkeypatch):
+    path = spec(parameters={"method": ["idel"], "train.learning_rate": [1.0, 0.1, 0.01]})
+    with pytest.raises(Stopped):
+        pretend(path, first := Pretend(waits=6))
+    presets = shutil.copytree(config.PRESETS, tmp_path / "presets")
+    later = read_yaml(presets / "idel.yaml")
+    later["smoke"]["loss"]["bound"] = 77
+    (presets / "idel.yaml").write_text(yaml.safe_dump(later))
+    monkeypatch.setattr(config, "PRESETS", presets)
+
+    sweep = pretend(path, second := Pretend())
+    assert [trial.state for trial in sweep.trials] == ["finished"] * 3
+    assert [job.config.loss for job in second.submitted] == [first.submitted[0].config.loss] * 2
+    assert "earlier preset" in sweep.table().text()
+    assert resolve(read_yaml(sweep.path / "best.yaml")).loss.bound != 77

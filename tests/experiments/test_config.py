@@ -1,0 +1,68 @@
+import json
+
+import pytest
+import torch
+
+from disentext.errors import DisentextError
+from disentext.experiments.config import PROFILES, RunConfig, methods, resolve
+from disentext.experiments.settings import parse_overrides
+
+SHORT = {"method": "idel", "data": "toy", "profile": "smoke", "train.max_steps": 6}
+SHORT |= {"train.dev_size": 20, "train.log_every": 2}
+
+
+@pytest.mark.parametrize(("gpu", "profile"), [(False, "cpu"), (True, "gpu")])
+def test_the_default_profile_follows_the_device(gpu, profile, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: gpu)
+    assert resolve({}).profile == profile
+
+
+@pytest.mark.parametrize("method", methods())
+def test_the_gpu_profile_is_the_cpu_recipe_larger_and_longer(method):
+    cpu, gpu = (resolve({"method": method, "profile": name}) for name in ("cpu", "gpu"))
+    assert gpu.loss == cpu.loss and gpu.model.vectors == "word2vec"
+    sizes = {"embedding_dim", "encoder_dim", "content_dim", "decoder_dim"}
+    for name, value in vars(cpu.model).items():
+        assert vars(gpu.model)[name] >= value if name in sizes else vars(gpu.model)[name] == value
+    assert gpu.train.max_steps > cpu.train.max_steps
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+def test_every_preset_survives_json(profile):
+    for method in methods():
+        config = resolve({"method": method, "profile": profile})
+        assert RunConfig.from_dict(json.loads(json.dumps(config.to_dict()))) == config
+
+
+def test_overrides_are_typed():
+    pairs = [
+        "train.learning_rate=1e-4",
+        "train.clip=null",
+        "data.label_column=2",
+        "train.precision=32",
+    ]
+    config = resolve(SHORT, parse_overrides(pairs))
+    assert (config.train.learning_rate, config.train.clip) == (1e-4, None)
+    assert (config.data.label_column, config.train.precision) == ("2", "32")
+
+
+@pytest.mark.parametrize(
+    ("pair", "message"),
+    [
+        ("method=idle", "did you mean 'idel'"),
+        ("profile=huge", "smoke, cpu, gpu, paper"),
+        ("loss.bund=1", "did you mean 'loss.bound'"),
+        ("epochs=1", "train.epochs"),
+        ("train.epochs=many", "train.epochs must be int"),
+        ("train.epochs=null", "train.epochs must be int"),
+        ("train.epochs=0", "at least 1"),
+        ("loss.bound=.nan", "at least 0"),
+        ("model.cell=rnn", "'lstm', 'gru'"),
+        ("model.attention_heads=5", "must divide"),
+        ("seed=-1", "whole number"),
+        ("train.epochs", "key=value"),
+    ],
+)
+def test_a_mistaken_setting_gets_its_mend(pair, message):
+    with pytest.raises(DisentextError, match=message):
+        resolve(SHORT, parse_overrides([pair]))

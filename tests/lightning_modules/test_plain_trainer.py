@@ -1,0 +1,226 @@
+"""Every preset under a Trainer that is given none of our callbacks."""
+
+import csv
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+import pytorch_lightning as pl
+import torch
+from pytorch_lightning.callbacks import EarlyStopping, LambdaCallback, ModelCheckpoint
+from pytorch_lightning.loggers import CSVLogger
+
+import disentext
+from disentext import DisentextError
+from disentext.callbacks import BetaAnnealing, DivergenceLogging, KLAnnealing
+from disentext.datamodules import ToyDataModule
+from disentext.experiments.config import methods
+from disentext.lightning_modules import DRLST, IDEL
+from disentext.lightning_modules.idel import IDELOptions
+
+every_preset = pytest.mark.parametrize("method", methods())
+DIVERGENCES = {f"dev/{c}_{d}" for c in ("style", "content") for d in ("mad", "ed", "wd", "mmd")}
+RAW = ["The soup was awful.", "Our waiter was very rude on Monday."]
+BARE = {"limit_val_batches": 0, "enable_checkpointing": False}
+
+
+class Watch(pl.Callback):
+    def __init__(self):
+        self.rows, self.steps, self.betas, self.kl_weights, self.rates = [], [], [], [], []
+
+    def on_train_batch_end(self, trainer, module, outputs, batch, batch_idx):
+        self.rows.append(batch.rows.tolist())
+        self.steps.append(trainer.global_step)
+        self.betas.append(module.beta)
+        self.kl_weights.append(module.kl_weight)
+        self.rates.append(trainer.optimizers[0].param_groups[0]["lr"])
+
+
+def assert_same_weights(first, second):
+    torch.testing.assert_close(first.state_dict(), second.state_dict(), rtol=0, atol=0)
+
+
+@every_preset
+@pytest.mark.parametrize(("limit", "steps"), [({"max_steps": 10}, 10), ({"max_epochs": 2}, 8)])
+def test_it_stops_counts_batches_and_schedules_by_the_runs_length(
+    method, limit, steps, little, trainer
+):
+    (model, data), seen = little(method), Watch()
+    trainer(callbacks=[seen], **limit, **BARE).fit(model, data)
+    assert seen.steps == list(range(1, steps + 1))
+    for epoch in seen.rows[:4], seen.rows[4:8]:
+        assert sorted(row for rows in epoch for row in rows) == list(range(64))
+    assert seen.rows[:4] != seen.rows[4:8]
+    kinds = set(map(type, model.schedules()))
+    assert (seen.betas[0], seen.betas[-1]) == (BetaAnnealing not in kinds, 1)
+    assert (seen.kl_weights[0], seen.kl_weights[-1]) == (KLAnnealing not in kinds, 1)
+    assert seen.rates[-1] / seen.rates[0] == pytest.approx(1 / steps / 0.4)  # It decays over 40%.
+    assert model.style_vectors.any(), "they are found even without a validation"
+
+
+@every_preset
+def test_max_time_stops_it_and_drives_the_schedules(method, little, trainer, monkeypatch):
+    (model, data), seen = little(method), Watch()
+    with monkeypatch.context() as patch:  # A batch takes one second.
+        patch.setattr(time, "monotonic", lambda: len(seen.steps))
+        trainer(max_time={"seconds": 5}, callbacks=[seen], **BARE).fit(model, data)
+    assert seen.steps == [1, 2, 3, 4, 5]
+    assert (seen.betas[-1], seen.kl_weights[-1]) == (1, 1)
+    assert seen.rates[-1] / seen.rates[0] == pytest.approx(0.5)
+
+
+@every_preset
+def test_loggers_and_monitors_see_everything(method, little, trainer, tmp_path):
+    (model, data), logger = little(method), CSVLogger(tmp_path)
+    best, stop = ModelCheckpoint(monitor="dev/nll"), EarlyStopping("dev/score", 101, 1, mode="max")
+    fitted = trainer(max_epochs=9, logger=logger, log_every_n_steps=1, callbacks=[best, stop])
+    fitted.fit(model, data)
+    assert fitted.global_step == 8
+    with Path(logger.log_dir, "metrics.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    for name in "train/loss", "train/nll", "train/beta", "train/kl_weight":
+        assert sum(bool(row[name]) for row in rows) == 8
+    for name in "dev/score", "dev/acc", "dev/self_bleu", *DIVERGENCES:
+        assert sum(bool(row[name]) for row in rows) == 2
+    assert best.best_model_score == min(float(row["dev/nll"]) for row in rows if row["dev/nll"])
+
+
+@every_preset
+def test_a_checkpoint_validates_tests_predicts_and_transfers(method, little, trainer):
+    (model, data), fitted = little(method), trainer(max_steps=6)  # It ends within an epoch.
+    fitted.fit(model, data)
+    path = fitted.checkpoint_callback.best_model_path
+    loaded = type(model).load_from_checkpoint(path)
+    assert_same_weights(loaded, model)
+    rewrites = model.transfer(RAW, to="positive")
+    assert all(rewrites) and model.training
+    assert loaded.transfer(RAW, "positive") == disentext.load(path).transfer(RAW, "positive")
+    assert loaded.transfer(RAW, "positive") == rewrites
+
+    (dev,) = fitted.validate(model, data, verbose=False)
+    assert set(dev) == {"dev/acc", "dev/self_bleu", "dev/score", "dev/nll", *DIVERGENCES}
+    (test,) = trainer().test(loaded, data, verbose=False)
+    outputs = [text for batch in trainer().predict(loaded, data) for text in batch]
+    scores = disentext.score(data.config.source, outputs)
+    assert test["test/acc"] == pytest.approx(scores["acc"], abs=1e-2)
+    assert test["test/self_bleu"] == pytest.approx(scores["self_bleu"], abs=1e-2)
+
+
+@every_preset
+@pytest.mark.parametrize("step", [3, 4], ids=["within an epoch", "at its end"])
+def test_a_resumed_fit_ends_with_the_same_weights(method, step, little, trainer, tmp_path):
+    whole, data = little(method, {"model.swap_salience": 3})
+    saves = ModelCheckpoint(tmp_path, "{step}", every_n_train_steps=step, save_top_k=-1)
+    trainer(max_epochs=2, callbacks=[saves], limit_val_batches=0).fit(whole, data)
+    (resumed, data), seen = little(method, {"model.swap_salience": 3}), Watch()
+    again = trainer(max_epochs=2, callbacks=[seen], **BARE)
+    again.fit(resumed, data, ckpt_path=tmp_path / f"step={step}.ckpt")
+    assert seen.steps == list(range(step + 1, 9))
+    assert_same_weights(resumed, whole)
+
+
+@every_preset
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"gradient_clip_val": 1},
+        {"accumulate_grad_batches": 2},
+        {"overfit_batches": 2},
+        {"precision": "bf16-true"},
+        {"precision": "64-true"},
+        {"sync_batchnorm": True, "strategy": "ddp", "devices": 1},
+    ],
+    ids=lambda option: next(iter(option)),
+)
+def test_an_option_that_it_cannot_honour_is_refused_by_name(method, option, little, trainer):
+    with pytest.raises(DisentextError, match=next(iter(option))):
+        trainer(max_steps=1, **option).fit(*little(method))
+
+
+@every_preset
+def test_a_given_callback_takes_the_defaults_place(method, little, trainer):
+    class Half(KLAnnealing):
+        def apply(self, module, progress):
+            module.kl_weight = 0.5
+
+    seen = Watch()
+    given = [BetaAnnealing(warmup=1), Half(), DivergenceLogging(codes=("style",)), seen]
+    fitted = trainer(max_steps=4, callbacks=given, enable_checkpointing=False)
+    fitted.fit(*little(method))
+    assert seen.betas == [0, 0.2, 0.5, 0.7] and seen.kl_weights == [0.5] * 4
+    assert {name[4:9] for name in DIVERGENCES & set(fitted.callback_metrics)} == {"style"}
+
+
+@pytest.mark.parametrize("limit", [{}, {"max_epochs": -1}])
+def test_an_open_ended_run_warms_up_over_its_presets_length(limit, little, trainer):
+    (model, data), seen = little("idel", {"loss.beta_warmup": 0.02}), Watch()  # Of 200 steps.
+    stop = LambdaCallback(
+        on_train_epoch_end=lambda t, _: setattr(t, "should_stop", t.current_epoch)
+    )
+    trainer(callbacks=[seen, stop], **limit, **BARE).fit(model, data)
+    assert seen.betas == [0, 0.2, 0.5, 0.7, 1, 1, 1, 1] and len(set(seen.rates)) == 1
+
+
+@pytest.mark.parametrize(
+    "option", [{"fast_dev_run": True}, {"precision": "bf16-mixed"}, {"limit_train_batches": 1}]
+)
+def test_other_common_options_work(option, little, trainer):
+    model, data = little("drlst")
+    fitted = trainer(max_epochs=1, **option)
+    fitted.fit(model, data)
+    assert fitted.test(model, data, verbose=False)[0]["test/nll"] > 0
+
+
+def test_the_seed_follows_seed_everything(little, monkeypatch):
+    def weights(**options):
+        return little("idel", **options)[0].embedding.weight
+
+    first, other = weights(), weights(seed=1)
+    monkeypatch.setenv("PL_GLOBAL_SEED", "1")
+    assert weights().equal(other) and weights(seed=0).equal(first) and not first.equal(other)
+
+
+def test_a_subclass_takes_its_parents_preset_and_its_own_options(little, trainer):
+    @dataclass
+    class MineOptions(IDELOptions):
+        extra: float = 1.0
+
+    class Mine(IDEL):
+        options = MineOptions
+
+    data, fitted = little("idel")[1], trainer(max_steps=1)
+    fitted.fit(Mine.from_preset(data, "smoke", {"loss.extra": 3}), data)
+    path = fitted.checkpoint_callback.best_model_path
+    options = Mine.load_from_checkpoint(path).loss_options
+    assert (options.extra, options.bound) == (3, 5)
+    with pytest.raises(DisentextError, match=r"Mine\.load_from_checkpoint"):
+        disentext.load(path)
+
+
+def test_mistakes_get_their_mend(little, trainer, caplog):
+    model, data = little("idel")
+    with pytest.raises(DisentextError, match="other words or styles"):
+        trainer(max_steps=1).fit(model, ToyDataModule())
+    with pytest.raises(DisentextError, match=r"trainer.fit\(model, data\)"):
+        trainer(max_steps=1).fit(model, data.train_dataloader())
+    with pytest.raises(DisentextError, match="give it to the DataModule"):
+        IDEL.from_preset(data, "smoke", {"data.max_length": 5})
+    with pytest.raises(DisentextError, match=r"did you mean 'loss\.bound'"):
+        IDEL.from_preset(data, "smoke", {"loss.bund": 5})
+    with pytest.raises(DisentextError, match=r"use DRLST\.from_preset"):
+        IDEL.from_preset(data, "smoke", method="drlst-dae")
+    IDEL.from_preset(data, "smoke", {"train.max_steps": 5})
+    assert "the Trainer's own options decide" in caplog.text
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("cls", [IDEL, DRLST])
+def test_it_learns_the_very_weights_that_the_command_does(cls, trainer, smoke_run):
+    data = ToyDataModule()
+    model, run = cls.from_preset(data, "smoke"), smoke_run(cls.__name__.lower())
+    fitted = trainer(max_steps=500)
+    fitted.fit(model, data)
+    stored = torch.load(run / "model.pt", weights_only=True)
+    torch.testing.assert_close(dict(model.state_dict()), dict(stored), rtol=0, atol=0)
+    assert fitted.test(model, data, verbose=False)[0]["test/acc"] > 80

@@ -1,0 +1,74 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import disentext
+from benchmarks.pages import filled, pages
+from disentext import lightning_modules
+from disentext.experiments import config
+
+
+@pytest.mark.slow
+def test_from_a_csv_to_a_rewrite(blocks, root, tmp_path, monkeypatch):
+    shutil.copytree(root / "docs" / "examples", tmp_path / "docs" / "examples")
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    script = "".join(blocks("your-own-text.md", "bash"))
+    result = subprocess.run(
+        ["bash", "-ec", script], cwd=tmp_path, env=env, capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr
+    assert re.fullmatch(
+        r"The pizza at Luigi's was \w+, and it cost \$12\.", last := result.stdout.splitlines()[-1]
+    )
+    assert "stale" not in last
+
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec("".join(blocks("your-own-text.md", "python")), names)
+    assert names["codes"].content.shape[0] == 2
+
+
+@pytest.mark.slow
+def test_the_tutorial(blocks, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec("".join(blocks("tutorial.md", "python")), names)
+    assert names["scores"]["test/acc"] > 80 and names["scores"]["test/self_bleu"] > 40
+    good = "good|great|fresh|tasty|delicious|excellent"
+    assert re.fullmatch(rf"The \w+ at this \w+ was ({good})\.", names["rewrites"][0])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "folder", [".", "../tests/fixtures/format-1"], ids=["today", "as released"]
+)
+def test_adding_a_method(folder, blocks, tmp_path, monkeypatch):
+    monkeypatch.delitem(sys.modules, "disentext.lightning_modules.mean_match", raising=False)
+    page = f"{folder}/adding-a-method.md"
+    (code,), (preset,) = (blocks(page, kind) for kind in ("python", "yaml"))
+    assert len(code.splitlines()) < 100
+    presets = shutil.copytree(config.PRESETS, tmp_path / "presets")
+    (presets / "mean-match.yaml").write_text(preset)
+    (tmp_path / "mean_match.py").write_text(code)
+    monkeypatch.setattr(config, "PRESETS", presets)
+    monkeypatch.setattr(lightning_modules, "__path__", [*lightning_modules.__path__, str(tmp_path)])
+    model = disentext.train("toy", method="mean-match", profile="smoke", out=tmp_path / "run")
+    rewrite = model.transfer("It is the worst cafe in town for soup!", to="positive")
+    assert rewrite.startswith("It is the best")
+
+
+def test_the_pages_show_the_committed_tables(root):
+    for page in pages(root):
+        assert page.read_text() == filled(page, root), "run `make docs`"
+    assert (root / "results/yelp/cpu/table1.md").read_text() in (root / "README.md").read_text()
+
+
+def test_links_lead_somewhere(root):
+    for page in pages(root):
+        for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
+            assert (page.parent / link).exists(), f"{page.name}: {link}"

@@ -1,0 +1,60 @@
+"""The package as a user gets it: built, installed elsewhere, and run beside their own files."""
+
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+PARTS = "callbacks", "datamodules", "experiments", "lightning_modules"
+USE = """
+import sys
+import callbacks, disentext
+from disentext.experiments.training import fit
+assert callbacks.MINE and fit.__file__.startswith(sys.argv[1])
+settings = {"train.max_steps": 3, "train.dev_size": 10}
+print(disentext.train("toy", profile="smoke", settings=settings).transfer("Bad pie.", "positive"))
+"""
+
+
+def call(*words, **options):
+    result = subprocess.run(list(map(str, words)), capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def pip(*words):
+    call(sys.executable, "-m", "pip", *words, "--no-deps", "--no-build-isolation", "--no-index")
+
+
+@pytest.fixture(scope="module")
+def source(root, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("source")
+    for part in "disentext", *PARTS:
+        shutil.copytree(root / part, folder / part, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in "pyproject.toml", "README.md", "LICENSE":
+        shutil.copy(root / name, folder)
+    for words in ["init"], ["add", "."], ["commit", "-m", "Source"]:
+        call("git", "-c", "user.name=test", "-c", "user.email=test@example.org", *words, cwd=folder)
+    return folder
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_it_trains_and_transfers_once_installed(origin, source, tmp_path):
+    target, requirement = tmp_path / "site", f"git+{source.as_uri()}"
+    if origin == "wheel":
+        pip("wheel", source, "-w", tmp_path)
+        requirement = next(tmp_path.glob("*.whl"))
+        tracked = call("git", "ls-files", "disentext", *PARTS, cwd=source).split()
+        expected = {f"disentext/{name.removeprefix('disentext/')}" for name in tracked}
+        assert expected <= set(zipfile.ZipFile(requirement).namelist())
+    pip("install", requirement, "--target", target)
+    assert {path.name.split("-")[0] for path in target.iterdir()} == {"bin", "disentext"}
+
+    (tmp_path / "callbacks.py").write_text("MINE = True\n")
+    env = os.environ | {"PYTHONPATH": str(target)}
+    assert call(sys.executable, "-c", USE, target, cwd=tmp_path, env=env).strip()
+    assert "disentext" in call(target / "bin" / "disentext", "--version", cwd=tmp_path, env=env)
