@@ -2,6 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+TORCH ?=
 READY := $(VENV)/.ready
 
 PROFILE ?=
@@ -19,13 +20,17 @@ REPRODUCE = --seeds $(SEEDS) --launcher $(LAUNCHER) $(if $(PROFILE),--profile $(
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9%-]+:.*## / {printf "  %-22s %s\n", $$1, $$2}' Makefile
 	@echo 'Variables: PROFILE=smoke|cpu|gpu|paper  SEEDS="0 1 2"  DATA_DIR=path  LAUNCHER=local|slurm  RESULTS=path  ARGS=flags'
+	@echo '           TORCH="torch==VERSION --index-url URL" (for install: another torch build)'
 
 install: $(READY) ## Install into .venv, at the tested versions
 
+# The stamp holds the environment's path, so that a move is noticed.
 $(READY): pyproject.toml constraints.txt
-	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[dev,judges]'
-	touch $@
+	$(PYTHON) scripts/install.py $(VENV) $(TORCH)
+	echo '$(abspath $(VENV))' > $@
+ifneq ($(shell cat $(READY) 2>/dev/null)$(TORCH),$(abspath $(VENV)))
+.PHONY: $(READY)
+endif
 
 demo: $(READY) ## Table 1 on the synthetic toy corpus, then some rewrites; needs no data
 	$(BIN)/disentext reproduce table1 --data toy --profile smoke --runs runs --results build/demo
@@ -36,17 +41,20 @@ demo: $(READY) ## Table 1 on the synthetic toy corpus, then some rewrites; needs
 	@paste -d '\n' build/demo/negative.txt build/demo/positive.txt | sed 'n; s/^/  → /'
 
 test: $(READY) ## Run the quick tests
-	$(BIN)/pytest -n auto -m 'not slow and not cluster' $(ARGS)
+	$(BIN)/pytest -n auto -m 'not slow and not cluster and not gpu' $(ARGS)
 
 # The Slurm tests mostly wait, so they run beside the others.
-.PHONY: test-all test-local test-cluster
+.PHONY: test-all test-local test-cluster test-gpu
 HAS_SLURM = $(and $(filter 0,$(shell id -u)),$(shell command -v slurmctld))
 test-all: $(READY) ## Run every test; the Slurm ones need root and Slurm
 	$(if $(HAS_SLURM),,@echo "Skipping the Slurm tests: they need root and tests/cluster/install-slurm")
 	$(MAKE) -j2 test-local $(if $(HAS_SLURM),test-cluster)
 
 test-local: $(READY)
-	$(BIN)/pytest -n auto -m 'not cluster' $(ARGS)
+	$(BIN)/pytest -n auto -m 'not cluster and not gpu' $(ARGS)
+
+test-gpu: $(READY) ## Train every method on a GPU, in float32 and bf16; resume; use two GPUs if there are
+	DISENTEXT_TEST_GPU=1 $(BIN)/pytest -m gpu tests/test_gpu.py $(ARGS)
 
 test-cluster: $(READY) ## Start a private Slurm on loopback, test on it and stop it; needs root
 	tests/cluster/with-slurm $(BIN)/pytest -m cluster tests/experiments/launch tests/experiments/training $(ARGS)
@@ -56,11 +64,11 @@ lint: $(READY) ## Run ruff and mypy, and check the direction of imports
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	rm -rf build/lint && mkdir -p build/lint
-	cp -rs "$(CURDIR)/disentext" "$(CURDIR)/benchmarks" build/lint/
+	cp -rs "$(CURDIR)/disentext" "$(CURDIR)/benchmarks" "$(CURDIR)/scripts" build/lint/
 	for part in callbacks datamodules experiments lightning_modules; do \
 		cp -rs "$(CURDIR)/$$part" build/lint/disentext/; done
 	cd build/lint && "$(abspath $(BIN))/mypy" --config-file ../../pyproject.toml \
-		--cache-dir ../mypy -p disentext -p benchmarks
+		--cache-dir ../mypy -p disentext -p benchmarks -p scripts
 	cd build/lint && "$(abspath $(BIN))/lint-imports" --config ../../pyproject.toml --no-cache --no-logo
 
 bench: $(READY) ## Measure speed and memory into build/bench.json
@@ -70,6 +78,9 @@ reproduce-table1: ## Train and score the rows of IDEL's Table 1
 reproduce-all: ## Every table and figure; docs/results.md names the reproduce-NAME of each
 reproduce-%: $(READY)
 	$(BIN)/disentext reproduce $* $(REPRODUCE)
+
+prepare-%: $(READY) ## Fetch and build what a table's jobs will need, as in prepare-table1
+	$(BIN)/disentext prepare $* $(if $(PROFILE),--profile $(PROFILE)) $(ARGS)
 
 .PHONY: docs
 docs: $(READY) ## Remake the tables and figures from results/, and copy them into the pages

@@ -7,6 +7,7 @@ own, they do not depend on where in its loops a run stood, or on the version of 
 from __future__ import annotations
 
 import logging
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -30,14 +31,16 @@ FORMAT = 1
 
 
 class Checkpoints(Checkpoint):
-    """Saves every `every` batches and after each validation. Lightning calls it after the others.
+    """Saves every `every` batches or `minutes`. Lightning calls it after the other callbacks.
 
+    It also saves one batch before each validation, so that the validation can be abandoned at
+    any moment, and again after it.
     Two checkpoints are kept, so a damaged one falls back to the one before.
     """
 
-    def __init__(self, folder: Path, every: int) -> None:
-        self.folder, self.every = folder, every
-        self.last = 0
+    def __init__(self, folder: Path, every: int, minutes: float) -> None:
+        self.folder, self.every, self.minutes = folder, every, minutes
+        self.last, self.saved_at = 0, time.monotonic()
 
     def newest(self) -> Path | None:
         """The one to give `fit` as its `ckpt_path`."""
@@ -55,8 +58,11 @@ class Checkpoints(Checkpoint):
         self.last = trainer.global_step
 
     def on_train_batch_end(self, trainer: pl.Trainer, module: TransferModule, *_: Any) -> None:
-        # Before a validation the save waits for it, or a resume would skip it.
-        if trainer.global_step % self.every == 0 and not validation_follows(trainer):
+        if validation_follows(trainer):  # A resume from here would skip the validation.
+            return
+        step, late = trainer.global_step, time.monotonic() - self.saved_at >= 60 * self.minutes
+        late = trainer.strategy.reduce_boolean_decision(late, all=False)
+        if late or step % self.every == 0 or step + 1 == trainer.val_check_batch:
             self.save(trainer, module)
 
     def on_validation_end(self, trainer: pl.Trainer, module: TransferModule) -> None:
@@ -80,7 +86,7 @@ class Checkpoints(Checkpoint):
                 old.unlink()
 
         on_first(trainer, write)
-        self.last = step
+        self.last, self.saved_at = step, time.monotonic()
 
     @staticmethod
     def step_of(path: Path) -> int:

@@ -14,7 +14,7 @@ import torch.distributed as dist
 from pytorch_lightning.callbacks import Checkpoint
 
 from disentext.callbacks.checkpoints import Checkpoints
-from disentext.callbacks.ranks import leave
+from disentext.callbacks.ranks import gather, leave
 from disentext.callbacks.stops import validation_follows
 from disentext.signals import Stopped, handling
 
@@ -25,52 +25,71 @@ log = logging.getLogger(__name__)
 
 
 class Preemption(Checkpoint):
-    """A signal only sets a flag, on which all ranks act between batches.
+    """Stops within a batch of a signal, at a point from which the run resumes exactly.
 
-    As a `Checkpoint`, it is called once the other callbacks have finished with the batch.
+    In training, the ranks finish the batch and save. A validation, or the work after the last
+    one, is abandoned, since there is a checkpoint from one batch before it. As a `Checkpoint`,
+    this is called once the other callbacks have finished with a batch.
     """
 
     def __init__(self, checkpoints: Checkpoints) -> None:
         self.checkpoints = checkpoints
         self.received = 0
+        self.at_once = False  # Whether a stop would lose nothing, and leave no rank waiting.
 
     @contextmanager
     def listening(self, trainer: pl.Trainer) -> Iterator[None]:
-        """Put the signals off until a batch ends, or failing that, until this block does."""
         # Lightning's handler hangs if one rank is signalled, and has no public switch.
         trainer._signal_connector.register_signal_handlers = lambda: None
+        self.trainer = trainer
         with handling(self.note):
             yield
-        if self.received:
-            self.stop(trainer, self.received)
 
     def note(self, number: int, frame: Any) -> None:
         if number == self.received == signal.SIGINT:  # A second Ctrl-C does not wait.
             raise Stopped(number)
-        self.received = self.received or number
+        first, self.received = not self.received, self.received or number
+        if first and self.at_once:
+            self.stop(number)
 
     def on_train_batch_end(self, trainer: pl.Trainer, module: TransferModule, *_: Any) -> None:
-        if not validation_follows(trainer):
-            self.save_and_stop(trainer, module)
+        validating = validation_follows(trainer)
+        self.at_once = validating and trainer.world_size == 1
+        self.stop_if_signalled(module, save=not validating)
+
+    def on_validation_start(self, trainer: pl.Trainer, module: TransferModule) -> None:
+        self.batches_of_every_rank = min(gather(trainer, trainer.num_val_batches[0]))
+
+    def on_validation_batch_end(
+        self, trainer: pl.Trainer, module: TransferModule, outputs: Any, batch: Any, index: int
+    ) -> None:
+        if index < self.batches_of_every_rank:
+            self.stop_if_signalled(module, save=False)
 
     def on_validation_end(self, trainer: pl.Trainer, module: TransferModule) -> None:
-        if trainer.global_step < trainer.max_steps:
-            self.save_and_stop(trainer, module)
+        self.at_once = False
+        self.stop_if_signalled(module, save=trainer.global_step < trainer.max_steps)
 
-    def save_and_stop(self, trainer: pl.Trainer, module: TransferModule) -> None:
+    def abandon_on_signal(self) -> None:
+        """For the first rank, when it works on alone after the last validation."""
+        self.at_once = True
+        if self.received:
+            self.stop(self.received)
+
+    def stop_if_signalled(self, module: TransferModule, save: bool) -> None:
         number = self.received
-        if trainer.world_size > 1:
+        if self.trainer.world_size > 1:
             numbers = torch.tensor(number, device=module.device)
             dist.all_reduce(numbers, dist.ReduceOp.MAX)
             number = int(numbers)
         if number:
-            self.checkpoints.save(trainer, module)
-            if trainer.is_global_zero:
-                name, step = signal.Signals(number).name, trainer.global_step
-                log.info("%s: saved at step %d. The same command resumes the run", name, step)
-            self.stop(trainer, number)
+            if save:
+                self.checkpoints.save(self.trainer, module)
+            self.stop(number)
 
-    def stop(self, trainer: pl.Trainer, number: int) -> None:
-        if not trainer.is_global_zero:
+    def stop(self, number: int) -> None:
+        if not self.trainer.is_global_zero:
             leave()
+        name, step = signal.Signals(number).name, self.checkpoints.last
+        log.info("%s: saved at step %d. The same command resumes the run", name, step)
         raise Stopped(number)

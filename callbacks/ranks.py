@@ -11,6 +11,7 @@ import torch
 import torch.distributed as dist
 
 from disentext.errors import DisentextError
+from disentext.signals import Stopped
 
 if TYPE_CHECKING:
     from disentext.lightning_modules.base import TransferModule
@@ -25,7 +26,7 @@ def on_first(trainer: pl.Trainer, work: Callable[[], T]) -> T:
     try:
         with without_other_ranks():
             result = work() if trainer.is_global_zero else None
-    except DisentextError:
+    except (DisentextError, Stopped):
         trainer.strategy.broadcast((False, None))
         raise
     succeeded, shared = trainer.strategy.broadcast((True, result))

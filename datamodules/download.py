@@ -6,8 +6,10 @@ import os
 import shutil
 import sys
 import tarfile
+import time
 import zipfile
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -18,6 +20,8 @@ from disentext.errors import DisentextError
 from disentext.files import atomic_write, cache_dir
 
 log = logging.getLogger(__name__)
+
+PAUSES = (1, 4)  # Seconds before each new attempt at a download whose connection failed.
 
 
 def data_dir() -> Path:
@@ -89,16 +93,20 @@ def fetch(files: Sequence[Pin]) -> list[Path]:
 
 def unpack(archive: Pin, names: Sequence[str]) -> None:
     """Extract those of `names` that it has from an archive, which is found or downloaded."""
-    path = find(archive.name) or _download(archive, [archive], names)
-    if not is_published(path, archive):
-        raise DisentextError(f"{path} is not the published archive; delete it to download it again")
-    folder = _download_dir()
-    # Only the wanted members are copied, to places of our choosing.
-    wanted = {Path(name).name: folder / name for name in names}
-    for name, member in _members(path):
-        if target := wanted.pop(Path(name).name, None):
-            with atomic_write(target) as file:
-                shutil.copyfileobj(member, file)
+    with _one_at_a_time(f"{archive.name}.unpacking"):
+        # Only the wanted members are copied, to places of our choosing.
+        wanted = {Path(name).name: _download_dir() / name for name in names if not find(name)}
+        if not wanted:
+            return
+        path = find(archive.name) or _download(archive, [archive], names)
+        if not is_published(path, archive):
+            raise DisentextError(
+                f"{path} is not the published archive; delete it to download it again"
+            )
+        for name, member in _members(path):
+            if target := wanted.pop(Path(name).name, None):
+                with atomic_write(target) as file:
+                    shutil.copyfileobj(member, file)
 
 
 def mixed_error(stand_in: Path, missing: Sequence[str]) -> DisentextError:
@@ -115,31 +123,65 @@ def _download_dir() -> Path:
     return folder if os.access(existing, os.W_OK) else cache_dir() / "downloads"
 
 
-def _download(pin: Pin, missing: Sequence[Pin], members: Sequence[str] = ()) -> Path:
-    import pooch
+@contextmanager
+def _one_at_a_time(name: str) -> Iterator[None]:
+    """A lock beside the downloads, which every node that shares them can see."""
+    from filelock import FileLock
 
+    file = _download_dir() / ".locks" / name.replace("/", "-")
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(file).acquire()
+    except OSError as error:
+        raise DisentextError(f"cannot write {file}: {error.strerror}") from error
+    with lock:
+        yield
+
+
+def _download(pin: Pin, missing: Sequence[Pin], members: Sequence[str] = ()) -> Path:
     mirror = os.environ.get("DISENTEXT_MIRROR")
     url = f"{mirror.rstrip('/')}/{pin.name}" if mirror else pin.url
     path = _download_dir() / pin.name
-    log.info("Downloading %s to %s", url, path)
-    with atomic_write(path) as file:
+    with _one_at_a_time(pin.name):
+        if found := find(pin.name):  # Another process has fetched it while this one waited.
+            return found
+        log.info("Downloading %s to %s", url, path)
+        with atomic_write(path) as file:
+            if cause := _copy_url(url, file):
+                wanted = ", ".join(f"{pin.name} ({pin.url})" for pin in missing)
+                other = f"; or its {', '.join(members)}" if members else ""
+                raise DisentextError(
+                    f"cannot download {url} ({cause}); run `disentext prepare` where there is a "
+                    f"network, or put these in {data_dir()}, or in a folder that DISENTEXT_DATA "
+                    f"names: {wanted}{other}"
+                )
+            file.flush()
+            if not is_published(Path(file.name), pin):
+                raise DisentextError(
+                    f"{url} does not match its checksum {pin.checksum} and was discarded; try again"
+                )
+    return path
+
+
+def _copy_url(url: str, file: IO[bytes]) -> str | None:
+    """Why it failed, if it did. A dropped connection or a busy server gets further attempts."""
+    import pooch
+    from requests import RequestException
+
+    for pause in *PAUSES, None:
+        file.seek(0)
+        file.truncate()
         try:
             pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=30)(url, file, None)
-        except OSError as error:
-            response = getattr(error, "response", None)
-            cause = type(error).__name__ if response is None else f"HTTP {response.status_code}"
-            wanted = ", ".join(f"{pin.name} ({pin.url})" for pin in missing)
-            other = f"; or its {', '.join(members)}" if members else ""
-            raise DisentextError(
-                f"cannot download {url} ({cause}); put these in {data_dir()}, or in a folder "
-                f"that DISENTEXT_DATA names: {wanted}{other}"
-            ) from error
-        file.flush()
-        if not is_published(Path(file.name), pin):
-            raise DisentextError(
-                f"{url} does not match its checksum {pin.checksum} and was discarded; try again"
-            )
-    return path
+            return None
+        except RequestException as error:
+            status = error.response.status_code if error.response is not None else None
+            cause = f"HTTP {status}" if status else type(error).__name__
+        if pause is None or (status and status < 500 and status != 429):
+            break
+        log.warning("The download failed (%s); trying again", cause)
+        time.sleep(pause)
+    return cause
 
 
 def _members(path: Path) -> Iterator[tuple[str, IO[bytes]]]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from disentext.backbone.config import ModelConfig, TrainConfig
 from disentext.datamodules.config import BUILT_IN, DataConfig
+from disentext.devices import gpu_count
 from disentext.errors import DisentextError, unknown
 from disentext.experiments.settings import flatten, merge, nest, read_yaml, typed
 from disentext.files import digest
@@ -25,10 +26,19 @@ GPU_PROFILES = ("gpu", "paper")
 SECTIONS = ("data", "model", "loss", "train")
 DEFAULT_METHOD = "idel-plus"
 # Settings of `disentext train` that a Lightning Trainer has options of its own for.
-TRAINERS_OWN = ("epochs", "max_steps", "precision", "validations", "log_every", "checkpoint_every")
+TRAINERS_OWN = (
+    "epochs",
+    "max_steps",
+    "precision",
+    "validations",
+    "log_every",
+    "checkpoint_every",
+    "checkpoint_minutes",
+)
 # Settings that the first stored configs lack. Their defaults are what those runs did.
 LATER_SETTINGS = {
     "model.backbone",
+    "train.checkpoint_minutes",
     "model.swap_salience",
     "model.stray_discount",
     "loss.fixed_variance",
@@ -121,9 +131,7 @@ def method_class(method: str) -> "type[TransferModule]":
 
 
 def default_profile() -> str:
-    import torch
-
-    return "gpu" if torch.cuda.is_available() else "cpu"
+    return "gpu" if gpu_count() else "cpu"
 
 
 def resolve(*layers: Mapping[str, Any]) -> RunConfig:

@@ -6,8 +6,12 @@ import pytest
 
 os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", OMP_NUM_THREADS="1")
 os.environ.pop("DISENTEXT_WANDB", None)
+if not os.environ.get("DISENTEXT_TEST_GPU"):  # The others count on CPU ranks and exact arithmetic.
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
-pytest_plugins = [f"tests.support.{name}" for name in ("modules", "product", "runs", "scoring")]
+pytest_plugins = [
+    f"tests.support.{name}" for name in ("downloads", "modules", "product", "runs", "scoring")
+]
 
 ROOT = Path(__file__).parents[1]
 REAL_DATA = Path(os.environ.get("DISENTEXT_TEST_DATA") or ROOT.parent / "shared" / "data")

@@ -31,9 +31,12 @@ def read_id(identifier: str, notes: Notes) -> Iterator[Table]:
     try:
         splits = datasets.load_dataset(**parts.groupdict())
     except Exception as error:  # The library and its HTTP client have no common exception.
+        mend = "check the name and the network"
+        if "/" not in parts["path"]:
+            mend = f"the id lacks its owner, as in OWNER/{parts['path']}: see the dataset's page"
         raise DisentextError(
             f"{identifier} is not a file or folder here, and Hugging Face did not supply it "
-            f"({_first_line(error)}); check the name and the network"
+            f"({_first_line(error)}); {mend}"
         ) from error
     yield from _splits(identifier, splits, notes)
 

@@ -59,12 +59,13 @@ class TrainConfig:
     dev_size: int = 4000  # At most this many dev sentences are used.
     style_sample: int | None = None  # How many training sentences the style means come from.
     log_every: int = 50
-    checkpoint_every: int = 1000
+    checkpoint_every: int = 1000  # Batches...
+    checkpoint_minutes: float = 5.0  # ...or this long, whichever comes first.
 
     def __post_init__(self) -> None:
         require_at_least(1, self, "epochs", "max_steps", "batch_size", "bucket", "validations")
         require_at_least(1, self, "dev_size", "style_sample", "log_every", "checkpoint_every")
-        require_at_least(0, self, "learning_rate", "clip")
+        require_at_least(0, self, "learning_rate", "clip", "checkpoint_minutes")
         require_share(self, "decay")
 
     def steps(self, batches_per_epoch: int) -> int:

@@ -8,6 +8,8 @@ from disentext.cli.train import add_overrides, add_wandb
 from disentext.errors import DisentextError
 from disentext.signals import requeueing
 
+LAUNCHED_PROFILE_HELP = "smoke, cpu, gpu or paper (default: gpu with Slurm or a GPU, else cpu)"
+
 
 def register(commands: Any) -> None:
     parser = commands.add_parser(
@@ -17,10 +19,12 @@ def register(commands: Any) -> None:
     )
     parser.add_argument("spec", type=Path, metavar="SPEC", help="a YAML file, as in sweeps/")
     parser.add_argument("--out", type=Path, help="default: runs/sweeps/NAME, after the spec")
+    parser.add_argument("--profile", help=LAUNCHED_PROFILE_HELP)
     only = parser.add_mutually_exclusive_group()
     only.add_argument("--check", action="store_true", help="only check the spec")
     only.add_argument("--status", action="store_true", help="only show how far the sweep is")
     only.add_argument("--retry", action="store_true", help="run the failed trials again")
+    only.add_argument("--dry-run", action="store_true", help="only say what would be run, and how")
     add_launcher(parser)
     add_overrides(parser)
     parser.set_defaults(run=run)
@@ -54,11 +58,15 @@ def run(args: argparse.Namespace) -> None:
                 sweep.observe(trial)
         print(sweep.table().text(), end="")
         return
-    spec = SweepSpec.read(args.spec, parse_overrides(args.set))
+    profile = {"profile": args.profile} if args.profile else {}
+    spec = SweepSpec.read(args.spec, profile | parse_overrides(args.set))
     spec.slurm |= slurm_options(args)
 
-    from disentext.experiments.sweeps.runner import run_sweep
+    from disentext.experiments.sweeps.runner import forecast, run_sweep
 
+    if args.dry_run:
+        print(forecast(spec, out, args.launcher, args.workers).text(), end="")
+        return
     sweep = run_sweep(
         spec, out, args.launcher, args.workers, retry=args.retry, check_only=args.check
     )

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from disentext.devices import best_device
 from disentext.errors import DisentextError
 from disentext.evaluation.joint import Panel
 from disentext.evaluation.judges import same_length
@@ -68,7 +69,7 @@ class PretrainedJudge:
         log.info("Loading %s", self.name)
         with _hub(self.name) as hub:
             model = getattr(hub, self.architecture).from_pretrained(self.name, use_safetensors=True)
-        return model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+        return model.to(best_device()).eval()
 
 
 def pretrained_panel(styles: Sequence[str], plain: Callable[[str], str], fallback: Panel) -> Panel:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from disentext.devices import require_gpu
 from disentext.errors import DisentextError
 from disentext.experiments.config import RunConfig
 from disentext.files import read_json, write_json
@@ -59,6 +60,7 @@ def work(
     devices: int = 1,
     nodes: int = 1,
     first: bool = True,
+    needs_gpu: bool = False,
 ) -> None:
     """Do a job in this process, with all output in its log. The `first` rank reports the end."""
     with log.open("a") as file:
@@ -70,6 +72,8 @@ def work(
     try:
         from disentext.experiments.training.fit import train
 
+        if needs_gpu:
+            require_gpu()
         train(RunConfig.from_dict(settings), out, devices=devices, nodes=nodes)
         if evaluate and first:
             from disentext.callbacks.ranks import without_other_ranks

@@ -13,8 +13,11 @@ from typing import Any
 
 import torch
 
+from disentext.devices import gpu_count
 from disentext.errors import DisentextError, unknown
+from disentext.experiments.config import default_profile
 from disentext.experiments.launch.job import Job, work
+from disentext.experiments.launch.preparation import prepare
 from disentext.experiments.launch.slurm import SlurmPool
 from disentext.experiments.training import machine
 from disentext.signals import handling, stop
@@ -25,7 +28,15 @@ PRELOAD = ["disentext.experiments.training.fit", "torch._dynamo", "sklearn.svm",
 
 
 def default_workers() -> int:
-    return torch.cuda.device_count() or machine.cores()
+    return gpu_count(apart=True) or machine.cores()
+
+
+def launched_profile(launcher: str) -> str:
+    """The default profile. Slurm's jobs get a GPU, though its login node has none."""
+    if launcher == "slurm":
+        return "gpu"
+    gpu_count(apart=True)
+    return default_profile()
 
 
 class LocalPool:
@@ -34,7 +45,7 @@ class LocalPool:
     devices = nodes = 1
 
     def __init__(self, workers: int | None) -> None:
-        self.workers, count = workers or default_workers(), torch.cuda.device_count()
+        self.workers, count = workers or default_workers(), gpu_count(apart=True)
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         self.gpus = visible.split(",")[:count] if visible else [str(i) for i in range(count)]
         # CUDA does not survive a fork, and macOS's libraries may not.
@@ -64,7 +75,9 @@ class LocalPool:
         environment = os.environ | {"OMP_NUM_THREADS": "1"}
         if self.gpus:
             environment["CUDA_VISIBLE_DEVICES"] = self.gpus[slot % len(self.gpus)]
-        process = self.context.Process(target=_work, args=(environment, job.begin()))
+        process = self.context.Process(
+            target=_work, args=(environment, job.begin() | {"needs_gpu": bool(self.gpus)})
+        )
         process.start()
         self.running[slot] = job, process
 
@@ -109,12 +122,20 @@ def _work(environment: dict[str, str], arguments: dict[str, Any]) -> None:
 Pool = LocalPool | SlurmPool
 
 
-def make_pool(launcher: str, folder: Path, workers: int | None, slurm: Mapping[str, Any]) -> Pool:
-    """Checks the arguments, and starts nothing. Slurm's own files will go under `folder`."""
+def check_launcher(launcher: str, workers: int | None) -> None:
     if launcher not in LAUNCHERS:
         raise unknown("launcher", launcher, LAUNCHERS)
     if workers is not None and workers < 1:
         raise DisentextError("--workers must be at least 1")
+
+
+def common_folder(runs: Sequence[Path]) -> Path:
+    return Path(os.path.commonpath([run.absolute().parent for run in runs] or [Path()]))
+
+
+def make_pool(launcher: str, folder: Path, workers: int | None, slurm: Mapping[str, Any]) -> Pool:
+    """Checks the arguments, and starts nothing. Slurm's own files will go under `folder`."""
+    check_launcher(launcher, workers)
     return LocalPool(workers) if launcher == "local" else SlurmPool(folder, workers, slurm)
 
 
@@ -125,8 +146,9 @@ def launch(
     slurm: Mapping[str, Any] | None = None,
 ) -> Iterator[tuple[Job, str | None]]:
     """Each job as it ends, with its error if it failed. One failure does not stop the others."""
-    folder = Path(os.path.commonpath([job.out.absolute().parent for job in jobs] or [Path()]))
+    folder = common_folder([job.out for job in jobs])
     with handling(stop), closing(make_pool(launcher, folder, workers, slurm or {})) as pool:
+        prepare([job.config for job in jobs], evaluate=any(job.evaluate for job in jobs))
         pool.submit(jobs)
         left = len(jobs)
         while left:

@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,17 +14,20 @@ from typing import Any
 from disentext.errors import DisentextError
 from disentext.experiments.config import GPU_PROFILES
 from disentext.experiments.launch.job import Job, work
+from disentext.experiments.launch.sbatch import MAX_ARRAY, SbatchOptions
 from disentext.files import write_text
 from disentext.signals import requeueing
 
 log = logging.getLogger(__name__)
 
-NAME = "disentext"
-MAX_ARRAY = 1000  # Slurm's default limit.
+NO_GPU = (
+    ". These jobs ask for a GPU: name a partition that has some with --slurm partition=NAME, or "
+    "train without one with --profile cpu"
+)
 
 
 class SlurmPool:
-    """`options` are submitit's names for sbatch's. Each task of a job is one rank of its run.
+    """Submits jobs, and watches the queue until they have left it.
 
     A file beside each run holds its Slurm id, so a launcher that was killed, or whose terminal
     closed, can be started again and takes over the jobs that are still in the queue.
@@ -36,34 +38,10 @@ class SlurmPool:
             raise DisentextError(
                 f"Slurm's {missing[0]} is not on the PATH; use a login node, or --launcher local"
             )
-        self.folder, self.workers, self.options = folder / "slurm", workers or MAX_ARRAY, options
-        self.devices, self.nodes = options.get("ntasks_per_node", 1), options.get("nodes", 1)
-        if not all(type(count) is int and count > 0 for count in (self.devices, self.nodes)):
-            raise DisentextError("Slurm's ntasks_per_node and nodes must be positive whole numbers")
-        self.executor(gpu=False)
+        self.sbatch = sbatch = SbatchOptions(folder, workers, options)
+        self.workers, self.devices, self.nodes = sbatch.workers, sbatch.devices, sbatch.nodes
         self.active: dict[str, Job] = {}
         self.changed = time.monotonic()
-
-    def executor(self, gpu: bool) -> Any:
-        from submitit import SlurmExecutor
-
-        options = {"job_name": NAME, "time": 240, "array_parallelism": self.workers, **self.options}
-        extra = options.get("additional_parameters", {})
-        if not isinstance(extra, Mapping):
-            raise DisentextError("Slurm's additional_parameters must be a mapping, as in {a: b}")
-        options["additional_parameters"] = {"requeue": True, **extra}
-        if gpu and not any("gpu" in key or key == "gres" for key in (*options, *extra)):
-            options["gpus_per_node"] = self.devices
-        options |= {"ntasks_per_node": self.devices, "stderr_to_stdout": True}
-        executor = SlurmExecutor(self.folder)
-        try:
-            executor.update_parameters(**options)
-        except (ValueError, TypeError) as error:
-            raise DisentextError(
-                f"bad Slurm options ({str(error).splitlines()[0]}); use submitit's names, such as "
-                "partition, time and mem, and put any others under additional_parameters"
-            ) from error
-        return executor
 
     def submit(self, jobs: Sequence[Job]) -> None:
         known = {_id_file(j).read_text().strip(): j for j in jobs if _id_file(j).exists()}
@@ -83,16 +61,19 @@ class SlurmPool:
                 self.submit_array(new[start : start + MAX_ARRAY], gpu)
 
     def submit_array(self, jobs: Sequence[Job], gpu: bool) -> None:
+        from submitit import SlurmExecutor
         from submitit.core.utils import FailedJobError, FailedSubmissionError
-        from submitit.helpers import clean_env
 
-        tasks = [partial(_work, **j.begin(), devices=self.devices, nodes=self.nodes) for j in jobs]
+        executor, needs_gpu = SlurmExecutor(self.sbatch.folder), self.sbatch.asks_for_gpu(gpu)
+        executor.update_parameters(**self.sbatch.parameters(gpu))
+        shape = {"devices": self.devices, "nodes": self.nodes, "needs_gpu": needs_gpu}
+        tasks = [partial(_work, **job.begin(), **shape) for job in jobs]
         try:
-            # From inside a job, its own Slurm variables would leak into the new ones.
-            with clean_env() if "SLURM_JOB_ID" in os.environ else nullcontext():
-                names = [task.job_id for task in self.executor(gpu).submit_array(tasks)]
+            with self.sbatch.environment():
+                names = [task.job_id for task in executor.submit_array(tasks)]
         except (FailedJobError, FailedSubmissionError, OSError) as error:
-            raise DisentextError(f"sbatch failed: {' '.join(str(error).split())}") from error
+            mend = NO_GPU if needs_gpu else ""
+            raise DisentextError(f"sbatch failed: {' '.join(str(error).split())}{mend}") from error
         self.active |= dict(zip(names, jobs, strict=True))
         self.changed = time.monotonic()
         for name, job in zip(names, jobs, strict=True):

@@ -41,11 +41,14 @@ class ScoreTable(TableOrFigure):
     note: str = ""
     released: dict[str, str] = field(default_factory=dict)  # A row, and its authors' Yelp outputs.
 
+    def fetch(self, results: Results, data: str) -> None:
+        if self._shows_released(results, data):
+            published_outputs()
+
     def gather(self, results: Results, data: str, runs: Path) -> None:
-        settings = results.data_config(data)
-        if not self.released or (settings.source, settings.test_set) != ("yelp", "references"):
+        if not self._shows_released(results, data):
             return
-        corpus, files = open_corpus(settings), published_outputs()
+        corpus, files = open_corpus(results.data_config(data)), published_outputs()
         evaluator = build_evaluator(corpus)
         scores = {
             label: evaluator.transfer(read_outputs(corpus, files[system]))
@@ -109,6 +112,13 @@ class ScoreTable(TableOrFigure):
         sections = scores | {"transfer": scores, "transfer_default": scores}
         values = ((lookup(sections, c.key), c.scale) for c in self.columns.values())
         return [value and value * scale for value, scale in values]
+
+    def _shows_released(self, results: Results, data: str) -> bool:
+        settings = results.data_config(data)
+        return bool(self.released) and (settings.source, settings.test_set) == (
+            "yelp",
+            "references",
+        )
 
     def _released_file(self, results: Results, data: str) -> Path:
         return results.stem(data, f"{self.name}-released.json")

@@ -1,32 +1,37 @@
 """Train what some tables need, then print and save them."""
 
 import logging
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Any
 
 from disentext.datamodules.sources import load_corpus
 from disentext.evaluation.curve import STRENGTHS
-from disentext.experiments.launch.launcher import Job, default_workers, launch
+from disentext.experiments.launch.forecast import Forecast, PlannedRun
+from disentext.experiments.launch.launcher import Job, launch
+from disentext.experiments.launch.preparation import prepare
 from disentext.experiments.papers.results import Results
 from disentext.experiments.papers.table_or_figure import TableOrFigure
 from disentext.experiments.reports.table import Table
-from disentext.experiments.runs.continuing import began_as_paper, continued
+from disentext.experiments.runs.continuing import BEGUN_UNDER, began_as_paper, continued
 from disentext.experiments.runs.directory import Run
 from disentext.experiments.training.tracking import log_table
 from disentext.files import read_record
 
 log = logging.getLogger(__name__)
 
-MINUTES = {"smoke": 1, "cpu": 15, "gpu": 15, "paper": 180}  # A run. The last two are guesses.
+Wanted = Sequence[tuple[TableOrFigure, str]]  # Each with the name of a corpus.
 
 
-def begun_profile(wanted: Sequence[tuple[TableOrFigure, str]], results: Results, runs: Path) -> str:
-    """The default profile, unless these tables were begun when that was `paper`."""
+def begun_profile(wanted: Wanted, results: Results, runs: Path, any_machine: bool) -> str:
+    """The default profile in `results`, unless these tables were begun under another.
 
-    def records(shelf: Results) -> list[Path]:
+    `any_machine` is for a command that does not train here, so that this machine does not decide.
+    """
+
+    def records(profile: str) -> list[Path]:
+        shelf = replace(results, profile=profile)
         rows = {(data, variant) for item, data in wanted for variant in item.rows.values()}
         return [
             path
@@ -38,22 +43,27 @@ def begun_profile(wanted: Sequence[tuple[TableOrFigure, str]], results: Results,
             )
         ]
 
-    if results.profile == "gpu" and began_as_paper(
-        records(results), records(replace(results, profile="paper"))
-    ):
+    def has_runs(profile: str) -> bool:
+        return any(path.name == "run.json" and path.exists() for path in records(profile))
+
+    if results.profile == "gpu" and began_as_paper(records("gpu"), records("paper")):
         return "paper"
+    if any_machine and not any(path.exists() for path in records(results.profile)):
+        for profile in filter(has_runs, ("gpu", "cpu", "paper")):
+            log.warning(BEGUN_UNDER, profile, results.profile)
+            return profile
     return results.profile
 
 
-def train_missing(
-    wanted: Sequence[tuple[TableOrFigure, str]],
-    results: Results,
-    runs: Path,
-    launcher: str,
-    workers: int | None,
-    slurm: Mapping[str, Any] | None = None,
-) -> None:
-    """Bring each (table, corpus)'s runs to their result files. Failures are noted in `results`."""
+def prepare_tables(wanted: Wanted, results: Results, pretrained: bool = False) -> None:
+    rows = ((data, variant) for item, data in wanted for variant in item.rows.values())
+    prepare((results.config(*row, 0) for row in rows), evaluate=True, pretrained=pretrained)
+    for item, data in wanted:
+        item.fetch(results, data)
+
+
+def _jobs(wanted: Wanted, results: Results, runs: Path) -> dict[Path, Job]:
+    """The job that makes each result file."""
     jobs: dict[Path, Job] = {}
     for seed in results.seeds:
         for item, data in wanted:
@@ -64,7 +74,34 @@ def train_missing(
                 out, *others = (results.run(runs, data, variant, s) for s in (seed, *results.seeds))
                 config = continued(results.config(data, variant, seed), out, others)
                 jobs[file] = Job(config, out, evaluate=True)
+    return jobs
 
+
+def forecast(
+    wanted: Wanted,
+    results: Results,
+    runs: Path,
+    launcher: str,
+    workers: int | None,
+    slurm: Mapping[str, Any],
+) -> Forecast:
+    return Forecast(_planned(_jobs(wanted, results, runs).values()), launcher, workers, slurm)
+
+
+def _planned(jobs: Iterable[Job]) -> list[PlannedRun]:
+    return [PlannedRun(job.out, job.config.profile, _scored(Run(job.out))) for job in jobs]
+
+
+def train_missing(
+    wanted: Wanted,
+    results: Results,
+    runs: Path,
+    launcher: str,
+    workers: int | None,
+    slurm: Mapping[str, Any],
+) -> None:
+    """Bring each (table, corpus)'s runs to their result files. Failures are noted in `results`."""
+    jobs = _jobs(wanted, results, runs)
     # Missing data, or a run directory with other settings, is refused before anything trains.
     distinct = {astuple(job.config.data): job.config.data for job in jobs.values()}
     corpora = {key: load_corpus(data) for key, data in distinct.items()}
@@ -72,17 +109,15 @@ def train_missing(
     for file, job in jobs.items():
         run = Run(job.out)
         run.check(job.config, corpora[astuple(job.config.data)])
-        if run.finished and _scored(run):
+        if _scored(run):
             results.collect(run, file)
         else:
             todo.append(job)
 
-    at_once = workers or (default_workers() if launcher == "local" else max(len(todo), 1))
-    log.info(
-        "Profile %s: %d of %d runs to do, %d at a time, in roughly %d min. Logs are in %s",
-        *(results.profile, len(todo), len(jobs), at_once),
-        *(math.ceil(len(todo) / at_once) * MINUTES[results.profile], runs),
-    )
+    summary = Forecast(_planned(jobs.values()), launcher, workers, slurm).summary()
+    log.info("%s. Logs are in %s", summary, runs)
+    for item, data in wanted:
+        item.fetch(results, data)
     files = {job.out: file for file, job in jobs.items()}
     for job, error in launch(todo, launcher, workers, slurm):
         if error is None:
@@ -96,13 +131,13 @@ def train_missing(
 
 
 def _scored(run: Run) -> bool:
-    """Whether its evaluation has the whole curve. Without that it is scored again."""
+    """Whether it is finished, and its evaluation has the whole curve."""
     file = run.path / "evaluation.json"
-    curve = read_record(file).get("curve", []) if file.exists() else []
+    curve = read_record(file).get("curve", []) if run.finished and file.exists() else []
     return {point["strength"] for point in curve} >= set(STRENGTHS)
 
 
-def publish(wanted: Sequence[tuple[TableOrFigure, str]], results: Results) -> None:
+def publish(wanted: Wanted, results: Results) -> None:
     for item, data in wanted:
         made, stem = item.save(results, data), results.stem(data, item.name)
         if isinstance(made, Table):

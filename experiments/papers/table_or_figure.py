@@ -22,6 +22,9 @@ class TableOrFigure:
     def only(self, methods: Container[str]) -> Self:
         return replace(self, rows={k: v for k, v in self.rows.items() if v.method in methods})
 
+    def fetch(self, results: Results, data: str) -> None:
+        """Download what `gather` will need."""
+
     def gather(self, results: Results, data: str, runs: Path) -> None:
         """Once the runs have ended, add to `results` what `save` needs beyond their scores."""
 

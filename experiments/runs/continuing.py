@@ -12,6 +12,7 @@ from disentext.files import read_json
 
 log = logging.getLogger(__name__)
 
+BEGUN_UNDER = "This was begun under the %s profile, and goes on under it; --profile %s starts anew"
 PAPER_WAS_DEFAULT = "0.1.0"  # The version whose default profile with a GPU was `paper`.
 
 

@@ -8,6 +8,7 @@ import torch
 from disentext.backbone.prior import FittedPrior
 from disentext.datamodules.corpus import Corpus
 from disentext.datamodules.sources import load_corpus
+from disentext.devices import best_device
 from disentext.errors import DisentextError
 from disentext.experiments.config import method_class, methods
 from disentext.experiments.runs import marks
@@ -33,7 +34,7 @@ class TrainedModel(Rewriter):
     @classmethod
     def load(cls, path: str | Path) -> Self:
         run = Run(path)
-        with torch.random.fork_rng():
+        with torch.random.fork_rng(devices=[]):
             module = method_class(run.config.method)(run.blueprint(), run.config.loss)
         if not run.weights_file.exists():
             raise DisentextError(f"{run.path} has no weights yet; run its `train` command again")
@@ -86,7 +87,7 @@ def load_checkpoint(path: Path) -> Rewriter:
             f"{path} is of the class {method}, which has no preset; "
             f"open it with {method}.load_from_checkpoint"
         )
-    with torch.random.fork_rng():
+    with torch.random.fork_rng(devices=[]):
         module = method_class(method).load_from_checkpoint(path, map_location="cpu")
     rewriter = Rewriter(_for_inference(module))
     rewriter.origin = str(path)
@@ -101,4 +102,4 @@ def _restore(module: torch.nn.Module, file: Path) -> None:
 
 
 def _for_inference(module: TransferModule) -> TransferModule:
-    return module.to("cuda" if torch.cuda.is_available() else "cpu").eval().requires_grad_(False)
+    return module.to(best_device()).eval().requires_grad_(False)

@@ -15,9 +15,11 @@ from disentext.datamodules.base import check_batch_size
 from disentext.datamodules.sources import load_corpus
 from disentext.errors import DisentextError
 from disentext.experiments.config import method_class
+from disentext.experiments.launch.forecast import Forecast, PlannedRun
 from disentext.experiments.launch.job import Job
-from disentext.experiments.launch.launcher import Pool, make_pool
-from disentext.experiments.runs.continuing import continued
+from disentext.experiments.launch.launcher import Pool, launched_profile, make_pool
+from disentext.experiments.launch.preparation import prepare
+from disentext.experiments.runs.continuing import BEGUN_UNDER, continued
 from disentext.experiments.runs.directory import Run, locked
 from disentext.experiments.settings import flatten
 from disentext.experiments.sweeps.search import Search
@@ -42,15 +44,15 @@ def run_sweep(
     check_only: bool = False,
 ) -> Sweep:
     """`retry` gives the failed trials another go. `check_only` stops short of writing anything."""
-    if workers is None and (launcher, spec.search) == ("slurm", "optuna"):
-        workers = STEERED
+    workers = _workers(spec, launcher, workers)
     pool = make_pool(launcher, out, workers, spec.slurm)
-    sweep = _open(spec, out)
+    sweep = _open(spec, out, launcher)
     check(spec, pool.devices * pool.nodes)
     if check_only:
         return sweep
+    prepare((spec.config(values, 0) for values in spec.corners()), evaluate=False)
     with handling(stop), locked(out, RECORD), closing(pool):
-        sweep = _open(spec, out)  # Another process may have moved it on in the meantime.
+        sweep = _open(spec, out, launcher)  # Another process may have moved it on in the meantime.
         for trial in sweep.trials:
             if retry and trial.state == "failed":
                 trial.state, trial.error = "unfinished", None
@@ -61,7 +63,7 @@ def run_sweep(
 
 
 def check(spec: SweepSpec, ranks: int = 1) -> None:
-    """Resolve the spec's configs and load their data, which also prepares it once for all."""
+    """Resolve the spec's configs and load their data."""
     tracking.mode()
     corpora = {}
     for values in spec.corners():
@@ -78,12 +80,34 @@ def check(spec: SweepSpec, ranks: int = 1) -> None:
             raise DisentextError(f"with {_describe(values)}: {error}") from error
 
 
-def _open(spec: SweepSpec, out: Path) -> Sweep:
-    if not (out / RECORD).exists():
-        spec.pin_profile(None)
+def forecast(spec: SweepSpec, out: Path, launcher: str, workers: int | None) -> Forecast:
+    """A trial whose profile is still to be drawn counts as having the first."""
+    sweep, corners = _open(spec, out, launcher), list(spec.corners())
+    profiles = [spec.config(values, 0).profile for values in corners]
+    runs = []
+    for number in range(max(spec.size, len(sweep.trials))):
+        drawn = number < len(sweep.trials)
+        trial = sweep.trials[number] if drawn else Trial(number, {})
+        profile = trial.values.get("profile", profiles[number if spec.search == "grid" else 0])
+        for folder in (sweep.folder(trial, seed) for seed in spec.seeds):
+            done = trial.state != "unfinished" or Run(folder).finished
+            runs.append(PlannedRun(folder, profile, done))
+    return Forecast(runs, launcher, _workers(spec, launcher, workers), spec.slurm, out)
+
+
+def _workers(spec: SweepSpec, launcher: str, asked: int | None) -> int | None:
+    return STEERED if asked is None and (launcher, spec.search) == ("slurm", "optuna") else asked
+
+
+def _open(spec: SweepSpec, out: Path, launcher: str) -> Sweep:
+    earlier = Sweep.load(out) if (out / RECORD).exists() else None
+    if not spec.has_profile:  # The default depends on the machine, so the first one is stored.
+        default = launched_profile(launcher)
+        spec.settings["profile"] = (earlier and earlier.spec.settings.get("profile")) or default
+        if spec.settings["profile"] != default:
+            log.warning(BEGUN_UNDER + " in another --out", spec.settings["profile"], default)
+    if earlier is None:
         return Sweep(out, spec, [])
-    earlier = Sweep.load(out)
-    spec.pin_profile(earlier.spec.settings.get("profile"))
     before, now = flatten(earlier.spec.identity()), flatten(spec.identity())
     changed = sorted(key for key in before | now if before.get(key) != now.get(key))
     if not changed and list(earlier.spec.parameters) != list(spec.parameters):

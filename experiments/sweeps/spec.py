@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from disentext.errors import DisentextError, unknown
-from disentext.experiments.config import RunConfig, default_profile, resolve
+from disentext.experiments.config import RunConfig, resolve
 from disentext.experiments.settings import flatten, read_yaml
 from disentext.files import require_format
 
@@ -64,10 +64,9 @@ class SweepSpec:
     def config(self, values: Mapping[str, Any], seed: int) -> RunConfig:
         return resolve(self.settings, values, {"seed": seed})
 
-    def pin_profile(self, earlier: str | None) -> None:
-        """The default depends on the machine, and a sweep may be resumed on another."""
-        if "profile" not in self.parameters and not self.settings.get("profile"):
-            self.settings["profile"] = earlier or default_profile()
+    @property
+    def has_profile(self) -> bool:
+        return "profile" in self.parameters or bool(self.settings.get("profile"))
 
     @property
     def size(self) -> int:

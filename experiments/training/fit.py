@@ -14,7 +14,7 @@ from disentext.callbacks.checkpoints import CheckpointReader, Checkpoints
 from disentext.callbacks.health import HealthCheck
 from disentext.callbacks.history import History
 from disentext.callbacks.preemption import Preemption
-from disentext.callbacks.ranks import on_first
+from disentext.callbacks.ranks import leave, on_first
 from disentext.callbacks.samples import SampleRewrites
 from disentext.callbacks.tracking import RewriteTables, SafeWandbLogger
 from disentext.datamodules.base import CorpusDataModule
@@ -90,7 +90,9 @@ def _fit(
     samples, health, best = SampleRewrites(), HealthCheck(), KeepBest(run.weights_file)
     watchers = [health.check_terms, *([mirror.log_row] if mirror else [])]
     history = History(run.history_file, config.train.log_every, samples, watchers)
-    checkpoints = Checkpoints(run.checkpoints, config.train.checkpoint_every)
+    checkpoints = Checkpoints(
+        run.checkpoints, config.train.checkpoint_every, config.train.checkpoint_minutes
+    )
     preemption = Preemption(checkpoints)
     tables = [RewriteTables(mirror, samples)] if mirror else []
     trainer.callbacks += [samples, health, history, best, checkpoints, preemption, *tables]  # type: ignore[attr-defined]
@@ -115,7 +117,14 @@ def _fit(
             "warnings": list(health.warnings.values()),
             "yardsticks": yardsticks._asdict(),
         }
-        on_first(trainer, lambda: _finish(run, corpus, metrics))
+
+        def finish() -> None:
+            preemption.abandon_on_signal()
+            _finish(run, corpus, metrics)
+
+        on_first(trainer, finish)
+    if preemption.received:  # Only another rank was signalled, and too late to matter.
+        leave()
     return metrics
 
 

@@ -4,11 +4,12 @@ import ctypes
 import os
 import platform
 import re
-import resource
 import sys
 from pathlib import Path
 
 import torch
+
+from disentext.devices import gpu_count
 
 
 def cores() -> int:
@@ -16,7 +17,7 @@ def cores() -> int:
 
 
 def describe(devices: int = 1) -> str:
-    if torch.cuda.is_available():
+    if gpu_count():
         return f"{devices} × {torch.cuda.get_device_name()}"
     info = Path("/proc/cpuinfo")
     found = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
@@ -24,11 +25,15 @@ def describe(devices: int = 1) -> str:
     return f"{count} core{'s' * (count > 1)} of {found[1] if found else platform.machine()}"
 
 
-def peak_megabytes() -> int:
-    """The most memory that this process has held."""
+def peak_megabytes() -> int | None:
+    """The most memory that this process has held, where the system says."""
     status = Path("/proc/self/status")
     if status.exists():  # Linux's rusage would count the parent's peak too.
         return int(status.read_text().split("VmHWM:")[1].split()[0]) // 2**10
+    if sys.platform == "win32":
+        return None
+    import resource
+
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 2**20
 
 

@@ -133,8 +133,6 @@ def _start(folder: Path, how: Any, options: dict[str, Any]) -> SafeWandbLogger |
 
         if how == "online":
             require_login()
-        else:
-            options = options | {"resume": None}  # Offline, `wandb sync` joins the parts by id.
         settings = wandb.Settings(console="off", quiet=True, init_timeout=30, finish_timeout=60)
         experiment = wandb.init(
             project=project(),

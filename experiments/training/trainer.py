@@ -10,14 +10,20 @@ from typing import Any
 import pytorch_lightning as pl
 import torch
 import torch.distributed as dist
-from pytorch_lightning.plugins.environments import LightningEnvironment, TorchElasticEnvironment
+from pytorch_lightning.plugins.environments import (
+    ClusterEnvironment,
+    LightningEnvironment,
+    TorchElasticEnvironment,
+)
 from pytorch_lightning.strategies import DDPStrategy
 from pytorch_lightning.utilities import rank_zero_only
 
 from disentext.backbone.config import TrainConfig
 from disentext.callbacks.stops import ValidationStops
 from disentext.datamodules.base import check_batch_size
+from disentext.devices import gpu_count
 from disentext.errors import DisentextError
+from disentext.experiments.training.slurm_tasks import SlurmTasks, step_tasks
 
 
 def make_trainer(
@@ -25,23 +31,13 @@ def make_trainer(
 ) -> pl.Trainer:
     """A quiet Trainer with the length, validations and precision that `config` asks for."""
     steps = config.steps(math.ceil(sentences / config.batch_size))
-    gpus, ranks = torch.cuda.device_count(), devices * nodes
+    gpus, ranks = gpu_count(), devices * nodes
+    environment = _environment(devices, nodes, gpus)
+    if isinstance(environment, SlurmTasks) and environment.own_gpu:
+        devices, nodes = 1, ranks
     if devices < 1 or nodes < 1 or 0 < gpus < devices:
         raise DisentextError(f"cannot train on {devices} devices and {nodes} nodes ({gpus} GPUs)")
     check_batch_size(config.batch_size, ranks)
-    # Lightning takes any Slurm job for one whose tasks are this run's ranks.
-    tasks = int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))
-    launched = ranks > 1 and (tasks > 1 or TorchElasticEnvironment.detect())
-    if nodes > 1 and not launched and "MASTER_ADDR" not in os.environ:
-        raise DisentextError(
-            "--nodes needs one command on each node; start it with srun or torchrun"
-        )
-    started = int(os.environ.get("WORLD_SIZE", tasks))
-    if launched and started != ranks:
-        raise DisentextError(
-            f"{started} processes were started, but --devices times --nodes is {ranks}; "
-            "make them agree"
-        )
     bf16 = config.precision == "bf16" or (
         config.precision == "auto" and gpus and torch.cuda.is_bf16_supported(False)
     )
@@ -53,7 +49,7 @@ def make_trainer(
         devices=devices,
         num_nodes=nodes,
         strategy=DDPStrategy(broadcast_buffers=False) if ranks > 1 else "auto",
-        plugins=None if launched else [LightningEnvironment()],
+        plugins=[environment],
         precision="bf16-mixed" if bf16 else "32-true",
         max_steps=steps,
         callbacks=[ValidationStops(steps, config.validations)],
@@ -67,6 +63,24 @@ def make_trainer(
     )
     rank_zero_only.rank = trainer.global_rank  # type: ignore[attr-defined]
     return trainer
+
+
+def _environment(devices: int, nodes: int, gpus: int) -> ClusterEnvironment:
+    """Who starts the ranks: torchrun, srun, or this process."""
+    ranks, torchrun = devices * nodes, TorchElasticEnvironment.detect()
+    if ranks > 1 and (torchrun or step_tasks() > 1):
+        started = int(os.environ["WORLD_SIZE"]) if torchrun else step_tasks()
+        if started != ranks:
+            raise DisentextError(
+                f"{started} processes were started, but --devices times --nodes is {ranks}; "
+                "make them agree"
+            )
+        return TorchElasticEnvironment() if torchrun else SlurmTasks(own_gpu=gpus == 1)
+    if nodes > 1 and "MASTER_ADDR" not in os.environ:
+        raise DisentextError(
+            "--nodes needs one command on each node; start it with srun or torchrun"
+        )
+    return LightningEnvironment()
 
 
 def connect(trainer: Any) -> None:

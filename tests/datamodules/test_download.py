@@ -1,5 +1,6 @@
 import hashlib
 import io
+import multiprocessing
 import os
 import zipfile
 
@@ -10,7 +11,7 @@ from disentext.errors import DisentextError
 
 
 def files_in(folder):
-    return sorted(path.name for path in folder.rglob("*") if path.is_file())
+    return sorted(p.name for p in folder.rglob("*") if p.is_file() and p.parent.name != ".locks")
 
 
 def test_a_file_is_downloaded_once(mirror, data_dir, monkeypatch):
@@ -32,6 +33,30 @@ def test_a_bad_download_leaves_nothing(mirror, data_dir, fault):
     with pytest.raises(DisentextError, match=r"checksum|cannot download"):
         download.fetch([pin])
     assert files_in(data_dir) == []
+
+
+@pytest.mark.parametrize("archived", [False, True])
+def test_eight_processes_cause_one_download_though_its_connection_drops(archived, mirror, data_dir):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr("a.txt", "hello\n")
+    pin = mirror.publish(*(("c/a.zip", buffer.getvalue()) if archived else ("c/a.txt", "hello\n")))
+    mirror.dropped_once.add(pin.name)
+    context = multiprocessing.get_context("fork")
+    together = context.Barrier(8)
+
+    def need():
+        together.wait()
+        download.unpack(pin, ["c/a.txt"]) if archived else download.fetch([pin])
+        assert download.require("c/a.txt").read_text() == "hello\n"
+
+    processes = [context.Process(target=need) for _ in range(8)]
+    for process in processes:
+        process.start()
+    for process in processes:
+        process.join(120)
+    assert [process.exitcode for process in processes] == [0] * 8
+    assert mirror.requests == [pin.name] * 2  # The one that was dropped, and the one that worked.
 
 
 def test_the_error_says_which_files_to_put_where(mirror, data_dir):

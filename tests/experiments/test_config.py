@@ -1,7 +1,6 @@
 import json
 
 import pytest
-import torch
 
 from disentext.errors import DisentextError
 from disentext.experiments.config import PROFILES, RunConfig, methods, resolve
@@ -12,8 +11,8 @@ SHORT |= {"train.dev_size": 20, "train.log_every": 2}
 
 
 @pytest.mark.parametrize(("gpu", "profile"), [(False, "cpu"), (True, "gpu")])
-def test_the_default_profile_follows_the_device(gpu, profile, monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: gpu)
+def test_the_default_profile_follows_the_device(gpu, profile, gpus):
+    gpus(int(gpu))
     assert resolve({}).profile == profile
 
 

@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from disentext.datamodules import download
 from disentext.datamodules.pins import Pin
 
 
@@ -13,6 +14,7 @@ class Mirror:
 
     def __init__(self, folder):
         self.folder, self.requests, self.broken = folder, [], set()
+        self.dropped_once = set()
 
     def publish(self, name, content):
         content = content.encode() if isinstance(content, str) else content
@@ -39,12 +41,15 @@ def mirror(tmp_path, monkeypatch, data_dir):
             mirror.requests.append(self.path[1:])
 
         def copyfile(self, source, target):
-            target.write(source.read(3 if self.path[1:] in mirror.broken else -1))
+            name = self.path[1:]
+            dropped = name in mirror.dropped_once and mirror.requests.count(name) == 1
+            target.write(source.read(3 if dropped or name in mirror.broken else -1))
 
     handler = functools.partial(Handler, directory=mirror.folder)
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
         mirror.url = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.setenv("DISENTEXT_MIRROR", mirror.url)
+        monkeypatch.setattr(download, "PAUSES", (0.05, 0.05))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
         yield mirror

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 
+from disentext import devices
 from disentext.experiments.config import resolve
 from disentext.experiments.training.fit import train
 from disentext.files import cached
@@ -110,3 +111,9 @@ def smoke_run(private_folders):
         )
 
     return get
+
+
+@pytest.fixture
+def gpus(monkeypatch):
+    """Make it seem that this process has found so many usable GPUs."""
+    return lambda count: monkeypatch.setattr(devices, "_decided", devices.GPUs(count))

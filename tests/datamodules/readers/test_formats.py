@@ -251,3 +251,12 @@ def test_only_an_id_goes_to_the_hub(tmp_path, monkeypatch, hub_dataset):
         with pytest.raises(DisentextError, match="no such file"):
             read(mistyped)
     assert asked == [("lab/reviews", "en", "v1"), ("reviews", None, None), ("lab/gone", None, None)]
+
+
+def test_a_hub_id_without_its_owner_is_told_so(monkeypatch):
+    def refuse(**_):
+        raise ValueError("Repository id must be 'namespace/name'")
+
+    monkeypatch.setattr("datasets.load_dataset", refuse)
+    with pytest.raises(DisentextError, match="lacks its owner, as in OWNER/imdb"):
+        list(own.source(DataConfig("hf:imdb")).rows(Notes()))

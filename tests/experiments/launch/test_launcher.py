@@ -9,7 +9,6 @@ from contextlib import closing
 from unittest.mock import MagicMock
 
 import pytest
-import torch
 
 from disentext.errors import DisentextError
 from disentext.experiments.launch.job import Job
@@ -79,8 +78,8 @@ def test_a_worker_saves_and_stops_if_its_launcher_is_killed(tiny, tmp_path, unti
     until(lambda: "SIGTERM: saved at step" in job.log.read_text())
 
 
-def test_each_worker_gets_one_of_the_visible_gpus(tiny, tmp_path, monkeypatch):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+def test_each_worker_gets_one_of_the_visible_gpus(tiny, tmp_path, monkeypatch, gpus):
+    gpus(2)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,7")
     pool = LocalPool(None)
     assert pool.context.get_start_method() == "spawn"

@@ -1,9 +1,15 @@
 """On the real Slurm that `make test-cluster` starts: one node with two processors."""
 
+import io
 import os
+import re
+import shlex
 import signal
 import subprocess
+import sys
 import threading
+import zipfile
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -11,12 +17,15 @@ import pytest
 import yaml
 
 from disentext.cli import main
+from disentext.datamodules import pins
 from disentext.errors import DisentextError
 from disentext.experiments.launch.job import Job
 from disentext.experiments.launch.launcher import launch
+from disentext.experiments.launch.slurm import SlurmPool
 from disentext.experiments.sweeps.state import Sweep
 from disentext.experiments.training.fit import train
-from disentext.files import read_json
+from disentext.files import cache_dir, read_json, write_json
+from tests.support.wandb_files import records
 
 pytestmark = pytest.mark.cluster
 
@@ -47,6 +56,7 @@ def test_a_sweep_job_is_preempted_then_warned_and_ends_as_if_unbroken(
     (path := tmp_path / "spec.yaml").write_text(yaml.safe_dump(spec))
     out = tmp_path / "sweep"
     command = ["sweep", str(path), "--out", str(out), "--launcher", "slurm", "--workers", "1"]
+    command += ["--wandb", "offline"]
     run, id_file = out / "trial-0" / "seed-0", out / "trial-0" / "seed-0.slurm"
 
     def killed_once_submitted():
@@ -77,22 +87,94 @@ def test_a_sweep_job_is_preempted_then_warned_and_ends_as_if_unbroken(
     assert log.count("Launched") == 1  # The second launcher took the first one's jobs over.
     assert "Restarts=2" in slurm("scontrol", "show", "job", job)
     assert [trial.state for trial in Sweep.load(out).trials] == ["finished", "finished"]
+    parts = [record.run for record in records(run) if record.HasField("run")]
+    assert len(parts) == 3 and {(part.run_id, part.resume) for part in parts} == {
+        (parts[0].run_id, True)
+    }
     train(tiny(**steps), tmp_path / "unbroken")
     assert outcome(run) == outcome(tmp_path / "unbroken")
 
 
-def test_reproduce_runs_a_job_of_two_ranks(tmp_path, settings, capsys):
+def test_after_prepare_a_job_of_two_ranks_needs_no_download(
+    tmp_path, settings, capsys, mirror, monkeypatch
+):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr("glove.6B.300d.txt", "soup" + " 1" * 16 + " 2" * 16)
+    monkeypatch.setattr(pins, "GLOVE", mirror.publish(pins.GLOVE.name, buffer.getvalue()))
     pairs = [f"{key}={value}" for key, value in settings.items() if key.startswith("train.")]
-    command = ["reproduce", "table1", "--data=toy", "--profile=smoke", "--methods=idel"]
+    table = ["table1", "--data=toy", "--profile=smoke", "--methods=idel"]
+    table += ["--set", "model.vectors=glove", *pairs]
+    assert main(["prepare", *table]) == 0 and mirror.requests == [pins.GLOVE.name]
+    built = sorted(cache_dir().glob("*/*/"))
+    (mirror.folder / pins.GLOVE.name).unlink()
+
     options = ["--runs", str(tmp_path), "--slurm", "ntasks_per_node=2", "time=0:20:00"]
-    assert main([*command, *options, "--launcher=slurm", "--set", *pairs]) == 0
+    command = ["reproduce", *table, *options, "--launcher=slurm"]
+    assert main([*command, "--dry-run"]) == 0
+    (foretold,) = (line for line in capsys.readouterr().out.splitlines() if line[:6] == "sbatch")
+    assert main(command) == 0
     assert "ours, 1 seed" in capsys.readouterr().out
     assert read_json(tmp_path / "toy/smoke/idel/seed-0/metrics.json")["hardware"][:7] == "2 cores"
+    assert mirror.requests == [pins.GLOVE.name] and sorted(cache_dir().glob("*/*/")) == built
+    script = next(tmp_path.rglob("*_submission.sh")).read_text()
+    assert foretold == " ".join(["sbatch", *re.findall("#SBATCH (.*)", script)])
+
+
+@pytest.mark.parametrize(
+    ("options", "count"),
+    [
+        ({}, 1),
+        ({"mem_per_gpu": "1G"}, 1),
+        ({"cpus_per_gpu": 1}, 1),
+        ({"gres": "gpu:2"}, 2),
+        ({"gpus_per_node": 2}, 2),
+        ({"gpus_per_task": 1, "ntasks_per_node": 2}, 2),
+        ({"additional_parameters": {"gpus": 2}}, 2),
+    ],
+    ids=str,
+)
+def test_each_spelling_gets_its_gpus_from_inside_a_job(options, count, tiny, tmp_path, monkeypatch):
+    monkeypatch.setenv("SLURM_JOB_ID", "999")
+    monkeypatch.setenv("SBATCH_PARTITION", "urgent")
+    granted = tmp_path / "granted"
+    report = f'echo "$SLURM_JOB_PARTITION $SLURM_JOB_GPUS" > {shlex.quote(str(granted))}; exit'
+    with closing(SlurmPool(tmp_path, None, options | {"setup": [report]})) as pool:
+        pool.submit([Job(tiny(profile="gpu"), tmp_path / "run")])
+        while not pool.wait():
+            pass
+    partition, gpus = granted.read_text().split()
+    assert (partition, len(gpus.split(","))) == ("urgent", count)
+
+
+def test_a_job_that_cannot_use_its_gpu_fails_at_once(tiny, tmp_path):
+    job = Job(tiny(), tmp_path / "run")
+    ((_, error),) = launch([job], "slurm", slurm={"gres": "gpu:1"})
+    assert error.startswith("this needs a GPU, but") and not job.out.exists()
+
+
+def test_srun_inside_salloc_starts_the_ranks(tiny, tmp_path):
+    write_json(tmp_path / "config.json", tiny().to_dict())
+    command = [sys.executable, "-m", "disentext", "train", "--config=config.json", "--out=run"]
+    allocation = ["salloc", "--job-name=interactive", "--ntasks-per-node=2", "srun"]
+    done = subprocess.run(
+        [*allocation, *command, "--devices=2"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert (done.returncode, done.stdout) == (0, "run\n"), done.stderr
+    assert read_json(tmp_path / "run" / "metrics.json")["hardware"][:7] == "2 cores"
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"partition": "absent"}, "(?i)sbatch failed.*invalid partition"), ({"tiem": 5}, "tiem")],
+    [
+        ({"partition": "absent"}, "(?i)sbatch failed.*invalid partition"),
+        ({"tiem": 5}, "tiem"),
+        ({"gres": "gpu:9"}, "sbatch failed.*--profile cpu"),
+    ],
 )
 def test_bad_options_get_one_line(tiny, tmp_path, options, message):
     with pytest.raises(DisentextError, match=message):

@@ -88,9 +88,9 @@ def test_a_new_seed_of_a_row_follows_the_stored_one(cli, stored, launched):
 
 @pytest.mark.parametrize(("version", "profile"), [("0.1.0", "paper"), ("0.2.0", "gpu")])
 def test_work_begun_under_the_old_default_profile_stays_there(
-    version, profile, cli, stored, launched, monkeypatch
+    version, profile, cli, stored, launched, monkeypatch, gpus
 ):
-    monkeypatch.setattr(config, "default_profile", lambda: "gpu")
+    gpus(1)
     monkeypatch.setattr("disentext.experiments.training.fit.train", lambda *_, **__: None)
     stored("paper", version)
     status, out, err = cli(*IDEL)
@@ -100,3 +100,12 @@ def test_work_begun_under_the_old_default_profile_stays_there(
 
     cli("reproduce", "table3", "--data", "toy")
     assert [job.config.profile for job in launched] == [profile] * 3
+
+
+@pytest.mark.parametrize(("begun", "profile"), [("cpu", "cpu"), ("smoke", "gpu"), (None, "gpu")])
+def test_slurm_defaults_to_gpu_unless_the_table_was_begun(begun, profile, cli, stored, launched):
+    if begun:
+        stored(begun)
+    _, _, err = cli("reproduce", "table3", "--data", "toy", "--launcher", "slurm")
+    assert [job.config.profile for job in launched] == [profile] * 3
+    assert ("begun under the cpu profile" in err) == (begun == "cpu")

@@ -95,14 +95,14 @@ def test_killed_during_and_just_after_the_save_of_each_file(
     while (status := forks(attempt)[0]) == -signal.SIGKILL:
         pass
     assert status == 0
-    assert len(list(deaths.glob("*-step-*"))) == 10
+    assert len(list(deaths.glob("*-step-*"))) == 14
     for name in "during-model.pt", "after-history.json", "during-metrics.json":
         assert (deaths / name).exists()
     assert outcome(out) == outcome(unbroken)
     assert not list(out.rglob("*.partial"))
 
 
-@pytest.mark.parametrize(("number", "step"), list(zip(STOPS, [3, 6, 7, 11], strict=True)))
+@pytest.mark.parametrize(("number", "step"), list(zip(STOPS, [3, 5, 7, 11], strict=True)))
 def test_a_signal_saves_at_that_very_batch(number, step, tiny, tmp_path, unbroken, outcome):
     before = signal.getsignal(number)
     assert stop_at(step, tiny(), tmp_path, number) == 128 + number
@@ -111,9 +111,38 @@ def test_a_signal_saves_at_that_very_batch(number, step, tiny, tmp_path, unbroke
     assert outcome(tmp_path) == outcome(unbroken)
 
 
-def test_a_signal_in_the_last_batch_lets_the_run_finish(tiny, tmp_path, unbroken, outcome):
-    assert stop_at(12, tiny(), tmp_path) == 143
+@pytest.mark.parametrize("step", [6, 12])
+def test_a_signal_before_a_validation_does_not_wait_for_it(step, tiny, tmp_path, unbroken, outcome):
+    assert stop_at(step, tiny(), tmp_path) == 143
+    assert resume(tiny(), tmp_path) == step - 1
     assert outcome(tmp_path) == outcome(unbroken)
+
+
+@pytest.mark.parametrize(
+    ("during", "step"),
+    [("disentext.lightning_modules.IDEL.rewrite", 5), (f"{train.__module__}.calibrate", 11)],
+    ids=["a validation", "the choice of strength"],
+)
+def test_long_work_is_abandoned_at_once(
+    during, step, tiny, tmp_path, unbroken, outcome, monkeypatch
+):
+    def signalled(*_):
+        signal.raise_signal(signal.SIGTERM)
+        raise AssertionError("it went on")
+
+    with monkeypatch.context() as patch, pytest.raises(Stopped):
+        patch.setattr(during, signalled)
+        train(tiny(), tmp_path)
+    assert resume(tiny(), tmp_path) == step
+    assert outcome(tmp_path) == outcome(unbroken)
+
+
+@pytest.mark.parametrize(("minutes", "steps"), [(0, [2, 3]), (5, [])])
+def test_checkpoints_also_come_by_time(minutes, steps, tiny, tmp_path):
+    config = tiny(**{"train.checkpoint_every": 1000, "train.checkpoint_minutes": minutes})
+    with pytest.raises(SystemExit):
+        train(config, tmp_path, callbacks=[At(4, sys.exit)])
+    assert saved(tmp_path) == steps
 
 
 def test_a_damaged_checkpoint_falls_back(tiny, tmp_path, unbroken, outcome):

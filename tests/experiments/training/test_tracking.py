@@ -4,7 +4,6 @@ import json
 import os
 import re
 import signal
-import struct
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -12,7 +11,6 @@ from pathlib import Path
 import pytest
 import pytorch_lightning as pl
 import wandb
-from wandb.proto.wandb_internal_pb2 import Record
 
 from disentext.cli import main
 from disentext.experiments.reports.table import Spread, Table
@@ -21,26 +19,11 @@ from disentext.experiments.settings import read_yaml
 from disentext.experiments.training import tracking
 from disentext.experiments.training.fit import train
 from disentext.signals import Stopped
+from tests.support.wandb_files import records
 
 ROOT = Path(__file__).parents[3]
-BLOCK = 32_768
 
 pytestmark = pytest.mark.filterwarnings("ignore:Pydantic V1")  # From wandb-workspaces.
-
-
-def records(folder):
-    """After a 7-byte header come blocks of fragments: checksum, length, kind, bytes."""
-    for file in sorted(folder.glob("wandb/offline-run-*/*.wandb")):
-        data, place, message = file.read_bytes(), 7, b""
-        while place + 7 <= len(data):
-            if -place % BLOCK in range(1, 7):
-                place += -place % BLOCK
-            _, size, kind = struct.unpack_from("<IHB", data, place)
-            message += data[place + 7 : place + 7 + size]
-            place += 7 + size
-            if kind in (1, 4):  # A whole record, or its last fragment.
-                yield Record.FromString(message)
-                message = b""
 
 
 def history(folder):
@@ -126,7 +109,7 @@ def test_an_offline_run_holds_what_the_docs_and_the_workspace_name(
     assert not server.requests
 
     first, resumed = (r.run for r in records(out) if r.HasField("run"))
-    assert first.run_id == resumed.run_id
+    assert first.run_id == resumed.run_id and first.resume and resumed.resume
     assert (first.project, first.run_group) == ("disentext", "toy/smoke/idel")
     assert (first.display_name, list(first.tags)) == ("idel/seed-0", ["idel", "toy", "smoke"])
     config = {item.key: json.loads(item.value_json) for item in first.config.update}

@@ -60,6 +60,15 @@ class SignalSecondRank(pl.Callback):
             os.kill(os.getpid(), signal.SIGTERM)
 
 
+class SignalInValidation(pl.Callback):
+    def on_validation_batch_start(self, trainer, *_):
+        if trainer.global_rank == 1:
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    def on_validation_end(self, trainer, module):
+        raise AssertionError("the validation was not abandoned")
+
+
 def ending(function):
     try:
         function()
@@ -97,6 +106,12 @@ def train_pair(forks, tiny, root):
                 run(config, f"{name}/broken", SignalSecondRank()),
                 run(config, f"{name}/broken"),
             ]
+        uneven = tiny(**ODD)
+        endings["validation"] = [
+            run(uneven, "validation/whole"),
+            run(uneven, "validation/broken", SignalInValidation()),
+            run(uneven, "validation/broken"),
+        ]
         endings["buffer"] = run(tiny(), "buffer/run", RunningMean(), Replica(root / "buffer"))
         endings["refused"] = run(tiny(seed=1), "buffer/run")
         write_json(root / f"endings-{number}.json", endings)
@@ -142,7 +157,7 @@ def test_validation_equals_that_of_one_process(pair, name, tiny, tmp_path, monke
     torch.testing.assert_close(means, weights["style_vectors"])
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", [*CASES, "validation"])
 def test_a_signal_to_one_rank_stops_both_and_the_resume_is_exact(pair, name, outcome):
     first, second = endings(pair, name)
     assert (first[1:], second[1:]) == ([143, "finished"], [0, "finished"])
@@ -193,7 +208,6 @@ def test_the_command_starts_its_ranks_and_stops_them_on_ctrl_c(tmp_path, until, 
 def test_ranks_that_could_never_meet_are_refused(
     tiny, monkeypatch, devices, nodes, environment, message
 ):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
     for name, value in environment.items():
         monkeypatch.setenv(name, value)
     with pytest.raises(DisentextError, match=message):

@@ -1,0 +1,84 @@
+"""Whether this process has GPUs that it can use. It is decided once, by running a kernel.
+
+torch may count a GPU that it cannot use, such as one whose driver or architecture is too old for
+its build. So nothing else asks `torch.cuda` that question.
+"""
+
+import logging
+import os
+import shutil
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from typing import NamedTuple
+
+from disentext.errors import DisentextError
+
+log = logging.getLogger(__name__)
+
+OTHER_BUILD = 'install a torch build that suits it, with make install TORCH="PIP ARGUMENTS"'
+
+
+class GPUs(NamedTuple):
+    usable: int
+    why_none: str = ""
+    present: bool = True  # Whether the machine seems to have one, usable or not.
+
+
+_decided: GPUs | None = None
+
+
+def gpu_count(*, apart: bool = False) -> int:
+    """How many usable GPUs there are.
+
+    A launcher finds out `apart`, in another process. It would otherwise keep memory on a GPU,
+    and in exclusive mode all of that GPU, from its own workers.
+    """
+    return _decide(apart).usable
+
+
+def best_device() -> str:
+    return "cuda" if gpu_count() else "cpu"
+
+
+def require_gpu() -> None:
+    if not gpu_count():
+        raise DisentextError(f"this needs a GPU, but {_decide(False).why_none}")
+
+
+def _decide(apart: bool) -> GPUs:
+    import torch
+
+    global _decided
+    if _decided is None:
+        if apart and torch.cuda.device_count():
+            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+                _decided = pool.submit(_probe).result()
+        else:
+            _decided = _probe()
+        if _decided.present and not _decided.usable:
+            log.warning("No GPU is used: %s", _decided.why_none)
+    return _decided
+
+
+def _probe() -> GPUs:
+    import torch
+
+    if not (count := torch.cuda.device_count()):
+        hidden = os.environ.get("CUDA_VISIBLE_DEVICES") == ""
+        if torch.backends.cuda.is_built() or hidden:
+            return GPUs(0, "none is visible; check nvidia-smi and CUDA_VISIBLE_DEVICES", False)
+        has_driver = bool(shutil.which("nvidia-smi"))
+        return GPUs(
+            0, f"this torch was built without CUDA; if there is one, {OTHER_BUILD}", has_driver
+        )
+    # Each rank tries its own GPU, or they would all keep memory on the first.
+    index = int(os.environ.get("LOCAL_RANK") or os.environ.get("SLURM_LOCALID") or 0) % count
+    try:
+        with warnings.catch_warnings(action="ignore"):  # They repeat the error, at length.
+            (torch.ones(1, device=f"cuda:{index}") + 1).item()
+    except (RuntimeError, AssertionError) as error:
+        cause = str(error).strip().partition("\n")[0].partition(". ")[0]
+        mend = "free it" if "out of memory" in cause or "busy" in cause else OTHER_BUILD
+        return GPUs(0, f"torch {torch.__version__} cannot run on the one here ({cause}); {mend}")
+    return GPUs(count)

@@ -1,0 +1,96 @@
+"""What a launch would do, and roughly what it would cost. It reads files and changes nothing."""
+
+import math
+import shlex
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from disentext.devices import gpu_count
+from disentext.experiments.config import GPU_PROFILES
+from disentext.experiments.launch.launcher import check_launcher, common_folder, default_workers
+from disentext.experiments.launch.sbatch import SbatchOptions
+from disentext.experiments.runs.directory import Run
+
+
+class Cost(NamedTuple):
+    """Of one run of IDEL on Yelp. The times on a GPU, and all of `paper`'s, are guesses."""
+
+    cpu_minutes: int
+    gpu_minutes: int
+    megabytes: int  # With its checkpoints, which go when it finishes.
+
+
+COSTS = {
+    "smoke": Cost(1, 1, 5),
+    "cpu": Cost(20, 10, 100),
+    "gpu": Cost(70, 15, 200),
+    "paper": Cost(20_000, 180, 2000),
+}
+
+
+class PlannedRun(NamedTuple):
+    folder: Path
+    profile: str
+    done: bool
+
+    @property
+    def state(self) -> str:
+        run = Run(self.folder)
+        if self.done:
+            return "skip"
+        return "score" if run.finished else "resume" if run.record_file.exists() else "train"
+
+
+class Forecast:
+    def __init__(
+        self,
+        runs: Sequence[PlannedRun],
+        launcher: str,
+        workers: int | None,
+        slurm: Mapping[str, Any],
+        folder: Path | None = None,
+    ) -> None:
+        """`folder` is where Slurm's files go, if not beside the runs."""
+        check_launcher(launcher, workers)
+        self.runs, self.todo = runs, [run for run in runs if not run.done]
+        self.sbatch = None
+        if launcher == "slurm":
+            folder = folder or common_folder([run.folder for run in self.todo])
+            self.sbatch = SbatchOptions(folder.absolute(), workers, slurm)
+        limit = self.sbatch.workers if self.sbatch else workers or default_workers()
+        self.at_once = max(min(limit, len(self.todo)), 1)
+
+    def summary(self) -> str:
+        profiles = ", ".join(dict.fromkeys(run.profile for run in self.runs))
+        costs = [(COSTS[run.profile], self._on_gpu(run.profile)) for run in self.todo]
+        minutes = [cost.gpu_minutes if gpu else cost.cpu_minutes for cost, gpu in costs]
+        total = math.ceil(len(minutes) / self.at_once) * max(minutes, default=0)
+        megabytes = sum(cost.megabytes for cost, _ in costs)
+        return (
+            f"Profile {profiles}: {len(self.todo)} of {len(self.runs)} runs to do, "
+            f"{self.at_once} at a time, in roughly {total:,} min and {megabytes:,} MB of disk"
+        )
+
+    def text(self) -> str:
+        lines = [*(f"{run.state:6}  {run.folder}" for run in self.runs), "", f"{self.summary()}."]
+        kinds = Counter(run.profile for run in self.todo)
+        count = self.sbatch.devices * self.sbatch.nodes if self.sbatch else 1
+        for profile in kinds:
+            device = "GPU" if self._on_gpu(profile) else "CPU process"
+            lines.append(f"Devices for each run at {profile}: {count} × {device}.")
+        if self.sbatch:
+            arrays = Counter(run.profile in GPU_PROFILES for run in self.todo)
+            # Other inherited variables are left out: one of them is a credential.
+            inherited = self.sbatch.inherited().items()
+            own = [f"{k}={shlex.quote(v)}" for k, v in inherited if k.startswith("SBATCH_")]
+            for gpu, jobs in arrays.items():
+                lines.append(" ".join([*own, "sbatch", *self.sbatch.lines(gpu, jobs)]))
+        lines.append("The time is a guess from Yelp at the preset's length, without any queueing.")
+        return "\n".join(lines) + "\n"
+
+    def _on_gpu(self, profile: str) -> bool:
+        if self.sbatch:
+            return self.sbatch.asks_for_gpu(profile in GPU_PROFILES)
+        return gpu_count(apart=True) > 0

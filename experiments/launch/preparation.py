@@ -1,0 +1,32 @@
+"""Fetch and build, before any job starts, all that the jobs will need.
+
+Compute nodes often have no network, and many jobs should not each wait for the same file.
+"""
+
+from collections.abc import Iterable
+from dataclasses import astuple
+
+from disentext.datamodules.corpus import Corpus
+from disentext.datamodules.download import glove_file
+from disentext.datamodules.sources import load_corpus
+from disentext.datamodules.vectors import corpus_word2vec
+from disentext.experiments.config import RunConfig, method_class
+from disentext.experiments.scoring.outputs import build_evaluator
+
+
+def prepare(configs: Iterable[RunConfig], *, evaluate: bool, pretrained: bool = False) -> None:
+    """`evaluate` adds the judges of the test set, and `pretrained` the pretrained ones."""
+    corpora: dict[tuple, Corpus] = {}
+    for config in configs:
+        if (key := astuple(config.data)) not in corpora:
+            corpora[key] = load_corpus(config.data)
+            _ = corpora[key].selection_classifier
+            if evaluate:
+                evaluator = build_evaluator(corpora[key], pretrained=pretrained)
+                # A pretrained judge fetches its weights when it first reads a sentence.
+                evaluator.measures(evaluator.data.sources)
+        method_class(config.method).lexicon(corpora[key])
+        if config.model.vectors == "glove":
+            glove_file()
+        elif config.model.vectors == "word2vec":
+            corpus_word2vec(corpora[key], config.model.embedding_dim)

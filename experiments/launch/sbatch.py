@@ -1,0 +1,85 @@
+"""What a job asks of Slurm. None of this needs Slurm to be there."""
+
+import os
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from disentext.errors import DisentextError
+
+MAX_ARRAY = 1000  # Slurm's default limit.
+GPU_COUNTS = ("gpus", "num_gpus", "gpus_per_node", "gpus_per_task", "gpus_per_socket")
+RESOURCE_LISTS = ("gres", "tres_per_task")
+# sbatch reads SBATCH_PARTITION for --partition, and so on, but for these.
+VARIABLES = {"time": "SBATCH_TIMELIMIT", "mem": "SBATCH_MEM_PER_NODE"}
+USERS_OWN = ("SBATCH_", "SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT")
+
+
+class SbatchOptions:
+    """`given` has submitit's names for sbatch's options. A job has a task for each rank."""
+
+    def __init__(self, folder: Path, workers: int | None, given: Mapping[str, Any]) -> None:
+        self.folder, self.workers, self.given = folder / "slurm", workers or MAX_ARRAY, given
+        self.devices, self.nodes = given.get("ntasks_per_node", 1), given.get("nodes", 1)
+        if not all(type(count) is int and count > 0 for count in (self.devices, self.nodes)):
+            raise DisentextError("Slurm's ntasks_per_node and nodes must be positive whole numbers")
+        self.extra = given.get("additional_parameters", {})
+        if not isinstance(self.extra, Mapping):
+            raise DisentextError("Slurm's additional_parameters must be a mapping, as in {a: b}")
+        self.named = {str(k).replace("-", "_"): v for k, v in {**given, **self.extra}.items()}
+        self.lines(gpu=False, jobs=1)
+
+    def gpu_request(self) -> str | None:
+        """The user's own, if there is one. `mem_per_gpu` and the like ask for none."""
+        for key in GPU_COUNTS + RESOURCE_LISTS:
+            value = self.named.get(key, os.environ.get(f"SBATCH_{key.upper()}"))
+            if value is not None and (key in GPU_COUNTS or "gpu" in str(value)):
+                return str(value)
+        return None
+
+    def asks_for_gpu(self, gpu: bool) -> bool:
+        """`gpu` says whether the job's profile is meant for one."""
+        request = self.gpu_request()
+        return gpu if request is None else request.rpartition(":")[2] != "0"
+
+    def parameters(self, gpu: bool) -> dict[str, Any]:
+        defaults = {"job_name": "disentext", "time": 240, "array_parallelism": self.workers}
+        if gpu and self.gpu_request() is None:
+            defaults["gpus_per_node"] = self.devices
+        fixed = {"ntasks_per_node": self.devices, "stderr_to_stdout": True}
+        extra = {"additional_parameters": {"requeue": True, **self.extra}}
+        return {**defaults, **self.given, **fixed, **extra}
+
+    def lines(self, gpu: bool, jobs: int) -> list[str]:
+        """The options of the script that submits so many jobs, as submitit writes them."""
+        from submitit.slurm.slurm import _make_sbatch_string
+
+        # submitit warns that cpus_per_gpu needs gpus_per_task, but Slurm takes any GPU request.
+        warnings.filterwarnings("ignore", '"cpus_per_gpu" requires')
+        array = min(jobs, MAX_ARRAY) if jobs > 1 else None
+        try:
+            script = _make_sbatch_string("", self.folder, map_count=array, **self.parameters(gpu))
+        except (ValueError, TypeError) as error:
+            cause = str(error).splitlines()[0].removeprefix("_make_sbatch_string() got an ")
+            raise DisentextError(
+                f"bad Slurm options ({cause}); use submitit's names, such as partition, time and "
+                "mem, and put any others under additional_parameters"
+            ) from error
+        return [line[8:] for line in script.splitlines() if line.startswith("#SBATCH ")]
+
+    def inherited(self) -> dict[str, str]:
+        """The user's variables that reach sbatch. They would override options that were named."""
+        named = {VARIABLES.get(key, f"SBATCH_{key.upper()}") for key in self.named}
+        return {k: v for k, v in os.environ.items() if k.startswith(USERS_OWN) and k not in named}
+
+    @contextmanager
+    def environment(self) -> Iterator[None]:
+        """Hide the variables of an enclosing job, which would leak into the new ones."""
+        from submitit.helpers import clean_env
+
+        kept = self.inherited()
+        with clean_env(["CUDA_VISIBLE_DEVICES"] if "SLURM_JOB_ID" in os.environ else []):
+            os.environ.update(kept)
+            yield
