@@ -2,7 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-TORCH ?=
+TORCH :=
 READY := $(VENV)/.ready
 
 PROFILE ?=
@@ -26,6 +26,7 @@ install: $(READY) ## Install into .venv, at the tested versions
 
 # The stamp holds the environment's path, so that a move is noticed.
 $(READY): pyproject.toml constraints.txt
+	rm -f $@
 	$(PYTHON) scripts/install.py $(VENV) $(TORCH)
 	echo '$(abspath $(VENV))' > $@
 ifneq ($(shell cat $(READY) 2>/dev/null)$(TORCH),$(abspath $(VENV)))
@@ -69,7 +70,7 @@ lint: $(READY) ## Run ruff and mypy, and check the direction of imports
 		cp -rs "$(CURDIR)/$$part" build/lint/disentext/; done
 	cd build/lint && "$(abspath $(BIN))/mypy" --config-file ../../pyproject.toml \
 		--cache-dir ../mypy -p disentext -p benchmarks -p scripts
-	cd build/lint && "$(abspath $(BIN))/lint-imports" --config ../../pyproject.toml --no-cache --no-logo
+	cd build/lint && "$(abspath $(BIN))/lint-imports" ../../pyproject.toml --no-cache --no-logo
 
 bench: $(READY) ## Measure speed and memory into build/bench.json
 	$(BIN)/python -m benchmarks $(ARGS)
@@ -85,6 +86,8 @@ prepare-%: $(READY) ## Fetch and build what a table's jobs will need, as in prep
 .PHONY: docs
 docs: $(READY) ## Remake the tables and figures from results/, and copy them into the pages
 	$(BIN)/disentext reproduce all --no-train --profile cpu --seeds 0 1 2 --results results > /dev/null
+	$(BIN)/disentext reproduce table1-curves --no-train --profile gpu --data yelp --results results > /dev/null
+	$(BIN)/disentext reproduce penalties --no-train --profile smoke --seeds 0 1 2 --results results > /dev/null
 	$(BIN)/python -m benchmarks.pages
 
 .PHONY: leaderboard

@@ -14,13 +14,13 @@ import numpy as np
 
 from disentext.datamodules.download import published_outputs
 from disentext.errors import DisentextError
-from disentext.evaluation.bootstrap import paired_test
 from disentext.evaluation.evaluator import Evaluator
 from disentext.evaluation.metrics import METRICS
 from disentext.evaluation.selection import (
     next_style,
     score_rewrites,
 )
+from disentext.evaluation.significance import compare_methods
 from disentext.experiments.reports.table import Cell, Spread, Table
 from disentext.experiments.runs.loading import TrainedModel
 from disentext.experiments.scoring.outputs import build_evaluator, read_outputs
@@ -57,7 +57,9 @@ def against_published(models: list[TrainedModel], evaluator: Evaluator) -> Table
     rows.append([f"{RUNNER_UP}'s released outputs", *map(_score(evaluator, theirs).get, COLUMNS)])
     notes, other = [], evaluator.measures(theirs)
     for model, outputs in zip(models, ours, strict=True):
-        test = paired_test(evaluator.measures(outputs), other, evaluator.directions)["metrics"]
+        test = compare_methods([evaluator.measures(outputs)], [other], evaluator.directions)[
+            "metrics"
+        ]
         gaps = (
             f"{METRICS[key].heading} {test[key]['difference']:+.1f} (p = {test[key]['p']:.3f})"
             for key in ("joint", "pretrained_joint")

@@ -57,9 +57,12 @@ class RateDecay(Schedule):
         self.share = share
         require_share(self, "share")
 
+    def on_fit_start(self, trainer: pl.Trainer, module: TransferModule) -> None:
+        """This comes before a checkpoint restores the rates as they had decayed."""
+        self.rates = [group["lr"] for group in trainer.optimizers[0].param_groups]
+
     def apply(self, module: TransferModule, progress: float) -> None:
-        decays = self.share and not is_open_ended(module.trainer)
-        left = min((1 - progress) / self.share, 1.0) if decays else 1.0
-        optimizer = module.trainer.optimizers[0]
-        for group in optimizer.param_groups:
-            group["lr"] = optimizer.defaults["lr"] * left
+        if self.share and not is_open_ended(module.trainer):
+            groups = module.trainer.optimizers[0].param_groups
+            for group, rate in zip(groups, self.rates, strict=True):
+                group["lr"] = rate * min((1 - progress) / self.share, 1.0)

@@ -8,19 +8,24 @@ if TYPE_CHECKING:
     from disentext.model import Model
 
 
-def load(run: str | Path) -> "Model":
-    """Open a run directory or a Lightning checkpoint. It needs neither the corpus nor any cache."""
-    from disentext.experiments.runs.loading import TrainedModel, load_checkpoint
+def load(run: str | Path, *, method: str | Path | None = None) -> "Model":
+    """Open a run directory or a Lightning checkpoint. It needs neither the corpus nor any cache.
+
+    For a method of your own, `method` is its preset file, unless a package registers it.
+    """
+    from disentext.experiments.runs.loading import TrainedModel, load_checkpoint, open_run
     from disentext.model import Model
 
     path = Path(run).expanduser()
-    return Model(load_checkpoint(path) if path.is_file() else TrainedModel.load(path))
+    if path.is_file():
+        return Model(load_checkpoint(path, method))
+    return Model(TrainedModel.load(open_run(path, method)))
 
 
 def train(
     data: str | Path = "yelp",
     *,
-    method: str | None = None,
+    method: str | Path | None = None,
     profile: str | None = None,
     seed: int = 0,
     out: str | Path | None = None,
@@ -38,7 +43,7 @@ def train(
     config = resolve(named, settings or {})
     out = out or default_folder(config)
     fit.train(config, out)
-    return load(out)
+    return load(out, method=(settings or {}).get("method", method))
 
 
 def score(data: str | Path, outputs: Sequence[Any], *, pretrained: bool = False) -> dict[str, Any]:

@@ -4,12 +4,13 @@ torch may count a GPU that it cannot use, such as one whose driver or architectu
 its build. So nothing else asks `torch.cuda` that question.
 """
 
+import json
 import logging
 import os
 import shutil
+import subprocess
+import sys
 import warnings
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from typing import NamedTuple
 
 from disentext.errors import DisentextError
@@ -31,8 +32,8 @@ _decided: GPUs | None = None
 def gpu_count(*, apart: bool = False) -> int:
     """How many usable GPUs there are.
 
-    A launcher finds out `apart`, in another process. It would otherwise keep memory on a GPU,
-    and in exclusive mode all of that GPU, from its own workers.
+    A process that may start workers finds out `apart`, in another process. It would otherwise
+    keep memory on a GPU, in exclusive mode all of it, and could no longer fork.
     """
     return _decide(apart).usable
 
@@ -52,8 +53,10 @@ def _decide(apart: bool) -> GPUs:
     global _decided
     if _decided is None:
         if apart and torch.cuda.device_count():
-            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                _decided = pool.submit(_probe).result()
+            answer = subprocess.run([sys.executable, "-m", __name__], stdout=subprocess.PIPE).stdout
+            _decided = (
+                GPUs(*json.loads(answer)) if answer else GPUs(0, "trying it ended in a crash")
+            )
         else:
             _decided = _probe()
         if _decided.present and not _decided.usable:
@@ -82,3 +85,7 @@ def _probe() -> GPUs:
         mend = "free it" if "out of memory" in cause or "busy" in cause else OTHER_BUILD
         return GPUs(0, f"torch {torch.__version__} cannot run on the one here ({cause}); {mend}")
     return GPUs(count)
+
+
+if __name__ == "__main__":
+    print(json.dumps(_probe()))

@@ -1,11 +1,13 @@
 """Atomic writes, and a cache that parallel runs can share."""
 
+import csv
 import hashlib
+import io
 import json
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
@@ -40,6 +42,21 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=1, ensure_ascii=False) + "\n")
+
+
+def write_csv(path: Path, rows: Iterable[Iterable[Any]], *, for_excel: bool = False) -> None:
+    """Text that a spreadsheet would run as a formula gets an apostrophe before it.
+
+    `for_excel` adds the mark by which Excel knows UTF-8.
+    """
+    text = io.StringIO()
+    csv.writer(text).writerows([*map(inert, row)] for row in rows)
+    write_text(path, "\ufeff" * for_excel + text.getvalue())
+
+
+def inert(cell: Any) -> Any:
+    formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if formula else cell
 
 
 def read_json(path: Path) -> Any:

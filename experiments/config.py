@@ -1,6 +1,5 @@
 """A run's settings: a method's preset at one profile, then a config file, then overrides."""
 
-import importlib
 import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
@@ -11,6 +10,14 @@ from disentext.backbone.config import ModelConfig, TrainConfig
 from disentext.datamodules.config import BUILT_IN, DataConfig
 from disentext.devices import gpu_count
 from disentext.errors import DisentextError, unknown
+from disentext.experiments.methods import (
+    PROFILES,
+    SECTIONS,
+    Preset,
+    built_in,
+    find_preset,
+    registered,
+)
 from disentext.experiments.settings import flatten, merge, nest, read_yaml, typed
 from disentext.files import digest
 
@@ -21,9 +28,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 PRESETS = Path(__file__).parent / "presets"
-PROFILES = ("smoke", "cpu", "gpu", "paper")
 GPU_PROFILES = ("gpu", "paper")
-SECTIONS = ("data", "model", "loss", "train")
 DEFAULT_METHOD = "idel-plus"
 # Settings of `disentext train` that a Lightning Trainer has options of its own for.
 TRAINERS_OWN = (
@@ -41,6 +46,7 @@ LATER_SETTINGS = {
     "train.checkpoint_minutes",
     "model.swap_salience",
     "model.stray_discount",
+    "loss.penalty",
     "loss.fixed_variance",
     "loss.bound_on_means",
 }
@@ -53,18 +59,33 @@ class RunConfig:
     seed: int
     data: DataConfig
     model: ModelConfig
-    loss: Any  # The method's `options` class.
+    loss: Any  # The method's `options` class, or a dictionary while its code is not at hand.
     train: TrainConfig
     # The keys that the user gave, where the rest came from a preset. None stands for all.
     named: frozenset[str] | None = field(default=None, compare=False, repr=False)
+    preset: Preset | None = field(default=None, compare=False, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
-        return {key: value for key, value in asdict(self).items() if key != "named"}
+        values = asdict(replace(self, preset=None))
+        return {key: value for key, value in values.items() if key not in ("named", "preset")}
+
+    def require_preset(self) -> Preset:
+        if self.preset is None:
+            raise DisentextError(
+                f"this run is of the outside method {self.method}, and a run never chooses code to "
+                f"import; give --method path/to/{self.method}.yaml again (method= in Python), or "
+                "install the package that registers it"
+            )
+        return self.preset
+
+    @property
+    def cls(self) -> "type[TransferModule]":
+        return self.require_preset().cls
 
     def build(self, corpus: "Corpus") -> "TransferModule":
         """The untrained module."""
         settings = self.method, self.seed, self.model, self.loss, self.train
-        return method_class(self.method).for_corpus(corpus, *settings)
+        return self.cls.for_corpus(corpus, *settings)
 
     def laid_over(self, stored: "RunConfig") -> "RunConfig":
         """What the user named, with `stored` in the place of today's preset."""
@@ -72,7 +93,8 @@ class RunConfig:
             return self
         own = flatten(self.to_dict())
         values = merge(stored.to_dict(), nest({key: own[key] for key in self.named}))
-        return replace(RunConfig.from_dict(values), named=self.named)
+        same = self.preset if self.method == stored.method else None
+        return replace(RunConfig.from_dict(values, same), named=self.named)
 
     def changes(self, other: "RunConfig") -> list[str]:
         """How `other` differs. A corpus's path does not count, since files may move."""
@@ -89,16 +111,29 @@ class RunConfig:
         return shelf / (name or self.method) / f"seed-{self.seed}"
 
     @classmethod
-    def from_dict(cls, values: Mapping[str, Any], options: type | None = None) -> "RunConfig":
-        """Check every key and value, and fill in the defaults. `options` is the loss's class."""
-        options = options or method_class(values["method"]).options
+    def from_dict(
+        cls, values: Mapping[str, Any], own: Preset | None = None, options: type | None = None
+    ) -> "RunConfig":
+        """Check every key and value, and fill in the defaults.
+
+        The loss is checked against `options`, or else those of the method: its `own` preset, or
+        a built-in or registered one. The name in `values` is never taken for a path.
+        """
+        name = values["method"]
+        if not (own or options) and (name in methods() or name in registered()):
+            own = preset(name)
+        options = options or (own and own.cls.options)  # type: ignore[assignment]
         kinds: list[Any] = [DataConfig, ModelConfig, options, TrainConfig]
         seed = values["seed"]
         if type(seed) is not int or not 0 <= seed < 2**32:
             raise DisentextError(f"the seed must be a whole number from 0 to 2³² - 1, not {seed!r}")
         named = zip(kinds, SECTIONS, strict=True)
-        sections: list[Any] = [typed(kind, name, values.get(name, {})) for kind, name in named]
-        return cls(values["method"], values["profile"], seed, *sections)
+        sections: list[Any] = [
+            typed(kind, key, values.get(key, {})) if kind else dict(values.get(key, {}))
+            for kind, key in named
+        ]
+        data, model, loss, train = sections
+        return cls(name, values["profile"], seed, data, model, loss, train, preset=own)
 
 
 def profile_folder(source: str, profile: str) -> Path:
@@ -114,24 +149,21 @@ def profile_folder(source: str, profile: str) -> Path:
 
 
 def methods() -> list[str]:
-    return sorted(path.stem for path in PRESETS.glob("[!_]*.yaml"))
+    """The names of the built-in methods."""
+    return built_in(PRESETS)
 
 
-def preset(method: str) -> dict[str, Any]:
-    """A method's preset, laid over the one that it `extends`."""
-    if method not in methods():
-        raise unknown("method", method, methods())
-    own = read_yaml(PRESETS / f"{method}.yaml")
-    return merge(preset(own["extends"]), own) if "extends" in own else own
+def preset(method: str) -> Preset:
+    """By a method's name, or by the path of a preset file."""
+    return find_preset(str(method), PRESETS)
 
 
 def method_class(method: str) -> "type[TransferModule]":
-    module, _, name = preset(method)["module"].rpartition(".")
-    return getattr(importlib.import_module(f"disentext.lightning_modules.{module}"), name)
+    return preset(method).cls
 
 
-def default_profile() -> str:
-    return "gpu" if gpu_count() else "cpu"
+def default_profile(*, apart: bool = False) -> str:
+    return "gpu" if gpu_count(apart=apart) else "cpu"
 
 
 def resolve(*layers: Mapping[str, Any]) -> RunConfig:
@@ -140,15 +172,16 @@ def resolve(*layers: Mapping[str, Any]) -> RunConfig:
     for layer in layers:
         asked |= {"data.source" if k == "data" else k: v for k, v in flatten(layer).items()}
     named = frozenset(key for key, value in asked.items() if value is not None or "." in key)
-    method = str(asked.pop("method", None) or DEFAULT_METHOD)
+    own = preset(asked.pop("method", None) or DEFAULT_METHOD)
     profile = str(asked.pop("profile", None) or default_profile())
-    values = {"method": method, "profile": profile, "seed": asked.pop("seed", 0)}
-    values |= _at_profile(preset(method), profile)
-    _check_sections(asked, values)
-    config = RunConfig.from_dict(merge(values, nest(asked)))
+    values = {"method": own.name, "profile": profile, "seed": asked.pop("seed", 0)}
+    values |= _at_profile(own.layers, profile)
+    _check_preset(own, values)
+    _check_sections(asked, values, own.cls.options)
+    config = RunConfig.from_dict(merge(values, nest(asked)), own)
     if flatten(config.to_dict()).keys() - named <= LATER_SETTINGS:
         # A run's whole config, such as a sweep's best.yaml, takes nothing from today's preset.
-        return RunConfig.from_dict(values | nest(asked))
+        return RunConfig.from_dict(values | nest(asked), own)
     return replace(config, named=named)
 
 
@@ -163,8 +196,9 @@ def module_settings(
     from disentext.datamodules.base import default_seed
 
     method = method or _preset_of(cls)
-    if method and not issubclass(cls, method_class(method)):
-        theirs = method_class(method).__name__
+    own = preset(method) if method else None
+    if own and not issubclass(cls, own.cls):
+        theirs = own.cls.__name__
         raise DisentextError(f"{method} is a preset of {theirs}; use {theirs}.from_preset")
     asked = flatten(settings)
     seed = asked.pop("seed", default_seed() if seed is None else seed)
@@ -174,11 +208,11 @@ def module_settings(
             raise DisentextError(f"{key} is not the model's to set; give it to the DataModule")
         if section == "train" and name in TRAINERS_OWN:
             log.warning("%s is for `disentext train`; here the Trainer's own options decide", key)
-    name = method if method and method_class(method) is cls else cls.__name__
-    values = {"method": name, "profile": profile or default_profile(), "seed": seed}
-    values |= _at_profile(preset(method) if method else {}, values["profile"])
+    name = own.name if own and own.cls is cls else cls.__name__
+    values = {"method": name, "profile": profile or default_profile(apart=True), "seed": seed}
+    values |= _at_profile(own.layers if own else {}, values["profile"])
     _check_sections(asked, values, cls.options)
-    config = RunConfig.from_dict(merge(values, nest(asked)), cls.options)
+    config = RunConfig.from_dict(merge(values, nest(asked)), options=cls.options)
     return config.method, config.seed, config.model, config.loss, config.train
 
 
@@ -200,11 +234,19 @@ def _at_profile(own: Mapping[str, Any], profile: str) -> dict[str, Any]:
     return values
 
 
-def _check_sections(
-    keys: Iterable[str], values: Mapping[str, Any], options: type | None = None
-) -> None:
+def _check_preset(own: Preset, values: Mapping[str, Any]) -> None:
+    """A mistake in a user's preset is reported with its file."""
+    if own.name not in methods():
+        options = own.cls.options
+        try:
+            RunConfig.from_dict({**values, "seed": 0}, options=options)
+        except DisentextError as error:
+            raise DisentextError(f"{own.source}: {error}") from error
+
+
+def _check_sections(keys: Iterable[str], values: Mapping[str, Any], options: type) -> None:
     for key in keys:
         section, _, name = key.partition(".")
         if section not in SECTIONS or not name:
-            known = RunConfig.from_dict(values, options).to_dict()
+            known = RunConfig.from_dict(values, options=options).to_dict()
             raise unknown("config key", key, flatten(known))

@@ -1,7 +1,7 @@
 """IDEL (Cheng et al. 2020): L = L_VAE + β (Î(s; c) - E log q(x | c) - E log q(y | s))."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import pytorch_lightning as pl
 import torch
@@ -15,6 +15,7 @@ from disentext.backbone.encoder import Code
 from disentext.callbacks.annealing import BetaAnnealing, KLAnnealing
 from disentext.lightning_modules.base import Method, Options, Terms, report
 from disentext.objectives.club import Club, rescale, standardise
+from disentext.objectives.hsic import hsic
 from disentext.objectives.kl import kl_to_prior
 
 
@@ -36,6 +37,7 @@ class IDELOptions(Options):
     bound_moves_style: bool = True  # Otherwise only the content code gives way to the bound.
     fixed_variance: bool = False  # Whether p_σ(s | c) learns only its mean.
     bound_on_means: bool = False  # Bound the codes that transfer uses, not training's noisy ones.
+    penalty: Literal["club", "l1out", "hsic"] = "club"  # What `bound` weighs. The paper's is CLUB.
 
 
 class IDEL(Method):
@@ -54,9 +56,13 @@ class IDEL(Method):
             self.content_decoder = self.backbone.decoder(
                 model.content_dim, loss.content_decoder_dim
             )
-        if loss.bound:
+        if self.has_estimator:
             sizes = model.content_dim, model.style_dim, loss.estimator_dim
             self.estimator = Club(*sizes, limit=0) if loss.fixed_variance else Club(*sizes)
+
+    @property
+    def has_estimator(self) -> bool:
+        return bool(self.loss_options.bound) and self.loss_options.penalty != "hsic"
 
     def schedules(self) -> list[pl.Callback]:
         return [
@@ -65,7 +71,7 @@ class IDEL(Method):
         ]
 
     def configure_optimizers(self) -> list[Optimizer]:
-        if not self.loss_options.bound:
+        if not self.has_estimator:
             return [self.adam()]
         sigma = torch.optim.Adam(
             self.estimator.parameters(), self.loss_options.estimator_rate, fused=True
@@ -94,7 +100,8 @@ class IDEL(Method):
             if weight.bound_on_means:
                 s, c = q_style.mean, q_unswapped.mean
                 q_style, q_content = Code(s), Code(c)
-            terms |= self.fit_estimator(q_style.detach(), q_content.detach())
+            if self.has_estimator:
+                terms |= self.fit_estimator(q_style.detach(), q_content.detach())
             s = s if weight.bound_moves_style else s.detach()
             terms["bound"] = self.bound(*self.normalise(s, c))
             # Mutual information is never negative: below zero, the encoder would only be
@@ -120,4 +127,12 @@ class IDEL(Method):
         )
 
     def bound(self, style: Tensor, content: Tensor) -> Tensor:
+        """The penalty on what a batch's normalised codes share. Override it to try another."""
+        if self.loss_options.penalty == "hsic":
+            return hsic(style, content)
+        if self.loss_options.penalty == "l1out":
+            return self.estimator.leave_one_out(style, content)
+        return self.club(style, content)
+
+    def club(self, style: Tensor, content: Tensor) -> Tensor:
         return self.estimator.sampled(style, content)

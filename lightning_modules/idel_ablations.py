@@ -8,7 +8,7 @@ from disentext.lightning_modules.idel import IDEL
 class IDELStar(IDEL):
     """IDEL*: the bound's closed form (Theorem 3.1) in place of one sampled pair."""
 
-    def bound(self, style: Tensor, content: Tensor) -> Tensor:
+    def club(self, style: Tensor, content: Tensor) -> Tensor:
         return self.estimator.full(style, content)
 
 

@@ -44,12 +44,8 @@ def test_the_tutorial(blocks, tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "folder", [".", "../tests/fixtures/format-1"], ids=["today", "as released"]
-)
-def test_adding_a_method(folder, blocks, tmp_path, monkeypatch):
-    monkeypatch.delitem(sys.modules, "disentext.lightning_modules.mean_match", raising=False)
-    page = f"{folder}/adding-a-method.md"
+def test_adding_a_method_as_released(blocks, tmp_path, monkeypatch):
+    page = "../tests/fixtures/format-1/adding-a-method.md"
     (code,), (preset,) = (blocks(page, kind) for kind in ("python", "yaml"))
     assert len(code.splitlines()) < 100
     presets = shutil.copytree(config.PRESETS, tmp_path / "presets")

@@ -1,6 +1,8 @@
 """The package as a user gets it: built, installed elsewhere, and run beside their own files."""
 
+import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -58,3 +60,26 @@ def test_it_trains_and_transfers_once_installed(origin, source, tmp_path):
     env = os.environ | {"PYTHONPATH": str(target)}
     assert call(sys.executable, "-c", USE, target, cwd=tmp_path, env=env).strip()
     assert "disentext" in call(target / "bin" / "disentext", "--version", cwd=tmp_path, env=env)
+
+
+@pytest.mark.slow
+def test_the_tutorial_on_adding_a_method_runs_on_the_wheel(source, blocks, tmp_path):
+    pip("wheel", source, "-w", tmp_path)
+    pip("install", next(tmp_path.glob("*.whl")), "--target", site := tmp_path / "site")
+    (work := tmp_path / "work").mkdir()
+    for kind, suffix in ("python", "py"), ("yaml", "yaml"):
+        (text,) = blocks("adding-a-method.md", kind)
+        (work / f"decorrelate.{suffix}").write_text(text)
+    path = f"{site / 'bin'}{os.pathsep}{os.environ['PATH']}"
+    env = os.environ | {"PYTHONPATH": str(site), "PATH": path}
+    *steps, table = blocks("adding-a-method.md", "bash")
+    # The table needs only what the runs have stored.
+    out = call("bash", "-ec", "".join([*steps, "rm decorrelate.py\n", table]), cwd=work, env=env)
+
+    assert re.search(r"Decorrelate +ours, 3 seeds", out) and "2 finished" in out
+    assert "counts the seeds (3 and 3)" in out
+    rows = json.loads((work / "paper/table.json").read_text())["rows"]
+    assert [row[:2] for row in rows] == [["Decorrelate", 3], ["IDEL", 3]]
+    assert all(row[2]["value"] > 50 for row in rows)
+    for figure in "paper/curves.pdf", "runs/sweeps/weight/figures/loss.bound.pdf":
+        assert (work / figure).read_bytes().startswith(b"%PDF")

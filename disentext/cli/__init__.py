@@ -15,7 +15,16 @@ from typing import NoReturn
 from disentext import __version__
 from disentext.errors import DisentextError
 
-COMMANDS: tuple[str, ...] = ("train", "infer", "evaluate", "reproduce", "sweep", "report", "data")
+COMMANDS: tuple[str, ...] = (
+    "train",
+    "infer",
+    "evaluate",
+    "compare",
+    "reproduce",
+    "sweep",
+    "report",
+    "data",
+)
 
 
 class Parser(argparse.ArgumentParser):

@@ -1,4 +1,4 @@
-"""The verbs that measure: evaluate, score, compare, sources, leaderboard and ratings."""
+"""The verbs that measure: evaluate, score, sources, leaderboard and ratings."""
 
 import argparse
 import json
@@ -6,14 +6,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from disentext.cli.train import OWN_METHOD_HELP
 from disentext.errors import DisentextError, unknown
 
 FILES = "a file for each source style, in order, or one for the whole test set"
 
 
 def register(commands: Any) -> None:
-    parser = _verb(commands, "evaluate", _evaluate, "score a trained run on its test set")
+    parser = add_verb(commands, "evaluate", _evaluate, "score a trained run on its test set")
     parser.add_argument("folder", type=Path, metavar="RUN")
+    parser.add_argument("--method", metavar="PRESET", help=OWN_METHOD_HELP)
     parser.add_argument(
         "--strength",
         nargs="+",
@@ -22,58 +24,55 @@ def register(commands: Any) -> None:
         metavar="X",
         help="also plot accuracy against content at these strengths, as in 0.5 1 1.5 2",
     )
-    _add_judges(parser)
+    add_judges(parser)
 
-    parser = _verb(commands, "score", _score, "score any system's rewrites of a test set")
-    _add_data(parser)
+    parser = add_verb(commands, "score", _score, "score any system's rewrites of a test set")
+    add_data(parser)
     parser.add_argument(
         "--outputs", nargs="+", type=Path, required=True, metavar="FILE", help=FILES
     )
-    _add_judges(parser)
+    parser.add_argument(
+        "--per-sentence", type=Path, metavar="OUT.csv", help="also save each rewrite's own scores"
+    )
+    add_judges(parser)
 
-    parser = _verb(commands, "compare", _compare, "test whether two systems' scores differ")
-    _add_data(parser)
-    for flag in ("--first", "--second"):
-        parser.add_argument(flag, nargs="+", type=Path, required=True, metavar="FILE", help=FILES)
-    _add_judges(parser)
-
-    parser = _verb(
+    parser = add_verb(
         commands, "sources", _sources, "print the test sentences for a system to rewrite"
     )
-    _add_data(parser)
+    add_data(parser)
     parser.add_argument("--style", help="only the sentences of this style")
 
-    parser = _verb(commands, "leaderboard", _leaderboard, "score the published systems on Yelp")
+    parser = add_verb(commands, "leaderboard", _leaderboard, "score the published systems on Yelp")
     _add_systems(parser, required=False)
     parser.add_argument(
         "--out", type=Path, metavar="DIR", help="save Markdown, LaTeX and JSON here"
     )
     parser.add_argument("--page", type=Path, metavar="FILE", help="another place for the Markdown")
-    _add_judges(parser, vectors=False)
+    add_judges(parser, vectors=False)
 
     steps = commands.add_parser("ratings", help="run a blind human evaluation").add_subparsers(
         required=True, metavar="STEP"
     )
-    parser = _verb(steps, "export", _export, "write blind, shuffled rating sheets and their key")
-    _add_data(parser)
+    parser = add_verb(steps, "export", _export, "write blind, shuffled rating sheets and their key")
+    add_data(parser)
     _add_systems(parser, required=True)
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder")
     parser.add_argument("--protocol", default="idel", help="idel (the default) or drlst")
     parser.add_argument("--raters", type=int, default=2, help="default: 2")
     parser.add_argument("--sentences", type=int, default=100, help="sources to rate (default: 100)")
     parser.add_argument("--seed", type=int, default=0, help="default: 0")
-    parser = _verb(steps, "report", _report, "read the filled sheets: means, GM and agreement")
+    parser = add_verb(steps, "report", _report, "read the filled sheets: means, GM and agreement")
     parser.add_argument("folder", type=Path, metavar="DIR")
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
-def _verb(commands: Any, name: str, run: Any, summary: str) -> argparse.ArgumentParser:
+def add_verb(commands: Any, name: str, run: Any, summary: str) -> argparse.ArgumentParser:
     parser = commands.add_parser(name, help=summary, description=summary)
     parser.set_defaults(run=run)
     return parser
 
 
-def _add_data(parser: argparse.ArgumentParser) -> None:
+def add_data(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--data", default="yelp", help="yelp (the default), amazon, personality, toy, or a path"
     )
@@ -85,7 +84,7 @@ def _add_data(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--split-seed", type=int, default=0, help="as for `disentext data`")
 
 
-def _corpus(args: argparse.Namespace) -> Any:
+def named_corpus(args: argparse.Namespace) -> Any:
     from disentext.datamodules.config import DataConfig
     from disentext.datamodules.sources import load_corpus
 
@@ -112,7 +111,7 @@ def _add_systems(parser: argparse.ArgumentParser, *, required: bool) -> None:
     )
 
 
-def _add_judges(parser: argparse.ArgumentParser, *, vectors: bool = True) -> None:
+def add_judges(parser: argparse.ArgumentParser, *, vectors: bool = True) -> None:
     parser.add_argument("--pretrained", action="store_true", help="add the pretrained judges")
     if vectors:
         parser.add_argument("--vectors", type=Path, metavar="FILE", help="GloVe vectors for CS")
@@ -126,7 +125,7 @@ def _systems(args: argparse.Namespace) -> dict[str, list[Path]]:
     return systems
 
 
-def _show(args: argparse.Namespace, result: Any, tables: Sequence[Any]) -> None:
+def show(args: argparse.Namespace, result: Any, tables: Sequence[Any]) -> None:
     if args.json:
         print(json.dumps(result, indent=1))
     else:
@@ -135,34 +134,30 @@ def _show(args: argparse.Namespace, result: Any, tables: Sequence[Any]) -> None:
 
 def _evaluate(args: argparse.Namespace) -> None:
     from disentext.experiments.reports.evaluation_tables import run_tables
+    from disentext.experiments.runs.loading import open_run
     from disentext.experiments.scoring.run import evaluate_run
 
+    run = open_run(args.folder, args.method)
     result = evaluate_run(
-        args.folder, strengths=args.strength, pretrained=args.pretrained, vectors=args.vectors
+        run, strengths=args.strength, pretrained=args.pretrained, vectors=args.vectors
     )
-    _show(args, result, run_tables(result))
+    show(args, result, run_tables(result))
 
 
 def _score(args: argparse.Namespace) -> None:
     from disentext.experiments.reports.evaluation_tables import score_table
     from disentext.experiments.scoring.outputs import score
 
-    result = score(_corpus(args), args.outputs, pretrained=args.pretrained, vectors=args.vectors)
-    _show(args, result, [score_table("Transfer", result, result, result["reference_rows"])])
-
-
-def _compare(args: argparse.Namespace) -> None:
-    from disentext.experiments.reports.evaluation_tables import comparison_table
-    from disentext.experiments.scoring.outputs import compare
-
-    result = compare(
-        _corpus(args), args.first, args.second, pretrained=args.pretrained, vectors=args.vectors
-    )
-    _show(args, result, [comparison_table(result)])
+    read = (*args.outputs, Path(args.data), *filter(None, [args.vectors]))
+    if args.per_sentence and args.per_sentence.resolve() in (path.resolve() for path in read):
+        raise DisentextError("--per-sentence would overwrite a file that is read; choose another")
+    judges = {"pretrained": args.pretrained, "vectors": args.vectors}
+    result = score(named_corpus(args), args.outputs, per_sentence=args.per_sentence, **judges)
+    show(args, result, [score_table("Transfer", result, result, result["reference_rows"])])
 
 
 def _sources(args: argparse.Namespace) -> None:
-    corpus = _corpus(args)
+    corpus = named_corpus(args)
     if args.style not in (None, *corpus.styles):
         raise unknown("style", args.style, corpus.styles)
     for text, label in zip(corpus.test.texts(), corpus.test.labels, strict=True):
@@ -178,14 +173,14 @@ def _leaderboard(args: argparse.Namespace) -> None:
     result = leaderboard(_systems(args), pretrained=args.pretrained)
     if args.out:
         save(result, args.out, args.page)
-    _show(args, result, tables(result))
+    show(args, result, tables(result))
 
 
 def _export(args: argparse.Namespace) -> None:
     from disentext.experiments.scoring.rating_sheets import export_sheets
 
     options = {name: getattr(args, name) for name in ("protocol", "raters", "sentences", "seed")}
-    print(*export_sheets(_corpus(args), _systems(args), args.out, **options), sep="\n")
+    print(*export_sheets(named_corpus(args), _systems(args), args.out, **options), sep="\n")
 
 
 def _report(args: argparse.Namespace) -> None:
@@ -193,4 +188,4 @@ def _report(args: argparse.Namespace) -> None:
     from disentext.experiments.scoring.rating_sheets import read_sheets
 
     result = read_sheets(args.folder)
-    _show(args, result, [ratings_table(result)])
+    show(args, result, [ratings_table(result)])

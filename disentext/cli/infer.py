@@ -12,6 +12,7 @@ from typing import Any
 
 from disentext.api import load
 from disentext.backbone.config import STRATEGIES
+from disentext.cli.train import OWN_METHOD_HELP
 from disentext.errors import DisentextError
 from disentext.files import atomic_write
 
@@ -43,6 +44,7 @@ def _command(commands: Any, name: str, summary: str, run: Any) -> argparse.Argum
     parser.add_argument(
         "folder", type=Path, metavar="RUN", help="a run directory or a Lightning checkpoint"
     )
+    parser.add_argument("--method", metavar="PRESET", help=OWN_METHOD_HELP)
     parser.add_argument("--tokenized", action="store_true", help="text is in the benchmark's form")
     parser.set_defaults(run=run)
     return parser
@@ -76,7 +78,7 @@ def _lines(args: argparse.Namespace) -> Iterator[str]:
 
 
 def transfer(args: argparse.Namespace) -> None:
-    lines, model = _lines(args), load(args.folder)
+    lines, model = _lines(args), load(args.folder, method=args.method)
     options = {"like": args.like, "strength": args.strength, **_options(args)}
     rewrites = model.transfer(lines, args.to, **options)
     if not args.text and args.input in (None, "-") and sys.stdin.isatty():
@@ -87,7 +89,9 @@ def transfer(args: argparse.Namespace) -> None:
 
 
 def generate(args: argparse.Namespace) -> None:
-    for sentence in load(args.folder).generate(args.style, args.n, **_options(args)):
+    for sentence in load(args.folder, method=args.method).generate(
+        args.style, args.n, **_options(args)
+    ):
         print(sentence)
 
 
@@ -95,7 +99,7 @@ def encode(args: argparse.Namespace) -> None:
     """An array's header needs its length, so the rows wait in temporary files, not in memory."""
     from numpy.lib.format import write_array_header_1_0
 
-    lines, model, rows = _lines(args), load(args.folder), 0
+    lines, model, rows = _lines(args), load(args.folder, method=args.method), 0
     if args.input and Path(args.input).resolve() == args.out.resolve():
         raise DisentextError("--out would overwrite --input; choose another file")
     empty = model.encode([])._asdict()

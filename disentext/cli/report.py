@@ -4,6 +4,8 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from disentext.cli.train import OWN_METHOD_HELP
+
 
 def register(commands: Any) -> None:
     parser = commands.add_parser(
@@ -14,6 +16,10 @@ def register(commands: Any) -> None:
     parser.add_argument("folder", type=Path, metavar="DIR")
     parser.add_argument("--out", type=Path, metavar="FILE", help="default: DIR/report.html")
     parser.add_argument("--top", type=int, default=8, help="runs to plot per corpus (default: 8)")
+    parser.add_argument("--figures", type=Path, metavar="DIR", help="save the curves here too")
+    parser.add_argument(
+        "--method", action="append", default=[], metavar="PRESET", help=OWN_METHOD_HELP
+    )
     parser.set_defaults(run=report)
 
     parser = commands.add_parser(
@@ -30,7 +36,7 @@ def report(args: argparse.Namespace) -> None:
     from disentext.experiments.reports.comparison import write_report
 
     out = args.out or args.folder / "report.html"
-    write_report(args.folder, out, args.top)
+    write_report(args.folder, out, args.top, args.method, args.figures)
     print(out)
 
 

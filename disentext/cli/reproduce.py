@@ -44,18 +44,21 @@ def _add_table(parser: argparse.ArgumentParser, profile_help: str) -> None:
     parser.add_argument("table", metavar="TABLE", help="table1, another table or figure, or all")
     parser.add_argument("--profile", help=profile_help)
     parser.add_argument("--data", nargs="+", help="these corpora, in place of the paper's")
-    parser.add_argument("--methods", nargs="+", help="only these methods")
+    parser.add_argument("--methods", nargs="+", help="only these; a preset of your own adds a row")
     add_overrides(parser)
 
 
 def _tables(args: argparse.Namespace) -> "tuple[Wanted, Wanted]":
     """Each table with each of its corpora: whole, and with only the rows of `--methods`."""
+    from disentext.experiments.papers.reproduce import outside_rows
     from disentext.experiments.papers.tables import COMPANIONS, TABLES
 
     if args.table not in (*TABLES, "all"):
         raise unknown("table", args.table, [*TABLES, "all"])
     names = TABLES if args.table == "all" else [args.table, *COMPANIONS.get(args.table, ())]
     specs = [TABLES[name] for name in names]
+    outside = outside_rows(args.methods or ())
+    specs = [spec.with_rows(outside) for spec in specs]
     present = sorted({row.method for spec in specs for row in spec.rows.values()})
     for method in set(args.methods or ()) - set(present):
         raise unknown(f"method of {args.table}", method, present)

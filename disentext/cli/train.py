@@ -8,6 +8,7 @@ from typing import Any
 from disentext.signals import requeueing
 
 PROFILE_HELP = "smoke, cpu, gpu or paper (default: gpu with a GPU, else cpu)"
+OWN_METHOD_HELP = "for a run of a method of your own, its preset file"
 
 
 def register(commands: Any) -> None:
@@ -16,7 +17,7 @@ def register(commands: Any) -> None:
         help="train a model, or resume one",
         description="Train a model. The same command again resumes it, or says it is finished.",
     )
-    parser.add_argument("--method", help="idel-plus (the default), idel, drlst or another preset")
+    parser.add_argument("--method", help="idel-plus (the default), another name, or a .yaml preset")
     parser.add_argument("--data", help="yelp (the default), amazon, personality, toy, or a path")
     parser.add_argument("--text-column", help="where the sentences are, if that is not obvious")
     parser.add_argument("--label-column", help="where the styles are, if that is not obvious")

@@ -43,22 +43,11 @@ def combine(formula: Callable[..., np.ndarray], *parts: Measure) -> Measure:
 
 def summarise(measures: Measures, groups: Sequence[str]) -> dict[str, Any]:
     """Each score with its 95% interval, overall and under "directions" for each group."""
-    overall, directions = _resample(measures, groups)
+    overall, directions = resample(measures, groups)
     return _describe(overall) | {"directions": {k: _describe(v) for k, v in directions.items()}}
 
 
-def paired_test(first: Measures, second: Measures, groups: Sequence[str]) -> dict[str, Any]:
-    """The paired bootstrap: both systems are scored on the same resamples of the sentences.
-
-    p is the share of resamples in which the difference moves from the observed one by at least
-    the observed one's size (two-sided).
-    """
-    (a, a_directions), (b, b_directions) = _resample(first, groups), _resample(second, groups)
-    directions = {key: _contrast(a_directions[key], b_directions[key]) for key in a_directions}
-    return {"metrics": _contrast(a, b), "directions": directions}
-
-
-def _resample(measures: Measures, groups: Sequence[str]) -> tuple[dict, dict[str, dict]]:
+def resample(measures: Measures, groups: Sequence[str]) -> tuple[dict, dict[str, dict]]:
     """Scores of the sentences as they are (item 0), then of each resample within the groups."""
     rng = np.random.default_rng(0)
     rows = np.hstack([measure.rows for measure in measures.values()]).astype(np.float64)
@@ -84,7 +73,12 @@ def _describe(scores: Mapping[str, np.ndarray]) -> dict[str, Any]:
     return values | {"intervals": {name: _interval(draws) for name, draws in scores.items()}}
 
 
-def _contrast(a: Mapping[str, np.ndarray], b: Mapping[str, np.ndarray]) -> dict[str, Any]:
+def contrast(a: Mapping[str, np.ndarray], b: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    """The paired bootstrap of two runs that were scored on the same resamples of the sentences.
+
+    p is the share of resamples in which the difference moves from the observed one by at least
+    the observed one's size (two-sided).
+    """
     result = {}
     for name in a:
         gap = a[name] - b[name]

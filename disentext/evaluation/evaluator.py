@@ -124,6 +124,20 @@ class Evaluator:
         scores = summarise(self.measures(outputs, references=references), self.directions)
         return scores | {"sentences": len(outputs), "empty": sum(not text for text in outputs)}
 
+    def per_sentence(self, outputs: Sequence[str]) -> dict[str, list[Any]]:
+        """A column for each thing that is known of a rewrite, in the test set's order."""
+        data = self.data
+        scores = {
+            "in_target_style": self._hits(self.lstm, outputs).astype(int),
+            "self_bleu": bleu(bleu_counts(outputs, [[text] for text in data.sources])),
+            "ppl": perplexity(self._without_source(outputs, self.directions)["ppl"].rows),
+        }
+        for prefix, joint in self.joint.items():
+            scores |= {prefix + name: values for name, values in joint(outputs).items()}
+        targets = [data.styles[target] for target in self.targets]
+        texts = {"source": list(data.sources), "output": list(outputs), "target": targets}
+        return texts | {name: np.round(values, 4).tolist() for name, values in scores.items()}
+
     def tradeoff(self, outputs: Sequence[str]) -> dict[str, Any]:
         """Only the scores that make a point of a curve."""
         counts = bleu_counts(outputs, [[text] for text in self.data.sources])

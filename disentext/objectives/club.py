@@ -52,6 +52,16 @@ class Club(nn.Module):
         pairs = _log_normal(style[:, None], mean[None], log_var[None])
         return pairs.diagonal().mean() - pairs.mean()
 
+    def leave_one_out(self, style: Tensor, content: Tensor) -> Tensor:
+        """L1Out (Poole et al. 2019): log p(s_j | c_j) less the log of its mean over the other c."""
+        mean, log_var = self(content)
+        pairs, count = _log_normal(style[:, None], mean[None], log_var[None]), len(style)
+        if count == 1:
+            return pairs.sum() * 0
+        own = torch.eye(count, dtype=torch.bool, device=style.device)
+        others = pairs.masked_fill(own, -torch.inf).logsumexp(1) - math.log(count - 1)
+        return (pairs.diagonal() - others).mean()
+
     def saturation(self, content: Tensor) -> Tensor:
         """The share of predicted variances that are stuck at a limit."""
         return (self(content)[1].abs() > 0.95 * self.limit).float().mean()

@@ -11,7 +11,7 @@ from typing import Any
 
 from disentext.devices import require_gpu
 from disentext.errors import DisentextError
-from disentext.experiments.config import RunConfig
+from disentext.experiments.config import RunConfig, preset
 from disentext.files import read_json, write_json
 
 VANISHED = "its process was cancelled or killed, or ran out of memory or disk"
@@ -24,6 +24,7 @@ class Job:
     config: RunConfig
     out: Path
     evaluate: bool = False
+    measure_dev: bool = False  # The dev metrics that are too slow for each validation.
 
     @property
     def log(self) -> Path:
@@ -44,7 +45,8 @@ class Job:
         except OSError as error:
             raise DisentextError(f"cannot write {self.log}: {error.strerror}") from error
         paths = {name: getattr(self, name).absolute() for name in ("out", "log", "outcome")}
-        return {"settings": self.config.to_dict(), "evaluate": self.evaluate, **paths}
+        method = {"settings": self.config.to_dict(), "method": self.config.require_preset().source}
+        return {**method, "evaluate": self.evaluate, "measure_dev": self.measure_dev, **paths}
 
     def error(self) -> str | None:
         """Why the job failed, if it did, now that its process has gone."""
@@ -53,10 +55,12 @@ class Job:
 
 def work(
     settings: dict[str, Any],
+    method: str,
     out: Path,
     log: Path,
     outcome: Path,
     evaluate: bool,
+    measure_dev: bool,
     devices: int = 1,
     nodes: int = 1,
     first: bool = True,
@@ -74,14 +78,9 @@ def work(
 
         if needs_gpu:
             require_gpu()
-        train(RunConfig.from_dict(settings), out, devices=devices, nodes=nodes)
-        if evaluate and first:
-            from disentext.callbacks.ranks import without_other_ranks
-            from disentext.evaluation.curve import STRENGTHS
-            from disentext.experiments.scoring.run import evaluate_run
-
-            with without_other_ranks():
-                evaluate_run(out, strengths=STRENGTHS)
+        train(RunConfig.from_dict(settings, preset(method)), out, devices=devices, nodes=nodes)
+        if first:
+            _score(out, method, evaluate, measure_dev)
     except Exception as error:
         expected = isinstance(error, DisentextError)
         if not expected:
@@ -94,3 +93,17 @@ def work(
     if first:
         logger.info("Done.")
         write_json(outcome, {"error": None})
+
+
+def _score(out: Path, method: str, on_test: bool, on_dev: bool) -> None:
+    from disentext.callbacks.ranks import without_other_ranks
+    from disentext.evaluation.curve import STRENGTHS
+    from disentext.experiments.runs.directory import Run
+    from disentext.experiments.scoring.run import evaluate_run
+    from disentext.experiments.sweeps.metrics import measure_dev
+
+    with without_other_ranks():
+        if on_test:
+            evaluate_run(Run(out, [method]), strengths=STRENGTHS)
+        if on_dev:
+            measure_dev(Run(out, [method]))

@@ -33,10 +33,7 @@ def default_workers() -> int:
 
 def launched_profile(launcher: str) -> str:
     """The default profile. Slurm's jobs get a GPU, though its login node has none."""
-    if launcher == "slurm":
-        return "gpu"
-    gpu_count(apart=True)
-    return default_profile()
+    return "gpu" if launcher == "slurm" else default_profile(apart=True)
 
 
 class LocalPool:

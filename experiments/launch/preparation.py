@@ -10,7 +10,7 @@ from disentext.datamodules.corpus import Corpus
 from disentext.datamodules.download import glove_file
 from disentext.datamodules.sources import load_corpus
 from disentext.datamodules.vectors import corpus_word2vec
-from disentext.experiments.config import RunConfig, method_class
+from disentext.experiments.config import RunConfig
 from disentext.experiments.scoring.outputs import build_evaluator
 
 
@@ -25,7 +25,7 @@ def prepare(configs: Iterable[RunConfig], *, evaluate: bool, pretrained: bool = 
                 evaluator = build_evaluator(corpora[key], pretrained=pretrained)
                 # A pretrained judge fetches its weights when it first reads a sentence.
                 evaluator.measures(evaluator.data.sources)
-        method_class(config.method).lexicon(corpora[key])
+        config.cls.lexicon(corpora[key])
         if config.model.vectors == "glove":
             glove_file()
         elif config.model.vectors == "word2vec":

@@ -72,6 +72,7 @@ class SbatchOptions:
     def inherited(self) -> dict[str, str]:
         """The user's variables that reach sbatch. They would override options that were named."""
         named = {VARIABLES.get(key, f"SBATCH_{key.upper()}") for key in self.named}
+        named.add("SBATCH_EXPORT")  # The jobs need DISENTEXT_DATA and the like.
         return {k: v for k, v in os.environ.items() if k.startswith(USERS_OWN) and k not in named}
 
     @contextmanager

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from disentext.datamodules.download import published_outputs
-from disentext.experiments.papers.results import Results, lookup
+from disentext.experiments.papers.results import Results
 from disentext.experiments.papers.table_or_figure import TableOrFigure, method_note
 from disentext.experiments.reports.evaluation_tables import reference_label
 from disentext.experiments.reports.table import (
     Cell,
     Spread,
     Table,
+    lookup,
     shared_signature,
     write_sections,
 )

@@ -4,11 +4,11 @@ import math
 import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
-from disentext.experiments.papers.results import Results, lookup
+from disentext.experiments.papers.results import Results, Variant
 from disentext.experiments.papers.table_or_figure import TableOrFigure, method_note
-from disentext.experiments.reports.table import Cell, Spread, Table, shared_signature
+from disentext.experiments.reports.table import Cell, Spread, Table, lookup, shared_signature
 from disentext.experiments.runs import marks
 
 Seeds = Sequence[float]  # One model's score with each seed.
@@ -36,12 +36,16 @@ def margin(groups: Iterable[Seeds], *sizes: int) -> float | None:
     if not (freedom := sum(len(group) - 1 for group in repeated)):
         return None
     pooled = sum((len(group) - 1) * statistics.variance(group) for group in repeated) / freedom
-    return float(t.ppf(0.975, freedom)) * math.sqrt(pooled * sum(1 / size for size in sizes))
+    error = math.sqrt(pooled * sum(1 / size for size in sizes))
+    return round(float(t.ppf(0.975, freedom)) * error, 6)  # Later digits vary with SciPy's version.
 
 
 @dataclass(frozen=True)
 class Claims(TableOrFigure):
     claims: tuple[Claim, ...]
+
+    def with_rows(self, extra: dict[str, Variant]) -> Self:
+        return self  # The papers claim nothing about them.
 
     def save(self, results: Results, data: str) -> Table | None:
         found = {label: results.read(data, variant) for label, variant in self.rows.items()}

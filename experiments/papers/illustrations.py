@@ -13,6 +13,7 @@ from disentext.experiments.papers.table_or_figure import TableOrFigure, method_n
 from disentext.experiments.reports import tsne
 from disentext.experiments.reports.table import Table, shared_signature, write_sections
 from disentext.experiments.runs import marks
+from disentext.experiments.runs.directory import Run
 from disentext.experiments.runs.loading import TrainedModel
 
 Samples = dict[str, dict[str, Any]]  # For each row that has one.
@@ -36,7 +37,8 @@ class Illustration(TableOrFigure):
             for result in results.read(data, variant)[:1]:
                 seed = result["provenance"]["seed"]
                 head = {key: result[key] for key in HEAD if key in result}
-                sample = self.sample(TrainedModel.load(results.run(runs, data, variant, seed)))
+                run = Run(results.run(runs, data, variant, seed), [variant.method])
+                sample = self.sample(TrainedModel.load(run))
                 write_sections(results.file(data, variant, seed, self.part), head | sample)
 
     def save(self, results: Results, data: str) -> Table | Path | None:
@@ -96,9 +98,8 @@ class CodeMaps(Illustration):
         return tsne.project(model)
 
     def show(self, samples: Samples, title: str, note: str, stem: Path) -> Path:
-        path = Path(f"{stem}.png")
-        tsne.plot(samples, path, f"{title}\n{note}")
-        return path
+        tsne.save(samples, stem, f"{title}\n{note}")
+        return Path(f"{stem}.png")
 
 
 def _sources(model: TrainedModel, count: int) -> tuple[list[str], np.ndarray]:

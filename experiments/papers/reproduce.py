@@ -8,10 +8,12 @@ from typing import Any
 
 from disentext.datamodules.sources import load_corpus
 from disentext.evaluation.curve import STRENGTHS
+from disentext.experiments.config import preset
 from disentext.experiments.launch.forecast import Forecast, PlannedRun
 from disentext.experiments.launch.launcher import Job, launch
 from disentext.experiments.launch.preparation import prepare
-from disentext.experiments.papers.results import Results
+from disentext.experiments.methods import check_distinct, is_file_name, method_name, registered
+from disentext.experiments.papers.results import Results, Variant
 from disentext.experiments.papers.table_or_figure import TableOrFigure
 from disentext.experiments.reports.table import Table
 from disentext.experiments.runs.continuing import BEGUN_UNDER, began_as_paper, continued
@@ -22,6 +24,17 @@ from disentext.files import read_record
 log = logging.getLogger(__name__)
 
 Wanted = Sequence[tuple[TableOrFigure, str]]  # Each with the name of a corpus.
+
+
+def outside_rows(asked: Iterable[str]) -> dict[str, Variant]:
+    """A row, by its title, for each method that is not built in."""
+    outside = [m for m in dict.fromkeys(asked) if is_file_name(m) or m in registered()]
+    check_distinct(outside)
+    titles = [preset(method).title for method in outside]
+    return {
+        f"{title} [{method_name(method)}]" if titles.count(title) > 1 else title: Variant(method)
+        for title, method in zip(titles, outside, strict=True)
+    }
 
 
 def begun_profile(wanted: Wanted, results: Results, runs: Path, any_machine: bool) -> str:
@@ -143,7 +156,7 @@ def publish(wanted: Wanted, results: Results) -> None:
         if isinstance(made, Table):
             print(made.text())
             plotted = Path(f"{stem}.png").exists()
-            log.info("Saved %s.md, %s.tex and .json", stem, ".png, " * plotted)
+            log.info("Saved %s.md, .tex and .json%s", stem, " with its figure" * plotted)
             log_table(made, stem)
         elif made:
             log.info("Saved %s", made)

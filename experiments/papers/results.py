@@ -1,6 +1,5 @@
 """Finished runs' scores, one small file a run. Every table is built from these."""
 
-import statistics
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,8 @@ from typing import Any
 from disentext.datamodules.config import DataConfig
 from disentext.errors import DisentextError
 from disentext.experiments.config import RunConfig, profile_folder, resolve
-from disentext.experiments.reports.table import Cell, Spread, write_sections
+from disentext.experiments.methods import method_name
+from disentext.experiments.reports.table import Cell, lookup, over_seeds, write_sections
 from disentext.experiments.runs.directory import Run
 from disentext.files import read_json, read_record, write_text
 
@@ -25,7 +25,8 @@ class Variant:
 
     @property
     def folder(self) -> str:
-        return f"{self.method}-{self.name}" if self.name else self.method
+        method = method_name(self.method)
+        return f"{method}-{self.name}" if self.name else method
 
 
 @dataclass
@@ -81,9 +82,8 @@ class Results:
             if not file.exists() or self.file(data, variant, seed) in self.failed:
                 continue
             result = read_record(file)
-            changes = RunConfig.from_dict(result["config"]).changes(
-                self.config(data, variant, seed)
-            )
+            today = self.config(data, variant, seed)
+            changes = RunConfig.from_dict(result["config"], today.preset).changes(today)
             clashes = {change for change in changes if change.split()[0] in self.settings}
             clashes |= set(changes) ^ set(found[0]["changes"]) if found else set()
             if clashes:
@@ -101,16 +101,4 @@ class Results:
         """The value at a dotted key: the mean and standard deviation if there are several seeds."""
         if self.has_failed(data, variant):
             return FAILED
-        values = [lookup(result, key) for result in self.read(data, variant)]
-        if not values or None in values:
-            return None
-        values = [value * scale for value in values]
-        if len(values) == 1:
-            return values[0]
-        return Spread(statistics.mean(values), statistics.stdev(values))
-
-
-def lookup(result: Any, key: str) -> Any:
-    for part in key.split("."):
-        result = result.get(part) if isinstance(result, dict) else None
-    return result
+        return over_seeds([lookup(result, key) for result in self.read(data, variant)], scale)

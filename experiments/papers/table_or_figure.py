@@ -22,6 +22,12 @@ class TableOrFigure:
     def only(self, methods: Container[str]) -> Self:
         return replace(self, rows={k: v for k, v in self.rows.items() if v.method in methods})
 
+    def with_rows(self, extra: dict[str, Variant]) -> Self:
+        """With the user's own methods at the end."""
+        taken = extra.keys() & self.rows.keys()
+        own = {f"{k} [{v.folder}]" if k in taken else k: v for k, v in extra.items()}
+        return replace(self, rows=self.rows | own)
+
     def fetch(self, results: Results, data: str) -> None:
         """Download what `gather` will need."""
 

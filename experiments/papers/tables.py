@@ -13,7 +13,7 @@ from disentext.experiments.papers.tradeoffs import BoundWeights, StrengthCurves
 
 
 def _methods(*names: str) -> dict[str, Variant]:
-    return {preset(name)["title"]: Variant(name) for name in names}
+    return {preset(name).title: Variant(name) for name in names}
 
 
 def _drlst(name: str, **loss: float) -> Variant:
@@ -35,6 +35,12 @@ BOUND_WEIGHTS = {
     "0.5": Variant("idel", "bound-0.5", (("loss.bound", 0.5),)),
     "The preset's (IDEL)": Variant("idel"),
     "10": Variant("idel", "bound-10", (("loss.bound", 10),)),
+}
+PENALTIES = {
+    "None (IDEL⁻)": Variant("idel-minus"),
+    "CLUB (IDEL)": Variant("idel"),
+    "L1Out": Variant("idel", "l1out", (("loss.penalty", "l1out"),)),
+    "HSIC": Variant("idel", "hsic", (("loss.penalty", "hsic"), ("loss.bound", 50))),
 }
 BOTH_DRLSTS = _methods("drlst-dae", "drlst")
 DRLST_BASELINES = _methods("style-embedding", "multi-decoder", "caae", "arae", "drg")
@@ -144,7 +150,7 @@ CLAIMED = BASELINES | IDEL_ABLATIONS | DRLST_ABLATIONS | DRLST_TABLE_2
 # Not all of VOCABULARIES: "Neither" is DRLST again, and its seeds would count twice in the noise.
 CLAIMED["All words"] = VOCABULARIES["All words"]
 
-_EXHIBITS: list[TableOrFigure] = [
+_ALL: list[TableOrFigure] = [
     ScoreTable(
         "table1",
         "IDEL's Table 1, conditional generation and style transfer",
@@ -226,6 +232,14 @@ _EXHIBITS: list[TableOrFigure] = [
     ),
     CodeMaps("drlst-figure2", "DRLST's Figure 2, t-SNE", YELP, BOTH_DRLSTS),
     Claims("claims", "The papers' claims", YELP, CLAIMED, CLAIMS),
+    StrengthCurves(
+        "penalties",
+        "IDEL with each penalty on what its codes share",
+        ("toy",),
+        PENALTIES,
+        {name: TRANSFER[name] for name in ("ACC", "S-BLEU")} | AT_LEVEL,
+        f"ACC and S-BLEU are at strength 1, from an example. {AT_LEVEL_NOTE}",
+    ),
     ScoreTable(
         "defaults",
         "The papers' methods at transfer's defaults",
@@ -243,5 +257,5 @@ _EXHIBITS: list[TableOrFigure] = [
         DEFAULTS_NOTE,
     ),
 ]
-TABLES = {item.name: item for item in _EXHIBITS}
+TABLES = {item.name: item for item in _ALL}
 COMPANIONS = {"table1": ("table1-curves",)}  # Made whenever that table is.

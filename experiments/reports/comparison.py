@@ -9,14 +9,16 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from disentext.errors import DisentextError
-from disentext.experiments.papers.results import lookup
 from disentext.experiments.reports import page
 from disentext.experiments.reports.curves import CURVES
-from disentext.experiments.reports.table import Table
+from disentext.experiments.reports.figures import COLOURS, Plot, Series
+from disentext.experiments.reports.strength_curves import curve_series, curves_plot
+from disentext.experiments.reports.table import Table, lookup
 from disentext.experiments.reports.tsne import plot_tsne
 from disentext.experiments.runs import marks
 from disentext.experiments.runs.directory import Run
 from disentext.experiments.runs.loading import TrainedModel
+from disentext.experiments.sweeps.plots import sweep_plots
 from disentext.experiments.sweeps.state import RECORD, Sweep
 from disentext.experiments.training.calibration import dev_curve
 from disentext.files import read_json, read_record, write_text
@@ -62,12 +64,17 @@ class Entry:
         return marks.marked(self.name, self.marks)
 
 
-def write_report(root: Path, out: Path, top: int = 8) -> None:
-    """Every run is in the tables. Of each corpus, the `top` with the best dev score are plotted."""
+def write_report(
+    root: Path, out: Path, top: int = 8, methods: Sequence[str] = (), figures: Path | None = None
+) -> None:
+    """Every run is in the tables. Of each corpus, the `top` with the best dev score are plotted.
+
+    `methods` are the presets of outside methods. The curves are also saved under `figures`.
+    """
     if not root.is_dir():
         raise DisentextError(f"{root} is not a directory")
-    if not 0 <= top <= len(page.COLOURS):
-        raise DisentextError(f"--top must be from 0 to {len(page.COLOURS)}")
+    if not 0 <= top <= len(COLOURS):
+        raise DisentextError(f"--top must be from 0 to {len(COLOURS)}")
     problems: list[list[str]] = []
     corpora: dict[str, list[Entry]] = {}
     tables, sweeps = [], []
@@ -75,7 +82,7 @@ def write_report(root: Path, out: Path, top: int = 8) -> None:
         folder = file.parent
         name = root.resolve().name if folder == root else folder.relative_to(root).as_posix()
         if file.name == "run.json":
-            if entry := _attempt(problems, name, "The run", Entry.read, name, Run(folder)):
+            if entry := _attempt(problems, name, "The run", Entry.read, name, Run(folder, methods)):
                 corpora.setdefault(entry.run.record["data"]["fingerprint"], []).append(entry)
         elif file.name == RECORD:
             sweeps.append(_attempt(problems, name, "The sweep", _sweep, folder))
@@ -90,8 +97,11 @@ def write_report(root: Path, out: Path, top: int = 8) -> None:
     ]
     for entries in corpora.values():
         entries.sort(key=lambda entry: -entry.best["dev/score"])
-        description = entries[0].run.record["data"]["description"]
-        sections.append((description, list(_corpus(entries, top, problems))))
+        data = entries[0].run.record["data"]
+        folder_for = figures and figures / f"{data['name']}-{data['fingerprint'][:6]}".replace(
+            "/", "-"
+        )
+        sections.append((data["description"], list(_corpus(entries, top, problems, folder_for))))
     if problems:
         table = Table("", ["Where", "What", "Why"], problems)
         sections.append(("Could not be opened", [page.table(table.json())]))
@@ -120,15 +130,18 @@ def _attempt(problems: list[list[str]], where: str, what: str, work: Callable, *
 
 
 def _sweep(folder: Path) -> str:
-    table = Sweep.load(folder).table()
-    return page.table(table.json(), table.digits)
+    sweep = Sweep.load(folder)
+    table, plots = sweep.table(), [page.plot(p, legend=True) for p in sweep_plots(sweep).values()]
+    return page.table(table.json(), table.digits) + page.figures(f"{folder.name}: trials", plots)
 
 
 def _saved(file: Path) -> str:
     return page.table(read_record(file))
 
 
-def _corpus(entries: Sequence[Entry], top: int, problems: list[list[str]]) -> Iterator[str]:
+def _corpus(
+    entries: Sequence[Entry], top: int, problems: list[list[str]], folder: Path | None
+) -> Iterator[str]:
     yield from _scores(entries)
     # A second seed of one config comes after the first seed of every other.
     firsts: dict[str, Entry] = {}
@@ -137,33 +150,34 @@ def _corpus(entries: Sequence[Entry], top: int, problems: list[list[str]]) -> It
     leaders = {entry.name for entry in firsts.values()}
     ordered = sorted(entries, key=lambda entry: entry.name not in leaders)
     for entry in ordered[top:]:
-        _attempt(problems, entry.name, "Its model", getattr, entry.run, "config")
+        _attempt(problems, entry.name, "Its model", lambda run: run.config.cls, entry.run)
     if not (shown := ordered[:top]):
         return
     figures = [_attempt(problems, e.name, "Its model", _examine, e) for e in shown]
 
-    curves = {
-        "Dev, judged by the selection classifier": [f[0] if f else [] for f in figures],
-        "Test": [(entry.evaluation or {}).get("curve", []) for entry in shown],
-    }
+    def drawn(name: str, plot: Plot) -> str:
+        if folder and plot:
+            plot.save(folder / name.replace("/", "-"))
+        return page.plot(plot)
+
+    def trade_off(name: str, title: str, curves: Sequence[Any]) -> str:
+        series = [curve_series(e.name, [curve]) for e, curve in zip(shown, curves, strict=True)]
+        return drawn(f"trade-off-{name}", curves_plot(title, series))
+
+    def by_step(key: str, title: str) -> str:
+        own = ((e.name, [row for row in e.rows if key in row]) for e in shown)
+        series = [Series(n, [r["step"] for r in rows], [r[key] for r in rows]) for n, rows in own]
+        return drawn(key, Plot(title, "Step", title if folder else "", series))
+
     plots = [
-        page.plot(
-            title,
-            [[(point["self_bleu"], point["acc"]) for point in curve] for curve in found],
-            "Content (self-BLEU)",
-            "Style accuracy",
-        )
-        for title, found in curves.items()
+        trade_off("dev", "Dev, by the selection classifier", [f[0] if f else [] for f in figures]),
+        trade_off("test", "Test", [(e.evaluation or {}).get("curve", []) for e in shown]),
     ]
     strengths = ", ".join(map(str, STRENGTHS))
     note = f"On dev: up to {SAMPLE} sentences at strengths {strengths}. Up and right is better."
-    parts = [page.figures("Trade-off between style and content", plots, note, wide=True)]
+    parts = [page.figures("Trade-off between style and content", plots, note)]
     for heading, titles in CURVES.items():
-        plots = [
-            page.plot(title, [[(r["step"], r[key]) for r in e.rows if key in r] for e in shown])
-            for key, title in titles.items()
-        ]
-        parts.append(page.figures(heading, plots))
+        parts.append(page.figures(heading, [by_step(*curve) for curve in titles.items()]))
     yield page.under_legend([entry.name for entry in shown], parts)
 
     plots = [page.image(f[1], "png", e.name) for e, f in zip(shown, figures, strict=True) if f]
@@ -197,7 +211,7 @@ def _scores(entries: Sequence[Entry]) -> Iterator[str]:
 def _examine(entry: Entry) -> tuple[list[dict[str, float]], bytes]:
     """The trade-off curve and the t-SNE plot, which need the weights and the corpus."""
     log.info("Plotting %s", entry.name)
-    model = TrainedModel.load(entry.run.path)
+    model = TrainedModel.load(entry.run)
     curve = list(dev_curve(model, model.corpus(), SAMPLE, STRENGTHS))
     with TemporaryDirectory() as folder:
         plot_tsne(model, path := Path(folder, "tsne.png"), split="dev", count=SAMPLE)

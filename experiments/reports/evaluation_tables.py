@@ -96,7 +96,7 @@ def run_tables(result: Result) -> list[Table]:
         crossing = f"Self-BLEU is {kept:.1f} at" if kept is not None else "It does not cross"
         note = f"{crossing} {LEVEL}% accuracy."
         tables.append(Table("Accuracy against content", columns, points, [note]))
-    own = [*result.get("failures", []), *[marks.LEAKY_DEV] * result.get("leaky_dev", False)]
+    own = marks.of_evaluations([result])
     for table in tables:
         table.title = marks.marked(table.title, own)
     tables[0].notes = [*tables[0].notes, *marks.legend(own)]
@@ -111,14 +111,19 @@ def comparison_table(result: Result) -> Table:
             test["second"],
             Interval(test["difference"], *test["interval"]),
             test["p"],
+            test["verdict"],
         ]
         for name, test in result["metrics"].items()
     ]
     return Table(
-        f"Paired bootstrap: {result['data']}",
-        ["metric", "first", "second", "difference (95% interval)", "p"],
+        f"First less second: {result['data']}",
+        ["metric", "first", "second", "difference (95% interval)", "p", "verdict"],
         rows,
-        [f"p is not corrected for testing many metrics. Signature {result['signature']}"],
+        [
+            result["scope"],
+            "The verdict allows for testing many metrics, by Holm's method; p does not. "
+            f"Signature {result['signature']}",
+        ],
         {metric.heading: metric.digits for metric in METRICS.values()} | {"p": 3},
     )
 

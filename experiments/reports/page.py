@@ -1,18 +1,13 @@
 """The parts of a self-contained HTML page. Jinja escapes all text, and nothing is fetched."""
 
 import base64
-import io
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader
 
+from disentext.experiments.reports.figures import COLOURS, Plot
 from disentext.experiments.reports.table import MISSING
-
-COLOURS = (
-    *("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"),
-    *("#000000", "#8c8c8c", "#7b3294", "#8c564b", "#9a9a00", "#e7298a"),
-)
 
 _templates = Environment(loader=PackageLoader(__package__), autoescape=True, trim_blocks=True)
 _parts: Any = _templates.get_template("parts.html").module
@@ -69,23 +64,6 @@ def image(data: bytes, kind: str, caption: str) -> str:
     return _parts.image(f"data:image/{kind};base64,{base64.b64encode(data).decode()}", caption)
 
 
-def plot(
-    title: str, lines: Sequence[Sequence[tuple[float, float]]], x: str = "Step", y: str = ""
-) -> str:
-    """A line for each name of the legend, in its colour. With no points, there is no figure."""
-    if not any(lines):
-        return ""
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(6, 4) if y else (3.6, 2.5))
-    axes = figure.add_axes((0.11, 0.13, 0.86, 0.84) if y else (0.18, 0.19, 0.78, 0.77))
-    for line, colour in zip(lines, COLOURS, strict=False):
-        if line:
-            marker = "o" if len(line) <= 20 else ""
-            axes.plot(*zip(*line, strict=True), color=colour, marker=marker, ms=3.5, lw=1.3)
-    axes.set(xlabel=x, ylabel=y)
-    axes.locator_params(nbins=5)
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(alpha=0.25)
-    figure.savefig(buffer := io.BytesIO(), format="svg", metadata={"Date": None})
-    return image(buffer.getvalue(), "svg+xml", title)
+def plot(figure: Plot, legend: bool = False) -> str:
+    """With no points, there is no figure."""
+    return image(figure.svg(legend), "svg+xml", figure.title) if figure else ""

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -97,6 +98,19 @@ class Table:
             "notes": list(self.notes),
         }
 
+    def flat(self) -> dict[str, list[Any]]:
+        """Columns of single values: a spread or an interval gets columns of its own."""
+        columns: dict[str, list[Any]] = {}
+        for place, heading in enumerate(self.columns):
+            cells = (_json(row[place]) for row in self.rows)
+            parts = [cell if isinstance(cell, dict) else {"value": cell} for cell in cells]
+            heading = heading or "Method"
+            heading = f"{heading} ({place})" if heading in columns else heading
+            for key, mark in ("value", ""), ("error", " ±"), ("low", " from"), ("high", " to"):
+                if not mark or any(key in part for part in parts):
+                    columns[heading + mark] = [part.get(key) for part in parts]
+        return columns
+
     def save(self, stem: Path) -> None:
         """Write `stem`.md, .tex and .json."""
         write_text(Path(f"{stem}.md"), self.markdown())
@@ -122,6 +136,20 @@ class Table:
             any(not isinstance(row[i], str | None) for row in self.rows)
             for i in range(len(self.columns))
         ]
+
+
+def lookup(result: Any, key: str) -> Any:
+    for part in key.split("."):
+        result = result.get(part) if isinstance(result, dict) else None
+    return result
+
+
+def over_seeds(values: Sequence[float | None], scale: float = 1.0) -> Cell:
+    """The mean, with the standard deviation if there are several. A missing seed leaves none."""
+    scaled = [value * scale for value in values if value is not None]
+    if not scaled or len(scaled) < len(values):
+        return None
+    return Spread(statistics.mean(scaled), statistics.stdev(scaled)) if scaled[1:] else scaled[0]
 
 
 def shared_signature(results: Mapping[str, Mapping[str, Any]]) -> str:

@@ -1,6 +1,8 @@
 """t-SNE plots of the two codes (IDEL's Figures 3 and 4, DRLST's Figure 2)."""
 
-from collections.abc import Mapping
+import textwrap
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -8,17 +10,19 @@ import numpy as np
 
 from disentext.errors import DisentextError
 from disentext.evaluation.selection import balanced_sample
+from disentext.experiments.reports.figures import COLOURS, add_legend, render, save_figure
 from disentext.experiments.runs.loading import TrainedModel
 from disentext.files import atomic_write
 
 CODES = "style", "content"
-MAX_LEGEND = 10
+ROW_HEIGHT = 1.75
 
 
 def plot_tsne(
     model: TrainedModel, path: Path, *, split: Literal["dev", "test"] = "test", count: int = 1000
 ) -> None:
-    plot({"": project(model, split, count)}, path)
+    with atomic_write(path) as file:
+        file.write(render(partial(_draw, {"": project(model, split, count)}), ROW_HEIGHT, "png"))
 
 
 def project(
@@ -34,35 +38,37 @@ def project(
     return {"styles": model.styles, "labels": sentences.labels[rows].tolist(), **points}
 
 
-def plot(projections: Mapping[str, Mapping[str, Any]], path: Path, title: str = "") -> None:
-    """A row for each model, coloured by style. The suffix of `path` is png, pdf or svg."""
+def save(projections: Mapping[str, Mapping[str, Any]], stem: Path, title: str) -> None:
+    numbers: list[Sequence[Any]] = [("model", "code", "style", "x", "y")]
+    numbers += [
+        (label, name, own["styles"][style], *point)
+        for label, own in projections.items()
+        for name in CODES
+        for style, point in zip(own["labels"], own[name], strict=True)
+    ]
+    save_figure(stem, partial(_draw, projections), ROW_HEIGHT * len(projections), title, numbers)
+
+
+def _draw(projections: Mapping[str, Mapping[str, Any]], figure: Any) -> None:
+    """A row for each model, coloured by style."""
     from matplotlib import colormaps
-    from matplotlib.figure import Figure
 
     styles = next(iter(projections.values()))["styles"]
-    if len(styles) == 2:  # IDEL's colours: red for negative, blue for positive.
-        colours = colormaps["tab10"]([3, 0])
+    if len(styles) == 2:  # Like IDEL's: red for negative, blue for positive.
+        colours = np.array([COLOURS[3], COLOURS[0]])
+    elif len(styles) <= len(COLOURS):
+        colours = np.array(COLOURS[: len(styles)])
     else:
-        palette = colormaps["tab10" if len(styles) <= MAX_LEGEND else "turbo"]
-        colours = palette.resampled(max(len(styles), MAX_LEGEND))(np.arange(len(styles)))
-
-    figure = Figure(figsize=(8, 0.5 + 3.8 * len(projections)), layout="constrained")
+        colours = colormaps["viridis"](np.linspace(0, 1, len(styles)))
     grid = figure.subplots(len(projections), 2, squeeze=False)
     for row, (label, own) in zip(grid, projections.items(), strict=True):
-        row[0].set_ylabel(label, parse_math=False)
+        row[0].set_ylabel(textwrap.fill(label, 22))
         for axes, name in zip(row, CODES, strict=True):
             points = np.transpose(own[name])
-            axes.scatter(*points, c=colours[own["labels"]], s=9, alpha=0.7, linewidths=0)
+            axes.scatter(*points, c=colours[own["labels"]], s=3, alpha=0.7, linewidths=0)
             axes.set(title=f"{name.title()} code", xticks=[], yticks=[])
-    if title:
-        figure.suptitle(title, fontsize=9, parse_math=False)
-    if len(styles) <= MAX_LEGEND:
-        marks = [axes.scatter([], [], color=colour) for colour in colours]
-        legend = figure.legend(marks, styles, loc="outside lower center", ncols=5, frameon=False)
-        for text in legend.get_texts():
-            text.set_parse_math(False)
-    with atomic_write(path) as file:
-        figure.savefig(file, format=path.suffix[1:] or "png", dpi=130)
+    if len(styles) <= len(COLOURS):
+        add_legend(figure, [axes.scatter([], [], color=colour) for colour in colours], styles)
 
 
 def embed(codes: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """A run directory: all that a trained model needs, in files that can be moved anywhere."""
 
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict
 from functools import cached_property
@@ -11,12 +11,15 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from disentext import __version__
-from disentext.datamodules.config import BUILT_IN
+from disentext.datamodules.config import BUILT_IN, DataConfig
 from disentext.datamodules.corpus import Corpus
+from disentext.datamodules.sources import load_corpus
 from disentext.datamodules.text.tokenizer import Tokenizer
 from disentext.datamodules.text.vocabulary import Vocabulary
 from disentext.errors import DisentextError
-from disentext.experiments.config import RunConfig
+from disentext.experiments.config import RunConfig, methods, preset
+from disentext.experiments.methods import method_name
+from disentext.experiments.settings import flatten
 from disentext.files import read_json, read_record, write_json
 from disentext.lightning_modules.base import Blueprint
 
@@ -24,14 +27,17 @@ FORMAT = 1
 
 
 class Run:
-    def __init__(self, path: str | Path) -> None:
-        self.path = Path(path).expanduser()
+    """`methods` are presets that the user has named. A run of an outside method needs its own."""
+
+    def __init__(self, path: str | Path, methods: Sequence[str] = ()) -> None:
+        self.path, self.methods = Path(path).expanduser(), methods
         self.record_file = self.path / "run.json"
         self.vocabulary_file = self.path / "vocabulary.json"
         self.weights_file = self.path / "model.pt"
         self.prior_file = self.path / "prior.pt"
         self.history_file = self.path / "history.json"
         self.metrics_file = self.path / "metrics.json"  # Written last: it marks a finished run.
+        self.evaluation_file = self.path / "evaluation.json"
         self.checkpoints = self.path / "checkpoints"
 
     @property
@@ -46,7 +52,33 @@ class Run:
 
     @cached_property
     def config(self) -> RunConfig:
-        return RunConfig.from_dict(self.record["config"])
+        values = self.record["config"]
+        own = (preset(given) for given in self.methods if method_name(given) == values["method"])
+        return RunConfig.from_dict(values, next(own, None))
+
+    @property
+    def title(self) -> str:
+        method = self.record["config"]["method"]
+        return self.record.get("title") or (preset(method).title if method in methods() else method)
+
+    def settings(self) -> dict[str, Any]:
+        """The dotted config, found without importing an outside method."""
+        stored = self.record["config"]
+        # An older run of ours lacks the later settings, and behaved by their defaults.
+        return flatten(self.config.to_dict() if stored["method"] in methods() else stored)
+
+    def corpus(self) -> Corpus:
+        """The corpus that it was trained on."""
+        corpus, stored = (
+            load_corpus(DataConfig(**self.record["config"]["data"])),
+            self.record["data"],
+        )
+        if not corpus.matches(stored["fingerprint"]):
+            raise DisentextError(
+                f"{self.path} was trained on other data ({stored['description']}) than is "
+                f"here now ({corpus.description}); set DISENTEXT_DATA, or restore the files"
+            )
+        return corpus
 
     def blueprint(self) -> Blueprint:
         config, data, words = self.config, self.record["data"], read_json(self.vocabulary_file)
@@ -94,6 +126,7 @@ class Run:
             "format": FORMAT,
             "version": __version__,
             "commit": _commit(),
+            "title": config.require_preset().title,
             "config": config.to_dict(),
             "data": {
                 "name": corpus.name,

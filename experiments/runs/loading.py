@@ -1,5 +1,6 @@
 """Trained models, loaded from a run directory or from a Lightning checkpoint."""
 
+import os
 from pathlib import Path
 from typing import Any, Self
 
@@ -7,10 +8,10 @@ import torch
 
 from disentext.backbone.prior import FittedPrior
 from disentext.datamodules.corpus import Corpus
-from disentext.datamodules.sources import load_corpus
 from disentext.devices import best_device
 from disentext.errors import DisentextError
 from disentext.experiments.config import method_class, methods
+from disentext.experiments.methods import method_name, registered
 from disentext.experiments.runs import marks
 from disentext.experiments.runs.directory import Run
 from disentext.files import read_json
@@ -32,10 +33,10 @@ class TrainedModel(Rewriter):
         self.warning = marks.warning(self.metrics) if self.metrics else None
 
     @classmethod
-    def load(cls, path: str | Path) -> Self:
-        run = Run(path)
+    def load(cls, run: str | Path | Run) -> Self:
+        run = run if isinstance(run, Run) else Run(run)
         with torch.random.fork_rng(devices=[]):
-            module = method_class(run.config.method)(run.blueprint(), run.config.loss)
+            module = run.config.cls(run.blueprint(), run.config.loss)
         if not run.weights_file.exists():
             raise DisentextError(f"{run.path} has no weights yet; run its `train` command again")
         _restore(module, run.weights_file)
@@ -57,13 +58,7 @@ class TrainedModel(Rewriter):
         }
 
     def corpus(self) -> Corpus:
-        corpus = load_corpus(self.run.config.data)
-        if not corpus.matches(self.run.record["data"]["fingerprint"]):
-            raise DisentextError(
-                f"{self.run.path} was trained on other data ({self.provenance['data']}) than is "
-                f"here now ({corpus.description}); set DISENTEXT_DATA, or restore the files"
-            )
-        return corpus
+        return self.run.corpus()
 
     def save_fitted_prior(self, corpus: Corpus) -> None:
         """A light KL term leaves the codes in a small part of N(0, I); the rest decodes badly."""
@@ -74,7 +69,16 @@ class TrainedModel(Rewriter):
         save_tensors(self.run.prior_file, prior.state_dict())
 
 
-def load_checkpoint(path: Path) -> Rewriter:
+def open_run(path: str | Path, method: str | os.PathLike | None) -> Run:
+    """A run, with the preset that the user has named for it."""
+    run = Run(path, [os.fspath(method)] if method else [])
+    stored = run.record["config"]["method"]
+    if method and method_name(os.fspath(method)) != stored:
+        raise DisentextError(f"{run.path} is a run of the method {stored}, and not of {method}")
+    return run
+
+
+def load_checkpoint(path: Path, given: str | os.PathLike | None = None) -> Rewriter:
     """A checkpoint that a plain Lightning Trainer has saved."""
     checkpoint = load_tensors(path)
     if not isinstance(checkpoint, dict) or "disentext" not in checkpoint:
@@ -82,10 +86,12 @@ def load_checkpoint(path: Path) -> Rewriter:
             f"{path} is not a Lightning checkpoint of disentext's; for a run, name its folder"
         )
     method = checkpoint["hyper_parameters"]["blueprint"]["method"]
-    if method not in methods():  # A file must not choose which code is imported.
+    if given:
+        method = os.fspath(given)
+    elif method not in (*methods(), *registered()):  # A file must not choose the code to import.
         raise DisentextError(
-            f"{path} is of the class {method}, which has no preset; "
-            f"open it with {method}.load_from_checkpoint"
+            f"{path} is of the outside method {method}; give its preset with --method (method= in "
+            f"Python), or open it with its class, as in {method}.load_from_checkpoint"
         )
     with torch.random.fork_rng(devices=[]):
         module = method_class(method).load_from_checkpoint(path, map_location="cpu")

@@ -64,6 +64,12 @@ def of_results(results: Iterable[Record]) -> list[str]:
     return list(dict.fromkeys(mark for result in results for mark in of_result(result)))
 
 
+def of_evaluations(results: Iterable[Record]) -> list[str]:
+    """From runs' evaluation.json."""
+    own = ([*r.get("failures", []), *[LEAKY_DEV] * r.get("leaky_dev", False)] for r in results)
+    return list(dict.fromkeys(mark for found in own for mark in found))
+
+
 def marked(label: str, marks: Iterable[str]) -> str:
     return f"{label} ({text})" if (text := "; ".join(marks)) else label
 

@@ -15,10 +15,9 @@ from disentext.datamodules.sources import load_corpus
 from disentext.datamodules.text.lines import read_lines
 from disentext.datamodules.vectors import corpus_word2vec
 from disentext.errors import DisentextError
-from disentext.evaluation.bootstrap import paired_test
 from disentext.evaluation.evaluator import Benchmark, Evaluator
 from disentext.evaluation.pretrained import pretrained_panel
-from disentext.files import digest
+from disentext.files import digest, write_csv
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +34,7 @@ def score(
     *,
     pretrained: bool = False,
     vectors: str | os.PathLike | None = None,
+    per_sentence: Path | None = None,
 ) -> dict[str, Any]:
     """Every metric of one system, with intervals, directions, signatures and reference rows.
 
@@ -44,11 +44,14 @@ def score(
             one such list for each source style. A `Path` can stand for any list.
         pretrained: Add the pretrained judges' scores.
         vectors: A GloVe file for CS, in place of word2vec trained on the corpus.
+        per_sentence: Where to save each rewrite's own scores, as CSV.
     """
     corpus = open_corpus(data)
     texts = read_outputs(corpus, outputs)
     evaluator = build_evaluator(corpus, pretrained=pretrained, vectors=vectors)
     scores = evaluator.transfer(texts)
+    if per_sentence:
+        write_per_sentence(per_sentence, evaluator, texts)
     if scores["empty"]:
         log.warning("%d of the outputs are empty, and count as failures", scores["empty"])
     if scores["content"] < 3:
@@ -56,20 +59,9 @@ def score(
     return describe(corpus, evaluator) | scores | {"reference_rows": evaluator.reference_rows()}
 
 
-def compare(
-    data: Data,
-    first: Outputs,
-    second: Outputs,
-    *,
-    pretrained: bool = False,
-    vectors: str | os.PathLike | None = None,
-) -> dict[str, Any]:
-    """A paired bootstrap test of `first` against `second` on every metric. Arguments as `score`."""
-    corpus = open_corpus(data)
-    systems = [read_outputs(corpus, outputs) for outputs in (first, second)]
-    evaluator = build_evaluator(corpus, pretrained=pretrained, vectors=vectors)
-    a, b = map(evaluator.measures, systems)
-    return describe(corpus, evaluator) | paired_test(a, b, evaluator.directions)
+def write_per_sentence(path: Path, evaluator: Evaluator, outputs: Sequence[str]) -> None:
+    columns = evaluator.per_sentence(outputs)
+    write_csv(path, [list(columns), *zip(*columns.values(), strict=True)])
 
 
 def open_corpus(data: Data) -> Corpus:

@@ -1,7 +1,6 @@
 """Export blind rating sheets, and read them back once they are filled in."""
 
 import csv
-import io
 import random
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,7 +23,7 @@ from disentext.evaluation.ratings import (
 )
 from disentext.evaluation.selection import next_style
 from disentext.experiments.scoring.outputs import Outputs, read_outputs
-from disentext.files import read_record, write_json, write_text
+from disentext.files import inert, read_record, write_csv, write_json, write_text
 
 
 def export_sheets(
@@ -78,9 +77,7 @@ def export_sheets(
     write_text(folder / "sheets" / "instructions.txt", _instructions(rules, styles))
     for rater, path in enumerate(paths):
         rng.shuffle(sheets[rater])
-        text = io.StringIO()
-        csv.writer(text).writerows([head, *([*map(_inert, r), "", "", ""] for r in sheets[rater])])
-        write_text(path, "\ufeff" + text.getvalue())  # The mark tells Excel that this is UTF-8.
+        write_csv(path, [head, *([*row, "", "", ""] for row in sheets[rater])], for_excel=True)
     return paths
 
 
@@ -154,20 +151,13 @@ def _parse(cell: str, styles: Sequence[str] | None, scale: range, where: str) ->
     if styles is None:
         answers = {f"{grade}{end}": grade for grade in scale for end in ("", ".0", ",0")}
     else:
-        answers = {
-            form: i for i, name in enumerate(styles) for form in (name.lower(), _inert(name))
-        }
+        answers = {form: i for i, name in enumerate(styles) for form in (name.lower(), inert(name))}
         answers |= {name: i for i, name in enumerate(styles)}
     if (answer := answers.get(cell, answers.get(cell.lower()))) is None:
         raise DisentextError(
             f"{where}: {cell!r} is not one of {', '.join(map(str, styles or scale))}"
         )
     return answer
-
-
-def _inert(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
 def _instructions(rules: Protocol, styles: Sequence[str]) -> str:

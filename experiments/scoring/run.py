@@ -10,18 +10,27 @@ from typing import Any
 from disentext.errors import DisentextError
 from disentext.evaluation.curve import LEVEL, self_bleu_at
 from disentext.evaluation.evaluator import draw
+from disentext.experiments.reports.evaluation_tables import reference_label
+from disentext.experiments.reports.figures import SUFFIXES, Plot, Series
+from disentext.experiments.reports.strength_curves import curve_series, curves_plot
 from disentext.experiments.reports.table import write_sections
 from disentext.experiments.runs import marks
+from disentext.experiments.runs.directory import Run
 from disentext.experiments.runs.loading import TrainedModel
 from disentext.experiments.scoring.leakage import examine_codes
-from disentext.experiments.scoring.outputs import build_evaluator, describe, tokenise
-from disentext.files import atomic_write, write_text
+from disentext.experiments.scoring.outputs import (
+    build_evaluator,
+    describe,
+    tokenise,
+    write_per_sentence,
+)
+from disentext.files import write_text
 
 log = logging.getLogger(__name__)
 
 
 def evaluate_run(
-    run: Path,
+    run: Path | Run,
     *,
     strengths: Sequence[float] = (),
     pretrained: bool = False,
@@ -34,17 +43,22 @@ def evaluate_run(
     """
     if not all(map(math.isfinite, strengths)):
         raise DisentextError("each strength must be a finite number")
-    run = Path(run)
     model = TrainedModel.load(run)
+    folder = model.run.path
     corpus = model.corpus()
     evaluator = build_evaluator(corpus, pretrained=pretrained, vectors=vectors)
     data, targets = evaluator.data, evaluator.targets.tolist()
-    log.info("Evaluating %s on %d test sentences", run, len(targets))
+    log.info("Evaluating %s on %d test sentences", folder, len(targets))
 
     def keep(name: str, outputs: Sequence[str]) -> list[str]:
         """Saved and scored as `score` would read them."""
-        write_text(run / "outputs" / f"{name}.txt", "".join(f"{text}\n" for text in outputs))
+        write_text(folder / "outputs" / f"{name}.txt", "".join(f"{text}\n" for text in outputs))
         return tokenise(corpus, outputs)
+
+    def transfer(name: str, outputs: Sequence[str]) -> dict[str, Any]:
+        texts = keep(name, outputs)
+        write_per_sentence(folder / "outputs" / f"{name}.csv", evaluator, texts)
+        return evaluator.transfer(texts)
 
     default = model.rewrite(data.sources, targets, strength=model.strength)
     if model.module.protocol == "example":
@@ -58,8 +72,8 @@ def evaluate_run(
         "failures": marks.of_training(model.metrics) if model.metrics else [],
         "protocol": model.module.protocol,
         "default_strength": model.strength,
-        "transfer": evaluator.transfer(keep("transfer", own)),
-        "transfer_default": evaluator.transfer(keep("transfer_default", default)),
+        "transfer": transfer("transfer", own),
+        "transfer_default": transfer("transfer_default", default),
         "generation": evaluator.generation(keep("generation", model.sample(targets, 0))),
         **examine_codes(model, data),
         "reference_rows": evaluator.reference_rows(),
@@ -73,32 +87,18 @@ def evaluate_run(
             scores = evaluator.tradeoff(tokenise(corpus, outputs))
             result["curve"].append({"strength": strength} | scores)
         result[f"self_bleu_at_{LEVEL}"] = self_bleu_at(LEVEL, result["curve"])
-        plot_curve(result, run / "curve.png")
+        _plot_curve(result, model.run.title).save(folder / "curve")
     else:
-        (run / "curve.png").unlink(missing_ok=True)  # It would belong to an earlier evaluation.
-    write_sections(run / "evaluation.json", result)
+        for suffix in SUFFIXES:  # They would belong to an earlier evaluation.
+            (folder / f"curve{suffix}").unlink(missing_ok=True)
+    write_sections(model.run.evaluation_file, result)
     return result
 
 
-def plot_curve(result: dict[str, Any], path: Path) -> None:
-    """Accuracy against self-BLEU at each strength, with 95% intervals and the reference rows."""
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(5.5, 4.5), layout="constrained")
-    axes = figure.subplots()
-    curve = result["curve"]
-    axes.plot([point["self_bleu"] for point in curve], [point["acc"] for point in curve], "o-")
-    named = {f"{point['strength']:g}": point for point in curve} | result["reference_rows"]
-    for name, point in named.items():
-        x, y, intervals = point["self_bleu"], point["acc"], point["intervals"]
-        if name in result["reference_rows"]:
-            axes.plot(x, y, "s", color="grey")
-        axes.hlines(y, *intervals["self_bleu"], color="grey", linewidth=0.8)
-        axes.vlines(x, *intervals["acc"], color="grey", linewidth=0.8)
-        axes.annotate(name, (x, y), xytext=(5, 5), textcoords="offset points")
-    axes.set(xlabel="Content (self-BLEU)", ylabel="Style accuracy", xlim=(-3, 112), ylim=(-3, 108))
-    title = f"{result['provenance']['method']} by strength\n{result['data']}"
-    axes.set_title(title, parse_math=False, fontsize=10)
-    axes.grid(alpha=0.3)
-    with atomic_write(path) as file:
-        figure.savefig(file, format="png", dpi=150)
+def _plot_curve(result: dict[str, Any], title: str) -> Plot:
+    references = [
+        Series(reference_label(name, result), [row["self_bleu"]], [row["acc"]], line=False)
+        for name, row in result["reference_rows"].items()
+    ]
+    caption = f"{title} by strength, marked at 1\n{result['data']}"
+    return curves_plot(caption, [curve_series(title, [result["curve"]]), *references])

@@ -14,7 +14,6 @@ import yaml
 from disentext.datamodules.base import check_batch_size
 from disentext.datamodules.sources import load_corpus
 from disentext.errors import DisentextError
-from disentext.experiments.config import method_class
 from disentext.experiments.launch.forecast import Forecast, PlannedRun
 from disentext.experiments.launch.job import Job
 from disentext.experiments.launch.launcher import Pool, launched_profile, make_pool
@@ -22,6 +21,8 @@ from disentext.experiments.launch.preparation import prepare
 from disentext.experiments.runs.continuing import BEGUN_UNDER, continued
 from disentext.experiments.runs.directory import Run, locked
 from disentext.experiments.settings import flatten
+from disentext.experiments.sweeps.metrics import LOGGED, read_metric
+from disentext.experiments.sweeps.plots import sweep_plots
 from disentext.experiments.sweeps.search import Search
 from disentext.experiments.sweeps.spec import SweepSpec
 from disentext.experiments.sweeps.state import RECORD, Sweep, Trial
@@ -59,6 +60,8 @@ def run_sweep(
         sweep.save()
         log.info("%d trials of %d runs each. Logs are in %s", spec.size, len(spec.seeds), out)
         _Runner(sweep, pool).run()
+        for name, plot in sweep_plots(sweep).items():
+            plot.save(out / "figures" / name)
     return sweep
 
 
@@ -72,7 +75,7 @@ def check(spec: SweepSpec, ranks: int = 1) -> None:
             check_batch_size(config.train.batch_size, ranks)
             if (data := astuple(config.data)) not in corpora:
                 corpora[data] = load_corpus(config.data)
-            method_class(config.method).check_styles(config.method, corpora[data].styles)
+            config.cls.check_styles(config.method, corpora[data].styles)
             vectors = config.model.vectors
             if vectors not in ("random", "word2vec", "glove") and not Path(vectors).is_file():
                 raise DisentextError(f"there is no file of word vectors at {vectors}")
@@ -90,7 +93,7 @@ def forecast(spec: SweepSpec, out: Path, launcher: str, workers: int | None) -> 
         trial = sweep.trials[number] if drawn else Trial(number, {})
         profile = trial.values.get("profile", profiles[number if spec.search == "grid" else 0])
         for folder in (sweep.folder(trial, seed) for seed in spec.seeds):
-            done = trial.state != "unfinished" or Run(folder).finished
+            done = trial.state != "unfinished" or read_metric(Run(folder), spec.metric) is not None
             runs.append(PlannedRun(folder, profile, done))
     return Forecast(runs, launcher, _workers(spec, launcher, workers), spec.slurm, out)
 
@@ -170,8 +173,9 @@ class _Runner:
                         self.spec.config(trial.values, seed),
                         self.sweep.folder(trial, seed),
                     )
-                    job = Job(continued(asked, out, peers[_preset(trial)]), out)
-                    if not Run(job.out).finished:
+                    config = continued(asked, out, peers[_preset(trial)])
+                    job = Job(config, out, measure_dev=self.spec.metric not in LOGGED)
+                    if read_metric(Run(out), self.spec.metric) is None:
                         self.active[job.out] = trial, job
                         jobs.append(job)
             except DisentextError as error:  # Values that are each right may be wrong together.
@@ -219,6 +223,7 @@ class _Runner:
         if ranked := self.sweep.ranked():
             best = ranked[0]
             config = Run(self.sweep.folder(best, self.spec.seeds[0])).record["config"]
+            config["method"] = self.spec.config(best.values, 0).require_preset().source
             heading = f"# Trial {best.number}: {self.spec.metric} {best.score:.3f}\n"
             body = yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
             write_text(self.sweep.path / "best.yaml", heading + body)

@@ -9,18 +9,14 @@ from typing import Any
 
 from disentext.errors import DisentextError, unknown
 from disentext.experiments.config import RunConfig, resolve
+from disentext.experiments.methods import check_distinct
 from disentext.experiments.settings import flatten, read_yaml
+from disentext.experiments.sweeps.metrics import LOGGED, check_metric
 from disentext.files import require_format
 
 FORMAT = 1
 SEARCHES = ("grid", "random", "optuna")
 MAX_GRID = 10_000
-# Each dev metric, and whether more is better: styles should differ in the style code alone.
-METRICS = {"dev/score": True, "dev/acc": True, "dev/self_bleu": True, "dev/nll": False} | {
-    f"dev/{code}_{name}": code == "style"
-    for code in ("style", "content")
-    for name in ("mad", "ed", "wd", "mmd")
-}
 
 
 @dataclass
@@ -97,8 +93,10 @@ class SweepSpec:
     def _check_fields(self) -> None:
         if self.search not in SEARCHES:
             raise unknown("search", str(self.search), SEARCHES)
-        if str(self.metric) not in METRICS:
-            raise unknown("dev metric", str(self.metric), METRICS)
+        check_metric(str(self.metric))
+        if self.prune_after is not None and self.metric not in LOGGED:
+            raise DisentextError(f"{self.metric} is known only at a run's end; remove prune_after")
+        check_distinct(list(map(str, self.parameters.get("method", ()))))
         for name, least in ("trials", 1), ("prune_after", 1), ("startup", 1), ("search_seed", 0):
             value = getattr(self, name)
             unset = value is None and name in ("trials", "prune_after")

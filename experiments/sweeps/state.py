@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from disentext.errors import DisentextError
+from disentext.experiments.config import methods
 from disentext.experiments.reports.table import Cell, Spread, Table
 from disentext.experiments.runs import marks
 from disentext.experiments.runs.directory import Run
-from disentext.experiments.sweeps.spec import FORMAT, METRICS, SweepSpec
+from disentext.experiments.sweeps.metrics import more_is_better, read_metric
+from disentext.experiments.sweeps.spec import FORMAT, SweepSpec
 from disentext.files import read_json, read_record, write_json
 
 RECORD = "sweep.json"
@@ -60,19 +62,42 @@ class Sweep:
     def ranked(self) -> list[Trial]:
         """The finished trials, best first."""
         finished = [trial for trial in self.trials if trial.state == "finished"]
-        return sorted(finished, key=lambda trial: trial.score, reverse=METRICS[self.spec.metric])
+        return sorted(
+            finished, key=lambda trial: trial.score, reverse=more_is_better(self.spec.metric)
+        )
+
+    def accuracy_and_content(self) -> dict[int, tuple[float, float]]:
+        """Each finished trial's dev accuracy and self-BLEU, as means over its seeds."""
+        points = {}
+        for trial in self.ranked():
+            runs = [Run(self.folder(trial, seed)) for seed in self.spec.seeds]
+            if all(run.finished for run in runs):  # Their folders may have been deleted.
+                best = [read_json(run.metrics_file)["best"] for run in runs]
+                points[trial.number] = (
+                    statistics.fmean(row["dev/acc"] for row in best),
+                    statistics.fmean(row["dev/self_bleu"] for row in best),
+                )
+        return points
+
+    def unbeaten(self) -> list[int]:
+        """The trials that no other beats on both accuracy and content, by rising accuracy."""
+        points = self.accuracy_and_content()
+
+        def beaten(own: tuple[float, float]) -> bool:
+            return any(a >= own[0] and c >= own[1] and (a, c) != own for a, c in points.values())
+
+        return sorted((n for n, own in points.items() if not beaten(own)), key=points.__getitem__)
 
     def observe(self, trial: Trial) -> None:
         """Bring a trial up to date with its runs' files."""
         metric, curves, scores = self.spec.metric, [], []
         for seed in self.spec.seeds:
-            history, metrics = (
-                self.folder(trial, seed) / name for name in ("history.json", "metrics.json")
-            )
-            if metrics.exists():
-                scores.append(read_json(metrics)["best"][metric])
-            if history.exists():
-                curves.append([row[metric] for row in read_json(history)["rows"] if metric in row])
+            run = Run(self.folder(trial, seed))
+            if (score := read_metric(run, metric)) is not None:
+                scores.append(score)
+            if run.history_file.exists():
+                rows = read_json(run.history_file)["rows"]
+                curves.append([row[metric] for row in rows if metric in row])
         trial.curve = [
             statistics.fmean(curve[i] for curve in curves if i < len(curve))
             for i in range(max(map(len, curves), default=0))
@@ -90,8 +115,13 @@ class Sweep:
         return any(
             run.config.changes(self.spec.config(trial.values, seed))
             for trial, run in runs
-            if run.record_file.exists()
+            if run.record_file.exists() and self._is_built_in(trial)
         )
+
+    def _is_built_in(self, trial: Trial) -> bool:
+        """A stored sweep names its presets, but looking at it must not import their code."""
+        method = (self.spec.settings | trial.values).get("method")
+        return not method or method in methods()
 
     def failures(self, trial: Trial) -> list[str]:
         runs = (Run(self.folder(trial, seed)) for seed in self.spec.seeds)
@@ -116,6 +146,9 @@ class Sweep:
         notes += marks.legend(mark for own in failures.values() for mark in own)
         if self.earlier_preset():
             notes.append("The runs are from an earlier preset; for today's, choose another --out.")
+        if len(self.ranked()) > 1 and (front := self.unbeaten()):
+            numbers = ", ".join(map(str, front))
+            notes.append(f"No other trial beats these on both accuracy and self-BLEU: {numbers}.")
         if counts["finished"]:
             notes.append(f"The best config is {self.path / 'best.yaml'}")
         seeds = ", ".join(map(str, spec.seeds))

@@ -19,7 +19,7 @@ from disentext.callbacks.samples import SampleRewrites
 from disentext.callbacks.tracking import RewriteTables, SafeWandbLogger
 from disentext.datamodules.base import CorpusDataModule
 from disentext.datamodules.corpus import Corpus
-from disentext.experiments.config import RunConfig, method_class
+from disentext.experiments.config import RunConfig
 from disentext.experiments.runs import marks
 from disentext.experiments.runs.continuing import continued
 from disentext.experiments.runs.directory import Run
@@ -47,10 +47,10 @@ def train(
     callbacks: Sequence[pl.Callback] = (),
 ) -> dict[str, Any]:
     """Train into `out`, resuming what is there, and return the run's metrics."""
-    run = Run(out)
-    config = continued(config, run.path)
+    config = continued(config, Run(out).path)
+    run = Run(out, [config.require_preset().source])
     data = CorpusDataModule(config.data)
-    method_class(config.method).check_styles(config.method, data.corpus.styles)
+    config.cls.check_styles(config.method, data.corpus.styles)
     tracking.mode()
     machine.tune()
     trainer = make_trainer(config.train, len(data.corpus.train), devices, nodes)
@@ -130,7 +130,7 @@ def _fit(
 
 def _finish(run: Run, corpus: Corpus, metrics: dict[str, Any]) -> None:
     """Fit the prior and the default strength to the best weights, and mark the run as finished."""
-    model = TrainedModel.load(run.path)
+    model = TrainedModel.load(run)
     model.save_fitted_prior(corpus)
     metrics["default"] = calibrate(model, corpus, run.config.train.dev_size)
     if warning := marks.warning(metrics):

@@ -7,6 +7,8 @@ from pytorch_lightning.plugins.environments import SLURMEnvironment
 
 def step_tasks() -> int:
     """How many processes the enclosing `srun` started. A batch script or a shell counts as one."""
+    if "SLURM_PTY_PORT" in os.environ and os.isatty(0):  # The shell of `srun --pty`.
+        return 1
     return int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))
 
 

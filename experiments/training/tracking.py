@@ -72,7 +72,7 @@ def log_outcome(mirror: SafeWandbLogger, run: Run, metrics: dict[str, Any]) -> N
     mirror.log_metrics(best, metrics["steps"])
     with mirror.guarded():
         path = run.path / "wandb" / "tsne.png"
-        plot_tsne(TrainedModel.load(run.path), path, split="dev")
+        plot_tsne(TrainedModel.load(run), path, split="dev")
         mirror.log_image(TSNE, [str(path)], metrics["steps"])
 
 
@@ -80,18 +80,7 @@ def log_table(table: Table, stem: Path) -> None:
     """A finished table, saved at `stem`, as a W&B run of its own."""
     if mode() == "off":
         return
-    content, name = table.json(), "/".join(stem.parts[-3:])
-    columns: dict[str, list[Any]] = {}
-    for place, heading in enumerate(content["columns"]):
-        cells = [row[place] for row in content["rows"]]
-        parts = [cell if isinstance(cell, dict) else {"value": cell} for cell in cells]
-        heading = heading or "Method"
-        columns[f"{heading} ({place})" if heading in columns else heading] = [
-            part["value"] for part in parts
-        ]
-        for extra, mark in ("error", "±"), ("low", "from"), ("high", "to"):
-            if any(extra in part for part in parts):
-                columns[f"{heading} {mark}"] = [part.get(extra) for part in parts]
+    columns, name = table.flat(), "/".join(stem.parts[-3:])
     notes = "\n".join([table.title, *table.notes])
     with _mirror(stem.parent, job_type="table", name=name, group="tables", notes=notes) as mirror:
         if mirror:

@@ -3,7 +3,11 @@
 from collections.abc import Iterator
 
 import pytorch_lightning as pl
-from pytorch_lightning.callbacks import LearningRateFinder, StochasticWeightAveraging
+from pytorch_lightning.callbacks import (
+    LearningRateFinder,
+    StochasticWeightAveraging,
+    WeightAveraging,
+)
 from pytorch_lightning.strategies import DDPStrategy, DeepSpeedStrategy, SingleDeviceStrategy
 
 from disentext.errors import DisentextError
@@ -38,3 +42,5 @@ def _unsupported(trainer: pl.Trainer) -> Iterator[tuple[str, str]]:
     for callback in trainer.callbacks:  # type: ignore[attr-defined]
         if isinstance(callback, LearningRateFinder | StochasticWeightAveraging):
             yield type(callback).__name__, "they set their learning rates themselves"
+        if isinstance(callback, WeightAveraging):
+            yield type(callback).__name__, "their style vectors would not fit the averaged weights"

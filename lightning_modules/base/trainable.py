@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any, ClassVar, Self
+from weakref import WeakSet
 
 import numpy as np
 import pytorch_lightning as pl
@@ -22,6 +23,7 @@ from disentext.lightning_modules.base.refusals import check_trainer
 
 Terms = dict[str, Tensor]
 CHECKPOINT_FORMAT = 1
+_DEFAULTS_GIVEN_OUT: WeakSet[pl.Callback] = WeakSet()
 
 
 class Trainable(pl.LightningModule):
@@ -79,6 +81,9 @@ class Trainable(pl.LightningModule):
             callbacks.HealthCheck(),
         ]
         given = self.trainer.callbacks  # type: ignore[attr-defined]
+        # A Trainer that is used again still has the defaults that a model gave it before.
+        given[:] = [callback for callback in given if callback not in _DEFAULTS_GIVEN_OUT]
+        _DEFAULTS_GIVEN_OUT.update(defaults)
         return [ours for ours in defaults if not any(isinstance(c, type(ours)) for c in given)]
 
     def setup(self, stage: str) -> None:

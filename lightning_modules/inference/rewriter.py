@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import GREEDY, Decoding
 from disentext.datamodules.batching import by_length
-from disentext.devices import gpu_count
 from disentext.errors import DisentextError
 
 if TYPE_CHECKING:
@@ -25,7 +24,8 @@ def seeded(seed: int | None) -> Iterator[None]:
     """Repeatable randomness that leaves the caller's own generator as it was."""
     if seed is not None and not 0 <= seed < 2**63:
         raise DisentextError(f"the seed must be a whole number from 0 to 2⁶³ - 1, not {seed}")
-    with torch.random.fork_rng(range(gpu_count()), enabled=seed is not None):
+    in_use = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+    with torch.random.fork_rng(in_use, enabled=seed is not None):
         if seed is not None:
             torch.manual_seed(seed)
         yield

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from disentext.evaluation.bootstrap import combine, mean_of, paired_test, summarise
+from disentext.evaluation.bootstrap import combine, mean_of, summarise
+from disentext.evaluation.significance import compare_methods
 
 RNG = np.random.default_rng(0)
 VALUES, NOISE = RNG.normal(size=(2, 400))
@@ -35,6 +36,6 @@ def test_parts_of_a_score_are_resampled_together():
 @pytest.mark.parametrize("shift", [0.0, 0.005, 0.01, 0.05])
 def test_the_paired_test_agrees_with_students(shift):
     other = VALUES + 0.1 * (NOISE - NOISE.mean()) + shift
-    test = paired_test({"x": mean_of(other)}, {"x": mean_of(VALUES)}, ONE)["metrics"]["x"]
+    test = compare_methods([{"x": mean_of(other)}], [{"x": mean_of(VALUES)}], ONE)["metrics"]["x"]
     assert test["difference"] == pytest.approx(shift)
     assert test["p"] == pytest.approx(stats.ttest_rel(other, VALUES).pvalue, abs=0.04)

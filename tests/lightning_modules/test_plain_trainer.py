@@ -8,7 +8,12 @@ from pathlib import Path
 import pytest
 import pytorch_lightning as pl
 import torch
-from pytorch_lightning.callbacks import EarlyStopping, LambdaCallback, ModelCheckpoint
+from pytorch_lightning.callbacks import (
+    EarlyStopping,
+    EMAWeightAveraging,
+    LambdaCallback,
+    ModelCheckpoint,
+)
 from pytorch_lightning.loggers import CSVLogger
 
 import disentext
@@ -170,6 +175,27 @@ def test_other_common_options_work(option, little, trainer):
     fitted = trainer(max_epochs=1, **option)
     fitted.fit(model, data)
     assert fitted.test(model, data, verbose=False)[0]["test/nll"] > 0
+
+
+def test_weight_averaging_is_refused(little, trainer):
+    with pytest.raises(DisentextError, match="EMAWeightAveraging"):
+        trainer(max_steps=1, callbacks=[EMAWeightAveraging()]).fit(*little("idel"))
+
+
+def test_a_trainer_that_is_used_again_takes_the_new_models_schedules(little, trainer):
+    again = trainer(max_steps=2, callbacks=[seen := Watch()], enable_checkpointing=False)
+    again.validate(*little("idel", {"loss.beta_warmup": 1}), verbose=False)
+    again.fit(*little("idel", {"loss.beta_warmup": 0}))
+    assert seen.betas == [1, 1]
+
+
+def test_each_group_of_weights_decays_from_its_own_rate(little, trainer):
+    (model, data), fitted = little("vae"), trainer(max_steps=5, **BARE)
+    first, *rest = model.parameters()
+    groups = [{"params": [first], "lr": 1e-5}, {"params": rest}]
+    model.configure_optimizers = lambda: [torch.optim.Adam(groups, 1e-3)]
+    fitted.fit(model, data)
+    assert [g["lr"] for g in fitted.optimizers[0].param_groups] == pytest.approx([5e-6, 5e-4])
 
 
 def test_the_seed_follows_seed_everything(little, monkeypatch):

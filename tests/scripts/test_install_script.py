@@ -79,3 +79,6 @@ def test_make_installs_again_after_a_move_or_for_another_torch(root, tmp_path):
     assert [installs(first.parent), installs(first.parent)] == [True, False]
     moved = first.parent.rename(tmp_path / "moved")
     assert [installs(moved), installs(moved), installs(moved, "TORCH=torch")] == [True, False, True]
+    failed = ["make", "install", "PYTHON=false", "TORCH=torch"]
+    assert subprocess.run(failed, cwd=moved, env={"PATH": os.defpath}).returncode
+    assert installs(moved)

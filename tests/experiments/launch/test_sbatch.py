@@ -74,7 +74,12 @@ def test_a_request_for_no_gpu_is_respected(cli):
 
 def test_sbatch_sees_the_users_variables_and_not_the_enclosing_jobs(tmp_path, monkeypatch):
     users = {"SLURM_CONF": "/etc/mine", "SBATCH_ACCOUNT": "lab", "SBATCH_PARTITION": "small"}
-    jobs = {"SLURM_JOB_ID": "7", "SLURM_MEM_PER_NODE": "9", "CUDA_VISIBLE_DEVICES": "3"}
+    jobs = {
+        "SBATCH_EXPORT": "NONE",
+        "SLURM_JOB_ID": "7",
+        "SLURM_MEM_PER_NODE": "9",
+        "CUDA_VISIBLE_DEVICES": "3",
+    }
     for name, value in (users | jobs).items():
         monkeypatch.setenv(name, value)
 
@@ -104,3 +109,18 @@ def test_sruns_tasks_are_the_ranks_whichever_gpus_each_sees(
     assert trainer.strategy.cluster_environment.creates_processes_externally
     trainer.strategy.set_world_ranks()
     assert (trainer.global_rank, trainer.world_size) == (2, 4)
+
+
+@pytest.mark.parametrize("typed_in_the_shell", [True, False])
+def test_a_shell_from_srun_pty_starts_its_own_ranks(typed_in_the_shell, tiny, monkeypatch):
+    for name, value in {
+        "STEP_NUM_TASKS": 2,
+        "PTY_PORT": 1,
+        "NODEID": 0,
+        "PROCID": 0,
+        "LOCALID": 0,
+    }.items():
+        monkeypatch.setenv(f"SLURM_{name}", str(value))
+    monkeypatch.setattr(os, "isatty", lambda _: typed_in_the_shell)
+    environment = trainers.make_trainer(tiny().train, 6000, devices=2).strategy.cluster_environment
+    assert environment.creates_processes_externally != typed_in_the_shell

@@ -95,7 +95,7 @@ def test_a_sweep_job_is_preempted_then_warned_and_ends_as_if_unbroken(
     assert outcome(run) == outcome(tmp_path / "unbroken")
 
 
-def test_after_prepare_a_job_of_two_ranks_needs_no_download(
+def test_after_prepare_an_outside_method_on_two_ranks_needs_no_download(
     tmp_path, settings, capsys, mirror, monkeypatch
 ):
     buffer = io.BytesIO()
@@ -103,7 +103,11 @@ def test_after_prepare_a_job_of_two_ranks_needs_no_download(
         archive.writestr("glove.6B.300d.txt", "soup" + " 1" * 16 + " 2" * 16)
     monkeypatch.setattr(pins, "GLOVE", mirror.publish(pins.GLOVE.name, buffer.getvalue()))
     pairs = [f"{key}={value}" for key, value in settings.items() if key.startswith("train.")]
-    table = ["table1", "--data=toy", "--profile=smoke", "--methods=idel"]
+    (tmp_path / "mine.py").write_text(
+        "from disentext.lightning_modules import IDEL\nclass Mine(IDEL): pass"
+    )
+    (tmp_path / "mine.yaml").write_text("extends: idel\nmodule: mine.Mine")
+    table = ["table1", "--data=toy", "--profile=smoke", f"--methods={tmp_path / 'mine.yaml'}"]
     table += ["--set", "model.vectors=glove", *pairs]
     assert main(["prepare", *table]) == 0 and mirror.requests == [pins.GLOVE.name]
     built = sorted(cache_dir().glob("*/*/"))
@@ -115,7 +119,7 @@ def test_after_prepare_a_job_of_two_ranks_needs_no_download(
     (foretold,) = (line for line in capsys.readouterr().out.splitlines() if line[:6] == "sbatch")
     assert main(command) == 0
     assert "ours, 1 seed" in capsys.readouterr().out
-    assert read_json(tmp_path / "toy/smoke/idel/seed-0/metrics.json")["hardware"][:7] == "2 cores"
+    assert read_json(tmp_path / "toy/smoke/mine/seed-0/metrics.json")["hardware"][:7] == "2 cores"
     assert mirror.requests == [pins.GLOVE.name] and sorted(cache_dir().glob("*/*/")) == built
     script = next(tmp_path.rglob("*_submission.sh")).read_text()
     assert foretold == " ".join(["sbatch", *re.findall("#SBATCH (.*)", script)])

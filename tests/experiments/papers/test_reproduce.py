@@ -63,7 +63,7 @@ def test_the_published_tables_come_from_the_committed_results(cli, root, tmp_pat
     def made():
         files = (path for name in TABLES for path in copy.glob(f"*/cpu/{name}.*"))
         # A figure's bytes depend on the fonts at hand.
-        return {path: path.suffix == ".png" or path.read_bytes() for path in files}
+        return {path: path.suffix in (".png", ".pdf") or path.read_bytes() for path in files}
 
     before = made()
     for path in before:

@@ -44,7 +44,10 @@ def test_the_page_is_whole_and_outlives_bad_runs(unbroken, tmp_path, monkeypatch
     edit(
         tmp_path / "good/history.json", lambda h: [r.update(rewrite=MARKUP) for r in h["rewrites"]]
     )
-    curve = [{"acc": 10, "self_bleu": 90}, {"acc": 90, "self_bleu": 40}]
+    curve = [
+        {"strength": 0, "acc": 10, "self_bleu": 90},
+        {"strength": 1, "acc": 90, "self_bleu": 40},
+    ]
     scores = {"format": 1, "signature": "s", "transfer": {"acc": 77.71}, "curve": curve}
     write_json(tmp_path / "good/evaluation.json", scores)
     edit(tmp_path / "<b>old/run.json", lambda run: run["config"]["loss"].update(gone=1))

@@ -13,8 +13,10 @@ from disentext.experiments.config import resolve
 from disentext.experiments.runs.directory import Run
 from disentext.experiments.settings import parse_overrides, read_yaml
 from disentext.experiments.sweeps import runner as sweeping
+from disentext.experiments.sweeps.metrics import LOGGED, measure_dev, more_is_better, read_metric
+from disentext.experiments.sweeps.plots import sweep_plots
 from disentext.experiments.sweeps.search import Search
-from disentext.experiments.sweeps.spec import METRICS, SweepSpec
+from disentext.experiments.sweeps.spec import SweepSpec
 from disentext.experiments.sweeps.state import Sweep, Trial
 from disentext.files import read_json, write_json
 from disentext.signals import Stopped
@@ -196,7 +198,7 @@ def test_a_bad_spec_is_refused_before_anything_is_written(spec, tmp_path, capsys
 
 def test_the_metrics_are_those_that_a_run_records(unbroken):
     best = json.loads((unbroken / "metrics.json").read_text())["best"]
-    assert set(METRICS) == set(best) - {"step"}
+    assert set(LOGGED) == set(best) - {"step"}
 
 
 @pytest.mark.parametrize("name", ["drlst-lambdas", "idel-weights", "toy"])
@@ -234,3 +236,37 @@ def test_a_sweep_goes_on_with_the_preset_that_it_began_with(spec, pretend, tmp_p
     assert [job.config.loss for job in second.submitted] == [first.submitted[0].config.loss] * 2
     assert "earlier preset" in sweep.table().text()
     assert resolve(read_yaml(sweep.path / "best.yaml")).loss.bound != 77
+
+
+def test_the_trials_that_none_beats_are_shown_and_plotted(spec, pretend, tmp_path):
+    sweep = pretend(spec(parameters={"train.learning_rate": [1, 0.1, 0.01, 0.001]}))
+    for trial, point in zip(sweep.trials, [(90, 40), (80, 50), (80, 45), (70, 30)], strict=True):
+        file = Run(sweep.folder(trial, 0)).metrics_file
+        best = read_json(file)["best"] | {"dev/acc": point[0], "dev/self_bleu": point[1]}
+        write_json(file, {"best": best})
+    assert sweep.unbeaten() == [1, 0] and "self-BLEU: 1, 0." in sweep.table().text()
+    plots = sweep_plots(sweep)
+    assert [row[1:4] for row in plots["trade-off"].numbers()][1:3] == [
+        ("trial 1", 50, 80),
+        ("trial 0", 40, 90),
+    ]
+    assert [row[2:4] for row in plots["train.learning_rate"].numbers()][1:] == [
+        ("1", 30),
+        ("0.1", 40),
+        ("0.01", 50),
+        ("0.001", 40),
+    ]
+    assert main(["report", str(sweep.path)]) == 0
+    assert "dev/score against train.learning_rate" in (sweep.path / "report.html").read_text()
+
+
+def test_a_sweep_can_be_scored_by_the_probe_or_at_an_accuracy(unbroken, tmp_path, spec):
+    run = Run(shutil.copytree(unbroken, tmp_path / "run"))
+    assert read_metric(run, "dev/probe") is None
+    measure_dev(run)
+    assert 40 < read_metric(run, "dev/probe") <= 100 and not more_is_better("dev/probe")
+    curve = [{"acc": 10, "self_bleu": 90}, {"acc": 90, "self_bleu": 50}]
+    write_json(run.path / "dev.json", {"format": 1, "curve": curve})
+    assert [read_metric(run, f"dev/self_bleu_at_{level}") for level in (5, 70, 95)] == [90, 60, 0]
+    with pytest.raises(DisentextError, match="remove prune_after"):
+        SweepSpec.read(spec(parameters={"loss.bound": [1]}, metric="dev/probe", prune_after=1))

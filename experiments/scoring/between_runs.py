@@ -1,0 +1,70 @@
+"""Stored runs side by side: their scores, and tests of the differences that count seeds."""
+
+import logging
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from disentext.datamodules.corpus import Corpus
+from disentext.errors import DisentextError
+from disentext.evaluation.curve import STRENGTHS
+from disentext.evaluation.significance import compare_methods
+from disentext.experiments.runs.directory import Run
+from disentext.experiments.runs.groups import find_runs, group_runs
+from disentext.experiments.scoring.outputs import build_evaluator, describe, read_outputs
+from disentext.experiments.scoring.run import evaluate_run
+from disentext.files import read_record
+
+log = logging.getLogger(__name__)
+
+
+def evaluation(run: Run, methods: Sequence[str] = ()) -> dict[str, Any]:
+    """A run's stored scores. If it has none, it is evaluated now, which needs its method."""
+    if not run.evaluation_file.exists():
+        evaluate_run(Run(run.path, methods), strengths=STRENGTHS)
+    return read_record(run.evaluation_file)
+
+
+def outputs_file(run: Run, methods: Sequence[str] = ()) -> Path:
+    evaluation(run, methods)
+    return run.path / "outputs" / "transfer.txt"
+
+
+def seeds_of(paths: Sequence[Path]) -> list[Run]:
+    """One side of a comparison: no runs if the paths are files of outputs."""
+    if not any(path.is_dir() for path in paths):
+        return []
+    groups = group_runs(find_runs(paths))
+    if len(groups) > 1:
+        raise DisentextError(
+            f"one side holds both {groups[0].label} and {groups[1].label}; give it only seeds of "
+            "one method, or use `disentext table --baseline`"
+        )
+    return groups[0].runs
+
+
+def shared_corpus(runs: Sequence[Run]) -> Corpus:
+    corpus = runs[0].corpus()
+    for run in runs:
+        if not corpus.matches(run.record["data"]["fingerprint"]):
+            raise DisentextError(
+                f"{runs[0].path} and {run.path} were trained on different data, so their scores "
+                "do not compare"
+            )
+    return corpus
+
+
+def compare(
+    corpus: Corpus,
+    first: Sequence[Any],
+    second: Sequence[Any],
+    *,
+    pretrained: bool = False,
+    vectors: str | os.PathLike | None = None,
+) -> dict[str, Any]:
+    """A test of every metric. Each side has outputs, as `score` takes them, for each seed."""
+    texts = [[read_outputs(corpus, outputs) for outputs in side] for side in (first, second)]
+    evaluator = build_evaluator(corpus, pretrained=pretrained, vectors=vectors)
+    a, b = (list(map(evaluator.measures, side)) for side in texts)
+    return describe(corpus, evaluator) | compare_methods(a, b, evaluator.directions)

@@ -1,0 +1,75 @@
+"""What a sweep can be scored by. All of it is measured on dev."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from disentext.errors import unknown
+from disentext.evaluation.curve import STRENGTHS, self_bleu_at
+from disentext.experiments.runs.directory import Run
+from disentext.files import read_json, read_record, write_json
+
+# Each metric of a validation, and whether more is better: styles should differ in the style code
+# alone.
+LOGGED = {"dev/score": True, "dev/acc": True, "dev/self_bleu": True, "dev/nll": False} | {
+    f"dev/{code}_{name}": code == "style"
+    for code in ("style", "content")
+    for name in ("mad", "ed", "wd", "mmd")
+}
+# These take too long for each validation, and are measured once, on the weights that a run keeps.
+PROBE, AT_ACCURACY = "dev/probe", re.compile(r"dev/self_bleu_at_(100|\d\d?(?:\.\d+)?)")
+PROBE_SEEN = 4000
+
+
+def check_metric(metric: str) -> None:
+    if metric not in (*LOGGED, PROBE) and not AT_ACCURACY.fullmatch(metric):
+        raise unknown(
+            "dev metric", metric, [*LOGGED, PROBE, "dev/self_bleu_at_85 or another level"]
+        )
+
+
+def more_is_better(metric: str) -> bool:
+    return LOGGED.get(metric, metric != PROBE)
+
+
+def read_metric(run: Run, metric: str) -> float | None:
+    """None until the run has finished and been measured."""
+    if metric in LOGGED:
+        return read_json(run.metrics_file)["best"][metric] if run.finished else None
+    if not _file(run).exists():
+        return None
+    measured = read_record(_file(run))
+    if not (level := AT_ACCURACY.fullmatch(metric)):
+        return measured["probe"]
+    # A model that never gets so accurate keeps nothing there, and one that starts there keeps all.
+    curve, accuracy = measured["curve"], float(level[1])
+    return (
+        curve[0]["self_bleu"]
+        if curve[0]["acc"] >= accuracy
+        else self_bleu_at(accuracy, curve) or 0.0
+    )
+
+
+def measure_dev(run: Run) -> None:
+    """Store a finished run's probe and its curve of accuracy against self-BLEU."""
+    from disentext.evaluation.probes import style_probe
+    from disentext.experiments.runs.loading import TrainedModel
+    from disentext.experiments.training.calibration import dev_curve
+
+    model, limit = TrainedModel.load(run), run.config.train.dev_size
+    corpus = model.corpus()
+    (unseen, labels), texts = corpus.dev_sample(limit), corpus.train.texts()
+    held_out = set(unseen)
+    rows = np.array(
+        [r for r in corpus.sample(corpus.train, PROBE_SEEN) if texts[r] not in held_out]
+    )
+    seen = model.codes([texts[row] for row in rows])[1], corpus.train.labels[rows]
+    probe = style_probe("mlp", *seen, model.codes(unseen)[1], labels)
+    curve = list(dev_curve(model, corpus, limit, STRENGTHS))
+    accuracy = float(probe.score(probe.rows.sum(0)))
+    write_json(_file(run), {"format": 1, "probe": accuracy, "curve": curve})
+
+
+def _file(run: Run) -> Path:
+    return run.path / "dev.json"
