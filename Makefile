@@ -86,7 +86,7 @@ prepare-%: $(READY) ## Fetch and build what a table's jobs will need, as in prep
 .PHONY: docs
 docs: $(READY) ## Remake the tables and figures from results/, and copy them into the pages
 	$(BIN)/disentext reproduce all --no-train --profile cpu --seeds 0 1 2 --results results > /dev/null
-	$(BIN)/disentext reproduce table1-curves --no-train --profile gpu --data yelp --results results > /dev/null
+	$(BIN)/disentext reproduce idel --no-train --profile gpu --results results > /dev/null
 	$(BIN)/disentext reproduce penalties --no-train --profile smoke --seeds 0 1 2 --results results > /dev/null
 	$(BIN)/python -m benchmarks.pages
 

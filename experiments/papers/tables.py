@@ -249,6 +249,14 @@ _ALL: list[TableOrFigure] = [
         DEFAULTS_NOTE,
     ),
     ScoreTable(
+        "idel",
+        "IDEL alone",
+        YELP,
+        _methods("idel"),
+        TRANSFER | AT_LEVEL,
+        f"The first four are at strength 1, from an example. {AT_LEVEL_NOTE}",
+    ),
+    ScoreTable(
         "idel-plus",
         "IDEL+",
         ("yelp", "amazon", "personality"),

@@ -35,6 +35,10 @@ _LATEX = {char: rf"\{char}" for char in "&%$#_{}"} | {
     "⁺": "$^{+}$",
     "β": r"$\beta$",
 }
+_FIT_WIDTH = [
+    r"\providecommand{\resizebox}[3]{#3}",
+    r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+]
 
 
 class Spread(NamedTuple):
@@ -80,12 +84,13 @@ class Table:
         )
 
     def latex(self) -> str:
-        """A `table` environment. It needs the booktabs package."""
+        """A `table` environment. It needs booktabs, and with graphicx it shrinks to fit."""
         head, *body = (" & ".join(map(_latex, row)) + r" \\" for row in self._grid())
         align = "".join("r" if right else "l" for right in self._numeric())
         lines = [r"\begin{table}", r"\centering", rf"\caption{{{_latex(self.title)}}}"]
+        lines += _FIT_WIDTH
         lines += [rf"\begin{{tabular}}{{{align}}}", r"\toprule", head, r"\midrule", *body]
-        lines += [r"\bottomrule", r"\end{tabular}"]
+        lines += [r"\bottomrule", r"\end{tabular}}"]
         lines += [rf"\par{{\footnotesize {_latex(note)}}}" for note in self.notes]
         return "\n".join([*lines, r"\end{table}"]) + "\n"
 
