@@ -170,7 +170,9 @@ def _corpus(
         return drawn(key, Plot(title, "Step", title if folder else "", series))
 
     plots = [
-        trade_off("dev", "Dev, by the selection classifier", [f[0] if f else [] for f in figures]),
+        trade_off(
+            "dev", "Dev, judged by the selection classifier", [f[0] if f else [] for f in figures]
+        ),
         trade_off("test", "Test", [(e.evaluation or {}).get("curve", []) for e in shown]),
     ]
     strengths = ", ".join(map(str, STRENGTHS))
