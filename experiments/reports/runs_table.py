@@ -1,5 +1,6 @@
 """`disentext table`: one table and one figure of any runs."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,8 @@ from disentext.experiments.runs.groups import Group, differing, find_runs, group
 from disentext.experiments.scoring.between_runs import evaluation, outputs_file, shared_corpus
 from disentext.experiments.scoring.outputs import build_evaluator, read_outputs
 from disentext.files import write_csv, write_json, write_text
+
+log = logging.getLogger(__name__)
 
 TESTED = {"ACC": "acc", "BLEU": "bleu", "S-BLEU": "self_bleu", "GM": "gm", "Joint": "joint"}
 COLUMNS = {heading: f"transfer.{key}" for heading, key in TESTED.items()} | {
@@ -67,6 +70,13 @@ class RunsTable:
             columns = table.flat()
             write_csv(folder / f"{name}.csv", [list(columns), *zip(*columns.values(), strict=True)])
         write_json(folder / "table.json", self.json())
+        for label, results in zip(self.labels, self.results, strict=True):
+            if not all("curve" in result for result in results):
+                log.warning(
+                    "The figure leaves out runs of %s that were evaluated without --strength; "
+                    "delete their evaluation.json to have them scored again",
+                    label,
+                )
         series = [
             curve_series(label, [result["curve"] for result in results if "curve" in result])
             for label, results in zip(self.labels, self.results, strict=True)

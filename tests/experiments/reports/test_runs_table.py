@@ -72,6 +72,13 @@ def test_rows_are_named_by_what_differs_and_a_copy_is_no_new_seed(plant, cli, tm
     assert "about these two runs, and not about the methods" in out
 
 
+def test_a_run_without_a_curve_is_not_left_out_of_the_figure_in_silence(plant, cli, tmp_path):
+    file = plant("a", 0, 0.5) / "evaluation.json"
+    write_json(file, {key: value for key, value in read_json(file).items() if key != "curve"})
+    status, _, err = cli("table", file.parent, "--out", tmp_path / "paper")
+    assert status == 0 and "leaves out runs of IDEL" in err
+
+
 def test_other_judges_or_data_never_share_a_table(plant, cli, tmp_path):
     file = plant("a", 0, 0.5) / "evaluation.json"
     plant("a", 1, 0.5)
