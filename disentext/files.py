@@ -7,7 +7,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
@@ -52,6 +52,11 @@ def write_csv(path: Path, rows: Iterable[Iterable[Any]], *, for_excel: bool = Fa
     text = io.StringIO()
     csv.writer(text).writerows([*map(inert, row)] for row in rows)
     write_text(path, "\ufeff" * for_excel + text.getvalue())
+
+
+def write_columns(path: Path, columns: Mapping[str, Iterable[Any]]) -> None:
+    """A CSV file with a heading over each column."""
+    write_csv(path, [list(columns), *zip(*columns.values(), strict=True)])
 
 
 def inert(cell: Any) -> Any:

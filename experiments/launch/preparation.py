@@ -23,8 +23,8 @@ def prepare(configs: Iterable[RunConfig], *, evaluate: bool, pretrained: bool = 
             _ = corpora[key].selection_classifier
             if evaluate:
                 evaluator = build_evaluator(corpora[key], pretrained=pretrained)
-                # A pretrained judge fetches its weights when it first reads a sentence.
-                evaluator.measures(evaluator.data.sources)
+                if pretrained:  # Such a judge fetches its weights when it first reads a sentence.
+                    evaluator.measures(evaluator.data.sources)
         config.cls.lexicon(corpora[key])
         if config.model.vectors == "glove":
             glove_file()

@@ -145,7 +145,7 @@ def train_missing(
 
 def _scored(run: Run) -> bool:
     """Whether it is finished, and its evaluation has the whole curve."""
-    file = run.path / "evaluation.json"
+    file = run.evaluation_file
     curve = read_record(file).get("curve", []) if run.finished and file.exists() else []
     return {point["strength"] for point in curve} >= set(STRENGTHS)
 

@@ -67,7 +67,7 @@ class Results:
         """Copy a finished run's test outputs, and its config, training metrics and evaluation."""
         for outputs in (run.path / "outputs").glob("*.txt"):
             write_text(file.with_suffix("") / outputs.name, outputs.read_text("utf-8"))
-        parts = read_json(run.path / "evaluation.json") | {"version": run.record["version"]}
+        parts = read_json(run.evaluation_file) | {"version": run.record["version"]}
         parts |= {"config": run.record["config"], "training": read_json(run.metrics_file)}
         write_sections(file, parts)
 

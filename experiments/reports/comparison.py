@@ -48,7 +48,7 @@ class Entry:
         config, data = run.record["config"], run.record["data"]
         if not (data["fingerprint"] and data["description"] and run.history_file.exists()):
             raise DisentextError("it has not reached its first validation")
-        history, scores = read_record(run.history_file), run.path / "evaluation.json"
+        history, scores = read_record(run.history_file), run.evaluation_file
         evaluation = read_record(scores) if scores.exists() else None
         rows = history["rows"]
         best = max(reversed([r for r in rows if "dev/score" in r]), key=lambda r: r["dev/score"])

@@ -21,7 +21,7 @@ from disentext.experiments.runs import marks
 from disentext.experiments.runs.groups import Group, differing, find_runs, group_runs
 from disentext.experiments.scoring.between_runs import evaluation, outputs_file, shared_corpus
 from disentext.experiments.scoring.outputs import build_evaluator, read_outputs
-from disentext.files import write_csv, write_json, write_text
+from disentext.files import write_columns, write_json, write_text
 
 log = logging.getLogger(__name__)
 
@@ -67,8 +67,7 @@ class RunsTable:
         for name, table in zip(("table", "differences"), self.tables(), strict=False):
             table.save(folder / name)
             write_text(folder / f"{name}.txt", table.text())
-            columns = table.flat()
-            write_csv(folder / f"{name}.csv", [list(columns), *zip(*columns.values(), strict=True)])
+            write_columns(folder / f"{name}.csv", table.flat())
         write_json(folder / "table.json", self.json())
         for label, results in zip(self.labels, self.results, strict=True):
             if not all("curve" in result for result in results):

@@ -69,10 +69,8 @@ class Run:
 
     def corpus(self) -> Corpus:
         """The corpus that it was trained on."""
-        corpus, stored = (
-            load_corpus(DataConfig(**self.record["config"]["data"])),
-            self.record["data"],
-        )
+        corpus = load_corpus(DataConfig(**self.record["config"]["data"]))
+        stored = self.record["data"]
         if not corpus.matches(stored["fingerprint"]):
             raise DisentextError(
                 f"{self.path} was trained on other data ({stored['description']}) than is "

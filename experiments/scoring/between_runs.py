@@ -1,6 +1,5 @@
 """Stored runs side by side: their scores, and tests of the differences that count seeds."""
 
-import logging
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,8 +14,6 @@ from disentext.experiments.runs.groups import find_runs, group_runs
 from disentext.experiments.scoring.outputs import build_evaluator, describe, read_outputs
 from disentext.experiments.scoring.run import evaluate_run
 from disentext.files import read_record
-
-log = logging.getLogger(__name__)
 
 
 def evaluation(run: Run, methods: Sequence[str] = ()) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from disentext.datamodules.vectors import corpus_word2vec
 from disentext.errors import DisentextError
 from disentext.evaluation.evaluator import Benchmark, Evaluator
 from disentext.evaluation.pretrained import pretrained_panel
-from disentext.files import digest, write_csv
+from disentext.files import digest, write_columns
 
 log = logging.getLogger(__name__)
 
@@ -51,17 +51,12 @@ def score(
     evaluator = build_evaluator(corpus, pretrained=pretrained, vectors=vectors)
     scores = evaluator.transfer(texts)
     if per_sentence:
-        write_per_sentence(per_sentence, evaluator, texts)
+        write_columns(per_sentence, evaluator.per_sentence(texts))
     if scores["empty"]:
         log.warning("%d of the outputs are empty, and count as failures", scores["empty"])
     if scores["content"] < 3:
         log.warning("The outputs share almost nothing with their sources: are they in order?")
     return describe(corpus, evaluator) | scores | {"reference_rows": evaluator.reference_rows()}
-
-
-def write_per_sentence(path: Path, evaluator: Evaluator, outputs: Sequence[str]) -> None:
-    columns = evaluator.per_sentence(outputs)
-    write_csv(path, [list(columns), *zip(*columns.values(), strict=True)])
 
 
 def open_corpus(data: Data) -> Corpus:

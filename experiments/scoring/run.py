@@ -22,9 +22,8 @@ from disentext.experiments.scoring.outputs import (
     build_evaluator,
     describe,
     tokenise,
-    write_per_sentence,
 )
-from disentext.files import write_text
+from disentext.files import write_columns, write_text
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +56,7 @@ def evaluate_run(
 
     def transfer(name: str, outputs: Sequence[str]) -> dict[str, Any]:
         texts = keep(name, outputs)
-        write_per_sentence(folder / "outputs" / f"{name}.csv", evaluator, texts)
+        write_columns(folder / "outputs" / f"{name}.csv", evaluator.per_sentence(texts))
         return evaluator.transfer(texts)
 
     default = model.rewrite(data.sources, targets, strength=model.strength)
