@@ -75,6 +75,10 @@ lint: $(READY) ## Run ruff and mypy, and check the direction of imports
 bench: $(READY) ## Measure speed and memory into build/bench.json
 	$(BIN)/python -m benchmarks $(ARGS)
 
+.PHONY: bench-rewriting
+bench-rewriting: $(READY) ## Time RUN's rewriting beside the first release
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.rewriting $(RUN) $(ARGS)
+
 reproduce-table1: ## Train and score the rows of IDEL's Table 1
 reproduce-all: ## Every table and figure; docs/results.md names the reproduce-NAME of each
 reproduce-%: $(READY)

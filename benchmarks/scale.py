@@ -62,4 +62,5 @@ def transfer(run: Path, lines: int) -> dict[str, float]:
     with file.open("w") as out:
         texts = cycle(load_corpus(DataConfig("toy")).train.texts())
         out.writelines(f"{text}\n" for text in islice(texts, lines))
-    return {"lines": lines} | _command("transfer", run, "--to", "positive", "--input", file)
+    flags = "--to", "positive", "--input", file, "--encoding", "utf-8"
+    return {"lines": lines} | _command("transfer", run, *flags)

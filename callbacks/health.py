@@ -88,6 +88,6 @@ def finite_weights(module: TransferModule) -> dict[str, Tensor]:
 
 def diverged(step: int) -> DisentextError:
     return DisentextError(
-        f"training diverged to NaN by step {step}; the last good checkpoint is kept. "
-        "Try a lower train.learning_rate, or set train.clip"
+        f"training diverged to NaN by step {step}; any good checkpoint is kept. Train again with "
+        "a lower train.learning_rate or with train.clip, and with another --out"
     )

@@ -1,6 +1,7 @@
 """Which corpus to read, and how to prepare it."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from disentext.errors import DisentextError, unknown
 
@@ -24,6 +25,10 @@ class DataConfig:
         all_traits: For Personality-Captions: the 215 traits, not negative and positive.
         split_sentences: For your own text: make each sentence of a row an example of its own.
         split_seed: Chooses the dev and test sentences where the source has no such splits.
+        encoding: Of your own text files, where chardet takes them for another.
+        separator: Between the cells of your own tables, where it is not found. `tab` is a tab.
+        keep_case: For your own text: keep capitals, so that a model learns them as style.
+        sentence_ends: What finds them for `split_sentences`: `sentencex`, or the `marks` alone.
     """
 
     source: str = "yelp"
@@ -36,10 +41,20 @@ class DataConfig:
     all_traits: bool = False
     split_sentences: bool = False
     split_seed: int = 0
+    encoding: str | None = None
+    separator: str | None = None
+    keep_case: bool = False
+    sentence_ends: Literal["sentencex", "marks"] = "sentencex"
 
     def __post_init__(self) -> None:
         if self.test_set not in TEST_SETS:
             raise unknown("test set", self.test_set, TEST_SETS)
+        if self.separator in ("tab", "\\t"):
+            self.separator = "\t"
+        if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
+            raise DisentextError(f"the separator must be one character, not {self.separator!r}")
+        if self.keep_case and self.source in BUILT_IN:
+            raise DisentextError(f"keep_case is for your own text; {self.source} is lower case")
         for name in ("min_count", "max_vocabulary", "max_length"):
             value = getattr(self, name)
             if value is not None and value < 1:

@@ -12,14 +12,13 @@ from disentext.datamodules.rows import Source
 from disentext.datamodules.text import lexicon
 from disentext.datamodules.text.tokenizer import Tokenizer
 from disentext.datamodules.text.vocabulary import Vocabulary
-from disentext.errors import DisentextError
 from disentext.files import read_json
 
 if TYPE_CHECKING:  # They need torch, which reading a corpus does not.
     from disentext.evaluation.failures import Yardsticks
     from disentext.evaluation.selection import SelectionClassifier
 
-FORMAT = 2  # Part of the cache key: raise it whenever reading or preparation changes.
+FORMAT = 3  # Part of the cache key: raise it whenever reading or preparation changes.
 
 
 class Split:
@@ -73,9 +72,6 @@ class Corpus:
     @classmethod
     def open(cls, folder: Path, source: Source) -> "Corpus":
         stored = read_json(folder / "corpus.json")
-        for name, size in stored["sizes"].items():
-            if (folder / name).stat().st_size != size:
-                raise DisentextError(f"{folder / name} is damaged; delete {folder}")
         train = Split(folder, "train")
         return cls(
             name=source.name,

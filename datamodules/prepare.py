@@ -15,6 +15,7 @@ from disentext.datamodules.config import DataConfig
 from disentext.datamodules.corpus import FORMAT
 from disentext.datamodules.rows import SPLITS, Notes, Row, Source
 from disentext.datamodules.survey import DEV, LEAKED, Survey, survey
+from disentext.datamodules.text.vocabulary import SPECIALS
 from disentext.errors import DisentextError
 from disentext.files import digest, write_json
 
@@ -51,6 +52,11 @@ def prepare(source: Source, config: DataConfig, folder: Path) -> None:
                 f"{source.name} has too few distinct sentences to split into train, dev and test; "
                 "a style needs at least three, and thousands to be learnt"
             )
+        if len(found.vocabulary) == len(SPECIALS):
+            raise DisentextError(
+                f"no word occurs often enough in {source.name} to be learnt; give more text, or "
+                "--set data.min_count=1"
+            )
         _write_splits(found, rows(), folder)
         leaky_dev = _leaky_dev_checksum(found, rows()) if LEAKED in found.splits else None
 
@@ -72,7 +78,6 @@ def prepare(source: Source, config: DataConfig, folder: Path) -> None:
             "train_fingerprint": digest(shared, train, dev),
             "references": references,
             "report": found.report,
-            "sizes": {path.name: path.stat().st_size for path in folder.iterdir()},
             **shared,
         },
     )
@@ -81,8 +86,9 @@ def prepare(source: Source, config: DataConfig, folder: Path) -> None:
 def _write_splits(found: Survey, rows: Iterator[Row], folder: Path) -> None:
     for index, split in enumerate(SPLITS):
         chosen = found.splits == index
-        np.cumsum(np.r_[0, found.lengths[chosen]]).astype("<i8").tofile(folder / f"{split}.offsets")
-        found.labels[chosen].astype("<i8").tofile(folder / f"{split}.labels")
+        offsets = np.cumsum(np.r_[0, found.lengths[chosen]])
+        for kind, values in ("offsets", offsets), ("labels", found.labels[chosen]):
+            (folder / f"{split}.{kind}").write_bytes(values.astype("<i8").tobytes())
     with ExitStack() as stack:
         tokens, texts = (
             [stack.enter_context((folder / f"{split}.{kind}").open("wb")) for split in SPLITS]

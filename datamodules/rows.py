@@ -1,27 +1,38 @@
 """What every kind of source is reduced to: a stream of labelled, tokenised sentences."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from decimal import Decimal
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from disentext.datamodules.text.lines import encoding_of
 from disentext.datamodules.text.tokenizer import Tokenizer
 
 SPLITS = ("train", "dev", "test")
 POLARITIES = ("negative", "positive")
 
 
-_SPLIT_NAMES = {
-    "train": "train",
-    "training": "train",
-    "test": "test",
-    "testing": "test",
-} | dict.fromkeys(("dev", "val", "valid", "validation"), "dev")
+_SPLIT_NAMES = (
+    dict.fromkeys(("train", "training"), "train")
+    | dict.fromkeys(("dev", "development", "tune", "val", "valid", "validation"), "dev")
+    | dict.fromkeys(("test", "testing"), "test")
+)
+_NUMBER = re.compile(r"[+-]?(?:\d++(?:\.\d*+)?|\.\d++)(?:e[+-]?\d{1,4})?")
 
 
 def split_named(name: str) -> str:
     """The split that a file, sheet or cell of this name stands for, or an empty string."""
     return _SPLIT_NAMES.get(name.strip().lower(), "")
+
+
+def style_key(label: str) -> str | Decimal:
+    """Equal for labels that differ only in case or a full stop, or that are the same number."""
+    key = label.strip().casefold().rstrip(".")
+    number = key.replace(",", ".").replace("−", "-")
+    return Decimal(number) if _NUMBER.fullmatch(number) else key
 
 
 class Row(NamedTuple):
@@ -35,9 +46,25 @@ class Notes:
     """What a reader decided and what it left out, for the user to check."""
 
     columns: dict[str, str] = field(default_factory=dict)
+    # The encodings, separators and layouts that the files were taken to have.
+    taken: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     remarks: list[str] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
     first_skipped: dict[str, str] = field(default_factory=dict)
+
+    def take(self, kind: str, value: str) -> None:
+        if value not in self.taken[kind]:
+            self.taken[kind].append(value)
+
+    def encoding(self, path: Path, given: str | None) -> str:
+        self.take("encoding", found := given or encoding_of(path))
+        if not (given or found.startswith("utf")):
+            self.remark_once(f"took the encoding to be {found}; if not, use --encoding", str(path))
+        return found
+
+    def remark_once(self, remark: str, where: str) -> None:
+        if not any(made.startswith(remark) for made in self.remarks):
+            self.remarks.append(f"{remark} (first: {where})")
 
     def skip(self, cause: str, where: str) -> None:
         self.skipped[cause] += 1

@@ -37,6 +37,8 @@ def load_corpus(config: DataConfig) -> Corpus:
         load=lambda folder: Corpus.open(folder, source),
     )
     _warn(corpus.name, corpus.report)
+    if layout := corpus.report["layout"]:
+        log.info("%s: read as %s", corpus.name, layout)
     return corpus
 
 

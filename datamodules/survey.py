@@ -13,12 +13,13 @@ from typing import Any
 import numpy as np
 
 from disentext.datamodules.config import DataConfig
-from disentext.datamodules.rows import SPLITS, Notes, Row, Source
+from disentext.datamodules.rows import SPLITS, Notes, Row, Source, style_key
 from disentext.datamodules.text.vocabulary import Vocabulary
 from disentext.errors import DisentextError
 
 TRAIN, DEV, TEST, LEAKED = range(4)  # The last: a test sentence that was taken out of dev.
 HELD_OUT_SHARE, HELD_OUT_SIZE = 0.1, 2000  # Of each split that has to be made: the smaller.
+TAKEN = ("layout", "encoding", "separator")
 MAX_STYLES = 1000
 FEW_SENTENCES, FEW_PER_STYLE = 2000, 50
 
@@ -68,6 +69,7 @@ def survey(
         "sentences": int(used.sum()),
         "styles": tally(labels[used]),
         "columns": notes.columns,
+        **{kind: ", ".join(notes.taken[kind]) or None for kind in TAKEN},
         "splits": {
             name: {
                 "sentences": sizes[split],
@@ -111,13 +113,13 @@ def _first_pass(
         splits.append(SPLITS.index(split))
         lengths.append(text.count(" ") + 1)
         keys += hashlib.blake2b(f"{seed} {text}".encode(), digest_size=8).digest()
-    # Labels that differ only in case or a full stop are one style, under its commonest spelling.
+    # A style goes by its commonest spelling.
     uses = np.bincount(spelt, minlength=len(spellings))
-    folded = {spelling: spelling.casefold().rstrip(".") for spelling in spellings}
+    folded = {spelling: style_key(spelling) for spelling in spellings}
     names = {
         folded[s]: s for s in sorted(spellings, key=lambda s: (uses[spellings[s]], -len(s), s))
     }
-    order = sorted(names)
+    order = sorted(names, key=lambda key: names[key].casefold().rstrip("."))
     labels = np.array([order.index(folded[s]) for s in spellings], np.int32)[np.asarray(spelt)]
     styles = tuple(names[key] for key in order)
     return styles, labels, np.asarray(splits), np.asarray(lengths), np.frombuffer(keys, "<u8")

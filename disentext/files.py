@@ -6,33 +6,58 @@ import io
 import json
 import os
 import shutil
+import stat
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
 from disentext.errors import DisentextError
 
 T = TypeVar("T")
+CHECKSUMS = "checksums.json"
 
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
-    """Write beside `path` and rename: a reader sees the old file or the new one, never a part."""
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    """Write beside `path` and rename: a reader sees the old file or the new one, never a part.
+
+    A link is followed, and a pipe or a device is written to directly.
+    """
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.exists() and not path.is_file():
+            with path.open("wb") as file:
+                yield file
+            return
+        real = Path(os.path.realpath(path))
+        partial = real.with_name(f".{real.name[:100]}.{uuid.uuid4().hex[:8]}.partial")
+        real.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("wb") as file:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            partial.replace(path)
+            partial.replace(real)
         finally:
             partial.unlink(missing_ok=True)
+    except BrokenPipeError:
+        raise
     except OSError as error:
         raise DisentextError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def require_apart(output: Any, name: str, *inputs: Any) -> None:
+    """Refuse to write to a file that is being read. Each is a path, an open file or None."""
+
+    def identity(file: Any) -> tuple[int, int] | None:
+        with suppress(OSError, AttributeError):
+            status = file.stat() if isinstance(file, Path) else os.fstat(file.fileno())
+            return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+        return None
+
+    if identity(output) and identity(output) in map(identity, inputs):
+        raise DisentextError(f"{name} would overwrite a file that is read; choose another file")
 
 
 def write_text(path: Path, text: str) -> None:
@@ -101,30 +126,54 @@ def cache_dir() -> Path:
 def cached(kind: str, key: str, build: Callable[[Path], None], load: Callable[[Path], T]) -> T:
     """`load(folder)`, after `build(folder)` has filled it once, however many processes ask.
 
-    An entry that fails to load, because it is damaged or from another library version, is
-    built again. `key` must cover everything that the contents depend on.
+    An entry that has changed since, or that another library version cannot load, is built
+    again. `key` must cover everything that the contents depend on.
     """
     from filelock import FileLock
 
     folder = cache_dir() / kind / key
-    try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise DisentextError(
-            f"cannot use the cache {cache_dir()}: {error.strerror}; set DISENTEXT_CACHE"
-        ) from error
-    with FileLock(folder.with_name(f"{key}.lock")):
-        if folder.exists():
-            try:
-                return load(folder)
-            except Exception:
-                shutil.rmtree(folder)
-        partial = folder.with_name(f"{key}.partial")
-        shutil.rmtree(partial, ignore_errors=True)
-        partial.mkdir()
-        try:
-            build(partial)
-            partial.replace(folder)
-        finally:
-            shutil.rmtree(partial, ignore_errors=True)
+
+    def intact() -> T:
+        stored = read_json(folder / CHECKSUMS)
+        if stored != _checksums(folder, stored):
+            raise ValueError(f"{folder} is damaged")
         return load(folder)
+
+    with suppress(Exception):  # Without the lock, which a read-only cache cannot give.
+        return intact()
+    partial = folder.with_name(f"{key}.partial")
+    with using_cache():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.with_name(f"{key}.lock")):
+            with suppress(Exception):
+                return intact()
+            for stale in folder, partial:
+                shutil.rmtree(stale, ignore_errors=True)
+            try:
+                partial.mkdir()
+                build(partial)
+                names = [path.name for path in partial.iterdir() if path.is_file()]
+                write_json(partial / CHECKSUMS, _checksums(partial, names))
+                partial.replace(folder)
+            finally:
+                shutil.rmtree(partial, ignore_errors=True)
+            return load(folder)
+
+
+@contextmanager
+def using_cache(*errors: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, *errors) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise DisentextError(
+            f"cannot use the cache {cache_dir()} ({cause}); make room, or set DISENTEXT_CACHE"
+        ) from error
+
+
+def _checksums(folder: Path, names: Iterable[str]) -> dict[str, str]:
+    found = {}
+    for name in names:
+        with (folder / name).open("rb") as file:
+            found[name] = hashlib.file_digest(file, "sha256").hexdigest()
+    return found

@@ -42,6 +42,10 @@ TRAINERS_OWN = (
 )
 # Settings that the first stored configs lack. Their defaults are what those runs did.
 LATER_SETTINGS = {
+    "data.encoding",
+    "data.separator",
+    "data.keep_case",
+    "data.sentence_ends",
     "model.backbone",
     "train.checkpoint_minutes",
     "model.swap_salience",
@@ -119,7 +123,10 @@ class RunConfig:
         The loss is checked against `options`, or else those of the method: its `own` preset, or
         a built-in or registered one. The name in `values` is never taken for a path.
         """
-        name = values["method"]
+        name, data = values["method"], values.get("data", {})
+        if data.get("split_sentences") and {"all_traits", "split_seed"} <= data.keys():
+            # A whole config without this key is of a run that was split at the marks alone.
+            values = {**values, "data": {"sentence_ends": "marks", **data}}
         if not (own or options) and (name in methods() or name in registered()):
             own = preset(name)
         options = options or (own and own.cls.options)  # type: ignore[assignment]

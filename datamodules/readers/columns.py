@@ -5,12 +5,13 @@ import itertools
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.rows import Notes, Row, split_named
-from disentext.datamodules.text.lines import visible
+from disentext.datamodules.text.tokenizer import visible
 from disentext.errors import DisentextError, unknown
 
 MAX_COLUMNS = 1000
@@ -27,10 +28,13 @@ NAMES = {
         ("labels", "class", "category", "polarity", "personality", "emotion", "tone"),
     ),
 }
-MISSING_LABELS = ("", "na", "n/a", "#n/a", "nan", "null", "-")
-_WHOLE_NUMBER = re.compile(r"\+?(-?)0*(\d+?)(?:[.,]0+)?")
+MISSING_LABELS = ("", "na", "n/a", "#n/a", "nan", "null")
+_WHOLE_NUMBER = re.compile(r"\+?(-?)(\d++)(?:[.,]0+)?")
+
+QUOTE = "put quotes around text that has the separator in it"
 
 Record = tuple[int, dict[str, Any]]
+Grid = Iterable[tuple[int, Sequence[Any]]]
 
 
 class Table(NamedTuple):
@@ -38,9 +42,6 @@ class Table(NamedTuple):
     unit: str  # What a record's number counts: lines, rows or records.
     records: Iterator[Record]
     split: str = ""
-
-    def where(self, number: int) -> str:
-        return f"{self.name}, {self.unit} {number}"
 
 
 @functools.lru_cache(MAX_COLUMNS)
@@ -53,7 +54,7 @@ def label_of(value: Any) -> str:
     """One spelling for ` a `, for `1`, `1.0` and `01`, and for `TRUE`; empty if it is missing."""
     label = unicodedata.normalize("NFKC", _plain(value))
     if number := _WHOLE_NUMBER.fullmatch(label):
-        return number[1] + number[2]
+        return number[1] + (number[2].lstrip("0") or "0")
     if label.lower() in ("true", "false"):
         return label.lower()
     return "" if label.lower() in MISSING_LABELS else label
@@ -66,22 +67,13 @@ def header_score(cells: Sequence[Any], config: DataConfig) -> int:
     return sum(bool(_named(names, role, config)) for role in NAMES) if len(filled) > 1 else 0
 
 
-def from_grid(
-    name: str,
-    unit: str,
-    grid: Iterable[tuple[int, Sequence[Any]]],
-    config: DataConfig,
-    notes: Notes,
-) -> Table:
+def from_grid(name: str, unit: str, grid: Grid, config: DataConfig, notes: Notes) -> Table:
     """A table from rows of cells, which may have titles above the header, or no header at all."""
 
     def filled() -> Iterator[tuple[int, list[Any]]]:
         for number, cells in grid:
-            if len(cells) > MAX_COLUMNS and any(map(_plain, cells[MAX_COLUMNS:])):
-                raise DisentextError(
-                    f"{name}, {unit} {number}: over {MAX_COLUMNS:,} columns; "
-                    "put one sentence and its label on each row"
-                )
+            if any(map(_plain, cells[MAX_COLUMNS:])):
+                raise DisentextError(f"{name}, {unit} {number}: over {MAX_COLUMNS:,} columns")
             if any(map(_plain, cells)):
                 yield number, list(cells[:MAX_COLUMNS])
             else:
@@ -89,31 +81,34 @@ def from_grid(
 
     def records() -> Iterator[Record]:
         rows = filled()
-        sample = list(itertools.islice(rows, SAMPLE))
-        if not sample:
+        if not (sample := list(itertools.islice(rows, SAMPLE))):
             return
-        start, header = _find_header([cells for _, cells in sample], config)
-        for number, _ in sample[: start - bool(header)]:
+        header, titles = _find_header([cells for _, cells in sample], config)
+        for number, _ in sample[:titles]:
             notes.skip("a title", f"{name}, {unit} {number}")
-        names = _column_names(header or [""] * len(sample[start][1]))
-        for number, cells in itertools.chain(sample[start:], rows):
+        names, seen = _column_names(header or [""] * len(sample[titles][1])), False
+        for number, cells in itertools.chain(sample[titles:], rows):
+            where = f"{name}, {unit} {number}"
             if unit == "line" and any(map(_plain, cells[len(names) :])):
-                raise DisentextError(
-                    f"{name}, line {number}: {len(cells)} cells where the table has {len(names)} "
-                    "columns; put quotes around text that has the separator in it"
-                )
-            if header and len(cells) > 1 and all(map(_same_name, cells, header)):
-                notes.skip("a repeated header", f"{name}, {unit} {number}")
-            else:
+                raise DisentextError(f"{where}: {len(cells)} cells, {len(names)} columns; {QUOTE}")
+            same = (key(_plain(a)) == key(_plain(b)) for a, b in zip(cells, header, strict=False))
+            if not (header and len(cells) > 1 and all(same)):
+                if unit == "line" and any(c.count("\n") for c in cells):
+                    notes.remark_once("quoted text that runs over several lines is one row", where)
                 yield number, dict(itertools.zip_longest(names, cells[: len(names)]))
+            elif seen:
+                notes.skip("a repeated header", where)
+            else:
+                seen = True
+                if number != sample[titles][0] or not header_score(header, config):
+                    notes.remarks.append(f"took {where} for the header")
 
     return Table(name, unit, records())
 
 
 def labelled(table: Table, config: DataConfig, notes: Notes) -> Iterator[tuple[str, Row]]:
     """Each record's place, and its split (if it has one), label and raw text."""
-    sample = list(itertools.islice(table.records, SAMPLE))
-    if not sample:
+    if not (sample := list(itertools.islice(table.records, SAMPLE))):
         raise DisentextError(f"{table.name} has no rows of data")
     names = list(dict.fromkeys(name for _, record in sample for name in record))
     columns = {name: [record.get(name) for _, record in sample] for name in names}
@@ -122,8 +117,16 @@ def labelled(table: Table, config: DataConfig, notes: Notes) -> Iterator[tuple[s
     if text == label:
         raise DisentextError(f"{table.name}: {text!r} cannot be both the text and the label")
     notes.columns = {"text": text, "label": label}
+    # A separator in unquoted text pushes cells into columns that have no name and are mostly empty.
+    last = max(text, label, key=names.index)
+    after = names[names.index(last) + 1 :][: table.unit == "line"]
+    spare = [n for n in after if n.isdigit() and 2 * sum(map(bool, columns[n])) < len(sample)]
+    usual = {label_of(r[label]) for _, r in sample if spare and not _plain(r[spare[0]])}
     for number, record in itertools.chain(sample, table.records):
-        where = table.where(number)
+        where = f"{table.name}, {table.unit} {number}"
+        spilt = spare and _plain(record[spare[0]])
+        if spilt and (last == text or label_of(record[label]) not in usual):
+            raise DisentextError(f"{where}: a cell is in no named column; name it, or {QUOTE}")
         given = "" if "split" in (text, label) else _plain(record.get("split"))
         if given and not split_named(given):
             raise DisentextError(f"{where}: the split is {given!r}; use train, dev or test")
@@ -136,37 +139,30 @@ def _plain(value: Any) -> str:
     return "" if missing else " ".join(visible(str(value)).split())
 
 
-def _same_name(a: Any, b: Any) -> bool:
-    return _plain(a).casefold() == _plain(b).casefold()
-
-
 def _single(value: Any, column: str, where: str) -> Any:
     if isinstance(value, list) and len(value) < 2:
         value = value[0] if value else None
     if isinstance(value, list | dict | bytes):
-        raise DisentextError(
-            f"{where}: {column!r} holds a {type(value).__name__}; it must be one text or number"
-        )
+        raise DisentextError(f"{where}: {column!r} holds a {type(value).__name__}, not one value")
     return value
 
 
-def _find_header(rows: list[list[Any]], config: DataConfig) -> tuple[int, list[Any]]:
-    """The index of the first row of data, and the header (empty if there is none)."""
-    scores = [header_score(cells, config) for cells in rows[:30]]
-    index = scores.index(max(scores))
-    if scores[index] < 2:
-        # The first row of the usual width is a header unless a cell of it recurs, as labels do.
-        sizes = [sum(bool(_plain(cell)) for cell in cells) for cells in rows]
-        usual = max(sorted(set(sizes), reverse=True), key=sizes.count)
-        first = next(i for i, size in enumerate(sizes) if size >= max(usual - 1, min(usual, 2)))
-        index = index if scores[index] else first
-        below = [cells for cells in rows[index + 1 :] if cells != rows[index]]
-        for column, cell in enumerate(rows[index]):
-            label = label_of(cell).casefold()
-            others = (label_of(cells[column]) for cells in below if column < len(cells))
-            if label and label in map(str.casefold, others):
-                return first, []
-    return index + 1, rows[index]
+def _find_header(rows: list[list[Any]], config: DataConfig) -> tuple[list[Any], int]:
+    """The header (empty if there is none), and how many title rows open the table."""
+    sizes = [sum(bool(_plain(cell)) for cell in cells) for cells in rows]
+    labels = [{(i, label_of(cell).casefold()) for i, cell in enumerate(row)} for row in rows]
+    uses = Counter(cell for cells in set(map(frozenset, labels)) for cell in cells if cell[1])
+    # A row is data if one of its cells recurs in that column of another row, as labels do.
+    is_data = [any(uses[cell] > 1 for cell in cells) for cells in labels]
+    usual = max(sorted(set(sizes), reverse=True), key=sizes.count)
+    wide = [i for i, size in enumerate(sizes) if size >= max(usual - 1, min(usual, 2))]
+    scores = [header_score(cells, config) for cells in rows]
+    scores = [s if s == 2 or (i < 30 and not is_data[i]) else 0 for i, s in enumerate(scores)]
+    index = scores.index(max(scores)) if any(scores) else wide[0]
+    start = next((i for i in wide if is_data[i] and i < index), index)
+    if scores[index] < 2 and (start < index or is_data[index]):  # A sentence such as "Review".
+        return ([], wide[0]) if is_data[wide[0]] else (rows[wide[0]], wide[0])
+    return rows[index], start
 
 
 def _column_names(header: Sequence[Any]) -> list[str]:

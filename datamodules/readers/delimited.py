@@ -3,51 +3,58 @@
 import csv
 import itertools
 import re
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 from disentext.datamodules.config import DataConfig
-from disentext.datamodules.readers.columns import SAMPLE, Table, from_grid, header_score
+from disentext.datamodules.readers.columns import SAMPLE, Grid, Table, from_grid, header_score
 from disentext.datamodules.rows import Notes
-from disentext.datamodules.text.lines import read_lines
+from disentext.datamodules.text.lines import MAX_LINE, read_lines
 from disentext.errors import DisentextError
 
 SEPARATORS = "\t;|,"  # Between equals, the one least likely to be a sentence's own punctuation.
 _HINT = re.compile(r'"?sep=(.)"?\s*')  # Excel's first line.
+_QUOTED = re.compile(r'(?<![^\n\t;|,]) ?"(?:[^"]|"")*+"')
 
 
 def read(path: Path, config: DataConfig, notes: Notes) -> Iterator[Table]:
-    sample = list(itertools.islice(read_lines(path), SAMPLE))
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    sample = list(itertools.islice(read_lines(path, config.encoding), SAMPLE))
     hint = _HINT.fullmatch(sample[0]) if sample else None
-    separator = hint[1] if hint else max(SEPARATORS, key=lambda s: _fit(sample, s, config))
-    if any(map(str.strip, sample)) and _fit(sample, separator, config) < (0, 0.6):
-        raise DisentextError(
-            f"{path} is not a table with a sentence and a label on each row; give such a table, "
-            "or a folder with one text file for each style"
-        )
-    rows = _rows(path, separator, quoted=separator != "\t" or _is_quoted(path))
-    yield from_grid(str(path), "line", itertools.islice(rows, bool(hint), None), config, notes)
+    separator = config.separator or (hint[1] if hint else _sniff(path, sample, config))
+    notes.take("separator", "tab" if separator == "\t" else separator)
+    quoted = separator in ",;" or _is_quoted(path, separator, config)
+    rows = itertools.islice(_rows(path, separator, quoted, config), bool(hint), None)
+    yield from_grid(str(path), "line", rows, config, notes)
 
 
-def _fit(sample: list[str], separator: str, config: DataConfig) -> tuple[int, float]:
-    """Whether the separator reveals a header, then the share of rows that it cuts alike."""
+def _sniff(path: Path, sample: list[str], config: DataConfig) -> str:
+    """Sentences mislead the sniffer, so it sees the header if there is one, and no quoted text."""
+    text = _QUOTED.sub("x", "\n".join(sample)).replace("'", "").replace('"', "")
+    filled = [line for line in text.split("\n") if line.strip(f" {SEPARATORS}")]
+    cells = {line: re.split(f"[{SEPARATORS}]", line) for line in filled}
+    lines = [line for line in filled if len(cells[line]) > 1]
+    headers = [line for line in lines[:30] if header_score(cells[line], config) == 2]
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(SEPARATORS)
     try:
-        rows = list(csv.reader((line for line in sample if line.strip()), delimiter=separator))
+        if not headers and 2 * len(lines) < len(filled):
+            raise csv.Error
+        return sniffer.sniff("\n".join(headers[:1] or lines), SEPARATORS).delimiter
     except csv.Error:
-        rows = [line.split(separator) for line in sample if line.strip()]
-    widths = Counter(len(cells) for cells in rows if len(cells) > 1)
-    header = max((header_score(cells, config) for cells in rows[:30]), default=0)
-    return header, max(widths.values(), default=0) / max(len(rows), 1)
+        raise DisentextError(
+            f"{path} is not a table with a sentence and a label on each row; name what stands "
+            "between them with --separator, or give a folder with one text file for each style"
+        ) from None
 
 
-def _rows(path: Path, separator: str, quoted: bool) -> Iterator[tuple[int, list[str]]]:
-    """Each row, with the number of its first line."""
+def _rows(path: Path, separator: str, quoted: bool, config: DataConfig) -> Grid:
+    """Each row, with the number of its first line. A carriage return in a line is a space."""
     reader = csv.reader(
-        (line.rstrip(" ") + "\n" for line in read_lines(path)),
+        (line.replace("\r", " ").rstrip(" ") + "\n" for line in read_lines(path, config.encoding)),
         delimiter=separator,
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-        skipinitialspace=True,
+        skipinitialspace=separator != " ",
         strict=True,  # Otherwise one stray quote swallows the rows after it without a word.
     )
     number = 1
@@ -57,16 +64,16 @@ def _rows(path: Path, separator: str, quoted: bool) -> Iterator[tuple[int, list[
             number = reader.line_num + 1
     except csv.Error as error:
         raise DisentextError(
-            f"{path}, line {number}: a quote is not closed or not doubled, or a cell is too long "
-            f'({error}); write a quote inside quoted text as ""'.replace("\t", "\\t")
+            f"{path}, line {number}: a quote is not closed or not doubled ({error}); write a "
+            'quote inside quoted text as ""'
         ) from error
 
 
-def _is_quoted(path: Path) -> bool:
+def _is_quoted(path: Path, separator: str, config: DataConfig) -> bool:
     """Spreadsheets quote the cells of a TSV file; scripts write quotes as ordinary text."""
-    cells = (cell for _, row in _rows(path, "\t", quoted=True) for cell in row)
+    cells = (cell for _, row in _rows(path, separator, True, config) for cell in row)
     try:
         # A cell that takes in whole rows lies between two quotes that met by chance.
-        return not any("\n" in cell and "\t" in cell for cell in cells)
+        return not any(separator == "\t" and "\n" in cell and "\t" in cell for cell in cells)
     except DisentextError:
         return False

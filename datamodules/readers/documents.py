@@ -2,23 +2,26 @@
 
 import itertools
 import json
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from disentext.datamodules.config import DataConfig
-from disentext.datamodules.readers.columns import Record, Table, from_grid, header_score, key
+from disentext.datamodules.readers.columns import Table, from_grid, header_score, key
 from disentext.datamodules.rows import Notes, split_named
 from disentext.datamodules.text.lines import read_lines
 from disentext.errors import DisentextError
 
-MAX_DOCUMENT = 250_000_000  # characters; unlike JSON Lines, a document is read whole.
+MAX_DOCUMENT = 250_000_000  # characters on one line
+_START = re.compile(r"(?P<comment>(?:#|//|```).*)|[^\s,]")
+RECORD = '{"text": ..., "label": ...}'
 _DECODER = json.JSONDecoder(strict=False)
 
 
 def read(path: Path, config: DataConfig, notes: Notes) -> Iterator[Table]:
-    """The content decides between the two formats, since the suffix is so often wrong."""
-    values = _values(path, notes)
+    """One value is a document, and several are JSON Lines, whatever the suffix."""
+    values = _values(path, config, notes)
     first = list(itertools.islice(values, 2))
     if len(first) == 1:
         yield from _document(str(path), first[0][1], config, notes)
@@ -37,43 +40,21 @@ def flatten(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def _values(path: Path, notes: Notes) -> Iterator[tuple[int, Any]]:
-    """Each top-level value and its line. They stream until one turns out to span lines."""
-    lines = enumerate(read_lines(path, MAX_DOCUMENT), 1)
-    for number, line in lines:
-        if line.lstrip().startswith(("#", "//", "```")):
-            notes.skip("a comment", f"{path}, line {number}")
-        elif line.strip():
-            try:
-                yield number, _DECODER.decode(line)
-            except (ValueError, RecursionError):
-                yield from _spanning(path, number, itertools.chain([line], (r for _, r in lines)))
-
-
-def _spanning(path: Path, number: int, lines: Iterable[str]) -> Iterator[tuple[int, Any]]:
-    kept, size = [], 0
-    for line in lines:
-        kept.append(line)
-        if (size := size + len(line)) > MAX_DOCUMENT:
-            raise DisentextError(
-                f"{path}, line {number}: not JSON Lines, and a JSON document may have at most "
-                f"{MAX_DOCUMENT:,} characters; write one whole record on each line"
-            )
-    text, first, start = "\n".join(kept), number, 0
-    while start < len(text):
-        end = start + 1
-        if text[start] not in " \t\r\n,":
-            try:
-                value, end = _DECODER.raw_decode(text, start)
-            except (ValueError, RecursionError) as error:
-                line_number = first + error.lineno - 1 if hasattr(error, "lineno") else number
-                begun = f", in the value that starts on line {number}" * (line_number != number)
-                cause = getattr(error, "msg", "too deep or too long")
-                raise DisentextError(
-                    f"{path}, line {line_number}: not valid JSON ({cause}{begun})"
-                ) from error
-            yield number, value
-        number, start = number + text.count("\n", start, end), end
+def _values(path: Path, config: DataConfig, notes: Notes) -> Iterator[tuple[int, Any]]:
+    """Each top-level value, and the line that it starts on."""
+    text, number, start = "\n".join(read_lines(path, config.encoding, MAX_DOCUMENT)), 1, 0
+    while found := _START.search(text, start):
+        number, end = number + text.count("\n", start, found.start()), found.end()
+        try:
+            if found["comment"]:
+                notes.skip("a comment", f"{path}, line {number}")
+            else:
+                value, end = _DECODER.raw_decode(text, found.start())
+                yield number, value
+        except (ValueError, RecursionError) as error:
+            cause = error if isinstance(error, ValueError) else "too deep"
+            raise DisentextError(f"{path}, line {number}: not valid JSON ({cause})") from error
+        number, start = number + text.count("\n", found.start(), end), end
 
 
 def _document(name: str, value: Any, config: DataConfig, notes: Notes) -> Iterator[Table]:
@@ -100,7 +81,7 @@ def _document(name: str, value: Any, config: DataConfig, notes: Notes) -> Iterat
     elif parts and all(isinstance(part, dict) for part in fields.values()):  # {"id": record}
         yield _table(name, "record", enumerate(fields.values(), 1), config, notes)
     else:
-        raise DisentextError(f'{name} must hold records such as {{"text": ..., "label": ...}}')
+        raise DisentextError(f"{name} must hold records such as {RECORD}")
 
 
 def _transposed(name: str, columns: dict[str, Any]) -> Iterable[dict[str, Any]]:
@@ -123,12 +104,9 @@ def _table(
     def checked() -> Iterator[tuple[int, Any]]:
         for number, value in itertools.chain(first, values):
             if value is not None and not isinstance(value, kind):
-                raise DisentextError(
-                    f'{name}, {unit} {number}: not a record such as {{"text": ..., "label": ...}}'
-                )
+                raise DisentextError(f"{name}, {unit} {number}: not a record such as {RECORD}")
             yield number, value or kind()
 
     if kind is list:
         return from_grid(name, unit, checked(), config, notes)
-    records: Iterator[Record] = ((number, flatten(value)) for number, value in checked())
-    return Table(name, unit, records)
+    return Table(name, unit, ((number, flatten(value)) for number, value in checked()))

@@ -10,6 +10,7 @@ from disentext.datamodules.config import DataConfig
 from disentext.datamodules.readers.columns import Record, Table
 from disentext.datamodules.readers.documents import flatten
 from disentext.datamodules.rows import Notes, split_named
+from disentext.datamodules.text.lines import reading
 from disentext.errors import DisentextError
 
 log = logging.getLogger(__name__)
@@ -28,16 +29,10 @@ def read_id(identifier: str, notes: Notes) -> Iterator[Table]:
     if not parts:
         raise DisentextError(f"{identifier!r} is not of the form owner/name[:config][@revision]")
     log.info("Reading %s as a Hugging Face dataset id, since no file has that name", identifier)
-    try:
+    owner = f"the id lacks its owner, as in OWNER/{parts['path']}: see the dataset's page"
+    mend = "check the name and the network" if "/" in parts["path"] else owner
+    with reading(f"{identifier}, which is not a file or folder here, from Hugging Face", mend):
         splits = datasets.load_dataset(**parts.groupdict())
-    except Exception as error:  # The library and its HTTP client have no common exception.
-        mend = "check the name and the network"
-        if "/" not in parts["path"]:
-            mend = f"the id lacks its owner, as in OWNER/{parts['path']}: see the dataset's page"
-        raise DisentextError(
-            f"{identifier} is not a file or folder here, and Hugging Face did not supply it "
-            f"({_first_line(error)}); {mend}"
-        ) from error
     yield from _splits(identifier, splits, notes)
 
 
@@ -49,30 +44,20 @@ def is_saved(folder: Path) -> bool:
 def read_saved(folder: Path, notes: Notes) -> Iterator[Table]:
     import datasets
 
-    try:
+    with reading(f"the dataset in {folder}", "save it again"):
         saved = datasets.load_from_disk(str(folder))
-    except Exception as error:
-        raise DisentextError(
-            f"cannot read the dataset in {folder} ({_first_line(error)}); save it again"
-        ) from error
     yield from _splits(str(folder), saved if isinstance(saved, dict) else {"train": saved}, notes)
 
 
 def read_parquet(path: Path, config: DataConfig, notes: Notes) -> Iterator[Table]:
     import datasets
-    import pyarrow
-    import pyarrow.parquet
+    from pyarrow.parquet import ParquetFile
 
     def records() -> Iterator[Record]:
-        try:
-            with pyarrow.parquet.ParquetFile(path) as file:
-                described = b"huggingface" in (file.schema_arrow.metadata or {})
-                features = (
-                    datasets.Features.from_arrow_schema(file.schema_arrow) if described else {}
-                )
-                yield from _records(file.iter_batches(BATCH), features)
-        except (pyarrow.ArrowException, OSError) as error:
-            raise DisentextError(f"cannot read {path} as Parquet: {_first_line(error)}") from error
+        with reading(f"{path} as Parquet"), ParquetFile(path) as file:
+            described = b"huggingface" in (file.schema_arrow.metadata or {})
+            features = datasets.Features.from_arrow_schema(file.schema_arrow) if described else {}
+            yield from _records(file.iter_batches(BATCH), features)
 
     yield Table(str(path), "row", records())
 
@@ -92,7 +77,3 @@ def _records(batches: Iterable[Any], features: Mapping[str, Any]) -> Iterator[Re
     rows = (row for batch in batches for row in batch.to_pylist())
     for number, row in enumerate(rows, 1):
         yield number, flatten(row | {c: names.get(row[c]) for c, names in classes.items()})
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0] or type(error).__name__

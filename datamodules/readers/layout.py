@@ -1,83 +1,126 @@
-"""Which files a path stands for, and what their names say about split and style."""
+"""Which files a path stands for, and what their names and first lines say about split and style."""
 
 import glob
+import itertools
 import re
 from pathlib import Path
 from typing import NamedTuple
 
+from disentext.datamodules.config import DataConfig
+from disentext.datamodules.download import git_blob_id
+from disentext.datamodules.readers.columns import SAMPLE
 from disentext.datamodules.rows import split_named
+from disentext.datamodules.text.lines import read_lines
 from disentext.errors import DisentextError
 
 TABLES = (".csv", ".tsv", ".tab", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xlsm")
+TEXTS = (".txt", "", ".pos", ".neg", ".text", ".label", ".labels", ".attr")
 _NOT_DATA = re.compile(r"[.~]|__macosx|readme|licen[cs]e|copying|thumbs\.db|desktop\.ini", re.I)
-_CONVENTION = re.compile(r"(.+\.)?(train|dev|val|valid|test)\.([^.]+)", re.I)
+_CONVENTION = re.compile(r"(.+\.)?(train|dev|val|valid|tune|test)\.([^.]+)", re.I)
+_LABEL = r"([^\s;|@,]{0,29}[^\s;|@,.!?])"
+_LABEL_IN_LINE = rf"^{_LABEL}[\t;|,](?! )", rf"[\t;|@,]{_LABEL} *$"
 
 
 class Part(NamedTuple):
     path: Path
     split: str = ""  # Empty where the name does not say.
-    style: str = ""  # Empty for a table, which has its own labels.
+    style: str = ""  # Empty for a table, which has its own labels...
+    labels: Path | None = None  # ...unless this file has them, line for line.
+
+    def identity(self) -> list[str]:
+        contents = (git_blob_id(file) for file in (self.path, self.labels) if file)
+        return [suffix(self.path), self.split, self.style, *contents]
 
 
 def suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def find_parts(path: Path) -> tuple[list[Part], list[Path]]:
+def find_parts(path: Path, config: DataConfig) -> tuple[list[Part], list[Path]]:
     """The files to read and those left out, for a file, a folder or `name` in `name.train.0`."""
     if path.is_file():
         return [Part(path)], []
     if not path.is_dir():
         files = sorted(path.parent.glob(f"{glob.escape(path.name)}.*"))
-        return _by_convention(files, path.parent), []
-    files = sorted(
-        file
-        for pattern in ("*", "*/*", "*/*/*")
-        for file in path.glob(pattern)
-        if file.is_file() and not any(map(_NOT_DATA.match, file.relative_to(path).parts))
-    )
+        return _by_content(_by_convention(files, path.parent), config), []
+    files = [file for file in sorted(path.rglob("*")) if file.is_file()]
+    files = [file for file in files if not any(map(_NOT_DATA.match, file.relative_to(path).parts))]
     parts = _by_convention([file for file in files if file.parent == path], path)
-    parts = parts or _by_name(files, path)
-    return parts, sorted(set(files) - {part.path for part in parts})
+    parts = _by_content(parts or _by_name(files, path), config)
+    return parts, sorted(set(files) - {file for p in parts for file in (p.path, p.labels)})
+
+
+def _stem(file: Path) -> str:
+    return re.sub(r"(?i)(\.txt)?(\.gz)?$", "", file.name)
 
 
 def _by_convention(files: list[Path], folder: Path) -> list[Part]:
     """`sentiment.train.0`, `train.pos.txt` and the like."""
-    parts, prefixes = [], set()
-    for file in files:
-        named = _CONVENTION.fullmatch(re.sub(r"(?i)(\.txt)?(\.gz)?$", "", file.name))
-        if named and suffix(file) not in TABLES:
-            prefixes.add(named[1] or "")
-            parts.append(Part(file, split_named(named[2]), named[3]))
-    if len(prefixes) > 1:
+    found = {f: _CONVENTION.fullmatch(_stem(f)) for f in files if suffix(f) not in TABLES}
+    if len(prefixes := {named[1] or "" for named in found.values() if named}) > 1:
         choices = " or ".join(str(folder / name.rstrip(".")) for name in sorted(prefixes) if name)
         raise DisentextError(f"{folder} holds several corpora; choose {choices}")
-    return parts
+    return [Part(file, split_named(named[2]), named[3]) for file, named in found.items() if named]
 
 
 def _by_name(files: list[Path], folder: Path) -> list[Part]:
     """Tables, or else a text file or a folder of them for each style."""
-    tables, texts = [], []
+    tables, texts, inner = [], [], set()
     for file in files:
-        *folders, name = file.relative_to(folder).parts
-        stem = re.sub(r"(?i)(\.txt)?(\.gz)?$", "", name)
-        words = re.split(r"[._ -]", stem)
+        folders, words = file.relative_to(folder).parts[:-1], re.split(r"[._ -]", _stem(file))
         split = next(filter(None, map(split_named, [*folders, *words])), "")
         if suffix(file) in TABLES:
             tables.append(Part(file, split))
-        elif suffix(file) in (".txt", "", ".pos", ".neg"):
-            styles = [name for name in folders if not split_named(name)]
-            rest = "-".join(word for word in words if not split_named(word)) if split else stem
+        elif suffix(file) in TEXTS:
+            rest = "-".join(itertools.filterfalse(split_named, words)) if split else _stem(file)
             rest = words[-1] if suffix(file) in (".pos", ".neg") else rest
-            texts.append(Part(file, split, styles[0] if styles else rest))
-    styles = sorted({part.style for part in texts})
-    if tables and len(styles) > 1:
+            style = next((name for name in folders if not split_named(name)), rest)
+            texts.append(Part(file, split, style))
+            inner.add((style, rest))
+    # The same two names in several folders may be the styles, as well as the folders may.
+    names = [rest for _, rest in inner if rest and not re.search(r"\d", rest)]
+    if len(repeated := sorted({name for name in names if names.count(name) > 1})) > 1:
+        raise DisentextError(
+            f"{folder}: the styles could be its folders, or {' and '.join(repeated[:2])}; name one "
+            "of its folders, call them train, dev and test, or give the files names of their own"
+        )
+    if tables and len({part.style for part in texts}) > 1:
         raise DisentextError(
             f"{folder} has both tables ({tables[0].path.name}) and text files "
             f"({texts[0].path.name}); name one table, or keep one kind in the folder"
         )
     if not (tables or texts):
-        raise DisentextError(
-            f"{folder} has no data; it needs a .txt file for each style, or {', '.join(TABLES)}"
-        )
+        raise DisentextError(f"{folder} has no data; it needs tables, or a .txt file a style")
     return tables or texts
+
+
+def _by_content(parts: list[Part], config: DataConfig) -> list[Part]:
+    """Text files may be tables after all, or sentences beside a file of their labels."""
+    if len(parts) > SAMPLE or any(suffix(part.path) in TABLES for part in parts):
+        return parts
+    heads = {p: list(itertools.islice(read_lines(p.path, config.encoding), SAMPLE)) for p in parts}
+    labels = [part for part in parts if _are_labels(heads[part], r"^\s*(\S{1,30})\s*$")]
+    if 0 < len(labels) < len(parts):
+        beside = {part.split: part.path for part in labels}
+        texts = [part for part in parts if part not in labels]
+        if sorted(part.split for part in texts) != sorted(beside) or len(beside) < len(labels):
+            raise DisentextError(
+                f"{labels[0].path} holds labels, but whose is not clear; keep one file of text "
+                "and one of labels for each split, such as train.text and train.labels"
+            )
+        return [Part(part.path, part.split, "", beside[part.split]) for part in texts]
+    tables = [p for p in parts if any(_are_labels(heads[p], place) for place in _LABEL_IN_LINE)]
+    if config.separator or len(tables) == len(parts):
+        return [Part(part.path, part.split) for part in parts]
+    if tables:
+        raise DisentextError(
+            f"{tables[0].path} has a label on each line, and other files beside it have not; give "
+            "them all labels or none, or say that they are tables with --separator"
+        )
+    return parts
+
+
+def _are_labels(lines: list[str], place: str) -> bool:
+    """Whether nearly every line has one of a few values at that place."""
+    found = [match[1] for line in lines if (match := re.search(place, line))]
+    return len(found) > 0.9 * sum(map(bool, lines)) and 2 * len(set(found)) < len(found)

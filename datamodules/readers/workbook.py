@@ -9,23 +9,22 @@ from typing import Any
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.readers.columns import Table, from_grid, header_score
 from disentext.datamodules.rows import Notes, split_named
+from disentext.datamodules.text.lines import reading
 from disentext.errors import DisentextError
 
 MAX_UNZIPPED = 2_000_000_000  # bytes
+MEND = "save it again as .xlsx without a password, or as CSV"
 
 
 def read(path: Path, config: DataConfig, notes: Notes) -> Iterator[Table]:
     """The visible sheets whose headers name the columns best. A sheet may be named for a split."""
     import openpyxl
 
-    with path.open("rb") as file, warnings.catch_warnings():
+    with reading(f"the workbook {path}", MEND), path.open("rb") as file, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # About styles, which do not matter.
-        try:
-            if sum(entry.file_size for entry in zipfile.ZipFile(file).infolist()) > MAX_UNZIPPED:
-                raise ValueError(f"over {MAX_UNZIPPED:,} bytes when unzipped")
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-        except Exception as error:  # A damaged workbook fails in many ways.
-            raise _unreadable(path, error) from error
+        if sum(entry.file_size for entry in zipfile.ZipFile(file).infolist()) > MAX_UNZIPPED:
+            raise ValueError(f"over {MAX_UNZIPPED:,} bytes when unzipped")
+        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
         scores = {}
         for sheet in book.worksheets:
             sheet.reset_dimensions()  # Some programs store wrong ones, which would hide rows.
@@ -37,10 +36,8 @@ def read(path: Path, config: DataConfig, notes: Notes) -> Iterator[Table]:
             raise DisentextError(f"{path} has no rows of data")
         best = [sheet for sheet in scores if scores[sheet] == max(scores.values())]
         if len(scores) > 1:
-            read, left = (
-                ", ".join(repr(s.title) for s in scores if (s in best) == wanted)
-                for wanted in (True, False)
-            )
+            left = ", ".join(repr(sheet.title) for sheet in scores if sheet not in best)
+            read = ", ".join(repr(sheet.title) for sheet in best)
             notes.remarks.append(f"{path}: read the sheet(s) {read}" + f", not {left}" * bool(left))
         for sheet in best:
             name = f"{path}, sheet {sheet.title!r}"
@@ -56,15 +53,6 @@ def _rows(path: Path, sheet: Any, last: int | None = None) -> Iterator[tuple[int
             return None
         return unescape(cell.value) if isinstance(cell.value, str) else cell.value
 
-    try:
+    with reading(f"the workbook {path}", MEND):
         for number, cells in enumerate(sheet.iter_rows(max_row=last), 1):
             yield number, [value(cell) for cell in cells]
-    except Exception as error:
-        raise _unreadable(path, error) from error
-
-
-def _unreadable(path: Path, error: Exception) -> DisentextError:
-    return DisentextError(
-        f"cannot read the workbook {path} ({error}); save it again as .xlsx without a password, "
-        "or as CSV"
-    )

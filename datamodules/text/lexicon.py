@@ -34,7 +34,8 @@ def stop_words(words: Sequence[str], counts: np.ndarray) -> frozenset[str]:
     shares = dict(zip(words, counts.sum(0) / counts.sum(), strict=True))
     punctuation = {word for word in words if not any(map(str.isalnum, word))}
     if sum(shares.get(word, 0) for word in ENGLISH_STOP_WORDS) >= ENGLISH_SHARE:
-        return frozenset({*ENGLISH_STOP_WORDS, *_CONTRACTED, *_APOSTROPHE_DROPPED, *punctuation})
+        english = {*ENGLISH_STOP_WORDS, *_CONTRACTED, *_APOSTROPHE_DROPPED}
+        return frozenset(english | punctuation | {w for w in words if w.lower() in english})
     # In a small vocabulary every word is common, so only its first tenth is considered.
     common = words[len(SPECIALS) : len(SPECIALS) + len(words) // 10]
     frequent = {word for word in common if shares[word] >= STOP_SHARE}

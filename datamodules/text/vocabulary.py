@@ -42,6 +42,14 @@ class Vocabulary:
         find = self._ids.get
         return [find(token, self._unknown) for token in tokens]
 
+    def known_spelling(self, token: str) -> str:
+        """`token` or, if it is unknown, the commonest word that differs from it only in case."""
+        return token if token in self._ids else self._by_lower_case.get(token.lower(), token)
+
+    @cached_property
+    def _by_lower_case(self) -> dict[str, str]:
+        return {word.lower(): word for word in reversed(self._ids)}
+
     def text(self, ids: Iterable[int], source: str = "") -> str:
         """A rewrite as it is shown and scored: the source's unknown words replace `<unk>`."""
         unknown = (word for word in source.split() if word not in self)

@@ -87,6 +87,9 @@ class Decoding:
             raise unknown("decoding", self.strategy, STRATEGIES)
         require_at_least(1, self, "beam_size")
         require_at_least(0.001, self, "temperature")
+        for name, most in ("beam_size", 1000), ("temperature", 10**6):
+            if getattr(self, name) > most:
+                raise DisentextError(f"{name} must be at most {most:,}, not {getattr(self, name)}")
 
 
 STRATEGIES = ("greedy", "beam", "sample")

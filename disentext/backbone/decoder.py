@@ -44,6 +44,12 @@ class Decoder(nn.Module, ABC):
         log_probs = self.softmax(outputs, self.embedding.weight)
         return log_probs if among is None else log_probs[:, among]
 
+    def likeliest(self, outputs: Tensor, count: int) -> tuple[Tensor, Tensor]:
+        """The log-probabilities and ids of the `count` likeliest tokens, special ones aside."""
+        log_probs = self.log_probs(outputs)
+        log_probs[:, self.tokens.special] = -torch.inf
+        return log_probs.topk(min(count, log_probs.shape[1]))
+
     def token_nll(self, outputs: Tensor, targets: Tensor) -> Tensor:
         return self.softmax.nll(outputs, self.embedding.weight, targets)  # type: ignore[operator]
 

@@ -24,6 +24,14 @@ class Bounds(NamedTuple):
         return Bounds(self.limits[rows], self.unknown[rows])
 
 
+class Proposal(NamedTuple):
+    """The likeliest next tokens of each hypothesis."""
+
+    log_probs: Tensor
+    words: Tensor
+    state: State
+
+
 def decode(
     step: Step, state: State, bounds: Bounds, decoding: Decoding, tokens: Tokens
 ) -> list[list[int]]:
@@ -55,17 +63,34 @@ def decode(
 def beam_search(
     step: Step, state: State, bounds: Bounds, size: int, tokens: Tokens
 ) -> list[list[Hypothesis]]:
-    """Up to `size` finished hypotheses a sentence. Each one that ends narrows its beam by one."""
-    count, device = len(bounds.limits), bounds.limits.device
+    """Up to `size` finished hypotheses a sentence, from a decoder that scores every token."""
+
+    def propose(words: Tensor, state: State, owners: Tensor, time: int) -> Proposal:
+        log_probs, state = step(words, state)
+        _constrain(log_probs, time, bounds.at(owners), tokens)
+        return Proposal(*log_probs.topk(min(size, log_probs.shape[1])), state)
+
+    return search_beams(propose, state, size, tokens)
+
+
+def search_beams(
+    propose: Callable[[Tensor, State, Tensor, int], Proposal],
+    state: State,
+    size: int,
+    tokens: Tokens,
+) -> list[list[Hypothesis]]:
+    """Each hypothesis that ends narrows its sentence's beam by one.
+
+    `propose` is given each live hypothesis's last token, state and sentence, and the time.
+    """
+    count, device = len(state[0]), state[0].device
     finished: list[list[Hypothesis]] = [[] for _ in range(count)]
     room = torch.full((count,), size, device=device)
     owners = torch.arange(count, device=device)
     slots, scores = torch.zeros_like(owners), torch.zeros(count, device=device)
     written = torch.full((count, 1), tokens.bos, device=device)
     while len(owners):
-        log_probs, state = step(written[:, -1], state)
-        _constrain(log_probs, written.shape[1] - 1, bounds.at(owners), tokens)
-        best, words = log_probs.topk(min(size, log_probs.shape[1]))
+        best, words, state = propose(written[:, -1], state, owners, written.shape[1] - 1)
         grid = best.new_full((count, size, best.shape[1]), -torch.inf)
         grid[owners, slots] = scores[:, None] + best
         row_of = owners.new_zeros(count, size)

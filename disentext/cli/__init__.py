@@ -5,11 +5,14 @@ default. They import torch inside `run`, so that `--help` answers at once.
 """
 
 import argparse
+import errno
 import importlib
+import io
 import logging
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 from disentext import __version__
@@ -25,6 +28,7 @@ COMMANDS: tuple[str, ...] = (
     "report",
     "data",
 )
+DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO, errno.EBADF)
 
 
 class Parser(argparse.ArgumentParser):
@@ -62,13 +66,32 @@ def main(argv: Sequence[str] | None = None) -> int:
     log = logging.getLogger("disentext")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
-        return args.run(args) or 0
+        status = args.run(args) or 0
+        print(end="", flush=True)  # So that a full disk is reported like any other error.
+        return status
     except DisentextError as error:
         print(f"disentext: {error}", file=sys.stderr)
         return 1
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _drop_output()
         return 141
+    except OSError as error:
+        if error.errno not in DISK_ERRORS:
+            raise
+        print(
+            f"disentext: cannot write {error.filename or 'the output'}: {error.strerror}",
+            file=sys.stderr,
+        )
+        _drop_output()
+        return 1
     except KeyboardInterrupt:
         return 130
+
+
+def _drop_output() -> None:
+    """Python would otherwise try to write what is left again as it exits."""
+    with suppress(io.UnsupportedOperation):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

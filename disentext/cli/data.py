@@ -16,8 +16,7 @@ def register(commands: Any) -> None:
     )
     add = parser.add_argument
     add("source", help="yelp, amazon, personality, toy, a file, a folder or a Hugging Face id")
-    add("--text-column", help="where the sentences are, if that is not obvious")
-    add("--label-column", help="where the styles are, if that is not obvious")
+    add_reading(parser)
     add("--split-sentences", action="store_true", help="make each sentence of a row an example")
     add("--split-seed", type=int, default=0, help="chooses dev and test where they are missing")
     add("--min-count", type=int, help="rarer training words become <unk>")
@@ -29,12 +28,29 @@ def register(commands: Any) -> None:
     parser.set_defaults(run=run)
 
 
+def add_reading(parser: argparse.ArgumentParser) -> None:
+    """How a user's own files are read. A flag that is not given is None."""
+    add = parser.add_argument
+    add("--text-column", help="where the sentences are, if that is not obvious")
+    add("--label-column", help="where the styles are, if that is not obvious")
+    add("--encoding", help="of the files, such as cp1250, if it is taken for another")
+    add("--separator", help="between a table's cells, such as ; or tab, if it is not found")
+    add("--keep-case", action="store_const", const=True, help="learn capitals as part of the style")
+
+
+def data_flags(args: argparse.Namespace) -> dict[str, Any]:
+    """The fields of `DataConfig` that the command has flags for, and was given."""
+    from disentext.datamodules.config import DataConfig
+
+    flags = {f.name: getattr(args, f.name, None) for f in dataclasses.fields(DataConfig)}
+    return {name: value for name, value in flags.items() if value is not None}
+
+
 def run(args: argparse.Namespace) -> None:
     from disentext.datamodules.config import DataConfig
     from disentext.datamodules.sources import describe
 
-    names = [field.name for field in dataclasses.fields(DataConfig)]
-    report = describe(DataConfig(**{name: getattr(args, name) for name in names}))
+    report = describe(DataConfig(**data_flags(args)))
     print(json.dumps(report, indent=1) if args.json else _render(report))
 
 
@@ -60,6 +76,7 @@ def _render(report: dict[str, Any]) -> str:
     lines += [label.ljust(width) + "".join(c.rjust(11) for c in cells) for label, *cells in rows]
     left_out = report["left_out_of_dev"]
     facts = {
+        **{kind: report[kind] for kind in ("layout", "encoding", "separator")},
         "columns": ", ".join(f"{role} from {name!r}" for role, name in report["columns"].items()),
         "styles": f"{len(styles)} (--json lists them all)" * (len(styles) > MAX_STYLE_ROWS),
         "vocabulary": f"{report['vocabulary']:,}",

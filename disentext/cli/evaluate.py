@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from disentext.cli.data import add_reading, data_flags
 from disentext.cli.train import OWN_METHOD_HELP
 from disentext.errors import DisentextError, unknown
+from disentext.files import require_apart
 
 FILES = "a file for each source style, in order, or one for the whole test set"
 
@@ -76,8 +78,7 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--data", default="yelp", help="yelp (the default), amazon, personality, toy, or a path"
     )
-    parser.add_argument("--text-column", help="where the sentences are, if that is not obvious")
-    parser.add_argument("--label-column", help="where the styles are, if that is not obvious")
+    add_reading(parser)
     parser.add_argument("--test-set", default="references", help="references (default) or paper")
     parser.add_argument("--all-traits", action="store_true", help="personality's 215 styles")
     parser.add_argument("--split-sentences", action="store_true", help="one example a sentence")
@@ -88,15 +89,7 @@ def named_corpus(args: argparse.Namespace) -> Any:
     from disentext.datamodules.config import DataConfig
     from disentext.datamodules.sources import load_corpus
 
-    names = (
-        "text_column",
-        "label_column",
-        "test_set",
-        "all_traits",
-        "split_sentences",
-        "split_seed",
-    )
-    return load_corpus(DataConfig(args.data, **{name: getattr(args, name) for name in names}))
+    return load_corpus(DataConfig(args.data, **data_flags(args)))
 
 
 def _add_systems(parser: argparse.ArgumentParser, *, required: bool) -> None:
@@ -148,9 +141,8 @@ def _score(args: argparse.Namespace) -> None:
     from disentext.experiments.reports.evaluation_tables import score_table
     from disentext.experiments.scoring.outputs import score
 
-    read = (*args.outputs, Path(args.data), *filter(None, [args.vectors]))
-    if args.per_sentence and args.per_sentence.resolve() in (path.resolve() for path in read):
-        raise DisentextError("--per-sentence would overwrite a file that is read; choose another")
+    read = *args.outputs, Path(args.data), *Path(args.data).rglob("*"), args.vectors
+    require_apart(args.per_sentence, "--per-sentence", *read)
     judges = {"pretrained": args.pretrained, "vectors": args.vectors}
     result = score(named_corpus(args), args.outputs, per_sentence=args.per_sentence, **judges)
     show(args, result, [score_table("Transfer", result, result, result["reference_rows"])])
@@ -170,6 +162,7 @@ def _leaderboard(args: argparse.Namespace) -> None:
 
     if args.page and not args.out:
         raise DisentextError("--page needs --out")
+    require_apart(args.page, "--page", *(file for own in _systems(args).values() for file in own))
     result = leaderboard(_systems(args), pretrained=args.pretrained)
     if args.out:
         save(result, args.out, args.page)

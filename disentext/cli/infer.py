@@ -5,16 +5,15 @@ import shutil
 import sys
 import tempfile
 import zipfile
-from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from disentext.api import load
 from disentext.backbone.config import STRATEGIES
+from disentext.cli.streams import input_lines, input_of
 from disentext.cli.train import OWN_METHOD_HELP
-from disentext.errors import DisentextError
-from disentext.files import atomic_write
+from disentext.files import atomic_write, require_apart
 
 
 def register(commands: Any) -> None:
@@ -53,6 +52,7 @@ def _command(commands: Any, name: str, summary: str, run: Any) -> argparse.Argum
 def _add_input(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("text", nargs="*", metavar="TEXT", help="default: standard input")
     parser.add_argument("--input", metavar="FILE", help="one text a line; - is standard input")
+    parser.add_argument("--encoding", help="of the input (default: found; UTF-8 for a pipe)")
 
 
 def _add_decoding(parser: argparse.ArgumentParser) -> None:
@@ -67,25 +67,12 @@ def _options(args: argparse.Namespace) -> dict[str, Any]:
     return {name: getattr(args, name) for name in names}
 
 
-def _lines(args: argparse.Namespace) -> Iterator[str]:
-    from disentext.datamodules.text.lines import read_lines
-
-    if args.text and args.input:
-        raise DisentextError("give TEXT or --input, not both")
-    if args.text:
-        return iter(args.text)
-    return read_lines(args.input or "-")
-
-
 def transfer(args: argparse.Namespace) -> None:
-    lines, model = _lines(args), load(args.folder, method=args.method)
+    require_apart(sys.stdout, "standard output", input_of(args))
     options = {"like": args.like, "strength": args.strength, **_options(args)}
-    rewrites = model.transfer(lines, args.to, **options)
-    if not args.text and args.input in (None, "-") and sys.stdin.isatty():
-        # Someone is typing, so each line is answered at once.
-        rewrites = (model.transfer(line.rstrip("\n"), args.to, **options) for line in sys.stdin)
-    for rewrite in rewrites:
-        print(rewrite)
+    model = load(args.folder, method=args.method)
+    for rewrite in model.transfer(input_lines(args), args.to, **options):
+        print(rewrite, end="" if rewrite.endswith(("\n", "\r")) else "\n", flush=True)
 
 
 def generate(args: argparse.Namespace) -> None:
@@ -99,12 +86,18 @@ def encode(args: argparse.Namespace) -> None:
     """An array's header needs its length, so the rows wait in temporary files, not in memory."""
     from numpy.lib.format import write_array_header_1_0
 
-    lines, model, rows = _lines(args), load(args.folder, method=args.method), 0
-    if args.input and Path(args.input).resolve() == args.out.resolve():
-        raise DisentextError("--out would overwrite --input; choose another file")
+    require_apart(
+        args.out,
+        "--out",
+        input_of(args),
+        args.folder,
+        *args.folder.glob("*.json"),
+        *args.folder.glob("*.pt"),
+    )
+    lines, model, rows = input_lines(args), load(args.folder, method=args.method), 0
     empty = model.encode([])._asdict()
     with atomic_write(args.out) as out, ExitStack() as stack:
-        spools = [stack.enter_context(tempfile.TemporaryFile(dir=args.out.parent)) for _ in empty]
+        spools = [stack.enter_context(tempfile.TemporaryFile()) for _ in empty]
         for codes in model._encode_chunks(lines, args.tokenized):
             rows += len(codes.style)
             for spool, array in zip(spools, codes, strict=True):

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from disentext.cli.train import OWN_METHOD_HELP
+from disentext.files import require_apart
 
 
 def register(commands: Any) -> None:
@@ -36,6 +37,7 @@ def report(args: argparse.Namespace) -> None:
     from disentext.experiments.reports.comparison import write_report
 
     out = args.out or args.folder / "report.html"
+    require_apart(out, "--out", *args.folder.rglob("*.json"), *args.folder.rglob("*.pt"))
     write_report(args.folder, out, args.top, args.method, args.figures)
     print(out)
 

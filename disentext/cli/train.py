@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from disentext.cli.data import add_reading, data_flags
 from disentext.signals import requeueing
 
 PROFILE_HELP = "smoke, cpu, gpu or paper (default: gpu with a GPU, else cpu)"
@@ -19,8 +20,7 @@ def register(commands: Any) -> None:
     )
     parser.add_argument("--method", help="idel-plus (the default), another name, or a .yaml preset")
     parser.add_argument("--data", help="yelp (the default), amazon, personality, toy, or a path")
-    parser.add_argument("--text-column", help="where the sentences are, if that is not obvious")
-    parser.add_argument("--label-column", help="where the styles are, if that is not obvious")
+    add_reading(parser)
     parser.add_argument("--profile", help=PROFILE_HELP)
     parser.add_argument("--seed", type=int, help="default: 0")
     parser.add_argument("--out", type=Path, help="default: runs/DATA/PROFILE/METHOD/seed-N")
@@ -73,8 +73,7 @@ def run(args: argparse.Namespace) -> None:
         "profile": args.profile,
         "seed": args.seed,
         "data.source": args.data,
-        "data.text_column": args.text_column,
-        "data.label_column": args.label_column,
+        **{f"data.{name}": value for name, value in data_flags(args).items()},
     }
     config = resolve(
         read_yaml(args.config) if args.config else {},

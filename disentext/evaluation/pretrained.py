@@ -15,7 +15,7 @@ from disentext.devices import best_device
 from disentext.errors import DisentextError
 from disentext.evaluation.joint import Panel
 from disentext.evaluation.judges import same_length
-from disentext.files import cached, digest
+from disentext.files import cached, digest, using_cache
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ class PretrainedJudge:
         from tqdm import tqdm
 
         texts = [self.prepare(text) for text in texts]
-        with closing(sqlite3.connect(self.store, timeout=60)) as store:
+        with using_cache(sqlite3.Error), closing(sqlite3.connect(self.store, timeout=60)) as store:
             query = "SELECT value FROM sentences WHERE text = ?"
             new = [t for t in dict.fromkeys(texts) if not store.execute(query, [t]).fetchone()]
             tokens = self._tokenizer(new, truncation=True, max_length=MAX_TOKENS) if new else {}

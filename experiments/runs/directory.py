@@ -94,12 +94,28 @@ class Run:
             frozenset(words["style_words"]),
         )
 
+    @property
+    def has_learnt(self) -> bool:
+        """Whether it holds anything that training has made. If not, another run may replace it."""
+        return (
+            self.finished or self.weights_file.exists() or any(self.checkpoints.glob("step-*.pt"))
+        )
+
+    def require_weights(self) -> None:
+        if not self.weights_file.exists():
+            raise DisentextError(
+                f"{self.path} has lost its {self.weights_file.name}; put that back, or delete the "
+                "folder and train again"
+                if self.finished
+                else f"{self.path} has no weights yet; run its `train` command again"
+            )
+
     def locked(self) -> AbstractContextManager[None]:
         return locked(self.path, self.record_file.name)
 
     def check(self, config: RunConfig, corpus: Corpus) -> None:
         """Refuse to go on with a run that was started with other settings or other data."""
-        if not self.record_file.exists():
+        if not (self.record_file.exists() and self.has_learnt):
             return
         changes = self.config.changes(config)
         if not changes and not corpus.matches(self.record["data"]["fingerprint"]):
@@ -139,8 +155,10 @@ class Run:
         if Path(config.data.source).exists() and config.data.source not in BUILT_IN:
             record["config"]["data"]["source"] = str(Path(config.data.source).resolve())
         for path, value in (self.record_file, record), (self.vocabulary_file, vocabulary):
-            if not path.exists():
+            if not (path.exists() and self.has_learnt):
                 write_json(path, value)
+        for name in "record", "config":  # They may be those of a run that this one has replaced.
+            vars(self).pop(name, None)
 
 
 @contextmanager

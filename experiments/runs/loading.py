@@ -37,8 +37,7 @@ class TrainedModel(Rewriter):
         run = run if isinstance(run, Run) else Run(run)
         with torch.random.fork_rng(devices=[]):
             module = run.config.cls(run.blueprint(), run.config.loss)
-        if not run.weights_file.exists():
-            raise DisentextError(f"{run.path} has no weights yet; run its `train` command again")
+        run.require_weights()
         _restore(module, run.weights_file)
         if run.prior_file.exists():
             module.fitted_prior = FittedPrior(run.config.model.content_dim)

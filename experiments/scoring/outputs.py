@@ -2,7 +2,8 @@
 
 import logging
 import os
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,8 @@ from disentext.backbone.vectors import read_vectors
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.corpus import Corpus
 from disentext.datamodules.sources import load_corpus
-from disentext.datamodules.text.lines import read_lines
+from disentext.datamodules.text.edits import natural
+from disentext.datamodules.text.lines import ended_lines, read_lines
 from disentext.datamodules.vectors import corpus_word2vec
 from disentext.errors import DisentextError
 from disentext.evaluation.evaluator import Benchmark, Evaluator
@@ -111,7 +113,7 @@ def build_evaluator(
 
         def plain(text: str) -> str:
             # These models read natural text, so the token for numbers becomes a number.
-            return corpus.tokenizer.detokenize(text.split(), source="2")
+            return natural(text.split(), corpus.tokenizer, source="2")
 
         panel = pretrained_panel(corpus.styles, plain, evaluator.joint[""].panel)
         evaluator.add_panel("pretrained_", panel)
@@ -120,6 +122,14 @@ def build_evaluator(
 
 def tokenise(corpus: Corpus, texts: Sequence[str]) -> list[str]:
     return [" ".join(corpus.tokenizer.tokenize(text)) for text in texts]
+
+
+def _lines(path: Path) -> Iterator[str]:
+    return (
+        ended_lines(sys.stdin.buffer, "standard input", "utf-8")
+        if str(path) == "-"
+        else read_lines(path)
+    )
 
 
 def read_outputs(corpus: Corpus, outputs: Outputs) -> list[str]:
@@ -139,7 +149,7 @@ def read_outputs(corpus: Corpus, outputs: Outputs) -> list[str]:
     part: Any
     for k, part in enumerate(parts):
         is_file = isinstance(part, str | os.PathLike)
-        lines = list(read_lines(os.fspath(part)) if is_file else part)
+        lines = list(_lines(Path(part)) if is_file else part)
         rows = np.flatnonzero((labels == k) | (len(parts) == 1))
         if len(lines) != len(rows):
             which = f"{styles[k]} " if len(parts) > 1 else ""

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from disentext.datamodules.corpus import Corpus
+from disentext.datamodules.text.edits import natural
 from disentext.datamodules.text.lines import read_lines
 from disentext.errors import DisentextError, unknown
 from disentext.evaluation.bootstrap import combine, mean_of, number, summarise
@@ -65,7 +66,7 @@ def export_sheets(
         )
         items[item] = {"systems": owners[row, output], "from": origin, "to": target}
         # One spelling for all, so that tokenisation cannot give a system away.
-        shown = [corpus.tokenizer.detokenize(text.split()) for text in (sources[row], output)]
+        shown = [natural(text.split(), corpus.tokenizer) for text in (sources[row], output)]
         for rater in range(i, i + each):
             sheets[rater % raters].append([item, *shown, *([] if rules.names_style else [target])])
 

@@ -1,13 +1,11 @@
 """Evaluate a trained run on its corpus's test set."""
 
 import logging
-import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from disentext.errors import DisentextError
 from disentext.evaluation.curve import LEVEL, self_bleu_at
 from disentext.evaluation.evaluator import draw
 from disentext.experiments.reports.evaluation_tables import reference_label
@@ -24,6 +22,7 @@ from disentext.experiments.scoring.outputs import (
     tokenise,
 )
 from disentext.files import write_columns, write_text
+from disentext.lightning_modules.inference.rewriter import MAX_SENTENCE, check_strength
 
 log = logging.getLogger(__name__)
 
@@ -40,14 +39,20 @@ def evaluate_run(
     "transfer" follows the method's own paper; "transfer_default" is `disentext transfer`'s way.
     `strengths` adds the curve of accuracy against content, and its plot.
     """
-    if not all(map(math.isfinite, strengths)):
-        raise DisentextError("each strength must be a finite number")
+    for strength in strengths:
+        check_strength(strength)
     model = TrainedModel.load(run)
     folder = model.run.path
     corpus = model.corpus()
     evaluator = build_evaluator(corpus, pretrained=pretrained, vectors=vectors)
     data, targets = evaluator.data, evaluator.targets.tolist()
     log.info("Evaluating %s on %d test sentences", folder, len(targets))
+    if long := [i for i, text in enumerate(data.sources, 1) if len(text.split()) > MAX_SENTENCE]:
+        log.warning(
+            "%d test sentence(s) have over %d tokens (first: sentence %d). They are not rewritten, "
+            "and are scored as they stand",
+            *(len(long), MAX_SENTENCE, long[0]),
+        )
 
     def keep(name: str, outputs: Sequence[str]) -> list[str]:
         """Saved and scored as `score` would read them."""

@@ -65,6 +65,7 @@ def train(
                 if config.profile == "paper":
                     log.warning(UNTRIED)
                 return None
+            run.require_weights()
             log.info("%s is already finished", run.path)
             return read_json(run.metrics_file)
 

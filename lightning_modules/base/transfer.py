@@ -32,6 +32,7 @@ class TransferModule(Trainable):
 
     protocol: ClassVar[str] = "mean"  # Its paper transfers to a style's "mean" or an "example".
     max_styles: ClassVar[int | None] = None
+    generates_by_sampling: ClassVar[bool] = False  # Whatever the decoding asks for.
     style_vectors: Tensor  # The code that stands for each style.
 
     # Construction

@@ -1,5 +1,6 @@
 """What a rewrite has cost, word by word."""
 
+import torch
 from torch import Tensor
 
 from disentext.backbone.batch import Batch
@@ -7,7 +8,9 @@ from disentext.backbone.batch import Batch
 
 def lost(source: Tensor, rewrite: Batch) -> Tensor:
     """True at each word of the source that the rewrite no longer has."""
-    return (source[..., None] != rewrite.words[:, None]).all(2) & (source != rewrite.tokens.pad)
+    words = rewrite.words.sort().values
+    nearest = words.gather(1, torch.searchsorted(words, source).clamp(max=words.shape[1] - 1))
+    return (nearest != source) & (source != rewrite.tokens.pad)
 
 
 def meaning(source: Batch, evidence: Tensor) -> Tensor:

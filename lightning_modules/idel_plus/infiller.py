@@ -7,7 +7,6 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from disentext.backbone.batch import Batch
-from disentext.backbone.decoding import State
 from disentext.backbone.interface import Backbone
 
 LONGEST_FILL = 7
@@ -58,7 +57,7 @@ class Infiller(nn.Module):
         vectors = self.embedding(template.words) + self.gap(template.gaps.long())
         return self.to_content(self.rnn(vectors, template.lengths)[0]).float()
 
-    def _joined(self, states: Tensor, content: Tensor, filled: Tensor) -> Tensor:
+    def joined(self, states: Tensor, content: Tensor, filled: Tensor) -> Tensor:
         hidden = self.join(torch.cat([states, content], -1))
         return states + self.mix((hidden + self.filled(filled.clamp(max=LONGEST_FILL))).relu())
 
@@ -72,7 +71,7 @@ class Infiller(nn.Module):
         last_kept = F.pad(torch.where(masked, 0, steps + 1).cummax(1).values[:, :-1], (1, 0))
         in_gap = template.gaps.gather(1, ahead) & (steps <= batch.lengths[:, None])
         rows, places = in_gap.nonzero(as_tuple=True)
-        joined = self._joined(
+        joined = self.joined(
             states[rows, places],
             content[rows, ahead[rows, places]],
             places - last_kept[rows, places],
@@ -80,35 +79,3 @@ class Infiller(nn.Module):
         targets = F.pad(batch.words, (0, 1)).where(masked, self.tokens.eos)[rows, places]
         nll = self.language_model.token_nll(joined, targets)
         return nll.new_zeros(batch.size).index_add(0, rows, nll)
-
-    def start(self, style: Tensor, template: Template, content: Tensor) -> State:
-        zeros = torch.zeros_like(template.lengths)
-        return (
-            zeros,
-            zeros,
-            template.words,
-            template.gaps,
-            content,
-            *self.language_model.start(style),
-        )
-
-    def step(self, words: Tensor, state: State) -> tuple[Tensor, State]:
-        """Every step writes a word: ending a gap means writing the kept word that follows it."""
-        ahead, filled, kept, gaps, content, *memory = state
-        rows = torch.arange(len(words), device=words.device)
-        moved = words == kept[rows, ahead]
-        ahead, filled = (
-            ahead + moved,
-            torch.where(moved | (words == self.tokens.bos), 0, filled + 1),
-        )
-        outputs, after = self.language_model.read(self.embedding(words[:, None]), tuple(memory))
-
-        free = (gaps[rows, ahead] & (filled < LONGEST_FILL)).nonzero()[:, 0]
-        joined = self._joined(outputs[free, 0], content[free, ahead[free]], filled[free])
-        choices = self.language_model.log_probs(joined)
-        ending = choices.new_zeros(len(words)).index_copy(0, free, choices[:, self.tokens.eos])
-        choices[:, [self.tokens.eos, self.tokens.unk]] = -torch.inf
-        log_probs = choices.new_full((len(words), choices.shape[1]), -torch.inf)
-        log_probs[free] = choices
-        log_probs[rows, kept[rows, ahead]] = ending
-        return log_probs, (ahead, filled, kept, gaps, content, *after)

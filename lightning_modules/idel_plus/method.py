@@ -12,16 +12,17 @@ from torch import Tensor
 
 from disentext.backbone.batch import Batch, padding
 from disentext.backbone.config import Decoding, ModelConfig
-from disentext.backbone.decoding import Bounds, beam_search
 from disentext.backbone.encoder import Code
 from disentext.errors import DisentextError
 from disentext.lightning_modules.base import Options, Terms, report
 from disentext.lightning_modules.idel_plus import edits
 from disentext.lightning_modules.idel_plus.cuts import Cuts
-from disentext.lightning_modules.idel_plus.infiller import LONGEST_FILL, Infiller, Template
+from disentext.lightning_modules.idel_plus.infiller import Infiller, Template
+from disentext.lightning_modules.idel_plus.search import draft_nll, fill_gaps
 from disentext.lightning_modules.labelled import LabelledModule
 
-ROWS = 256  # Candidates at a time.
+ROWS = 256  # Drafts whose style is read at a time.
+HYPOTHESES = 2048  # Searched at a time.
 
 
 @dataclass
@@ -47,6 +48,7 @@ class IDELPlusOptions(Options):
 
 class IDELPlus(LabelledModule):
     options = IDELPlusOptions
+    generates_by_sampling = True
     loss_options: IDELPlusOptions
 
     def build_autoencoder(self, model: ModelConfig) -> None:
@@ -111,11 +113,7 @@ class IDELPlus(LabelledModule):
         size = decoding.beam_size if decoding.strategy == "beam" else max(self.loss_options.beam, 1)
         evidence = self.evidence(batch, -style)
         owners, drafts = self.candidates(batch, style, evidence, size)
-        meaning, scores = edits.meaning(batch, evidence[:, :-1]), []
-        for start in range(0, len(drafts), ROWS):
-            own, new = owners[start : start + ROWS], self.batch_of(drafts[start : start + ROWS])
-            scores.append(self.rank(new, style[own], batch.words[own], meaning[own]))
-        score = torch.cat(scores)
+        score = self.rank(batch, style, evidence, self.batch_of(drafts), owners)
         if decoding.strategy == "sample":
             score = score / decoding.temperature - torch.empty_like(score).exponential_().log()
         best = {owners[i]: drafts[i] for i in score.argsort(stable=True).tolist()}
@@ -129,27 +127,31 @@ class IDELPlus(LabelledModule):
         rows = torch.arange(batch.size, device=self.device)[:, None]
         distinct = torch.cat([torch.cat([rows, cut], 1) for cut in cuts]).unique(dim=0)
         found = [{tuple(words): None} for words in batch.sentences()]
-        for part in distinct.split(ROWS // 2):
+        for part in distinct.split(max(HYPOTHESES // size, 1)):
             own, masked = part[:, 0], part[:, 1:].bool()
             template = Template.cut(batch.rebuilt(batch.words, batch.lengths, own), masked)
-            state = self.infiller.start(style[own], template, self.infiller.content(template))
-            limits = template.lengths + LONGEST_FILL * template.gaps.sum(1)
-            bounds = Bounds(limits, (template.words == self.tokens.unk).any(1))
-            beams = beam_search(self.infiller.step, state, bounds, size, self.tokens)
+            beams = fill_gaps(self.infiller, template, style, own, size)
             for row, beam in zip(own.tolist(), beams, strict=True):
                 found[row] |= dict.fromkeys(tuple(words) for _, words in beam)
         owners = [row for row, drafts in enumerate(found) for _ in drafts]
         return owners, [list(words) for drafts in found for words in drafts]
 
-    def rank(self, new: Batch, style: Tensor, source: Tensor, meaning: Tensor) -> Tensor:
-        """Style, fluency and content, all by this model's own heads."""
-        weight, lost = self.loss_options, edits.lost(source, new)
+    def rank(
+        self, source: Batch, style: Tensor, evidence: Tensor, new: Batch, owners: list[int]
+    ) -> Tensor:
+        """Style, fluency and content of each draft, all by this model's own heads."""
+        weight, own = self.loss_options, torch.tensor(owners, device=self.device)
+        parts = zip(new.words.split(ROWS), new.lengths.split(ROWS), strict=True)
+        logits = torch.cat(
+            [self.reader(self.embedding(words), lengths) for words, lengths in parts]
+        )
         # Softened, so that a clear change of style still beats a doubtful one.
-        fit = ((self.style_logits(new) / 2).log_softmax(-1) * style).sum(-1)
+        fit = ((logits / 2).log_softmax(-1) * style[own]).sum(-1)
+        lost, meaning = edits.lost(source.words[own], new), edits.meaning(source, evidence[:, :-1])
         return (
             weight.rank_style * fit
-            - weight.rank_fluency * self.infiller.language_model.nll(new, style)
-            - (lost * (weight.rank_edits + weight.rank_meaning * meaning)).sum(1)
+            - weight.rank_fluency * draft_nll(self.infiller.language_model, new, style, own)
+            - (lost * (weight.rank_edits + weight.rank_meaning * meaning[own])).sum(1)
         )
 
     def generate(self, style: Tensor, decoding: Decoding) -> list[list[int]]:

@@ -1,28 +1,19 @@
 """A trained model as its users see it: raw text in, natural text out."""
 
 import logging
-import math
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from typing import Any, NamedTuple, overload
 
 import numpy as np
 
-from disentext.backbone.config import Decoding
+from disentext.backbone.config import GREEDY, Decoding
+from disentext.datamodules.rows import style_key
+from disentext.datamodules.text.edits import natural
 from disentext.errors import DisentextError, unknown
-from disentext.lightning_modules.inference.rewriter import Rewriter, seeded
+from disentext.lightning_modules.inference.reading import Line, read_chunks
+from disentext.lightning_modules.inference.rewriter import Rewriter, check_strength, seeded
 
 log = logging.getLogger(__name__)
-
-CHUNK = 2048  # Lines in memory at once.
-MAX_SENTENCE = 1000  # Tokens.
-
-
-class _Sentence(NamedTuple):
-    before: str  # The space before it, if there was one.
-    raw: str
-    tokens: str  # Empty if it has no letter: there is nothing to rewrite in "12345" or "---".
 
 
 class Codes(NamedTuple):
@@ -80,28 +71,26 @@ class Model:
         if to is not None and like is not None:
             raise DisentextError("name a target style or an example, not both")
         strength = self.strength if strength is None else strength
-        if not math.isfinite(strength):
-            raise DisentextError(f"strength must be a finite number, not {strength}")
-        search = Decoding(decoding, beam_size, temperature)
+        check_strength(strength)
+        search = _decoding(decoding, beam_size, temperature)
         if to is not None:
             goal = self._rewriter.module.style_vectors[self._label(to)].cpu().numpy()
         if like is not None:
             if not like.strip():
                 raise DisentextError("the example sentence is empty")
             goal = self.encode(like, tokenized=tokenized).style
+            if not goal.any():
+                log.warning("The example has no word that the model knows, so the style is kept")
+                strength = 0
         self._warn_once()
 
         def rewrites() -> Iterator[str]:
             for number, lines in enumerate(self._read(text, tokenized)):
-                sources = [s.tokens for line in lines for s in line if s.tokens]
+                sources = [source for line in lines for source in line.sources]
                 goals = np.tile(goal, (len(sources), 1))
                 with seeded(None if seed is None else seed + number):
                     outputs = iter(self._rewriter.restyle(sources, goals, strength, search))
-                for line in lines:
-                    yield "".join(
-                        before + (self._natural(next(outputs), tokenized, raw) if tokens else raw)
-                        for before, raw, tokens in line
-                    )
+                yield from (line.rewritten(outputs) for line in lines)
 
         if isinstance(text, Iterator):
             return rewrites()
@@ -131,7 +120,8 @@ class Model:
         """`n` new sentences in a style, with their content codes drawn at random."""
         if n < 0:
             raise DisentextError(f"cannot generate {n} sentences")
-        search = Decoding(decoding, beam_size, temperature)
+        samples = self._rewriter.module.generates_by_sampling
+        search = _decoding(decoding, beam_size, temperature, samples)
         texts = self._rewriter.sample([self._label(style)] * n, seed, search)
         return [self._natural(text, tokenized) for text in texts]
 
@@ -150,7 +140,8 @@ class Model:
         ends = self.encode([start, end], tokenized=tokenized)._asdict()
         path = {k: a + shares * (b - a) * (code in (k, "both")) for k, (a, b) in ends.items()}
         if code == "style":
-            sources = [self._tokens(start, tokenized)] * steps
+            tokens = start.split() if tokenized else self._rewriter.tokenizer.tokenize(start)
+            sources = [" ".join(tokens)] * steps
             texts = self._rewriter.restyle(sources, path["style"])
         else:
             texts = self._rewriter.write(path["style"], path["content"])
@@ -163,8 +154,8 @@ class Model:
 
     def _encode_chunks(self, text: str | Iterable[str], tokenized: bool) -> Iterator[Codes]:
         for lines in self._read(text, tokenized):
-            texts = [[s.tokens for s in line if s.tokens] for line in lines]
-            counts = np.array([len(line) for line in texts])
+            texts = [line.sources for line in lines]
+            counts = np.array([len(line) for line in texts], np.int64)
             owners = np.repeat(np.arange(len(lines)), counts)
             means = []
             for codes in self._rewriter.codes([tokens for line in texts for tokens in line]):
@@ -173,70 +164,22 @@ class Model:
             yield Codes(*means)
 
     def _label(self, style: str) -> int:
-        names = [name.casefold() for name in self.styles]
-        if (name := str(style).strip().casefold()) not in names:
+        keys = list(map(style_key, self.styles))
+        if (key := style_key(str(style))) not in keys:
             raise unknown("style", str(style), self.styles)
-        return names.index(name)
-
-    def _tokens(self, text: str, tokenized: bool) -> str:
-        return " ".join(text.split() if tokenized else self._rewriter.tokenizer.tokenize(text))
+        return keys.index(key)
 
     def _natural(self, text: str, tokenized: bool, source: str = "") -> str:
-        return text if tokenized else self._rewriter.tokenizer.detokenize(text.split(), source)
+        return text if tokenized else natural(text.split(), self._rewriter.tokenizer, source)
 
-    def _sentences(self, line: str, tokenized: bool) -> Iterator[_Sentence]:
-        end = 0
-        for raw in [line] if tokenized else self._rewriter.tokenizer.sentences(line):
-            start = line.index(raw, end)
-            tokens = self._tokens(raw, tokenized) if any(map(str.isalpha, raw)) else ""
-            yield _Sentence(" " * (start > end), raw, tokens)
-            end = start + len(raw)
-
-    def _read(self, text: str | Iterable[str], tokenized: bool) -> Iterator[list[list[_Sentence]]]:
-        """Chunks of lines, each a list of sentences. Ends by saying what the model can't read."""
-        remarks = _Remarks(self._rewriter)
-        lines = enumerate([text] if isinstance(text, str) else text, 1)
-        while chunk := list(islice(lines, CHUNK)):
-            parsed = []
-            for number, line in chunk:
-                if not isinstance(line, str):
-                    raise DisentextError(f"line {number} is {line!r:.40}, which is not text")
-                parsed.append(list(self._sentences(line.strip(), tokenized)))
-                for sentence in parsed[-1]:
-                    remarks.see(number, sentence.tokens.split())
-            yield parsed
-        remarks.tell()
+    def _read(self, text: str | Iterable[str], tokenized: bool) -> Iterator[list[Line]]:
+        return read_chunks(text, self._rewriter.module.blueprint, tokenized)
 
 
-class _Remarks:
-    """Counts unknown words and overlong sentences, in bounded memory."""
-
-    def __init__(self, rewriter: Rewriter) -> None:
-        self.known, self.longest = rewriter.vocabulary, rewriter.module.blueprint.longest
-        self.examples: Counter[str] = Counter()
-        self.unknown = self.long = self.first_long = 0
-
-    def see(self, line: int, tokens: list[str]) -> None:
-        if len(tokens) > MAX_SENTENCE:
-            raise DisentextError(
-                f"line {line} has a sentence of {len(tokens):,} tokens, and the limit is "
-                f"{MAX_SENTENCE:,}; break it up"
-            )
-        if len(tokens) > self.longest:
-            self.long, self.first_long = self.long + 1, self.first_long or line
-        for token in tokens:
-            if token not in self.known:
-                self.unknown += 1
-                if token in self.examples or len(self.examples) < 1000:
-                    self.examples[token] += 1
-
-    def tell(self) -> None:
-        if self.unknown:
-            words = ", ".join(f"{word:.30}" for word, _ in self.examples.most_common(10))
-            log.warning("Words that the model does not know (%d): %s", self.unknown, words)
-        if self.long:
-            log.warning(
-                "Sentences longer than the %d tokens that the model was trained on (%d, first on "
-                "line %d) may lose words",
-                *(self.longest, self.long, self.first_long),
-            )
+def _decoding(strategy: str, beam_size: int, temperature: float, samples: bool = False) -> Decoding:
+    decoding = Decoding(strategy, beam_size, temperature)
+    if temperature != GREEDY.temperature and strategy != "sample" and not samples:
+        log.warning("The temperature has no effect without --decoding sample")
+    if beam_size != GREEDY.beam_size and strategy != "beam":
+        log.warning("The beam size has no effect without --decoding beam")
+    return decoding

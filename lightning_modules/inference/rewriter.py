@@ -17,6 +17,17 @@ if TYPE_CHECKING:
     from disentext.lightning_modules.base import TransferModule
 
 CHUNK = 256
+BATCH_TOKENS = 2048
+WIDE_BEAM = 16  # A wider one gets smaller batches.
+MAX_SENTENCE = 1000  # Tokens.
+MAX_STRENGTH = 10**6
+
+
+def check_strength(strength: float) -> None:
+    if not abs(strength) <= MAX_STRENGTH:
+        raise DisentextError(
+            f"strength must be a finite number within ±{MAX_STRENGTH:,}, not {strength}"
+        )
 
 
 @contextmanager
@@ -42,6 +53,11 @@ def evaluating(module: nn.Module) -> Iterator[None]:
     finally:
         for part in in_training:
             part.training = True
+
+
+def _batch_size(usual: int, decoding: Decoding) -> int:
+    width = decoding.beam_size if decoding.strategy == "beam" else 1
+    return usual * WIDE_BEAM // max(width, WIDE_BEAM)
 
 
 class Rewriter:
@@ -86,10 +102,14 @@ class Rewriter:
         strength: float = 1.0,
         decoding: Decoding = GREEDY,
     ) -> list[str]:
-        """`strength` scales the step from each text's own style code to its goal."""
-        results = [""] * len(texts)
+        """`strength` scales the step from each text's own style code to its goal.
+
+        A text of over `MAX_SENTENCE` tokens comes back as it is.
+        """
+        results = [text if len(text.split()) > MAX_SENTENCE else "" for text in texts]
         with evaluating(self.module):
-            for rows, batch in self._batches(texts):
+            size = _batch_size(BATCH_TOKENS, decoding)
+            for rows, batch in self._batches(texts, size, longest=MAX_SENTENCE):
                 written = self.module.restyle(batch, self._tensor(goals[rows]), strength, decoding)
                 for row, ids in zip(rows, written, strict=True):
                     if texts[row].strip():
@@ -101,9 +121,10 @@ class Rewriter:
     ) -> list[str]:
         """Conditional generation: each style's mean code, with content from the prior."""
         styles = self.module.style_vectors[np.asarray(targets, np.int64)]
+        size = _batch_size(CHUNK, decoding)
         with seeded(seed), evaluating(self.module):
             parts = [
-                self.module.generate(part, decoding) for part in styles.split(CHUNK) if len(part)
+                self.module.generate(part, decoding) for part in styles.split(size) if len(part)
             ]
         return [self.vocabulary.text(ids) for part in parts for ids in part]
 
@@ -125,7 +146,10 @@ class Rewriter:
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, dtype=torch.float32, device=self.module.device)
 
-    def _batches(self, texts: Sequence[str]) -> Iterator[tuple[np.ndarray, Batch]]:
+    def _batches(
+        self, texts: Sequence[str], size: int = BATCH_TOKENS, longest: float = np.inf
+    ) -> Iterator[tuple[np.ndarray, Batch]]:
         ids = [self.vocabulary.encode(text.split()) for text in texts]
-        for rows in by_length(np.arange(len(ids)), np.array([len(i) for i in ids], np.int64)):
+        lengths = np.array([len(i) for i in ids], np.int64)
+        for rows in by_length(np.flatnonzero(lengths <= longest), lengths, size):
             yield rows, self.module.batch_of([ids[row] for row in rows])

@@ -15,6 +15,7 @@ from disentext.backbone.rnn.softmax import AdaptiveSoftmax, ExactSoftmax
 from disentext.backbone.style_reader import StyleReader
 from disentext.backbone.tokens import WHOLE_WORDS as TOKENS
 from disentext.lightning_modules.idel_plus.infiller import Infiller, Template
+from disentext.lightning_modules.idel_plus.search import fill_gaps
 
 PAD, BOS, EOS, UNK, MASK = TOKENS.special
 SENTENCES = [[5, 6, 7, 5, 6], [7], [6, 6, 5]]
@@ -146,9 +147,17 @@ def test_the_infiller_trains_on_the_likelihood_that_it_decodes_with():
     assert template.words[0, :4].tolist() == [6, 9, 10, EOS]
     assert template.gaps[0, :4].tolist() == [True, True, False, True]
     content = model.content(template)
-    states = model.language_model.teacher_forced(batch, style)
-    decoded = stepwise(model.step, model.start(style, template, content), words)
-    assert model.nll(batch, states, masked, template, content).item() == pytest.approx(
-        -decoded, abs=1e-4
-    )
-    assert stepwise(model.step, model.start(style, template, content), [6, 9, 11, 10]) == -np.inf
+    with torch.no_grad():
+        model.language_model.softmax.bias[EOS] += 10  # Or every gap is filled to its limit.
+        (beam,) = fill_gaps(model, template, style, torch.zeros(1, dtype=torch.long), 6)
+    assert len(beam) == 6
+    for score, draft in beam:
+        # A gap cannot hold the kept word that ends it, so the first match is the kept one.
+        kept, filled = [6, 9, 10, EOS], []
+        for word in [*draft, EOS]:
+            filled.append(word != kept[0])
+            kept = kept[not filled[-1] :]
+        new = Batch.of([draft])
+        states = model.language_model.teacher_forced(new, style)
+        nll = model.nll(new, states, torch.tensor([filled]), template, content)
+        assert not kept and nll.item() == pytest.approx(-score, abs=1e-4)

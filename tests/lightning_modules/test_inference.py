@@ -11,7 +11,7 @@ import torch
 
 import disentext
 from disentext import DisentextError
-from disentext.lightning_modules.inference.model import CHUNK
+from disentext.lightning_modules.inference.reading import CHUNK
 
 BAD, RUDE = "The pizza at this cafe was awful.", "Our waiter was very rude on Monday."
 
@@ -57,7 +57,11 @@ def test_a_pickle_is_never_run_and_a_newer_format_is_refused(run, tmp_path):
 def test_a_string_a_list_and_an_endless_iterator(model):
     one, other = model.transfer(BAD, to="positive"), model.transfer(RUDE, to="Positive")
     assert one != BAD and one[0].isupper() and not one.endswith(" .")
-    assert model.transfer([BAD, " ", f"{RUDE} {BAD}"], to="positive") == [one, "", f"{other} {one}"]
+    assert model.transfer([BAD, " ", f"{RUDE} {BAD}"], to="positive") == [
+        one,
+        " ",
+        f"{other} {one}",
+    ]
     assert model.transfer([], to="positive") == []
     read = itertools.count()
     stream = model.transfer((BAD for _ in read), to="positive")
@@ -110,7 +114,9 @@ def test_the_command_takes_text_a_file_and_standard_input(cli, run, model, tmp_p
     assert cli("transfer", run, "--to", "positive", BAD, "", RUDE) == (0, expected, "")
     assert cli("transfer", run, BAD, "--to", "positive", "", RUDE)[1] == expected
     (tmp_path / "in.txt").write_bytes(f"{BAD}\r\n\r\n{RUDE}".encode("utf-16"))
-    assert cli("transfer", run, "--to", "positive", "--input", tmp_path / "in.txt")[1] == expected
+    assert cli("transfer", run, "--to", "positive", "--input", tmp_path / "in.txt")[
+        1
+    ] == expected.replace("\n", "\r\n", 2)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(f"{BAD}\n\n{RUDE}\n".encode())))
     assert cli("transfer", run, "--to", "positive")[1] == expected
     assert len(cli("generate", run, "--style", "negative", "-n", 3)[1].splitlines()) == 3
@@ -121,8 +127,28 @@ def test_unknown_words_and_long_sentences_are_reported(cli, run):
     assert "zyzzyva" in err and "first on line 2" in err and "<unk>" not in out
 
 
+@pytest.mark.parametrize(
+    ("words", "remark"),
+    [
+        (["--to", "positive", "--temperature", "5"], "without --decoding sample"),
+        (["--to", "positive", "--beam-size", "2"], "without --decoding beam"),
+        (["--like", "12345"], "no word that the model knows"),
+    ],
+)
+def test_an_option_that_can_do_nothing_gets_a_remark(cli, run, words, remark):
+    status, out, err = cli("transfer", run, *words, BAD)
+    assert not status and out and remark in err
+
+
+def test_lines_and_fields_are_rewritten_alone(model):
+    one, other = model.transfer([BAD, RUDE], to="positive")
+    assert (
+        model.transfer(f" {BAD}\n\nid42\t{RUDE}\r\n", "positive") == f" {one}\n\nid42\t{other}\r\n"
+    )
+
+
 def test_encode_writes_a_row_a_line(cli, run, model, tmp_path, monkeypatch):
-    monkeypatch.setattr("disentext.lightning_modules.inference.model.CHUNK", 2)
+    monkeypatch.setattr("disentext.lightning_modules.inference.reading.CHUNK", 2)
     (tmp_path / "in.txt").write_text(f"{BAD}\n\n{RUDE}\n")
     assert cli("encode", run, "--input", tmp_path / "in.txt", "--out", tmp_path / "c.npz")[0] == 0
     with np.load(tmp_path / "c.npz") as arrays:
@@ -140,8 +166,10 @@ def test_encode_writes_a_row_a_line(cli, run, model, tmp_path, monkeypatch):
         (["--to", "positive", "--strength", "nan", BAD], "finite"),
         (["--to", "positive", "--input", "missing.txt"], "cannot read missing.txt"),
         (["--to", "positive", "--beam", "0", BAD], "at least 1"),
+        (["--to", "positive", "--beam-size", "50000", BAD], "at most 1,000"),
+        (["--to", "positive", "--strength", "1e39", BAD], "finite"),
         (["--to", "positive", "--loud", BAD], "unrecognized arguments: --loud"),
-        (["--to", "positive", "pie " * 1001], "the limit is 1,000"),
+        (["--to", "positive", "soup " * 1001], "the limit is 1,000"),
     ],
 )
 def test_a_mistake_gets_one_line(words, message, cli, run):

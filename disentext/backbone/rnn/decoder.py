@@ -8,7 +8,7 @@ from disentext.backbone.decoder import Decoder
 from disentext.backbone.decoding import State
 from disentext.backbone.rnn.encoder import CELLS, run_rnn
 from disentext.backbone.rnn.positions import Positions
-from disentext.backbone.rnn.softmax import SOFTMAXES
+from disentext.backbone.rnn.softmax import SOFTMAXES, AdaptiveSoftmax
 from disentext.backbone.tokens import Tokens
 
 
@@ -47,6 +47,13 @@ class RNNDecoder(Decoder):
             places = place[:1] + torch.arange(steps, device=place.device)
             outputs = outputs + self.positions(bound[0], places)
         return outputs, (memory.permute(2, 0, 1, 3), to_input, to_output, place + steps)
+
+    def likeliest(self, outputs: Tensor, count: int) -> tuple[Tensor, Tensor]:
+        if isinstance(self.softmax, AdaptiveSoftmax) and count < self.softmax.sizes[0]:
+            return self.softmax.likeliest(
+                outputs, self.embedding.weight, count, self.tokens.special
+            )
+        return super().likeliest(outputs, count)
 
     def log_probs(self, outputs: Tensor, among: Tensor | None = None) -> Tensor:
         if among is None or self.tokens.by_frequency is not None:

@@ -1,5 +1,6 @@
 """From decoder states to a distribution over the vocabulary."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -84,6 +85,25 @@ class AdaptiveSoftmax(nn.Module):
         head, *tails = (F.linear(query, *layer).float().log_softmax(-1) for layer in needed)
         rare = (tail + head[:, frequent + i, None] for i, tail in enumerate(tails))
         return torch.cat([head[:, :frequent], *rare], -1)[:, :top]
+
+    def likeliest(
+        self, states: Tensor, table: Tensor, count: int, banned: Sequence[int]
+    ) -> tuple[Tensor, Tensor]:
+        """No word is likelier than its cluster, so most rows need not open the rare clusters."""
+        query, (first, *tails), frequent = self.query(states), self.layers(table), self.sizes[0]
+        ban = query.new_zeros(len(table), dtype=torch.float32)
+        ban[list(banned)] = -torch.inf
+        head_ban, *tail_bans = ban.split(self.sizes)
+        head = F.linear(query, *first).float().log_softmax(-1)
+        best, words = (head[:, :frequent] + head_ban).topk(count)
+        for i, (tail, tail_ban) in enumerate(zip(tails, tail_bans, strict=True)):
+            rows = (head[:, frequent + i] >= best[:, -1]).nonzero()[:, 0]
+            within = F.linear(query[rows], *tail).float().log_softmax(-1) + tail_ban
+            top, places = within.topk(min(count, len(tail_ban)))
+            both = torch.cat([best[rows], top + head[rows, frequent + i, None]], 1)
+            best[rows], chosen = both.topk(count)
+            words[rows] = torch.cat([words[rows], places + self.edges[i + 1]], 1).gather(1, chosen)
+        return best, words
 
     def nll(self, states: Tensor, table: Tensor, targets: Tensor) -> Tensor:
         if not states.is_cpu:  # A GPU scores every word sooner than it reports which are rare.

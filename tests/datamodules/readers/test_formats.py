@@ -1,5 +1,6 @@
 """Files as people save them give the same corpus as a clean file."""
 
+import contextlib
 import csv
 import gzip
 import io
@@ -110,6 +111,77 @@ def test_any_sentences_survive_any_dialect(tmp_path_factory, rows, separator, qu
     assert read(write(folder, "a.json", records.encode(encoding))) == clean(rows)
 
 
+WESTERN = st.lists(st.sampled_from(["the café", "was", "“très” bon", ",", ";", '"', "|", "@"]))
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(
+    st.lists(WESTERN.map(lambda words: " ".join(["It is so", *words])), min_size=4, max_size=8),
+    st.sampled_from(",;|\t@"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    st.sampled_from(["utf-8", "utf-16-le", "utf-32", "cp1252", "mac-roman"]),
+    st.booleans(),
+)
+def test_a_table_reads_back_or_is_refused(
+    tmp_path_factory, texts, separator, quoting, encoding, head
+):
+    rows = [[f"{text} {'x' * i}", "ab"[i % 2]] for i, text in enumerate(texts, 1)]
+    content = table([HEADER] * head + rows, delimiter=separator, quoting=quoting).encode(encoding)
+    path, notes = write(tmp_path_factory.mktemp("any"), "a.csv", content), Notes()
+    assert read(path, encoding=encoding, separator=separator) == clean(rows)
+    with contextlib.suppress(DisentextError):
+        found = read(path, notes)
+        # chardet's answer is used, so a code page that it mistakes can only be reported.
+        assert found == clean(rows) or "took the encoding to be" in notes.remarks[0]
+
+
+def test_a_header_below_some_rows_drops_none_of_them(tmp_path):
+    notes = Notes()
+    assert read(write(tmp_path, "a.csv", table([*ROWS[:3], HEADER, *ROWS[3:]])), notes) == clean()
+    assert notes.remarks[0].endswith("line 4 for the header") and not notes.skipped
+
+
+def test_a_carriage_return_in_a_line_is_a_space(tmp_path):
+    path = write(tmp_path, "a.tsv", "text\tlabel\nCold. \r Late too.\ta\n")
+    assert read(path) == clean([["Cold. Late too.", "a"]])
+
+
+def test_a_separator_of_ones_own(tmp_path):
+    path = write(tmp_path, "a.txt", "".join(f"{text}@{label}\n" for text, label in ROWS))
+    assert read(path, separator="@") == clean()
+    with pytest.raises(DisentextError, match="--separator"):
+        read(path)
+
+
+@pytest.mark.parametrize(
+    "names", [("r.{}.text", "r.{}.labels"), ("q_{}.txt", "s_{}.txt"), ("{}/in.txt", "{}/y.txt")]
+)
+def test_sentences_beside_a_file_of_labels(tmp_path, names):
+    for split in "train", "tune":
+        for name, column in zip(names, (TEXTS, LABELS), strict=True):
+            last = write(tmp_path, name.format(split), "\n".join(column))
+    assert read(tmp_path) == clean() + clean(split="dev")
+    last.write_text("\n".join(LABELS[:-1]))
+    with pytest.raises(DisentextError, match="differ in length, from line 6"):
+        read(tmp_path)
+
+
+def test_a_folder_of_text_files_with_a_label_on_each_line(tmp_path):
+    for name in "cafe.txt", "diner.txt":
+        write(tmp_path, name, "".join(f"{text}\t{label}\n" for text, label in ROWS))
+    assert read(tmp_path) == clean() * 2
+    write(tmp_path, "plain.txt", "\n".join(TEXTS))
+    with pytest.raises(DisentextError, match="all labels or none"):
+        read(tmp_path)
+
+
+def test_a_folder_that_may_be_a_split_or_a_style_is_refused(tmp_path):
+    for name in "train/formal", "train/informal", "holdout/formal", "holdout/informal":
+        write(tmp_path, name, "Some words.")
+    with pytest.raises(DisentextError, match="its folders, or formal and informal"):
+        read(tmp_path)
+
+
 def test_quotes_that_meet_by_chance_do_not_merge_tsv_rows(tmp_path):
     rows = [['"Never again', "a"], ["fine", "b"], ['it was 12"', "a"]]
     content = "".join("\t".join(row) + "\n" for row in [HEADER, *rows])
@@ -150,6 +222,12 @@ def test_columns_by_flag_and_a_split_column(tmp_path):
     [
         ("a.csv", "text,label\nok,a\ngood, really,b\n", r"a\.csv, line 3: 3 cells"),
         ("a.csv", 'text,label\n"open,a\nnext,b\n"again",a\n', "line 2: a quote is not closed"),
+        (
+            "a.csv",
+            "label,text,,\na,Well, no,\nb,Fine,,\na,Bad,,\n",
+            "line 2: a cell is in no named",
+        ),
+        ("a.csv", "text,label,\nWell, no,a\nFine,b,\nBad,a,\n", "line 2: a cell is in no named"),
         ("a.csv", "text,label,style\nok,a,b\n", "could be 'label' or 'style'.*--label-column"),
         ("a.csv", "text,text,label\nok,no,a\n", "could be 'text' or '2.text'"),
         ("a.csv", "id,label\n1,a\n2,a\n", "text column is not obvious.*columns: id, label"),
@@ -184,6 +262,7 @@ def test_what_is_ambiguous_or_broken_is_refused_in_one_line(tmp_path, name, cont
         ("test/{}.txt", "test"),
         ("{}_val.txt", "dev"),
         ("reviews.dev.{}", "dev"),
+        ("tune/{}", "dev"),
     ],
 )
 def test_a_text_file_for_each_style(tmp_path, names, split):
@@ -245,7 +324,7 @@ def test_only_an_id_goes_to_the_hub(tmp_path, monkeypatch, hub_dataset):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "here").mkdir()
     assert read("lab/reviews:en@v1") == read("hf:reviews") == clean()
-    with pytest.raises(DisentextError, match=r"did not supply it \(no such dataset\)"):
+    with pytest.raises(DisentextError, match=r"from Hugging Face: no such dataset; check"):
         read("lab/gone")
     for mistyped in ("here/reviews", "there/reviews.csv", "reviews.csv"):
         with pytest.raises(DisentextError, match="no such file"):

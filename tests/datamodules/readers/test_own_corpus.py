@@ -15,6 +15,7 @@ from disentext.cli import main
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.sources import describe, load_corpus
 from disentext.errors import DisentextError
+from disentext.experiments.config import RunConfig, resolve
 
 SENTENCES = [" ".join(words) for words in itertools.product("abcdefghij", repeat=3)]
 UNBALANCED = list(zip(SENTENCES, ["calm"] * 700 + ["Angry"] * 250 + ["odd"] * 50, strict=True))
@@ -64,8 +65,13 @@ def test_a_given_split_is_kept_and_its_overlap_reported(tmp_path):
             {"Very good": 3, "bad": 3},
         ),
         (["1", "1.0", "01", "0", "0,0", "-1.00", "10"], {"1": 3, "0": 2, "-1": 1, "10": 1}),
+        (["0.5", ".50", "0,5", "5e-1", "0.5", "-0", "0", "1e1", "10"], {"0": 2, "0.5": 5, "10": 2}),
+        (["-", "+", "0", "-"], {"+": 1, "-": 2, "0": 1}),
+        (["-", "a", "b"], {"a": 1, "b": 1}),
+        (["0" * 200_000 + "x", "b"], {"0" * 200_000 + "x": 1, "b": 1}),
         (["TRUE", "true", "False", "N/A", ""], {"true": 2, "false": 1}),
     ],
+    ids=lambda value: str(value)[:30],
 )
 def test_spellings_of_a_label_are_one_style(tmp_path, labels, styles):
     assert describe(saved(tmp_path, zip(SENTENCES, labels, strict=False)))["styles"] == styles
@@ -80,6 +86,27 @@ def test_the_fingerprint_follows_content_not_paths(tmp_path):
     moved = load_corpus(DataConfig(str(shutil.copy(config.source, tmp_path / "moved.csv"))))
     assert moved.description == "moved.csv, 800 training sentences"
     assert load_corpus(saved(tmp_path, UNBALANCED[1:])).fingerprint != first.fingerprint
+
+
+def test_a_damaged_cache_is_built_again(tmp_path):
+    config = saved(tmp_path, UNBALANCED, split_seed=7)
+    train = load_corpus(config).train
+    (train._folder / "train.labels").write_bytes(bytes(train.labels.nbytes))
+    assert load_corpus(config).train.labels.tolist() == train.labels.tolist()
+
+
+def test_the_command_says_what_it_took_the_file_to_be(tmp_path, capsys):
+    rows = "Jedzenie było świetne i obsługa miła.;a\nKelner był niegrzeczny, a zupa słona.;b\n"
+    (tmp_path / "a.csv").write_bytes(f"text;label\n{rows * 3}".encode("cp1250"))
+    assert main(["data", str(tmp_path / "a.csv")]) == 0
+    shown = list(map(str.split, capsys.readouterr().out.splitlines()))
+    assert ["encoding", "cp1250"] in shown and ["separator", ";"] in shown
+
+
+def test_a_stored_config_keeps_its_sentence_ends():
+    stored = resolve({"profile": "smoke", "data": "a.csv", "data.split_sentences": True}).to_dict()
+    assert stored["data"].pop("sentence_ends") == "sentencex"
+    assert RunConfig.from_dict(stored).data.sentence_ends == "marks"
 
 
 def test_many_styles(tmp_path):
@@ -111,6 +138,7 @@ def test_rows_can_be_split_into_sentences(tmp_path):
         ([("a", "x", ""), ("b", "", "")], "only the style 'x'.*1 row.* with no label"),
         ([("a", "x", ""), ("b", "y", "")], "too few distinct sentences"),
         ([("a", "x", ""), ("b", "y", "test")], "no training sentence in the style 'y'"),
+        ([(f"x{c}", "xy"[i % 2], "") for i, c in enumerate("abcdefghij")], "data.min_count=1"),
         ([("a", i, "") for i in range(1001)], "over 1,000 styles"),
     ],
 )

@@ -1,6 +1,4 @@
 import gzip
-import io
-import sys
 
 import pytest
 from hypothesis import given, settings
@@ -9,7 +7,7 @@ from hypothesis import strategies as st
 from disentext.datamodules.text.lines import read_lines
 from disentext.errors import DisentextError
 
-LINES = ["Café “très” bon – 5 €", "", "  spaced  ", "NA", "last"]
+LINES = ["Le café était “très” bon, à côté de la gare – 5 €", "", "  spaced  ", "NA", "last"]
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
@@ -40,40 +38,47 @@ def test_only_real_newlines_split(tmp_path):
     assert list(read_lines(tmp_path / "a")) == [line, "next"]
 
 
-def test_one_windows_line_does_not_spoil_the_others(tmp_path):
-    (tmp_path / "a").write_bytes("né\n".encode() * 5000 + "né\n".encode("cp1252"))
-    assert set(read_lines(tmp_path / "a")) == {"né"}
+@pytest.mark.parametrize(
+    ("encoding", "line"),
+    [
+        ("cp1250", "Jedzenie było świetne i obsługa miła."),
+        ("mac-roman", "The café wasn’t “great” — sorry."),
+        ("cp1251", "Еда была очень вкусная, а официант вежливый."),
+        ("shift-jis", "この店の料理はとても美味しくて、店員さんも親切でした。また行きたいと思います。"),
+    ],
+)
+def test_other_code_pages(tmp_path, encoding, line):
+    (tmp_path / "a").write_bytes(f"{line}\n".encode(encoding) * 20)
+    assert set(read_lines(tmp_path / "a")) == {line}
 
 
-def test_nul_padding_is_dropped(tmp_path):
-    (tmp_path / "a").write_bytes(b"a value from a fixed-width export\0,label\n")
-    assert list(read_lines(tmp_path / "a")) == ["a value from a fixed-width export,label"]
+def test_the_whole_file_decides_and_a_named_encoding_wins(tmp_path):
+    (tmp_path / "a").write_bytes(b"plain text\n" * 30_000 + "né\n".encode())
+    assert list(read_lines(tmp_path / "a"))[-1] == "né"
+    assert list(read_lines(tmp_path / "a", "cp1252"))[-1] == "nÃ©"
 
 
-def test_gzip_and_standard_input(tmp_path, monkeypatch):
+def test_gzip(tmp_path):
     (tmp_path / "a.gz").write_bytes(gzip.compress(b"one\r\ntwo"))
     assert list(read_lines(tmp_path / "a.gz")) == ["one", "two"]
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO("é\n\nb".encode("utf-16"))))
-    assert list(read_lines("-")) == ["é", "", "b"]
-    assert not sys.stdin.closed
 
 
 @pytest.mark.parametrize(
-    ("content", "cause"),
+    ("content", "encoding", "cause"),
     [
-        (b"ok\n" + "очень вкусно".encode("cp1251"), "line 2: neither UTF-8 nor Windows-1252"),
-        ("とてもおいしい".encode("shift-jis"), "line 1: neither UTF-8"),
-        (b"PK\x03\x04\x14\x00\x00\x00\x08\x00", "not text"),
-        (b"ok\n" + b"x" * 1_000_001, "line 2: over 1,000,000 characters"),
-        ("cut off".encode("utf-16")[:-1], "damaged"),
-        (gzip.compress(b"cut off")[:-6], "cannot read"),
+        (b"ok\ncaf\xe9", "utf-8", "line 2: not utf-8 text; use --encoding"),
+        (b"ok", "klingon", "unknown encoding: klingon"),
+        (b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR", None, "line 1: not utf-8 text"),
+        (b"ok\n" + b"x" * 1_000_001, None, "line 2: over 1,000,000 characters"),
+        ("cut off".encode("utf-16")[:-1], "utf-16", "cannot read"),
+        (gzip.compress(b"cut off")[:-6], None, "cannot read"),
     ],
-    ids=["cyrillic", "japanese", "binary", "long", "utf-16", "gzip"],
+    ids=["wrong", "unknown", "binary", "long", "utf-16", "gzip"],
 )
-def test_what_cannot_be_read_is_refused_with_its_cause(tmp_path, content, cause):
+def test_what_cannot_be_read_is_refused_with_its_cause(tmp_path, content, encoding, cause):
     (tmp_path / "a").write_bytes(content)
     with pytest.raises(DisentextError, match=cause):
-        list(read_lines(tmp_path / "a"))
+        list(read_lines(tmp_path / "a", encoding))
 
 
 def test_missing_file(tmp_path):

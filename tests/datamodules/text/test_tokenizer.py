@@ -6,7 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from disentext.backbone.tokens import WHOLE_WORDS
+from disentext.datamodules.text.edits import natural
 from disentext.datamodules.text.lines import read_lines
+from disentext.datamodules.text.sentences import SPLITTERS
 from disentext.datamodules.text.tokenizer import SCHEMES, Tokenizer
 from disentext.datamodules.text.vocabulary import SPECIALS, Vocabulary
 
@@ -39,7 +41,7 @@ def test_raw_text_becomes_tokens_and_comes_back(scheme, raw, tokens):
     tokenizer = Tokenizer(scheme)
     assert tokenizer.tokenize(raw) == tokens.split()
     assert tokenizer.tokenize(tokens) == tokens.split()
-    assert tokenizer.detokenize(tokens.split(), raw) == raw
+    assert natural(tokens.split(), tokenizer, raw) == raw
 
 
 @pytest.mark.parametrize("scheme", ["general", "yelp", "amazon"])
@@ -54,7 +56,7 @@ def test_raw_text_becomes_tokens_and_comes_back(scheme, raw, tokens):
 )
 def test_unchanged_text_is_written_as_it_was(scheme, raw):
     tokenizer = Tokenizer(scheme)
-    assert tokenizer.detokenize(tokenizer.tokenize(raw), raw) == raw
+    assert natural(tokenizer.tokenize(raw), tokenizer, raw) == raw
 
 
 def test_typographic_spellings_are_the_plain_ones():
@@ -74,13 +76,13 @@ def test_typographic_spellings_are_the_plain_ones():
         ),
         ("Las Vegas was dull.", "we love las vegas .", "We love Las Vegas."),
         ("Service was slow.", "great service . go monday !", "Great service. Go Monday!"),
-        ("NEVER GO THERE", "always go there", "Always go there"),
+        ("NEVER GO THERE", "always go there", "ALWAYS GO THERE"),
         ("", "save your $ and pay $ _num_", "Save your $ and pay $#"),
         ("", "_num_ stars .", "# stars."),
     ],
 )
 def test_a_rewrite_takes_numbers_and_names_from_its_source(source, tokens, text):
-    assert Tokenizer("yelp").detokenize(tokens.split(), source) == text
+    assert natural(tokens.split(), Tokenizer("yelp"), source) == text
 
 
 @pytest.mark.parametrize(
@@ -92,8 +94,8 @@ def test_a_rewrite_takes_numbers_and_names_from_its_source(source, tokens, text)
         [],
     ],
 )
-def test_sentences(sentences):
-    assert Tokenizer().sentences(" ".join(sentences)) == sentences
+def test_the_sentences_that_stored_runs_were_split_into(sentences):
+    assert SPLITTERS["marks"](" ".join(sentences)) == sentences
 
 
 @seeded
@@ -101,8 +103,8 @@ def test_sentences(sentences):
 def test_any_text_is_handled_and_nothing_is_lost(tokenizer, raw):
     tokens = tokenizer.tokenize(raw)
     assert " ".join(tokens).split() == tokens
-    assert bool(tokenizer.detokenize(tokens, raw)) == bool(tokens)
-    assert "".join("".join(tokenizer.sentences(raw)).split()) == "".join(raw.split())
+    assert bool(natural(tokens, tokenizer, raw)) == bool(tokens)
+    assert "".join("".join(SPLITTERS["sentencex"](raw)).split()) == "".join(raw.split())
 
 
 WORDS = "the I Joe's can't they'd've U.S. e-mail 3rd 12 $4.50 7% 好吃 naïve iPad (so) \"big\""
@@ -121,7 +123,7 @@ def test_tokenising_twice_changes_nothing(tokenizer, raw):
 @seeded
 @given(st.sampled_from(["general", "yelp"]).map(Tokenizer), prose.filter(lambda s: "好" not in s))
 def test_ordinary_prose_survives_the_round_trip(tokenizer, raw):
-    assert tokenizer.detokenize(tokenizer.tokenize(raw), raw) == raw
+    assert natural(tokenizer.tokenize(raw), tokenizer, raw) == raw
 
 
 @pytest.mark.parametrize(

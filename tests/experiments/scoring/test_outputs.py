@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from disentext.datamodules.download import published_outputs
+from disentext.datamodules.text import edits
 from disentext.errors import DisentextError
 from disentext.evaluation.bleu import bleu, bleu_counts
 from disentext.evaluation.cheats import cheats
@@ -21,7 +22,7 @@ from disentext.experiments.scoring.outputs import (
 
 
 def test_files_for_each_style_tokenised_or_not(cli, write_lines, corpus, perfect):
-    natural = [corpus.tokenizer.detokenize(text.split()) for text in perfect]
+    natural = [edits.natural(text.split(), corpus.tokenizer) for text in perfect]
     assert natural[0] != perfect[0]
     files = write_lines("0", natural[:150]), write_lines("1", perfect[150:])
     code, out, _ = cli("score", "--data", "toy", "--outputs", *files, "--json")

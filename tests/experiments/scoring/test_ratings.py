@@ -1,10 +1,12 @@
 import csv
+import functools
 import json
 
 import krippendorff
 import numpy as np
 import pytest
 
+from disentext.datamodules.text.edits import natural
 from disentext.errors import DisentextError
 from disentext.evaluation.ratings import agreed_grade, krippendorff_alpha
 from disentext.experiments.scoring.rating_sheets import export_sheets, read_sheets
@@ -52,7 +54,7 @@ def test_idels_protocol_from_export_to_report(cli, write_lines, corpus, perfect,
     assert not any(word in sheets[0].read_text() for word in ("copier", "exact", "positive"))
     assert "not been filled in" in cli("ratings", "report", folder)[2]
 
-    show = corpus.tokenizer.detokenize
+    show = functools.partial(natural, tokenizer=corpus.tokenizer)
     names = {show(t.split()): "negative" if i < 150 else "Positive" for i, t in enumerate(sources)}
     names |= {show(t.split()): "positive" if i < 150 else "negative" for i, t in enumerate(perfect)}
 

@@ -52,3 +52,15 @@ def test_leakage_is_reported_for_the_right_code(toy_evaluator, monkeypatch):
     assert result["latent_accuracy"]["style"] == 100
     assert result["divergences"]["style"]["mad"] == pytest.approx(1)
     assert result["divergences"]["content"]["mad"] < 0.001
+
+
+def test_an_overlong_test_sentence_is_reported_and_scored_as_it_stands(cli, root, tmp_path):
+    header, *rows = (root / "docs/examples/reviews.csv").read_text().splitlines()
+    rows = [f"{row},{'train' if i % 20 > 2 else 'test'}" for i, row in enumerate(rows)]
+    long = " ".join(["the soup was bland"] * 300)
+    (tmp_path / "a.csv").write_text("\n".join([f"{header},split", f"{long},unhappy,test", *rows]))
+    flags = "--profile", "smoke", "--set", "train.max_steps=10", "--out", tmp_path / "run"
+    assert cli("train", "--data", tmp_path / "a.csv", *flags)[0] == 0
+    status, _, err = cli("evaluate", tmp_path / "run")
+    outputs = (tmp_path / "run/outputs/transfer.txt").read_text().splitlines()
+    assert status == 0 and "first: sentence 1)" in err and outputs[0] == long and len(outputs) == 91

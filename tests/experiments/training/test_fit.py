@@ -11,6 +11,7 @@ import disentext
 from disentext.datamodules.sources import load_corpus
 from disentext.errors import DisentextError
 from disentext.experiments.config import resolve
+from disentext.experiments.runs.directory import Run
 from disentext.experiments.runs.loading import TrainedModel
 from disentext.experiments.training.calibration import calibrate
 from disentext.experiments.training.fit import train
@@ -125,3 +126,15 @@ def test_a_sentence_is_long_if_training_had_none_as_long(limit, tmp_path, caplog
     model = disentext.load(tmp_path)
     model.transfer(["food " * longest, "food " * (longest + 1)], to="positive")
     assert f"the {longest} tokens that the model was trained on (1, first on line 2)" in caplog.text
+
+
+def test_a_run_that_diverged_before_it_saved_anything_can_be_trained_again(tiny, tmp_path):
+    wild = {"train.learning_rate": 1e30, "train.checkpoint_every": 100, "train.log_every": 1}
+    with pytest.raises(DisentextError, match="diverged"):
+        train(tiny(**wild), tmp_path)
+    assert train(tiny(**{"train.learning_rate": 0.01}), tmp_path)["steps"] == 12
+    assert Run(tmp_path).config.train.learning_rate == 0.01
+
+    (tmp_path / "model.pt").unlink()
+    with pytest.raises(DisentextError, match="delete the folder and train again"):
+        train(tiny(), tmp_path)

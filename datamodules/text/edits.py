@@ -1,0 +1,151 @@
+"""A model's tokens, applied to their source as edits. What no edit touches stays as it was.
+
+A *gap* is the raw text between two tokens: spaces, markup, and marks that a scheme drops.
+"""
+
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from itertools import pairwise
+from typing import NamedTuple
+
+import regex
+
+from disentext.datamodules.text import typography
+from disentext.datamodules.text.sentences import MARKUP, Sentence
+from disentext.datamodules.text.tokenizer import NUMBER_TOKENS, Tokenizer
+
+_INSIDE_A_WORD = regex.compile(r"['’/-]")
+
+
+class _Word(NamedTuple):
+    token: str
+    place: int  # The source token that it is, replaces, or is put before.
+    kept: bool = False
+
+
+def edited(source: Sentence, tokens: Sequence[str], tokenizer: Tokenizer) -> str:
+    """The text from the source's first token to its last, changed so that it reads `tokens`."""
+    text, spans = source.text, source.spans
+    old = [text[start:end] for _, start, end in spans]
+    gaps = ["", *(text[before.end : after.start] for before, after in pairwise(spans))]
+    words = sorted(_align(source, tokens), key=lambda word: (word.place, word.kept))
+    new = _spelt(words, source.tokens, old, tokenizer)
+    joints_before = typography.joints(_plain(source.tokens, old), tokenizer.scheme)
+    joints = typography.joints(_plain([word.token for word in words], new), tokenizer.scheme)
+
+    parts, used = [], 0  # So many gaps have been written.
+    for j, (word, joint) in enumerate(zip(words, joints, strict=True)):
+        i = word.place
+        own, used = gaps[used : i + 1], i + 1
+        if j and len(own) == 1:
+            untouched = word.kept and words[j - 1].kept
+            alike = joint == joints_before[i] and _edges(*new[j - 1 : j + 1]) == _edges(
+                *old[i - 1 : i + 1]
+            )
+            if untouched or alike:
+                parts += [own[0], new[j]]
+                continue
+        if j and word.kept and gaps[i].isspace() and not joints_before[i]:
+            joint = gaps[i]  # The source spaced this token against the rule, as in "was .5".
+        parts += [_merged(own, joint), new[j]]
+    return "".join([*parts, _merged(gaps[used:], "")])
+
+
+def natural(tokens: Sequence[str], tokenizer: Tokenizer, source: str = "") -> str:
+    """Ordinary text for some tokens, with the names and numbers of `source` if there is one."""
+    return edited(Sentence(source, tokenizer.spans(source)), tokens, tokenizer)
+
+
+def _align(source: Sentence, tokens: Sequence[str]) -> Iterator[_Word]:
+    """An address is kept where it stood, even if the model has dropped or moved it."""
+    old = source.tokens
+    addresses = {old[i] for i in source.addresses}
+    for same, places, written in _changes(old, list(tokens)):
+        yield from (_Word(old[i], i, True) for i in places if same or i in source.addresses)
+        free = [i for i in places if i not in source.addresses] or [places.start]
+        new = [] if same else [token for token in written if token not in addresses]
+        yield from (_Word(token, free[min(k, len(free) - 1)]) for k, token in enumerate(new))
+
+
+def _changes(old: list[str], new: list[str]) -> Iterator[tuple[bool, range, list[str]]]:
+    """Stretches of `old` and what stands for them in `new`. The ends that match are matched."""
+    head = _common_start(old, new)
+    tail = _common_start(old[head:][::-1], new[head:][::-1])
+    old_middle, new_middle = old[head : len(old) - tail], new[head : len(new) - tail]
+    yield True, range(head), []
+    for kind, i, i_end, j, j_end in SequenceMatcher(
+        None, old_middle, new_middle, False
+    ).get_opcodes():
+        yield kind == "equal", range(head + i, head + i_end), new_middle[j:j_end]
+    yield True, range(len(old) - tail, len(old)), []
+
+
+def _common_start(old: list[str], new: list[str]) -> int:
+    differing = (i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
+    return next(differing, min(len(old), len(new)))
+
+
+def _spelt(
+    words: list[_Word], tokens: list[str], old: list[str], tokenizer: Tokenizer
+) -> list[str]:
+    """A number that has moved takes one of the source's that is left over, or else `#`."""
+    kept = {word.place for word in words if word.kept}
+    spare = [i for i, token in enumerate(tokens) if token in NUMBER_TOKENS and i not in kept]
+    curly, new = any("’" in word for word in old), []
+    for token, place, is_kept in words:
+        if is_kept:
+            new.append(old[place])
+        elif token in NUMBER_TOKENS:
+            left = [i for i in spare if tokens[i] == token]
+            new.append(old[spare.pop(spare.index(left[0]))] if left else "#")
+        elif token in ("``", "''"):
+            new.append('"')
+        else:
+            new.append(token.replace("'", "’") if curly else token)
+    return new if tokenizer.keeps_case else list(_capitalised(words, new, tokens, old, tokenizer))
+
+
+def _capitalised(
+    words: list[_Word], new: list[str], tokens: list[str], old: list[str], tokenizer: Tokenizer
+) -> Iterator[str]:
+    """New words follow the source's habits. A kept word changes only to begin a sentence, or
+    because it no longer does.
+    """
+    letters = "".join(filter(str.isalpha, "".join(old)))
+    shouted, lower_case = letters.isupper() and len(letters) > 3, letters[:1].islower()
+    written = [word.token for word in words]
+    capitals = typography.own_capitals(tokens, old)
+    capitals |= {} if letters.islower() else typography.usual_capitals(written, tokenizer.scheme)
+    was_first = typography.first_words(tokens)
+    for word, spelt, first in zip(words, new, typography.first_words(written), strict=True):
+        if word.kept and (shouted or first == was_first[word.place] or not spelt.isalpha()):
+            yield spelt
+        elif shouted:
+            yield spelt.upper()
+        elif word.token in capitals:
+            yield capitals[word.token]
+        else:
+            spelt = word.token if word.kept else spelt
+            yield spelt[:1].title() + spelt[1:] if first and not lower_case else spelt
+
+
+def _plain(tokens: list[str], spelt: list[str]) -> list[str]:
+    """What spacing goes by: the tokens, whose quotes are plain, but with their numbers."""
+    return [word if t in NUMBER_TOKENS else t for t, word in zip(tokens, spelt, strict=True)]
+
+
+def _edges(left: str, right: str) -> tuple[bool, bool]:
+    return left[-1:].isalnum(), right[:1].isalnum()
+
+
+def _merged(gaps: Sequence[str], joint: str) -> str:
+    """One gap for several: all that they hold but their spaces, with `joint` after what closes."""
+    closing = opening = ""
+    for gap in gaps:
+        if not _INSIDE_A_WORD.fullmatch(gap):
+            spaces = regex.search(r"(?r)\s+", MARKUP.sub(lambda tag: "x" * len(tag[0]), gap))
+            start, end = spaces.span() if spaces else (len(gap), len(gap))
+            if start:
+                closing, opening = closing + opening + gap[:start], ""
+            opening += gap[end:]
+    return closing + joint + opening

@@ -1,0 +1,105 @@
+"""Where the sentences of raw text lie, and what in them no model may change."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import regex
+import sentencex
+
+from disentext.datamodules.text.tokenizer import ABBREVIATION, Span, Tokenizer
+
+# HTML's tags and comments, and the brackets and target of a Markdown link. No model sees these.
+MARKUP = regex.compile(
+    r"""<!--[^<>]*--> | <[/!?]?[a-zA-Z](?:[^<>"]|"[^"<]*+"|")*+>
+    | \[(?=[^\[\]]*\]\() | \]\([^()\s]*\)""",
+    regex.VERBOSE,
+)
+_BLOCK = regex.compile(r"</?(?:p|[bh]r|div|li|[ou]l|t[dhr]|table|h\d|blockquote|title)\b", regex.I)
+# A model sees each of these as one token: a link, an email or web address, a @name, a #tag, &amp;.
+_ADDRESS = regex.compile(
+    r"""(?<![\w.+-]) (?:
+        (?:[a-z]{2,10}://|www\.|mailto:)[^\s<>"”，。]*[\w/=#&~-]
+        | [\w.+-]++@[\w-]++(?:\.[\w-]++)+
+        | (?:[a-z\d-]++\.)+(?:com|org|net|edu|gov|io)\b(?:/[^\s<>"”]*[\w/])?
+    ) | (?<!\w)[@#]\p{L}\w* | &(?:[a-z]{2,8}|\#\d{2,6}|\#x[\da-f]{2,6});""",
+    regex.VERBOSE | regex.I,
+)
+# So is a word whose full stop ends no sentence, as in "no. 5", and a number such as .5.
+_WHOLE = regex.compile(
+    _ADDRESS.pattern + r"| (?<![\w.'’-])\p{L}{1,6}\.(?=\ +\w) | (?<!\S)\.\d+", _ADDRESS.flags
+)
+_FIELD = regex.compile(r"[^\t-\r\x1c-\x1e\x85\u2028\u2029]+")  # Between tabs and line breaks.
+_HALF_EMOJI = regex.compile(r"[\ud800-\udfff]")
+
+_MARK = regex.compile(r"""[.!?…।؟](?:\ ?[.!?…]){0,99}+["'”’)\]»]*+(?=\s)|[。！？]++[”’」』）]*+""")
+_NO_END = regex.compile(rf"(?<!\w)(?:(?i:{ABBREVIATION})|[A-HJ-Z]\.)$|(?:\.\.|…)$")
+
+
+class Sentence(NamedTuple):
+    """Tokens with their places in `text`, which may hold other sentences too."""
+
+    text: str
+    spans: list[Span]
+    addresses: frozenset[int] = frozenset()  # The spans that no edit may change.
+
+    @property
+    def tokens(self) -> list[str]:
+        return [span.token for span in self.spans]
+
+
+def read_sentences(text: str, tokenizer: Tokenizer) -> Iterator[Sentence]:
+    """Each sentence that has a token. A tab, a line break or a tag such as <p> also ends one."""
+    shown = MARKUP.sub(lambda tag: ("\n" if _BLOCK.match(tag[0]) else " ") * len(tag[0]), text)
+    for field in _FIELD.finditer(shown):
+        # The full stop inside an address ends nothing.
+        words = _ADDRESS.sub(lambda address: "x" * len(address[0]), field[0])
+        for start, end in sentence_bounds(words):
+            spans, addresses = _spans(field[0][start:end], field.start() + start, tokenizer)
+            if spans:
+                yield Sentence(text, spans, addresses)
+
+
+def sentence_bounds(text: str) -> Iterator[tuple[int, int]]:
+    """The start and end of each sentence. What has no word, such as a smiley, joins the last."""
+    text, start, end = _HALF_EMOJI.sub("\ufffd", text), 0, 0
+    for sentence in map(str.strip, sentencex.segment("en", text)):
+        found = text.index(sentence, end)
+        if end and regex.search(r"\w", sentence):
+            yield start, found
+            start = found
+        end = found + len(sentence)
+    yield start, len(text)
+
+
+def _split_by_sentencex(line: str) -> list[str]:
+    return [line[start:end].strip() for start, end in sentence_bounds(line)]
+
+
+def _split_at_marks(line: str) -> list[str]:
+    """The sentences of a corpus whose `sentence_ends` is "marks", as stored runs have it."""
+    found, start = [], 0
+    for end in _MARK.finditer(line):
+        if not _NO_END.search(line, max(start, end.end() - 20), end.end()):
+            found.append(line[start : end.end()].strip())
+            start = end.end()
+    rest = line[start:].strip()
+    if found and not regex.search(r"\w", rest):
+        return [*found[:-1], found[-1] + line[start:].rstrip()]
+    return [*found, rest] if rest else found
+
+
+SPLITTERS = {"sentencex": _split_by_sentencex, "marks": _split_at_marks}
+
+
+def _spans(shown: str, offset: int, tokenizer: Tokenizer) -> tuple[list[Span], frozenset[int]]:
+    addresses = [
+        Span(match[0] if tokenizer.keeps_case else match[0].lower(), *match.span())
+        for match in _WHOLE.finditer(shown)
+    ]
+    rest = _WHOLE.sub(lambda address: " " * len(address[0]), shown)
+    spans = sorted([*tokenizer.spans(rest), *addresses], key=lambda span: span.start)
+    places = {address.start for address in addresses}
+    return (
+        [Span(token, offset + start, offset + end) for token, start, end in spans],
+        frozenset(i for i, span in enumerate(spans) if span.start in places),
+    )
