@@ -96,8 +96,19 @@ docs: $(READY) ## Remake the tables and figures from results/, and copy them int
 
 .PHONY: leaderboard
 leaderboard: $(READY) ## Score the published Yelp systems into docs/leaderboard.md
-	$(BIN)/disentext leaderboard --pretrained --out results --page docs/leaderboard.md
+	$(BIN)/disentext leaderboard --pretrained --out results --page docs/leaderboard.md \
+		--system IDEL+ results/yelp/cpu/idel-plus/seed-0/transfer_default.txt
+
+.PHONY: validity fit-quality ground-truth
+validity: $(READY) ## Measure how well each metric agrees with readers, into results/
+	$(BIN)/disentext validity --out results
+
+fit-quality: $(READY) ## Fit the weights of `quality` to the graded dev rewrites
+	$(BIN)/python -m benchmarks.fit_quality
+
+ground-truth: $(READY) ## Plant leaks in codes of toy, and see which measures find them
+	$(BIN)/python -m benchmarks.ground_truth
 
 .PHONY: study-idel-plus
-study-idel-plus: $(READY) ## After reproduce-idel-plus: its paired test, ablations and examples
+study-idel-plus: $(READY) ## After reproduce-idel-plus: its ablations and examples
 	$(BIN)/python -m benchmarks.idel_plus $(if $(RESULTS),--results $(RESULTS)) $(ARGS)

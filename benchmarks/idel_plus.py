@@ -1,10 +1,9 @@
-"""`make study-idel-plus`: IDEL+ against the published systems, its ablations, and some rewrites.
+"""`make study-idel-plus`: IDEL+'s ablations, and some of its rewrites.
 
 It reads the Yelp runs of `make reproduce-idel-plus`, and trains nothing.
 """
 
 import argparse
-import statistics
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -12,21 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from disentext.datamodules.download import published_outputs
 from disentext.errors import DisentextError
-from disentext.evaluation.evaluator import Evaluator
-from disentext.evaluation.metrics import METRICS
 from disentext.evaluation.selection import (
     next_style,
     score_rewrites,
 )
-from disentext.evaluation.significance import compare_methods
-from disentext.experiments.reports.table import Cell, Spread, Table
+from disentext.experiments.reports.table import Cell, Table
 from disentext.experiments.runs.loading import TrainedModel
-from disentext.experiments.scoring.outputs import build_evaluator, read_outputs
 
-COLUMNS = "acc", "sst2", "self_bleu", "ref_bleu", "ppl", "joint", "pretrained_joint"
-RUNNER_UP = "DualRL"  # The leaderboard's first.
 DEV_SENTENCES = 600
 ABLATIONS: dict[str, dict[str, Any]] = {
     "IDEL+": {},
@@ -38,37 +30,6 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "ranked without meaning": {"rank_meaning": 0},
     "ranked without style": {"rank_style": 0},
 }
-
-
-def against_published(models: list[TrainedModel], evaluator: Evaluator) -> Table:
-    corpus = models[0].corpus()
-    theirs = read_outputs(corpus, published_outputs()[RUNNER_UP])
-    ours = [read_outputs(corpus, m.run.path / "outputs" / "transfer_default.txt") for m in models]
-    scores = [_score(evaluator, outputs) for outputs in ours]
-    rows: list[list[Cell]] = [
-        [f"IDEL+, seed {model.run.config.seed}", *(score[key] for key in COLUMNS)]
-        for model, score in zip(models, scores, strict=True)
-    ]
-    if len(scores) > 1:
-        columns = ([score[key] for score in scores] for key in COLUMNS)
-        rows.append(
-            ["IDEL+, mean", *(Spread(statistics.mean(c), statistics.stdev(c)) for c in columns)]
-        )
-    rows.append([f"{RUNNER_UP}'s released outputs", *map(_score(evaluator, theirs).get, COLUMNS)])
-    notes, other = [], evaluator.measures(theirs)
-    for model, outputs in zip(models, ours, strict=True):
-        test = compare_methods([evaluator.measures(outputs)], [other], evaluator.directions)[
-            "metrics"
-        ]
-        gaps = (
-            f"{METRICS[key].heading} {test[key]['difference']:+.1f} (p = {test[key]['p']:.3f})"
-            for key in ("joint", "pretrained_joint")
-        )
-        notes.append(
-            f"Paired bootstrap, seed {model.run.config.seed} less {RUNNER_UP}: {', '.join(gaps)}."
-        )
-    headings = ["", *(METRICS[key].heading if key in METRICS else "ACC (SST-2)" for key in COLUMNS)]
-    return Table("Yelp test set", headings, rows, [*notes, _method(models[0])])
 
 
 def ablations(model: TrainedModel) -> Table:
@@ -111,13 +72,6 @@ def examples(model: TrainedModel) -> Table:
     return Table(title, ["Source", "To", "Rewrite"], list(table))
 
 
-def _score(evaluator: Evaluator, outputs: list[str]) -> dict[str, Any]:
-    verdicts = evaluator.joint["pretrained_"].panel.style(outputs).argmax(1)
-    return evaluator.transfer(outputs) | {
-        "sst2": 100 * float(np.mean(verdicts == evaluator.targets))
-    }
-
-
 def _method(model: TrainedModel) -> str:
     return "{data}; {profile} profile; {hardware}.".format_map(model.provenance)
 
@@ -134,9 +88,6 @@ if __name__ == "__main__":
                 f"{args.runs} has no finished run; `make reproduce-idel-plus` first"
             )
         tables = {
-            "published": against_published(
-                models, build_evaluator(models[0].corpus(), pretrained=True)
-            ),
             "ablations": ablations(models[0]),
             "examples": examples(models[0]),
         }

@@ -5,7 +5,7 @@ from typing import Literal
 
 from disentext.errors import DisentextError, unknown
 
-BUILT_IN = ("yelp", "amazon", "personality", "toy")
+BUILT_IN = ("yelp", "amazon", "personality", "paradetox", "toy")
 TEST_SETS = ("references", "paper")
 
 
@@ -14,7 +14,7 @@ class DataConfig:
     """A corpus and its preparation. A limit left at None takes that corpus's own default.
 
     Args:
-        source: yelp, amazon, personality, toy, a file, a folder or a Hugging Face dataset id.
+        source: A built-in corpus, a file, a folder or a Hugging Face dataset id.
         text_column: The column of sentences, where it is not obvious.
         label_column: The column of styles, where it is not obvious.
         test_set: For Yelp and Amazon: `references`, the 1,000 lines with human rewrites, or

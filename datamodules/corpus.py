@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from disentext.datamodules import download
-from disentext.datamodules.rows import Source
+from disentext.datamodules.rows import POLARITIES, Source
 from disentext.datamodules.text import lexicon
 from disentext.datamodules.text.tokenizer import Tokenizer
 from disentext.datamodules.text.vocabulary import Vocabulary
@@ -93,6 +93,11 @@ class Corpus:
     def matches(self, fingerprint: str) -> bool:
         """Whether a run that stored this fingerprint was trained on these files."""
         return fingerprint in (self.fingerprint, self.leaky_fingerprint)
+
+    @property
+    def meaning(self) -> str:
+        """Whether a change of style leaves what a sentence says "kept", or "flipped"."""
+        return "flipped" if {style.lower() for style in self.styles} == {*POLARITIES} else "kept"
 
     @property
     def longest(self) -> int:

@@ -43,6 +43,20 @@ def published_outputs() -> dict[str, tuple[Path, Path]]:
     return {system: (next(paths), next(paths)) for system in pins.YELP_OUTPUTS}
 
 
+def later_outputs() -> dict[str, list[list[str]]]:
+    """The same of the systems from 2021 on, as lines, since not all are saved line for line."""
+    lines = {
+        system: [list(read_lines(path)) for path in fetch(pair)]
+        for system, pair in pins.LATER_YELP_OUTPUTS.items()
+    }
+    # DiRR gives the source and a reference first.
+    lines["DiRR"] = [[line.split("\t")[-1] for line in part] for part in lines["DiRR"]]
+    # ChatGPT answered sentence 352 twice, and sentence 379 not at all.
+    positive = lines["ChatGPT"][1]
+    lines["ChatGPT"][1] = [*positive[:352], *positive[353:379], "", *positive[379:]]
+    return lines
+
+
 def opinion_lexicon() -> frozenset[str]:
     """Hu and Liu's (2004) negative and positive words."""
     lines = (line.strip() for path in fetch(pins.LEXICON) for line in read_lines(path))

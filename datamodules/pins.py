@@ -96,6 +96,11 @@ PERSONALITY = Pin(
     "http://parl.ai/downloads/personality_captions/personality_captions.tgz",
     "e0979d3ac0854395ee74f2c61a6bc467838cc292c3a9a62e891d8230d3a01365",
 )
+PARADETOX = Pin(
+    "paradetox/paradetox.tsv",
+    f"{_GITHUB}/s-nlp/paradetox/d97b17d0813539cf05c74f9cdb5e66372704ca57/paradetox/paradetox.tsv",
+    "9cb32d6a2ec275a3582fe07d02dbcbf96c0fd75f",
+)
 GLOVE = Pin(
     "glove/glove.6B.zip",
     "https://huggingface.co/stanfordnlp/glove/resolve/"
@@ -157,4 +162,41 @@ YELP_OUTPUTS = {
         {"test.0.tsf": negative, "test.1.tsf": positive},
     )
     for system, (negative, positive) in _OUTPUTS.items()
+}
+
+# Later systems: the repository and commit, then the path and checksum of each file.
+_LATER = {
+    "DiRR": (
+        "yixinL7/Direct-Style-Transfer/9ff459e76dde143b5280ce9bf6669f8485b7cb66/output",
+        ("yelp.direct.0.txt", "1047efd6b092bb5d61bfc5a1a1e3c188fc399b73"),
+        ("yelp.direct.1.txt", "a673fc2b92c0ac67cbed60de9c6d72b986252622"),
+    ),
+    "TSST": (
+        "xiaofei05/TSST/450d0d8c18002b50a50b4b642ace7769d476e889/outputs/yelp",
+        ("dense.neg", "9fbc3fab21aeee3c583d46f63017f594b6238ba7"),
+        ("dense.pos", "4bafac71836c07be8bf3546375794f76f7851b43"),
+    ),
+    "NAST": (
+        "thu-coai/NAST/ef765d412f6e9a2ebdcc7d62c99ec2e883d0e17a/outputs/YELP/latentseq_learnable",
+        ("neg2pos.txt", "975c689021e3fceb550a4bad4f8a48ffaac33062"),
+        ("pos2neg.txt", "05cfa21d334691390b975f0536b74a9fd33f820c"),
+    ),
+    "LEWIS": (
+        "machelreid/lewis/2e41d6d2087a1082ab3fcb18f84faa3198ec9711/model_outputs/yelp",
+        ("pos.out", "bb5ad18f8280ed2445edf0aa8a71bcb3c6b7160f"),
+        ("neg.out", "db7ff5a349ee293d201fcde913bf2d1e699778d8"),
+    ),
+    "ChatGPT": (
+        "FayeXXX/A-Benchmark-of-Text-Style-Transfer/2e9f1f082da0fbf090e5802909b8922595cbb191"
+        "/Algorithms/CHATGPT/outputs/yelp",
+        ("output_cleaned.0", "84588f34bbf052775602f7b3d10a1fd5a2ad5503"),
+        ("output_cleaned.1", "10952394c5a909a37cf860600b7cb9ff9758a972"),
+    ),
+}
+LATER_YELP_OUTPUTS = {
+    system: [
+        Pin(f"published-outputs/yelp/{system}/test.{i}.tsf", f"{_GITHUB}/{folder}/{file}", checksum)
+        for i, (file, checksum) in enumerate(files)
+    ]
+    for system, (folder, *files) in _LATER.items()
 }

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from disentext.datamodules.config import DataConfig
-from disentext.datamodules.corpora import amazon, personality, toy, yelp
+from disentext.datamodules.corpora import amazon, paradetox, personality, toy, yelp
 from disentext.datamodules.corpus import FORMAT, Corpus
 from disentext.datamodules.prepare import prepare
 from disentext.datamodules.readers import own
@@ -21,6 +21,7 @@ BUILT_IN: dict[str, Callable[[DataConfig], Source | None]] = {
     "yelp": yelp.source,
     "amazon": amazon.source,
     "personality": personality.source,
+    "paradetox": paradetox.source,
     "toy": lambda config: toy.source(),
 }
 

@@ -46,12 +46,19 @@ def train(
     return load(out, method=(settings or {}).get("method", method))
 
 
-def score(data: str | Path, outputs: Sequence[Any], *, pretrained: bool = False) -> dict[str, Any]:
+def score(
+    data: str | Path,
+    outputs: Sequence[Any],
+    *,
+    pretrained: bool = False,
+    meaning: str | None = None,
+) -> dict[str, Any]:
     """Score any system's rewrites of a test set: what `disentext score --json` prints.
 
     `outputs` is a list of sentences in the test set's order, or one list or `Path` for each
-    source style. `pretrained` adds the pretrained judges.
+    source style. `pretrained` adds the pretrained judges, and `quality`. For that, `meaning` says
+    whether the style leaves it "flipped" or "kept", where the corpus's styles do not.
     """
-    from disentext.experiments.scoring.outputs import score as score_outputs
+    from disentext.experiments.scoring.score import score as score_outputs
 
-    return score_outputs(data, outputs, pretrained=pretrained)
+    return score_outputs(data, outputs, pretrained=pretrained, meaning=meaning)

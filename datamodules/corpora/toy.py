@@ -61,14 +61,14 @@ def _rows(notes: Notes) -> Iterator[Row]:
 def _sample() -> Iterator[tuple[Row, str]]:
     """Rows with their rewrites. No content occurs twice, in either style or in any split."""
     # Ordering by a hash gives the same corpus under every version of Python.
-    contents = iter(sorted(_contents(), key=digest))
+    unused = iter(sorted(contents(), key=digest))
     for split, size in SIZES.items():
         for label, style in enumerate(POLARITIES):
-            for content in itertools.islice(contents, size // 2):
+            for content in itertools.islice(unused, size // 2):
                 yield Row(split, style, _render(content, label)), _render(content, 1 - label)
 
 
-def _contents() -> Iterator[str]:
+def contents() -> Iterator[str]:
     for template in TEMPLATES:
         slots = [slot for _, slot, _, _ in string.Formatter().parse(template) if slot]
         for choice in itertools.product(*(SLOTS[slot].split() for slot in slots)):

@@ -26,6 +26,7 @@ NAMES = {
     "label": (
         ("label", "style", "sentiment"),
         ("labels", "class", "category", "polarity", "personality", "emotion", "tone"),
+        ("mood",),
     ),
 }
 MISSING_LABELS = ("", "na", "n/a", "#n/a", "nan", "null")

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from disentext.cli.evaluate import FILES, add_data, add_judges, add_verb, named_corpus, show
+from disentext.cli.evaluate import FILES, add_data, add_judges, add_verb, judges, named_corpus, show
 
 SIDE = f"a folder of runs that differ in their seed, or several runs; or {FILES}"
 
@@ -57,6 +57,5 @@ def _compare(args: argparse.Namespace) -> None:
         [between_runs.outputs_file(run, args.method) for run in seeds] or [paths]
         for paths, seeds in sides
     )
-    judges = {"pretrained": args.pretrained, "vectors": args.vectors}
-    result = between_runs.compare(corpus, first, second, **judges)
+    result = between_runs.compare(corpus, first, second, **judges(args))
     show(args, result, [comparison_table(result)])

@@ -15,7 +15,7 @@ def register(commands: Any) -> None:
         description="Read a corpus as training would, and show its counts. Nothing is prepared.",
     )
     add = parser.add_argument
-    add("source", help="yelp, amazon, personality, toy, a file, a folder or a Hugging Face id")
+    add("source", help="yelp, amazon, personality, paradetox, toy, a path or a Hugging Face id")
     add_reading(parser)
     add("--split-sentences", action="store_true", help="make each sentence of a row an example")
     add("--split-seed", type=int, default=0, help="chooses dev and test where they are missing")

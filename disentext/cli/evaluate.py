@@ -1,4 +1,4 @@
-"""The verbs that measure: evaluate, score, sources, leaderboard and ratings."""
+"""The verbs that measure: evaluate, score, sources, leaderboard, validity and ratings."""
 
 import argparse
 import json
@@ -28,10 +28,19 @@ def register(commands: Any) -> None:
     )
     add_judges(parser)
 
-    parser = add_verb(commands, "score", _score, "score any system's rewrites of a test set")
+    parser = add_verb(commands, "score", _score, "score any system's rewrites")
     add_data(parser)
+    given = parser.add_mutually_exclusive_group(required=True)
+    given.add_argument("--outputs", nargs="+", type=Path, metavar="FILE", help=FILES)
+    given.add_argument(
+        "--pairs",
+        type=Path,
+        metavar="FILE",
+        help="a table of source, output, target and any references",
+    )
+    parser.add_argument("--judge", metavar="MODEL", help="a language model that grades them too")
     parser.add_argument(
-        "--outputs", nargs="+", type=Path, required=True, metavar="FILE", help=FILES
+        "--judge-url", metavar="URL", help="an OpenAI-compatible server that has it"
     )
     parser.add_argument(
         "--per-sentence", type=Path, metavar="OUT.csv", help="also save each rewrite's own scores"
@@ -51,6 +60,12 @@ def register(commands: Any) -> None:
     )
     parser.add_argument("--page", type=Path, metavar="FILE", help="another place for the Markdown")
     add_judges(parser, vectors=False)
+
+    parser = add_verb(
+        commands, "validity", _validity, "report how well the metrics agree with readers"
+    )
+    parser.add_argument("--out", type=Path, metavar="DIR", help="save Markdown and JSON here")
+    parser.add_argument("--json", action="store_true", help="print JSON")
 
     steps = commands.add_parser("ratings", help="run a blind human evaluation").add_subparsers(
         required=True, metavar="STEP"
@@ -76,7 +91,9 @@ def add_verb(commands: Any, name: str, run: Any, summary: str) -> argparse.Argum
 
 def add_data(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--data", default="yelp", help="yelp (the default), amazon, personality, toy, or a path"
+        "--data",
+        default="yelp",
+        help="yelp (the default), amazon, personality, paradetox, toy, or a path",
     )
     add_reading(parser)
     parser.add_argument("--test-set", default="references", help="references (default) or paper")
@@ -108,7 +125,16 @@ def add_judges(parser: argparse.ArgumentParser, *, vectors: bool = True) -> None
     parser.add_argument("--pretrained", action="store_true", help="add the pretrained judges")
     if vectors:
         parser.add_argument("--vectors", type=Path, metavar="FILE", help="GloVe vectors for CS")
+        parser.add_argument(
+            "--meaning",
+            choices=("flipped", "kept"),
+            help="what the style does to it, for quality (default: flipped only for sentiment)",
+        )
     parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def judges(args: argparse.Namespace) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in ("pretrained", "vectors", "meaning")}
 
 
 def _systems(args: argparse.Namespace) -> dict[str, list[Path]]:
@@ -131,20 +157,25 @@ def _evaluate(args: argparse.Namespace) -> None:
     from disentext.experiments.scoring.run import evaluate_run
 
     run = open_run(args.folder, args.method)
-    result = evaluate_run(
-        run, strengths=args.strength, pretrained=args.pretrained, vectors=args.vectors
-    )
+    result = evaluate_run(run, strengths=args.strength, **judges(args))
     show(args, result, run_tables(result))
 
 
 def _score(args: argparse.Namespace) -> None:
+    from disentext.evaluation.rubric import RubricJudge
     from disentext.experiments.reports.evaluation_tables import score_table
-    from disentext.experiments.scoring.outputs import score
+    from disentext.experiments.scoring.pairs import Pairs
+    from disentext.experiments.scoring.score import score
 
-    read = *args.outputs, Path(args.data), *Path(args.data).rglob("*"), args.vectors
-    require_apart(args.per_sentence, "--per-sentence", *read)
-    judges = {"pretrained": args.pretrained, "vectors": args.vectors}
-    result = score(named_corpus(args), args.outputs, per_sentence=args.per_sentence, **judges)
+    read = *(args.outputs or [args.pairs]), Path(args.data), *Path(args.data).rglob("*")
+    require_apart(args.per_sentence, "--per-sentence", *read, args.vectors)
+    if args.judge_url and not args.judge:
+        raise DisentextError("--judge-url needs --judge, the name of the model on that server")
+    outputs = args.outputs or Pairs.read(args.pairs)
+    judge = RubricJudge(args.judge, args.judge_url) if args.judge else None
+    result = score(
+        named_corpus(args), outputs, per_sentence=args.per_sentence, judge=judge, **judges(args)
+    )
     show(args, result, [score_table("Transfer", result, result, result["reference_rows"])])
 
 
@@ -166,6 +197,15 @@ def _leaderboard(args: argparse.Namespace) -> None:
     result = leaderboard(_systems(args), pretrained=args.pretrained)
     if args.out:
         save(result, args.out, args.page)
+    show(args, result, tables(result))
+
+
+def _validity(args: argparse.Namespace) -> None:
+    from disentext.experiments.scoring.validity import save, tables, validity
+
+    result = validity()
+    if args.out:
+        save(result, args.out)
     show(args, result, tables(result))
 
 

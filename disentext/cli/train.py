@@ -19,7 +19,9 @@ def register(commands: Any) -> None:
         description="Train a model. The same command again resumes it, or says it is finished.",
     )
     parser.add_argument("--method", help="idel-plus (the default), another name, or a .yaml preset")
-    parser.add_argument("--data", help="yelp (the default), amazon, personality, toy, or a path")
+    parser.add_argument(
+        "--data", help="yelp (the default), amazon, personality, paradetox, toy, or a path"
+    )
     add_reading(parser)
     parser.add_argument("--profile", help=PROFILE_HELP)
     parser.add_argument("--seed", type=int, help="default: 0")

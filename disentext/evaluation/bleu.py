@@ -34,7 +34,7 @@ def bleu(counts: np.ndarray) -> np.ndarray:
 
 
 class Pool:
-    """Sentences that together are the references of every output (IDEL's BLEU, §5.5)."""
+    """Sentences that together are the references of every output (IDEL's BLEU, 5.5)."""
 
     def __init__(self, sentences: Sequence[str]) -> None:
         self.most: dict[tuple[str, ...], int] = {}

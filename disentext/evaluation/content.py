@@ -1,4 +1,4 @@
-"""DRLST's measures of content (§4.2), and diversity. Texts are tokenised; NaN means undefined."""
+"""DRLST's measures of content (4.2), and diversity. Texts are tokenised; NaN means undefined."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence

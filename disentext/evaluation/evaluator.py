@@ -1,22 +1,25 @@
 """All the metrics of a system's sentences on one corpus."""
 
+import copy
 import functools
 import itertools
 import logging
-from collections.abc import Callable, Mapping, Sequence, Set
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 
 from disentext.errors import DisentextError
 from disentext.evaluation import judges, language_model
+from disentext.evaluation.benchmark import Benchmark, draw
 from disentext.evaluation.bleu import Pool, bleu, bleu_counts, chrf, chrf_counts
 from disentext.evaluation.bootstrap import Measure, combine, mean_of, number, summarise
 from disentext.evaluation.content import cosine_similarity, distinct, word_overlap
 from disentext.evaluation.joint import JointScore, Panel, tfidf
 from disentext.evaluation.language_model import TrigramModel, perplexity
-from disentext.evaluation.metrics import METRICS, drlst_mean, geometric_mean
+from disentext.evaluation.metrics import METRICS, drlst_mean, geometric_mean, signatures_of
+from disentext.evaluation.quality import Numbers, Quality, Signals, predict
 from disentext.evaluation.selection import balanced_sample, next_style
 from disentext.files import digest
 
@@ -25,27 +28,6 @@ log = logging.getLogger(__name__)
 POOL = 2000
 DEV_SAMPLE = 4000
 BACKGROUND = 500
-
-
-@dataclass(frozen=True)
-class Benchmark:
-    """What the metrics need of a corpus. All text is tokenised."""
-
-    styles: Sequence[str]
-    fingerprint: str
-    train_fingerprint: str
-    train: Callable[[], Sequence[str]]
-    train_labels: np.ndarray
-    dev: Sequence[str]
-    dev_labels: np.ndarray
-    sources: Sequence[str]
-    labels: np.ndarray
-    references: Sequence[Sequence[str]]  # For each source; there may be none.
-    style_words: Set[str]
-    stop_words: Set[str]
-    vectors: Mapping[str, np.ndarray]
-    vectors_name: str
-    leaky_fingerprint: str | None = None
 
 
 class Evaluator:
@@ -67,6 +49,7 @@ class Evaluator:
         self.trigrams = TrigramModel.fit_cached(train, data.train_fingerprint)
         self.vectors = {w: v for w, v in data.vectors.items() if w not in data.style_words}
         self.joint: dict[str, JointScore] = {}
+        self.quality: Quality | None = None
         self.judge_accuracy = {"lstm": self._check(self.lstm), "cnn": self._check(self.cnn)}
 
         pool_name, pool = self._pool()
@@ -96,12 +79,33 @@ class Evaluator:
         )
         self.names |= {prefix + role: name for role, name in panel.names.items()}
 
+    def add_quality(self, quality: Quality) -> None:
+        self.quality, self.names["quality"] = quality, quality.signature
+
+    def on_pairs(
+        self, sources: Sequence[str], targets: np.ndarray, references: Sequence[Sequence[str]]
+    ) -> Self:
+        """The same judges, for other sources than the test set's. Their own styles are unknown."""
+        other, data = copy.copy(self), self.data
+        fingerprint = f"{data.fingerprint}+{digest(sources, targets.tolist(), references)[:8]}"
+        changes: Any = {"sources": sources, "labels": targets[:0], "references": references}
+        other.data = replace(data, fingerprint=fingerprint, **changes)
+        other.targets, other.directions = targets, [f"→ {data.styles[k]}" for k in targets]
+        other.names = self.names | {"references": f"references:{max(map(len, references))}"}
+        other.signature, other.leaky_signature = f"{self.signature}|pairs:{fingerprint[-8:]}", None
+        other.joint = {}
+        for prefix, joint in self.joint.items():
+            other.add_panel(prefix, joint.panel)
+        return other
+
     @property
     def signatures(self) -> dict[str, str]:
         """For each metric: its definition, its judges and the data."""
-        return self._signatures(self.data.fingerprint)
+        return signatures_of(self.names, self.data.fingerprint)
 
-    def measures(self, outputs: Sequence[str], *, references: bool = True) -> dict[str, Measure]:
+    def measures(
+        self, outputs: Sequence[str], *, references: bool = True, numbers: Numbers | None = None
+    ) -> dict[str, Measure]:
         data = self.data
         pairs = list(zip(data.sources, outputs, strict=True))
         ignored = data.style_words | data.stop_words
@@ -116,15 +120,20 @@ class Evaluator:
         if references and any(data.references):
             m["ref_bleu"] = self._against_references(outputs, bleu_counts, bleu)
             m["ref_chrf"] = self._against_references(outputs, chrf_counts, chrf)
-        for prefix, joint in self.joint.items():
-            m |= {prefix + name: mean_of(100 * values) for name, values in joint(outputs).items()}
+        m |= {name: mean_of(100 * own) for name, own in self._factors(outputs, numbers).items()}
         return {name: m[name] for name in METRICS if name in m}
 
-    def transfer(self, outputs: Sequence[str], *, references: bool = True) -> dict[str, Any]:
-        scores = summarise(self.measures(outputs, references=references), self.directions)
+    def transfer(
+        self, outputs: Sequence[str], *, references: bool = True, numbers: Numbers | None = None
+    ) -> dict[str, Any]:
+        scores = summarise(
+            self.measures(outputs, references=references, numbers=numbers), self.directions
+        )
         return scores | {"sentences": len(outputs), "empty": sum(not text for text in outputs)}
 
-    def per_sentence(self, outputs: Sequence[str]) -> dict[str, list[Any]]:
+    def per_sentence(
+        self, outputs: Sequence[str], numbers: Numbers | None = None
+    ) -> dict[str, list[Any]]:
         """A column for each thing that is known of a rewrite, in the test set's order."""
         data = self.data
         scores = {
@@ -132,8 +141,7 @@ class Evaluator:
             "self_bleu": bleu(bleu_counts(outputs, [[text] for text in data.sources])),
             "ppl": perplexity(self._without_source(outputs, self.directions)["ppl"].rows),
         }
-        for prefix, joint in self.joint.items():
-            scores |= {prefix + name: values for name, values in joint(outputs).items()}
+        scores |= self._factors(outputs, numbers)
         targets = [data.styles[target] for target in self.targets]
         texts = {"source": list(data.sources), "output": list(outputs), "target": targets}
         return texts | {name: np.round(values, 4).tolist() for name, values in scores.items()}
@@ -171,6 +179,21 @@ class Evaluator:
             name: self.transfer(outputs, references=name != "human")
             for name, outputs in self.reference_outputs().items()
         }
+
+    def _factors(self, outputs: Sequence[str], numbers: Numbers | None) -> dict[str, np.ndarray]:
+        """The scores from 0 to 1 that each rewrite has of its own."""
+        found = {}
+        for prefix, joint in self.joint.items():
+            found |= {prefix + name: values for name, values in joint(outputs).items()}
+        if self.quality:
+            signals = self.quality_signals(outputs, numbers)
+            found |= predict(signals, self.quality.weights, self.quality.meaning)
+        return found
+
+    def quality_signals(self, outputs: Sequence[str], numbers: Numbers | None = None) -> Signals:
+        assert self.quality
+        joint = self.joint["pretrained_"](outputs)
+        return self.quality.signals(self.data.sources, outputs, joint, numbers)
 
     def _without_source(self, outputs: Sequence[str], groups: Sequence[str]) -> dict[str, Measure]:
         # Corpus perplexity would hardly notice an empty output, so it stands as unknown words.
@@ -228,21 +251,5 @@ class Evaluator:
             )
         return name, [texts[i] for i in rows[balanced_sample(labels[rows], POOL)]]
 
-    def _signatures(self, fingerprint: str) -> dict[str, str]:
-        return {
-            name: f"{metric.definition.format_map(self.names)}|data:{fingerprint}"
-            for name, metric in METRICS.items()
-            if not name.startswith("pretrained_") or "pretrained_" in self.joint
-        }
-
     def _sign(self, fingerprint: str) -> str:
-        return f"data:{fingerprint}|metrics:{digest(self._signatures(fingerprint))[:8]}"
-
-
-def draw(texts: Sequence[str], labels: np.ndarray, styles: np.ndarray) -> list[str]:
-    """A seeded random sentence of each of `styles`. None is repeated until all have been used."""
-    rng, rows = np.random.default_rng(0), np.zeros(len(styles), dtype=int)
-    for style in np.unique(styles):
-        places = np.flatnonzero(styles == style)
-        rows[places] = np.resize(rng.permutation(np.flatnonzero(labels == style)), len(places))
-    return [texts[i] for i in rows.tolist()]
+        return f"data:{fingerprint}|metrics:{digest(signatures_of(self.names, fingerprint))[:8]}"

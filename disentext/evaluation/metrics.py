@@ -1,8 +1,12 @@
 """Every metric's heading and definition. A changed definition must change its signature."""
 
+import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+
+from disentext.evaluation.ratings import ASPECTS
 
 
 class Metric(NamedTuple):
@@ -39,7 +43,23 @@ METRICS = {
         f"pretrained_{name}": Metric(f"{heading} (P)", definition.replace("{", "{pretrained_"))
         for name, (heading, definition) in _FACTORS.items()
     },
+    **{
+        f"quality_{name}": Metric(f"{name.title()} (Q)", f"p({name}>=4)|{{quality}}")
+        for name in ASPECTS
+    },
+    "quality": Metric("Quality", "p(usable)|{quality}"),
+    **{f"judge_{name}": Metric(f"{name.title()} (LM)", f"{name}|{{judge}}", 2) for name in ASPECTS},
+    "judge_usable": Metric("Usable (LM)", "all-grades>=4|{judge}"),
 }
+
+
+def signatures_of(judges: Mapping[str, str], fingerprint: str) -> dict[str, str]:
+    """Each metric whose judges are all among those named: its definition, and the data."""
+    return {
+        name: f"{metric.definition.format_map(judges)}|data:{fingerprint}"
+        for name, metric in METRICS.items()
+        if judges.keys() >= set(re.findall(r"\{(\w+)\}", metric.definition))
+    }
 
 
 def geometric_mean(*scores: np.ndarray) -> np.ndarray:

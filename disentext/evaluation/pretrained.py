@@ -2,26 +2,25 @@
 
 import functools
 import logging
-import sqlite3
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
-from pathlib import Path
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 
+from disentext import hub
 from disentext.devices import best_device
-from disentext.errors import DisentextError
 from disentext.evaluation.joint import Panel
 from disentext.evaluation.judges import same_length
-from disentext.files import cached, digest, using_cache
+from disentext.evaluation.verdicts import Verdicts
+from disentext.files import digest
 
 log = logging.getLogger(__name__)
 
 STYLE = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 CONTENT = "sentence-transformers/all-MiniLM-L6-v2"
 FLUENCY = "distilbert/distilgpt2"
+INFERENCE = "cross-encoder/nli-MiniLM2-L6-H768"
 SENTIMENTS = ("negative", "positive")
 MAX_TOKENS = 256
 BATCH = 32
@@ -31,61 +30,77 @@ class PretrainedJudge:
     """Runs a model on detokenised sentences, once each: what it says of them is kept on disk."""
 
     def __init__(
-        self, name: str, architecture: str, read: Callable, prepare: Callable[[str], str]
+        self, name: str, architecture: str, read: Callable, prepare: Callable[[Any], str]
     ) -> None:
+        """`prepare` gives the text that the model reads. A tab in it parts a pair of sentences."""
         self.name, self.architecture, self.read, self.prepare = name, architecture, read, prepare
-        with _hub(name) as hub:  # The hub's cache names a model's folder after its commit.
-            self.revision = Path(hub.utils.cached_file(name, "config.json")).parent.name[:8]
-        self.store = cached("pretrained", digest(1, name, self.revision), lambda _: None, _store)
+        self.revision = hub.revision(name)
+        self.verdicts = Verdicts(digest(1, name, self.revision))
 
-    def __call__(self, texts: Sequence[str]) -> np.ndarray:
+    @property
+    def signature(self) -> str:
+        return f"{self.name}@{self.revision}"
+
+    def __call__(self, sentences: Sequence[Any]) -> np.ndarray:
         from tqdm import tqdm
 
-        texts = [self.prepare(text) for text in texts]
-        with using_cache(sqlite3.Error), closing(sqlite3.connect(self.store, timeout=60)) as store:
-            query = "SELECT value FROM sentences WHERE text = ?"
-            new = [t for t in dict.fromkeys(texts) if not store.execute(query, [t]).fetchone()]
-            tokens = self._tokenizer(new, truncation=True, max_length=MAX_TOKENS) if new else {}
-            ids = tokens.get("input_ids", [])
-            batches = same_length(ids, range(len(new)), BATCH)
-            for rows in tqdm(batches, self.name, leave=False, delay=2, disable=None):
-                batch = torch.tensor([ids[i] for i in rows], device=self._model.device)
-                with torch.no_grad(), store:
-                    values = self.read(self._model, batch).float().cpu().numpy()
-                    store.executemany(
-                        "INSERT OR IGNORE INTO sentences VALUES (?, ?)",
-                        [(new[i], value.tobytes()) for i, value in zip(rows, values, strict=True)],
+        texts = [self.prepare(sentence) for sentence in sentences]
+        if new := self.verdicts.missing(texts):
+            parts = map(list, zip(*(text.split("\t") for text in new), strict=True))
+            ids = self._tokenizer(*parts, truncation=True, max_length=MAX_TOKENS).input_ids
+            with tqdm(desc=self.name, total=len(new), leave=False, delay=2, disable=None) as bar:
+                for rows in same_length(ids, range(len(new)), BATCH):
+                    batch = torch.tensor([ids[i] for i in rows], device=self._model.device)
+                    with torch.no_grad():
+                        values = self.read(self._model, batch).float().cpu().numpy()
+                    self.verdicts.add(
+                        (new[i], v.tobytes()) for i, v in zip(rows, values, strict=True)
                     )
-            stored = (store.execute(query, [text]).fetchone()[0] for text in texts)
-            return np.array([np.frombuffer(value, np.float32) for value in stored], np.float64)
+                    bar.update(len(rows))
+        return np.array([np.frombuffer(v, np.float32) for v in self.verdicts.of(texts)], np.float64)
 
     @functools.cached_property
     def _tokenizer(self) -> Any:
-        with _hub(self.name) as hub:
-            return hub.AutoTokenizer.from_pretrained(self.name)
+        return hub.load_tokenizer(self.name)
 
     @functools.cached_property
     def _model(self) -> Any:
         log.info("Loading %s", self.name)
-        with _hub(self.name) as hub:
-            model = getattr(hub, self.architecture).from_pretrained(self.name, use_safetensors=True)
-        return model.to(best_device()).eval()
+        return hub.load_model(self.name, self.architecture).to(best_device())
 
 
 def pretrained_panel(styles: Sequence[str], plain: Callable[[str], str], fallback: Panel) -> Panel:
     """`plain` detokenises. Styles other than sentiment keep the style judge of `fallback`."""
     content = PretrainedJudge(CONTENT, "AutoModel", _embed, plain)
-    fluency = PretrainedJudge(
-        FLUENCY, "AutoModelForCausalLM", _likelihood, lambda text: f"<|endoftext|>{plain(text)}"
-    )
-    names = {"content": _signature(content), "fluency": _signature(fluency)}
+    fluency = likelihood_judge(FLUENCY, plain)
+    names = {"content": content.signature, "fluency": fluency.signature}
     if sorted(styles) != list(SENTIMENTS):
         log.warning("These styles are not negative and positive, so the corpus's judge reads them")
         return Panel(fallback.style, content, fluency, {**fallback.names, **names})
     style = PretrainedJudge(STYLE, "AutoModelForSequenceClassification", _sentiment, plain)
     order = [SENTIMENTS.index(name) for name in styles]
-    names["style"] = _signature(style)
+    names["style"] = style.signature
     return Panel(lambda texts: style(texts)[:, order], content, fluency, names)
+
+
+def likelihood_judge(name: str, plain: Callable[[str], str]) -> PretrainedJudge:
+    """Gives a sentence's negative log-likelihood under one of the GPT-2 family, and its length."""
+    return PretrainedJudge(
+        name, "AutoModelForCausalLM", _likelihood, lambda text: f"<|endoftext|>{plain(text)}"
+    )
+
+
+def inference_judge(plain: Callable[[str], str]) -> PretrainedJudge:
+    """Gives the chances that one sentence contradicts the second, entails it, or neither."""
+    architecture = "AutoModelForSequenceClassification"
+    return PretrainedJudge(
+        INFERENCE, architecture, _inference, lambda pair: "\t".join(map(plain, pair))
+    )
+
+
+def _inference(model: Any, tokens: torch.Tensor) -> torch.Tensor:
+    order = [model.config.label2id[name] for name in ("contradiction", "entailment", "neutral")]
+    return model(tokens).logits.softmax(-1)[:, order]
 
 
 def _sentiment(model: Any, tokens: torch.Tensor) -> torch.Tensor:
@@ -106,31 +121,3 @@ def _likelihood(model: Any, tokens: torch.Tensor) -> torch.Tensor:
     losses = torch.nn.functional.cross_entropy(logits, tokens[:, 1:].flatten(), reduction="none")
     total = losses.view(-1, length).sum(1)
     return torch.stack([total, torch.full_like(total, length)], dim=1)
-
-
-def _signature(judge: PretrainedJudge) -> str:
-    return f"{judge.name}@{judge.revision}"
-
-
-def _store(folder: Path) -> Path:
-    path = folder / "sentences.db"
-    with closing(sqlite3.connect(path, timeout=60)) as store:
-        store.execute("CREATE TABLE IF NOT EXISTS sentences (text TEXT PRIMARY KEY, value BLOB)")
-    return path
-
-
-@contextmanager
-def _hub(name: str) -> Iterator[Any]:
-    try:
-        import transformers
-    except ImportError as error:
-        raise DisentextError(
-            "the pretrained judges need transformers; run pip install transformers"
-        ) from error
-    try:
-        yield transformers
-    except OSError as error:
-        raise DisentextError(
-            f"cannot load {name} ({str(error).splitlines()[0]}); fetch it once on a machine with "
-            "a network and point HF_HOME at that cache"
-        ) from error

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 ASPECTS = ("style", "content", "fluency")
+USABLE = 4  # By our rubric, a rewrite is usable if all three of its grades are at least this.
 
 
 class Protocol(NamedTuple):

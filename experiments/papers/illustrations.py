@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from disentext.evaluation.evaluator import draw
+from disentext.evaluation.benchmark import draw
 from disentext.evaluation.selection import balanced_sample, next_style
 from disentext.experiments.papers.results import Results
 from disentext.experiments.papers.table_or_figure import TableOrFigure, method_note

@@ -51,7 +51,9 @@ def agreement(corpus: Corpus, evaluator: Evaluator, path: Path) -> dict[str, Any
     for system, own in rated.items():
         # An output that two systems share was rated twice, but its source still counts once.
         weights = 1 / np.bincount(rows[own])[rows[own]]
-        scores = {"good": good} | {name: values[name] for name in values if name.endswith("joint")}
+        scores = {"good": good} | {
+            name: values[name] for name in values if name.endswith(("joint", "quality"))
+        }
         systems[system] = summarise(
             {name: mean_of(score[own], weights) for name, score in scores.items()},
             [evaluator.directions[row] for row in rows[own]],

@@ -1,6 +1,5 @@
 """Stored runs side by side: their scores, and tests of the differences that count seeds."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -56,12 +55,10 @@ def compare(
     corpus: Corpus,
     first: Sequence[Any],
     second: Sequence[Any],
-    *,
-    pretrained: bool = False,
-    vectors: str | os.PathLike | None = None,
+    **judges: Any,
 ) -> dict[str, Any]:
     """A test of every metric. Each side has outputs, as `score` takes them, for each seed."""
     texts = [[read_outputs(corpus, outputs) for outputs in side] for side in (first, second)]
-    evaluator = build_evaluator(corpus, pretrained=pretrained, vectors=vectors)
+    evaluator = build_evaluator(corpus, **judges)
     a, b = (list(map(evaluator.measures, side)) for side in texts)
     return describe(corpus, evaluator) | compare_methods(a, b, evaluator.directions)

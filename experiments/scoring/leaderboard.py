@@ -11,6 +11,7 @@ from disentext.evaluation.cheats import cheats
 from disentext.evaluation.metrics import METRICS
 from disentext.experiments.reports.evaluation_tables import REFERENCE_ROWS, estimate
 from disentext.experiments.reports.table import Table, write_sections
+from disentext.experiments.scoring import rated
 from disentext.experiments.scoring.agreement import agreement
 from disentext.experiments.scoring.outputs import (
     Outputs,
@@ -25,10 +26,11 @@ from disentext.files import write_text
 log = logging.getLogger(__name__)
 
 RATINGS = "human-ratings/yelp.tsv"
-JOINT = ("joint", "pretrained_joint")
+OVERALL = ("joint", "pretrained_joint", "quality")  # The last that is there ranks the systems.
 FACTORS = ("style", "content", "fluency")
 PANELS = {
     "Ranking": ("acc", "self_bleu", "ref_bleu", "ref_chrf"),
+    "Quality's factors": tuple(f"quality_{name}" for name in FACTORS),
     "The joint score's factors": (*FACTORS, *(f"pretrained_{name}" for name in FACTORS)),
     "IDEL's metrics, and diversity": ("bleu", "gm", "distinct_2", "unique"),
     "DRLST's metrics": ("sta", "cs", "wo", "ppl", "ppl_mean", "gm_drlst"),
@@ -38,7 +40,7 @@ PANELS = {
 def leaderboard(extra: Mapping[str, Outputs], *, pretrained: bool = False) -> dict[str, Any]:
     """Score the published systems, the `extra` ones, the reference rows and the cheats."""
     corpus = open_corpus("yelp")
-    published = download.published_outputs()
+    published: dict[str, Any] = {**download.published_outputs(), **download.later_outputs()}
     if taken := sorted(published.keys() & extra.keys()):
         raise DisentextError(f"{taken[0]} is a published system; give yours another name")
     outputs = {name: read_outputs(corpus, given) for name, given in {**published, **extra}.items()}
@@ -50,6 +52,8 @@ def leaderboard(extra: Mapping[str, Outputs], *, pretrained: bool = False) -> di
         "reference_rows": evaluator.reference_rows(),
         "cheats": {name: evaluator.transfer(texts) for name, texts in tricks.items()},
     }
+    if pretrained:
+        result["reading"] = rated.shares(rated.ours("test"))
     if ratings := download.find(RATINGS):
         result["agreement"] = agreement(corpus, evaluator, ratings)
     else:
@@ -58,7 +62,7 @@ def leaderboard(extra: Mapping[str, Outputs], *, pretrained: bool = False) -> di
 
 
 def tables(result: Mapping[str, Any]) -> list[Table]:
-    joint = [name for name in JOINT if name in result["signatures"]]
+    joint = [name for name in OVERALL if name in result["signatures"]]
 
     def ranked(systems: Mapping[str, Any]) -> dict[str, Any]:
         return dict(sorted(systems.items(), key=lambda item: -item[1][joint[-1]]))
@@ -71,7 +75,9 @@ def tables(result: Mapping[str, Any]) -> list[Table]:
     made: list[Table] = []
     for title, wanted in PANELS.items():
         names = [name for name in wanted if name in result["signatures"]]
-        lead = [] if made else joint
+        if not names:
+            continue
+        lead = [] if made else joint[::-1]
         made.append(
             Table(
                 title,
@@ -83,6 +89,8 @@ def tables(result: Mapping[str, Any]) -> list[Table]:
                 digits={metric.heading: metric.digits for metric in METRICS.values()},
             )
         )
+    if reading := result.get("reading"):
+        made.insert(1, _reading_table(reading))
     if found := result.get("agreement"):
         scales = [*FACTORS, "product"]
         made += [
@@ -109,6 +117,23 @@ def tables(result: Mapping[str, Any]) -> list[Table]:
     return made
 
 
+def _reading_table(reading: Mapping[str, Any]) -> Table:
+    ranked = sorted(reading.items(), key=lambda item: -item[1]["usable"])
+    note = (
+        f"The same {ranked[0][1]['sentences']} test sentences for each system, shuffled, unnamed "
+        "and graded once by a language model. The figures are model-labelled percentages of "
+        "grades of 4 or 5, and a usable rewrite has all three."
+    )
+    rows = [[name, estimate(own, "usable"), *map(own.get, FACTORS)] for name, own in ranked]
+    return Table(
+        "A blind reading",
+        ["system", "usable", *FACTORS],
+        rows,
+        [note],
+        dict.fromkeys(["usable", *FACTORS], 0),
+    )
+
+
 def save(result: Mapping[str, Any], folder: Path, page: Path | None = None) -> None:
     made = tables(result)
     write_sections(folder / "leaderboard.json", result)
@@ -127,11 +152,14 @@ def _introduction(result: Mapping[str, Any]) -> str:
 
 Published systems' rewrites of Yelp's 1,000-line test set, all scored by one evaluator.
 `make leaderboard` writes this page, and a JSON file with every interval and direction.
-[Evaluation](evaluation.md) defines the columns. (P) marks the pretrained judges, ranges are 95%
-bootstrap intervals, and rows in parentheses are yardsticks.
+[Evaluation](evaluation.md) defines the columns. The systems are ranked by
+[quality](quality.md), which underrates good rewrites, so read it beside the blind reading.
+(P) marks the pretrained judges, ranges are 95% bootstrap intervals, and rows in parentheses are
+yardsticks.
 
-- The outputs were collected by Luo et al. (2019). The ratings, from 1 to 5, are by Li et al.'s
-  (2018) crowd workers.
+- DiRR, TSST, NAST, LEWIS and ChatGPT are [as they were released](data.md#sources-and-terms).
+  The other published outputs were collected by Luo et al. (2019). IDEL+ is ours, with seed 0.
+- The ratings in the last two tables, from 1 to 5, are by Li et al.'s (2018) crowd workers.
 - The other judges were trained with seed 0 on: {result["data"]}.
   On dev, the LSTM judge has {judges["lstm"]:.1f}% accuracy and the CNN judge {judges["cnn"]:.1f}%.
 - Hardware: {result["hardware"]}. Signature: `{result["signature"]}`.

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from disentext.evaluation.benchmark import Benchmark
 from disentext.evaluation.bootstrap import number, summarise
 from disentext.evaluation.divergences import divergences
-from disentext.evaluation.evaluator import Benchmark
 from disentext.evaluation.probes import KINDS, content_words, style_probe, word_probe
 from disentext.evaluation.selection import balanced_sample
 

@@ -1,4 +1,4 @@
-"""Score any system's rewrites of a corpus's test set."""
+"""A corpus's evaluator, and a system's rewrites of its test set."""
 
 import logging
 import os
@@ -16,10 +16,11 @@ from disentext.datamodules.sources import load_corpus
 from disentext.datamodules.text.edits import natural
 from disentext.datamodules.text.lines import ended_lines, read_lines
 from disentext.datamodules.vectors import corpus_word2vec
-from disentext.errors import DisentextError
+from disentext.errors import DisentextError, unknown
 from disentext.evaluation.evaluator import Benchmark, Evaluator
 from disentext.evaluation.pretrained import pretrained_panel
-from disentext.files import digest, write_columns
+from disentext.evaluation.quality import MEANINGS, Quality
+from disentext.files import digest
 
 log = logging.getLogger(__name__)
 
@@ -28,37 +29,6 @@ VECTOR_SIZE = 100
 Data = str | os.PathLike | DataConfig | Corpus
 # A file or a list of sentences for each source style, or one of them for the whole test set.
 Outputs = os.PathLike | Sequence[str] | Sequence[os.PathLike | Sequence[str]]
-
-
-def score(
-    data: Data,
-    outputs: Outputs,
-    *,
-    pretrained: bool = False,
-    vectors: str | os.PathLike | None = None,
-    per_sentence: Path | None = None,
-) -> dict[str, Any]:
-    """Every metric of one system, with intervals, directions, signatures and reference rows.
-
-    Args:
-        data: What `--data` takes, or a `DataConfig`.
-        outputs: The rewrites, tokenised or not: a list of sentences in the test set's order, or
-            one such list for each source style. A `Path` can stand for any list.
-        pretrained: Add the pretrained judges' scores.
-        vectors: A GloVe file for CS, in place of word2vec trained on the corpus.
-        per_sentence: Where to save each rewrite's own scores, as CSV.
-    """
-    corpus = open_corpus(data)
-    texts = read_outputs(corpus, outputs)
-    evaluator = build_evaluator(corpus, pretrained=pretrained, vectors=vectors)
-    scores = evaluator.transfer(texts)
-    if per_sentence:
-        write_columns(per_sentence, evaluator.per_sentence(texts))
-    if scores["empty"]:
-        log.warning("%d of the outputs are empty, and count as failures", scores["empty"])
-    if scores["content"] < 3:
-        log.warning("The outputs share almost nothing with their sources: are they in order?")
-    return describe(corpus, evaluator) | scores | {"reference_rows": evaluator.reference_rows()}
 
 
 def open_corpus(data: Data) -> Corpus:
@@ -80,7 +50,11 @@ def describe(corpus: Corpus, evaluator: Evaluator) -> dict[str, Any]:
 
 
 def build_evaluator(
-    corpus: Corpus, *, pretrained: bool = False, vectors: str | os.PathLike | None = None
+    corpus: Corpus,
+    *,
+    pretrained: bool = False,
+    vectors: str | os.PathLike | None = None,
+    meaning: str | None = None,
 ) -> Evaluator:
     words = corpus.vocabulary.words
     if vectors is None:
@@ -109,6 +83,8 @@ def build_evaluator(
             leaky_fingerprint=corpus.leaky_fingerprint,
         )
     )
+    if meaning not in (None, *MEANINGS):
+        raise unknown("meaning", str(meaning), MEANINGS)
     if pretrained:
 
         def plain(text: str) -> str:
@@ -117,6 +93,10 @@ def build_evaluator(
 
         panel = pretrained_panel(corpus.styles, plain, evaluator.joint[""].panel)
         evaluator.add_panel("pretrained_", panel)
+        ignored = evaluator.data.style_words | evaluator.data.stop_words
+        evaluator.add_quality(Quality(panel, plain, ignored, meaning or corpus.meaning))
+    elif meaning:
+        log.warning("The meaning matters only to quality, which needs --pretrained")
     return evaluator
 
 

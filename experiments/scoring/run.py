@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from disentext.evaluation.benchmark import draw
 from disentext.evaluation.curve import LEVEL, self_bleu_at
-from disentext.evaluation.evaluator import draw
 from disentext.experiments.reports.evaluation_tables import reference_label
 from disentext.experiments.reports.figures import SUFFIXES, Plot, Series
 from disentext.experiments.reports.strength_curves import curve_series, curves_plot
@@ -33,6 +33,7 @@ def evaluate_run(
     strengths: Sequence[float] = (),
     pretrained: bool = False,
     vectors: str | os.PathLike | None = None,
+    meaning: str | None = None,
 ) -> dict[str, Any]:
     """Write and return `run`/evaluation.json. The sentences go to `run`/outputs.
 
@@ -44,7 +45,7 @@ def evaluate_run(
     model = TrainedModel.load(run)
     folder = model.run.path
     corpus = model.corpus()
-    evaluator = build_evaluator(corpus, pretrained=pretrained, vectors=vectors)
+    evaluator = build_evaluator(corpus, pretrained=pretrained, vectors=vectors, meaning=meaning)
     data, targets = evaluator.data, evaluator.targets.tolist()
     log.info("Evaluating %s on %d test sentences", folder, len(targets))
     if long := [i for i, text in enumerate(data.sources, 1) if len(text.split()) > MAX_SENTENCE]:

@@ -147,3 +147,23 @@ def test_real_amazon_and_captions(real):
     assert amazon["splits"]["test"]["styles"] == {"negative": 500, "positive": 500}
     assert amazon["overlap"]["test in train"] == 0
     assert len(describe(DataConfig("personality", all_traits=True))["styles"]) == 215
+
+
+def test_paradetox_shows_no_pair_to_training(data_dir, monkeypatch, caplog):
+    monkeypatch.setattr("disentext.datamodules.corpora.paradetox.HELD_OUT", 4)
+    names = [a + b for a in "abcde" for b in "vwxyz"]
+    rows = [f'darn {name}\tthe {name}\t"a ""{name}"""\t' for name in names]
+    (data_dir / "paradetox").mkdir(parents=True)
+    (data_dir / "paradetox/paradetox.tsv").write_text(
+        "\n".join(["toxic\tn1\tn2\tn3", *rows, rows[0]])
+    )
+    corpus = load_corpus(DataConfig("paradetox"))
+    texts = [text for split in (corpus.train, corpus.dev, corpus.test) for text in split.texts()]
+    assert sorted(text.split()[1] for text in texts) == names
+    assert [own[0] for own in corpus.test.references] == [
+        t.replace("darn", "the") for t in texts[-4:]
+    ]
+    assert (corpus.styles, corpus.meaning) == (
+        ("neutral", "toxic"),
+        "kept",
+    ) and "offensive" in caplog.text

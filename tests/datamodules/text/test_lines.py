@@ -44,7 +44,10 @@ def test_only_real_newlines_split(tmp_path):
         ("cp1250", "Jedzenie było świetne i obsługa miła."),
         ("mac-roman", "The café wasn’t “great” — sorry."),
         ("cp1251", "Еда была очень вкусная, а официант вежливый."),
-        ("shift-jis", "この店の料理はとても美味しくて、店員さんも親切でした。また行きたいと思います。"),
+        (
+            "shift-jis",
+            "この店の料理はとても美味しくて、店員さんも親切でした。また行きたいと思います。",
+        ),
     ],
 )
 def test_other_code_pages(tmp_path, encoding, line):

@@ -5,7 +5,7 @@ import pytest
 
 from disentext.datamodules import download
 from disentext.errors import DisentextError
-from disentext.experiments.scoring import leaderboard
+from disentext.experiments.scoring import leaderboard, validity
 from disentext.experiments.scoring.agreement import agreement
 
 ROOT = Path(__file__).parents[3]
@@ -39,6 +39,7 @@ def test_each_rating_meets_its_own_output(corpus, toy_evaluator, ratings, write_
 def test_the_command(cli, corpus, perfect, ratings, write_lines, tmp_path, monkeypatch):
     monkeypatch.setattr(leaderboard, "open_corpus", lambda _: corpus)
     monkeypatch.setattr(download, "published_outputs", lambda: {"old": corpus.test.texts()})
+    monkeypatch.setattr(download, "later_outputs", dict)
     monkeypatch.setattr(download, "find", lambda _: ratings)
     mine = write_lines("mine", perfect)
     assert cli("leaderboard", "--system", "mine", mine, "--out", tmp_path)[0] == 0
@@ -52,3 +53,5 @@ def test_the_command(cli, corpus, perfect, ratings, write_lines, tmp_path, monke
 def test_the_docs_show_the_committed_results(tmp_path):
     leaderboard.save(json.loads((ROOT / "results" / "leaderboard.json").read_text()), tmp_path)
     assert (tmp_path / "leaderboard.md").read_text() == (ROOT / "docs/leaderboard.md").read_text()
+    validity.save(json.loads((ROOT / "results" / "validity.json").read_text()), tmp_path)
+    assert (tmp_path / "validity.md").read_text() == (ROOT / "results/validity.md").read_text()

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from disentext.datamodules.download import published_outputs
+from disentext.datamodules.download import later_outputs, published_outputs
 from disentext.datamodules.text import edits
 from disentext.errors import DisentextError
 from disentext.evaluation.bleu import bleu, bleu_counts
@@ -152,3 +152,16 @@ def test_the_bleu_pool_holds_no_test_sentence(all_of_dev, toy_evaluator):
     name, pool = leaky._pool()
     assert len(pool) >= len(data.dev) and set(pool).isdisjoint(data.sources)
     assert name == ("train-without-test" if all_of_dev else "dev-without-test")
+
+
+def test_the_later_systems_line_up_with_their_sources(real):
+    corpus = open_corpus("yelp")
+    sources = [set(text.split()) for text in corpus.test.texts()]
+    for name, parts in later_outputs().items():
+        outputs = read_outputs(corpus, parts)
+        kept = [
+            len(own & set(text.split())) / len(own)
+            for own, text in zip(sources, outputs, strict=True)
+        ]
+        assert min(sum(kept[i : i + 25]) for i in range(0, 1000, 25)) > 9, name
+        assert [i for i, text in enumerate(outputs) if not text] == [878] * (name == "ChatGPT")

@@ -5,7 +5,7 @@ import pytest
 
 import disentext
 from disentext.experiments.scoring.leakage import examine_codes
-from disentext.experiments.scoring.outputs import score
+from disentext.experiments.scoring.score import score
 
 
 def test_a_run_is_scored_as_its_outputs_would_be(cli, tmp_path):

@@ -1,0 +1,38 @@
+"""What a judge has said of each text, kept in the cache so that it is asked only once."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+
+from disentext.files import cached, using_cache
+
+_FIND = "SELECT value FROM sentences WHERE text = ?"
+
+
+class Verdicts:
+    def __init__(self, key: str) -> None:
+        """`key` must cover everything but the text that a verdict depends on."""
+        self.file = cached(
+            "pretrained", key, lambda _: None, lambda folder: folder / "sentences.db"
+        )
+        with self._open() as store:
+            store.execute(
+                "CREATE TABLE IF NOT EXISTS sentences (text TEXT PRIMARY KEY, value BLOB)"
+            )
+
+    def missing(self, texts: Sequence[str]) -> list[str]:
+        with self._open() as store:
+            return [t for t in dict.fromkeys(texts) if not store.execute(_FIND, [t]).fetchone()]
+
+    def add(self, verdicts: Iterable[tuple[str, bytes]]) -> None:
+        with self._open() as store, store:
+            store.executemany("INSERT OR IGNORE INTO sentences VALUES (?, ?)", verdicts)
+
+    def of(self, texts: Sequence[str]) -> list[bytes]:
+        with self._open() as store:
+            return [store.execute(_FIND, [text]).fetchone()[0] for text in texts]
+
+    @contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        with using_cache(sqlite3.Error), closing(sqlite3.connect(self.file, timeout=60)) as store:
+            yield store

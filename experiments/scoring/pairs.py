@@ -1,0 +1,83 @@
+"""A table of sources, their rewrites and their target styles, in any format of a corpus's."""
+
+import logging
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from disentext.datamodules.config import DataConfig
+from disentext.datamodules.readers.columns import label_of
+from disentext.datamodules.readers.own import read_tables
+from disentext.datamodules.rows import Notes, style_key
+from disentext.errors import DisentextError, unknown
+from disentext.evaluation.quality import Numbers
+
+log = logging.getLogger(__name__)
+
+COLUMNS = ("source", "output", "target")
+
+
+@dataclass
+class Pairs:
+    sources: list[str]
+    outputs: list[str]
+    targets: list[str]  # The names of styles.
+    references: list[list[str]]
+    places: list[str]  # For messages.
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """Every column whose name begins with `reference` holds human rewrites."""
+        pairs, notes = cls([], [], [], [], []), Notes()
+        config = DataConfig(str(path), text_column="source", label_column="target")
+        for table in read_tables(path, config, notes):
+            for number, record in table.records:
+                where = f"{table.name}, {table.unit} {number}"
+                if absent := [name for name in COLUMNS if name not in record]:
+                    raise DisentextError(
+                        f"{where}: there is no column {absent[0]!r}; the table needs a header with "
+                        f"{', '.join(COLUMNS)}"
+                    )
+                source, output = (_text(record[name], where) for name in COLUMNS[:2])
+                if not any(map(str.isprintable, source.split())):
+                    raise DisentextError(f"{where}: the source is empty")
+                cells = (cell for name, cell in record.items() if name.startswith("reference"))
+                given = (
+                    text for cell in cells for text in (cell if isinstance(cell, list) else [cell])
+                )
+                pairs.sources.append(source)
+                pairs.outputs.append(output)
+                pairs.targets.append(label_of(record["target"]))
+                pairs.references.append([t for cell in given if (t := _text(cell, where)).strip()])
+                pairs.places.append(where)
+        if not pairs.sources:
+            raise DisentextError(f"{path} has no rows of data")
+        for line in notes.lines():
+            log.warning("%s", line)
+        return pairs
+
+    def labels(self, styles: tuple[str, ...]) -> np.ndarray:
+        keys = {style_key(style): label for label, style in enumerate(styles)}
+        for target, where in zip(self.targets, self.places, strict=True):
+            if style_key(target) not in keys:
+                raise DisentextError(
+                    f"{where}: {unknown('style', target, styles)}; or use another --data"
+                )
+        return np.array([keys[style_key(target)] for target in self.targets])
+
+    def numbers(self) -> Numbers:
+        """Those of each source and output. Tokens make all numbers alike."""
+        return [(_numbers(a), _numbers(b)) for a, b in zip(self.sources, self.outputs, strict=True)]
+
+
+def _text(cell: Any, where: str) -> str:
+    if isinstance(cell, list | dict | bytes):
+        raise DisentextError(f"{where}: a cell holds a {type(cell).__name__}, not one text")
+    return "" if cell is None else str(cell)
+
+
+def _numbers(text: str) -> set[str]:
+    return {found.replace(",", "") for found in re.findall(r"\d+(?:[.,]\d+)*", text)}
