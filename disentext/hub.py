@@ -31,19 +31,31 @@ def loading(name: str) -> Iterator[Any]:
         ) from error
 
 
-def revision(name: str) -> str:
-    """The start of the model's commit or, for a folder, a digest of its files' sizes and times."""
+def commit(name: str) -> str | None:
+    """That of a model on the hub, whose cache names a folder after it. Your folder has none."""
     with loading(name) as transformers:
         folder = Path(transformers.utils.cached_file(name, "config.json")).parent
-    if Path(name).is_dir():
-        files = sorted(folder.iterdir())
-        return digest([(f.name, f.stat().st_size, f.stat().st_mtime) for f in files])[:8]
-    return folder.name[:8]  # The hub's cache names a model's folder after its commit.
+    return None if Path(name).is_dir() else folder.name
 
 
-def load_tokenizer(name: str) -> Any:
+def revision(name: str) -> str:
+    """The start of the model's commit or, for a folder, a digest of its files' sizes and times."""
+    if found := commit(name):
+        return found[:8]
+    files = sorted(Path(name).iterdir())
+    return digest([(file.name, file.stat().st_size, file.stat().st_mtime) for file in files])[:8]
+
+
+def fetch(name: str) -> None:
+    """Put a model's settings, tokeniser and weights in the cache."""
+    patterns = ["*.json", "*.jinja", "*.txt", "*.model", "*.safetensors"]
+    with loading(name):
+        optional("huggingface_hub").snapshot_download(name, allow_patterns=patterns)
+
+
+def load_tokenizer(name: str, **options: Any) -> Any:
     with loading(name) as transformers:
-        return transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        return transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False, **options)
 
 
 def load_model(name: str, architecture: str, **options: Any) -> Any:

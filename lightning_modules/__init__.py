@@ -16,6 +16,7 @@ from disentext.lightning_modules.idel_ablations import (
     VAEStyle,
 )
 from disentext.lightning_modules.idel_plus import IDELPlus
+from disentext.lightning_modules.prompt import Prompt
 
 __all__ = [
     "ARAE",
@@ -30,6 +31,7 @@ __all__ = [
     "IDELPlus",
     "IDELStar",
     "MultiDecoder",
+    "Prompt",
     "StyleEmbedding",
     "VAEContent",
     "VAEStyle",

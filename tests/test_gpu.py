@@ -10,10 +10,11 @@ import torch
 
 import disentext
 from disentext import devices
-from disentext.experiments.config import methods, resolve
+from disentext.experiments.config import resolve
 from disentext.experiments.training.fit import train
 from disentext.files import read_json, write_json
 from disentext.signals import Stopped
+from tests.support.presets import LEARNT
 
 pytestmark = pytest.mark.gpu
 
@@ -24,7 +25,7 @@ def gpu():
 
 
 @pytest.mark.parametrize("precision", ["32", "bf16"])
-@pytest.mark.parametrize("method", methods())
+@pytest.mark.parametrize("method", LEARNT)
 def test_it_learns_on_a_gpu(method, precision, tmp_path):
     if precision == "bf16" and not torch.cuda.is_bf16_supported(False):
         pytest.skip("this GPU has no bf16")

@@ -24,7 +24,7 @@ def source(config: DataConfig) -> Source:
 
     def rows(notes: Notes) -> Iterator[Row]:
         notes.remarks.append("this corpus holds offensive text, and a model of it can write some")
-        for place, (toxic, rewrites) in enumerate(_pairs(path)):
+        for place, (toxic, rewrites) in enumerate(pairs(path)):
             if place < HELD_OUT:  # Only the way from toxic to neutral is tested.
                 yield Row("test", "toxic", toxic)
             else:
@@ -38,13 +38,13 @@ def source(config: DataConfig) -> Source:
         "ParaDetox" if is_published(path, pins.PARADETOX) else "ParaDetox stand-in",
         [git_blob_id(path), HELD_OUT],
         rows,
-        lambda: [rewrites for _, rewrites in _pairs(path)[:HELD_OUT]],
+        lambda: [rewrites for _, rewrites in pairs(path)[:HELD_OUT]],
         clean_dev=True,
         max_length=30,
     )
 
 
-def _pairs(path: Path) -> list[tuple[str, list[str]]]:
+def pairs(path: Path) -> list[tuple[str, list[str]]]:
     """Each distinct toxic sentence with all its rewrites, tokenised, in a fixed random order."""
     _, *table = csv.reader((f"{line}\n" for line in read_lines(path)), delimiter="\t")
     rewrites: dict[str, list[str]] = {}

@@ -51,11 +51,12 @@ def _add_table(parser: argparse.ArgumentParser, profile_help: str) -> None:
 def _tables(args: argparse.Namespace) -> "tuple[Wanted, Wanted]":
     """Each table with each of its corpora: whole, and with only the rows of `--methods`."""
     from disentext.experiments.papers.reproduce import outside_rows
-    from disentext.experiments.papers.tables import COMPANIONS, TABLES
+    from disentext.experiments.papers.tables import COMPANIONS, ON_REQUEST, TABLES
 
     if args.table not in (*TABLES, "all"):
         raise unknown("table", args.table, [*TABLES, "all"])
-    names = TABLES if args.table == "all" else [args.table, *COMPANIONS.get(args.table, ())]
+    every = [name for name in TABLES if name not in ON_REQUEST]
+    names = every if args.table == "all" else [args.table, *COMPANIONS.get(args.table, ())]
     specs = [TABLES[name] for name in names]
     outside = outside_rows(args.methods or ())
     specs = [spec.with_rows(outside) for spec in specs]

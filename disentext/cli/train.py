@@ -23,6 +23,12 @@ def register(commands: Any) -> None:
         "--data", help="yelp (the default), amazon, personality, paradetox, toy, or a path"
     )
     add_reading(parser)
+    parser.add_argument(
+        "--examples",
+        type=Path,
+        metavar="PAIRS.csv",
+        help="for prompt: a table of source, output and target",
+    )
     parser.add_argument("--profile", help=PROFILE_HELP)
     parser.add_argument("--seed", type=int, help="default: 0")
     parser.add_argument("--out", type=Path, help="default: runs/DATA/PROFILE/METHOD/seed-N")
@@ -75,6 +81,7 @@ def run(args: argparse.Namespace) -> None:
         "profile": args.profile,
         "seed": args.seed,
         "data.source": args.data,
+        "loss.examples": args.examples and _examples(args.examples),
         **{f"data.{name}": value for name, value in data_flags(args).items()},
     }
     config = resolve(
@@ -85,6 +92,14 @@ def run(args: argparse.Namespace) -> None:
     out = args.out or _agent_folder() or default_folder(config)
     train(config, out, devices=args.devices, nodes=args.nodes)
     rank_zero_only(print)(out)
+
+
+def _examples(path: Path) -> list[list[str]]:
+    """They go into the run's settings, so that it needs the file no longer."""
+    from disentext.experiments.scoring.pairs import Pairs
+
+    pairs = Pairs.read(path)
+    return list(map(list, zip(pairs.sources, pairs.outputs, pairs.targets, strict=True)))
 
 
 def _agent_folder() -> Path | None:

@@ -49,15 +49,22 @@ class ServedChat:
         self.client = self.openai.OpenAI(base_url=url, api_key=key, max_retries=RETRIES)
 
     def __call__(self, messages: Messages, limit: int) -> str:
+        return next(iter(self.sample(messages, limit, 1, 0)), "")
+
+    def sample(self, messages: Messages, limit: int, count: int, temperature: float) -> list[str]:
+        """`count` answers, or fewer from a server that gives only one."""
         try:
             answer = self.client.chat.completions.create(
-                model=self.model, messages=messages, max_tokens=limit, temperature=0
+                model=self.model,
+                messages=messages,
+                max_tokens=limit,
+                temperature=temperature,
+                n=count,
             )
         except self.openai.OpenAIError as error:
             cause = " ".join(str(error).split())
             raise DisentextError(
-                f"the server did not answer for {self.model} ({cause:.200}); the answers so far "
-                "are kept, so run the command again when it does"
+                f"the server did not answer for {self.model} ({cause:.200}); run the command again "
+                "when it does"
             ) from error
-        choices = getattr(answer, "choices", None)
-        return (choices[0].message.content or "") if choices else ""
+        return [choice.message.content or "" for choice in getattr(answer, "choices", None) or ()]

@@ -6,6 +6,7 @@ Compute nodes often have no network, and many jobs should not each wait for the 
 from collections.abc import Iterable
 from dataclasses import astuple
 
+from disentext import hub
 from disentext.datamodules.corpus import Corpus
 from disentext.datamodules.download import glove_file
 from disentext.datamodules.sources import load_corpus
@@ -26,6 +27,9 @@ def prepare(configs: Iterable[RunConfig], *, evaluate: bool, pretrained: bool = 
                 if pretrained:  # Such a judge fetches its weights when it first reads a sentence.
                     evaluator.measures(evaluator.data.sources)
         config.cls.lexicon(corpora[key])
+        for name, commit in config.cls.pretrained(config.loss).items():
+            if commit:
+                hub.fetch(name)
         if config.model.vectors == "glove":
             glove_file()
         elif config.model.vectors == "word2vec":

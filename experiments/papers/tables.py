@@ -264,6 +264,8 @@ _ALL: list[TableOrFigure] = [
         DEFAULTS,
         DEFAULTS_NOTE,
     ),
+    ScoreTable("prompt", "Prompt and rerank", YELP, _methods("prompt"), DEFAULTS, DEFAULTS_NOTE),
 ]
 TABLES = {item.name: item for item in _ALL}
+ON_REQUEST = ("prompt",)  # No part of `all`, since they need a pretrained model.
 COMPANIONS = {"table1": ("table1-curves",)}  # Made whenever that table is.

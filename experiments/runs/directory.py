@@ -92,6 +92,7 @@ class Run:
             data.get("longest", data["max_length"]),
             frozenset(words["stop_words"]),
             frozenset(words["style_words"]),
+            self.record.get("pretrained", {}),
         )
 
     @property
@@ -142,6 +143,7 @@ class Run:
             "commit": _commit(),
             "title": config.require_preset().title,
             "config": config.to_dict(),
+            "pretrained": blueprint.pretrained,
             "data": {
                 "name": corpus.name,
                 "description": corpus.description,

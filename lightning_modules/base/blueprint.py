@@ -34,6 +34,7 @@ class Blueprint:
     longest: int  # ...and the longest had this many.
     stop_words: frozenset[str] = field(default_factory=frozenset)
     style_words: frozenset[str] = field(default_factory=frozenset)
+    pretrained: dict[str, str | None] = field(default_factory=dict)  # Each model's commit, by name.
 
     @property
     def words(self) -> Sequence[str]:
@@ -68,6 +69,7 @@ class Blueprint:
             "longest": self.longest,
             "stop_words": sorted(self.stop_words),
             "style_words": sorted(self.style_words),
+            "pretrained": self.pretrained,
         }
 
     @classmethod

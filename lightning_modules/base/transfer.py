@@ -74,6 +74,7 @@ class TransferModule(Trainable):
         cls.check_styles(method, corpus.styles)
         text = corpus.styles, corpus.tokenizer, corpus.vocabulary, corpus.max_length, corpus.longest
         blueprint = Blueprint(method, seed, model, train, *text, *cls.lexicon(corpus))
+        blueprint.pretrained = cls.pretrained(loss)
         vectors = word_vectors(model, corpus)
         with torch.random.fork_rng(devices=[]), torch.no_grad():
             torch.default_generator.manual_seed(seed)
@@ -95,6 +96,11 @@ class TransferModule(Trainable):
     def lexicon(cls, corpus: Corpus) -> tuple[frozenset[str], frozenset[str]]:
         """The stop words and style words for the blueprint. Finding them may need a download."""
         return frozenset(), frozenset()
+
+    @classmethod
+    def pretrained(cls, loss: Options) -> dict[str, str | None]:
+        """The pretrained models that it uses, by name, with the commits that a run keeps to."""
+        return {}
 
     def build_networks(self) -> None:
         blueprint, model = self.blueprint, self.blueprint.model
@@ -154,6 +160,16 @@ class TransferModule(Trainable):
             there = torch.cdist(own, means).argmin(1) == torch.cdist(goal, means).argmin(1)
             goal = own.lerp(goal, torch.where(there, min(strength, 1.0), float(strength))[:, None])
         return self.rewrite(batch, goal, decoding)
+
+    def restyle_texts(
+        self, texts: Sequence[str], batch: Batch, goal: Tensor, strength: float, decoding: Decoding
+    ) -> list[str]:
+        """The same as tokenised text. A method that is not bound to the vocabulary overrides it."""
+        written = self.restyle(batch, goal, strength, decoding)
+        return list(map(self.blueprint.vocabulary.text, written, texts))
+
+    def generate_texts(self, style: Tensor, decoding: Decoding) -> list[str]:
+        return list(map(self.blueprint.vocabulary.text, self.generate(style, decoding)))
 
     def batch_of(self, sentences: Sequence[Sequence[int]]) -> Batch:
         return Batch.of(sentences, tokens=self.tokens).to(self.device)

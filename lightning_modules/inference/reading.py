@@ -36,7 +36,7 @@ class RawLine:
         self.sentences, self.unread = [], []
         for sentence in read_sentences(text, self.tokenizer):
             words = (t for t in self._seen(sentence) if t in self.known and t not in NUMBER_TOKENS)
-            if any(map(str.isalpha, "".join(words))):
+            if any(map(str.isalpha, "".join(sentence.tokens if blueprint.pretrained else words))):
                 self.sentences.append(sentence)
             elif any(map(str.isalpha, "".join(sentence.tokens))):
                 self.unread.append(" ".join(sentence.tokens))
@@ -90,7 +90,8 @@ def read_chunks(
         raise
     if chunk:
         yield chunk
-    remarks.tell()
+    if not blueprint.pretrained:  # Such a model is not bound to its corpus's words and lengths.
+        remarks.tell()
 
 
 class _Remarks:

@@ -110,10 +110,10 @@ class Rewriter:
         with evaluating(self.module):
             size = _batch_size(BATCH_TOKENS, decoding)
             for rows, batch in self._batches(texts, size, longest=MAX_SENTENCE):
-                written = self.module.restyle(batch, self._tensor(goals[rows]), strength, decoding)
-                for row, ids in zip(rows, written, strict=True):
-                    if texts[row].strip():
-                        results[row] = self.vocabulary.text(ids, texts[row])
+                own, goal = [texts[row] for row in rows], self._tensor(goals[rows])
+                written = self.module.restyle_texts(own, batch, goal, strength, decoding)
+                for row, text in zip(rows, written, strict=True):
+                    results[row] = text if texts[row].strip() else ""
         return results
 
     def sample(
@@ -124,9 +124,11 @@ class Rewriter:
         size = _batch_size(CHUNK, decoding)
         with seeded(seed), evaluating(self.module):
             parts = [
-                self.module.generate(part, decoding) for part in styles.split(size) if len(part)
+                self.module.generate_texts(part, decoding)
+                for part in styles.split(size)
+                if len(part)
             ]
-        return [self.vocabulary.text(ids) for part in parts for ids in part]
+        return [text for part in parts for text in part]
 
     def write(
         self, style: np.ndarray, content: np.ndarray, decoding: Decoding = GREEDY

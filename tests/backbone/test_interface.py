@@ -19,10 +19,10 @@ from disentext.backbone.noise import corrupt, swap_words
 from disentext.backbone.rnn.softmax import ExactSoftmax
 from disentext.backbone.swaps import MarkedSwaps
 from disentext.backbone.tokens import Tokens
-from disentext.experiments.config import methods
 from disentext.lightning_modules.drg.markers import find_markers, mark
 from disentext.lightning_modules.idel_plus.cuts import Cuts
 from tests.support.modules import ready
+from tests.support.presets import LEARNT
 
 WIDTH = 12  # Unlike any size in the presets.
 SUBWORDS = Tokens(continuations=frozenset({20, 21}))
@@ -94,7 +94,7 @@ class Renumbered:
         self.train.tokens = new[corpus.train.tokens]
 
 
-@pytest.mark.parametrize("method", methods())
+@pytest.mark.parametrize("method", LEARNT)
 def test_another_backbone_with_subwords_fits_and_no_loss_depends_on_the_ids(
     method, build, batch, corpus, monkeypatch
 ):

@@ -5,6 +5,7 @@ import pytest
 from disentext.errors import DisentextError
 from disentext.experiments.config import PROFILES, RunConfig, methods, resolve
 from disentext.experiments.settings import parse_overrides
+from tests.support.presets import LEARNT
 
 SHORT = {"method": "idel", "data": "toy", "profile": "smoke", "train.max_steps": 6}
 SHORT |= {"train.dev_size": 20, "train.log_every": 2}
@@ -16,7 +17,7 @@ def test_the_default_profile_follows_the_device(gpu, profile, gpus):
     assert resolve({}).profile == profile
 
 
-@pytest.mark.parametrize("method", methods())
+@pytest.mark.parametrize("method", LEARNT)
 def test_the_gpu_profile_is_the_cpu_recipe_larger_and_longer(method):
     cpu, gpu = (resolve({"method": method, "profile": name}) for name in ("cpu", "gpu"))
     assert gpu.loss == cpu.loss and gpu.model.vectors == "word2vec"

@@ -10,9 +10,10 @@ import disentext
 from benchmarks import baseline
 from disentext.backbone.batch import Batch
 from disentext.datamodules.batching import take
-from disentext.experiments.config import method_class, methods
+from disentext.experiments.config import method_class
 from disentext.experiments.runs.loading import TrainedModel
 from disentext.lightning_modules.inference.rewriter import seeded
+from tests.support.presets import LEARNT
 
 # These ablations lack what puts the style in its code: they need only learn to reconstruct.
 ENTANGLED = {"vae", "vae-content"}
@@ -37,7 +38,7 @@ def weights(module):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", methods())
+@pytest.mark.parametrize("method", LEARNT)
 def test_it_learns_the_toy_corpus(method, corpus, smoke_run):
     model = disentext.load(smoke_run(method))
     texts, labels = corpus.test.texts()[:150], corpus.test.labels[:150]
@@ -73,7 +74,7 @@ def test_generation_draws_from_where_the_training_codes_lie(corpus, tmp_path):
     assert drawn.mean(0) == pytest.approx(codes.mean(0), abs=0.1)
 
 
-@pytest.mark.parametrize("method", methods())
+@pytest.mark.parametrize("method", LEARNT)
 def test_each_optimiser_changes_only_its_own_weights(method, build, batch):
     module = build(method)
     names = {weight: name for name, weight in module.named_parameters() if weight.requires_grad}
@@ -93,14 +94,14 @@ def test_each_optimiser_changes_only_its_own_weights(method, build, batch):
     assert used == set(owned)
 
 
-@pytest.mark.parametrize("method", methods())
+@pytest.mark.parametrize("method", LEARNT)
 def test_a_step_runs_at_the_papers_sizes(method, build, corpus):
     module = build(method, "paper")
     terms = module.training_step(take(corpus.train, np.array([0, 1, 5998, 5999])), 0)
     assert all(term.isfinite() for term in terms.values())
 
 
-@pytest.mark.parametrize("method", methods())
+@pytest.mark.parametrize("method", LEARNT)
 def test_steps_run_in_bf16_and_on_a_single_sentence(method, build, batch):
     module = build(method)
     with torch.autocast("cpu", torch.bfloat16):
@@ -108,7 +109,7 @@ def test_steps_run_in_bf16_and_on_a_single_sentence(method, build, batch):
     assert module.training_step(Batch.of([[7]]), 0)["loss"].isfinite()
 
 
-@pytest.mark.parametrize("method", methods())
+@pytest.mark.parametrize("method", LEARNT)
 def test_a_sentence_has_the_same_codes_alone_and_padded(method, build, batch):
     module, row = build(method).eval(), int(batch.lengths.argmin())
     alone = module.encode(Batch.of([batch.sentences()[row]]))
@@ -167,7 +168,7 @@ def chinese(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("method", methods())
+@pytest.mark.parametrize("method", LEARNT)
 def test_three_styles_in_another_language(method, chinese, tmp_path):
     settings = {"train.max_steps": 3, "train.validations": 1}
     options = {"method": method, "profile": "smoke", "out": tmp_path / "run", "settings": settings}

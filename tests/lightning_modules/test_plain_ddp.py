@@ -8,8 +8,8 @@ import pytest
 import pytorch_lightning as pl
 import torch
 
-from disentext.experiments.config import methods
 from disentext.files import cached
+from tests.support.presets import LEARNT
 
 pytestmark = pytest.mark.slow
 
@@ -28,7 +28,7 @@ def train_pair(forks, little, root):
 
     def rank(number):
         os.environ.update(LOCAL_RANK=str(number), MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port))
-        for method in methods():
+        for method in LEARNT:
             (model, data), seen = little(method), Rows()
             trainer = pl.Trainer(
                 accelerator="cpu",
@@ -57,7 +57,7 @@ def pair(forks, little):
     return cached("tests", "plain-ddp", partial(train_pair, forks, little), lambda root: root)
 
 
-@pytest.mark.parametrize("method", methods())
+@pytest.mark.parametrize("method", LEARNT)
 def test_replicas_stay_equal_and_score_as_one_process_does(method, pair, little, trainer):
     first, second = (torch.load(pair / f"{method}-{rank}.pt") for rank in (0, 1))
     assert sorted(first["rows"][:32] + second["rows"][:32]) == list(range(64))

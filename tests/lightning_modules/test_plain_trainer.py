@@ -20,11 +20,11 @@ import disentext
 from disentext import DisentextError
 from disentext.callbacks import BetaAnnealing, DivergenceLogging, KLAnnealing
 from disentext.datamodules import ToyDataModule
-from disentext.experiments.config import methods
 from disentext.lightning_modules import DRLST, IDEL
 from disentext.lightning_modules.idel import IDELOptions
+from tests.support.presets import LEARNT
 
-every_preset = pytest.mark.parametrize("method", methods())
+every_preset = pytest.mark.parametrize("method", LEARNT)
 DIVERGENCES = {f"dev/{c}_{d}" for c in ("style", "content") for d in ("mad", "ed", "wd", "mmd")}
 RAW = ["The soup was awful.", "Our waiter was very rude on Monday."]
 BARE = {"limit_val_batches": 0, "enable_checkpointing": False}

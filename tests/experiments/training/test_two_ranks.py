@@ -14,19 +14,19 @@ import pytorch_lightning as pl
 import torch
 
 from disentext.errors import DisentextError
-from disentext.experiments.config import methods
 from disentext.experiments.runs.directory import Run
 from disentext.experiments.training import calibration
 from disentext.experiments.training.fit import train
 from disentext.experiments.training.trainer import make_trainer
 from disentext.files import cached, write_json
 from disentext.lightning_modules.labelled import LabelledModule
+from tests.support.presets import LEARNT
 
 pytestmark = pytest.mark.slow
 
 # Each rank gets a dev batch of another size. With 31 sentences, one rank gets none.
 ODD = {"train.max_steps": 8, "train.validations": 1, "train.dev_size": 251}
-CASES = {method: (method, ODD) for method in methods()}
+CASES = {method: (method, ODD) for method in LEARNT}
 CASES["idle-rank"] = "idel", ODD | {"train.dev_size": 31}
 
 
