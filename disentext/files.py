@@ -161,10 +161,10 @@ def cached(kind: str, key: str, build: Callable[[Path], None], load: Callable[[P
 
 
 @contextmanager
-def using_cache(*errors: type[Exception]) -> Iterator[None]:
+def using_cache(also: type[Exception] = OSError) -> Iterator[None]:
     try:
         yield
-    except (OSError, *errors) as error:
+    except (OSError, also) as error:
         cause = getattr(error, "strerror", None) or error
         raise DisentextError(
             f"cannot use the cache {cache_dir()} ({cause}); make room, or set DISENTEXT_CACHE"

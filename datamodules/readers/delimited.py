@@ -29,7 +29,7 @@ def read(path: Path, config: DataConfig, notes: Notes) -> Iterator[Table]:
 
 
 def _sniff(path: Path, sample: list[str], config: DataConfig) -> str:
-    """Sentences mislead the sniffer, so it sees the header if there is one, and no quoted text."""
+    """Sentences and titles mislead the sniffer: it sees the header or later rows, unquoted."""
     text = _QUOTED.sub("x", "\n".join(sample)).replace("'", "").replace('"', "")
     filled = [line for line in text.split("\n") if line.strip(f" {SEPARATORS}")]
     cells = {line: re.split(f"[{SEPARATORS}]", line) for line in filled}
@@ -40,7 +40,9 @@ def _sniff(path: Path, sample: list[str], config: DataConfig) -> str:
     try:
         if not headers and 2 * len(lines) < len(filled):
             raise csv.Error
-        return sniffer.sniff("\n".join(headers[:1] or lines), SEPARATORS).delimiter
+        return sniffer.sniff(
+            "\n".join(headers[:1] or lines[len(lines) // 4 :]), SEPARATORS
+        ).delimiter
     except csv.Error:
         raise DisentextError(
             f"{path} is not a table with a sentence and a label on each row; name what stands "

@@ -17,8 +17,10 @@ TABLES = (".csv", ".tsv", ".tab", ".json", ".jsonl", ".ndjson", ".parquet", ".xl
 TEXTS = (".txt", "", ".pos", ".neg", ".text", ".label", ".labels", ".attr")
 _NOT_DATA = re.compile(r"[.~]|__macosx|readme|licen[cs]e|copying|thumbs\.db|desktop\.ini", re.I)
 _CONVENTION = re.compile(r"(.+\.)?(train|dev|val|valid|tune|test)\.([^.]+)", re.I)
+_LABEL_FILE = re.compile("labels?|attr", re.I)
+_ALONE = r"^\s*([!-~]{1,30})\s*$"
 _LABEL = r"([^\s;|@,]{0,29}[^\s;|@,.!?])"
-_LABEL_IN_LINE = rf"^{_LABEL}[\t;|,](?! )", rf"[\t;|@,]{_LABEL} *$"
+_LABEL_IN_LINE = rf"^{_LABEL}[\t;|,](?! )", rf"(?:[\t;|,]|(?<! )@){_LABEL} *$"
 
 
 class Part(NamedTuple):
@@ -99,7 +101,7 @@ def _by_content(parts: list[Part], config: DataConfig) -> list[Part]:
     if len(parts) > SAMPLE or any(suffix(part.path) in TABLES for part in parts):
         return parts
     heads = {p: list(itertools.islice(read_lines(p.path, config.encoding), SAMPLE)) for p in parts}
-    labels = [part for part in parts if _are_labels(heads[part], r"^\s*(\S{1,30})\s*$")]
+    labels = [p for p in parts if _LABEL_FILE.fullmatch(p.style) or _are_labels(heads[p], _ALONE)]
     if 0 < len(labels) < len(parts):
         beside = {part.split: part.path for part in labels}
         texts = [part for part in parts if part not in labels]
@@ -109,8 +111,9 @@ def _by_content(parts: list[Part], config: DataConfig) -> list[Part]:
                 "and one of labels for each split, such as train.text and train.labels"
             )
         return [Part(part.path, part.split, "", beside[part.split]) for part in texts]
+    lines = [line for head in heads.values() for line in head]  # A small file shows little alone.
     tables = [p for p in parts if any(_are_labels(heads[p], place) for place in _LABEL_IN_LINE)]
-    if config.separator or len(tables) == len(parts):
+    if config.separator or any(_are_labels(lines, place) for place in _LABEL_IN_LINE):
         return [Part(part.path, part.split) for part in parts]
     if tables:
         raise DisentextError(

@@ -74,6 +74,8 @@ def _read(parts: list[Part], left_out: list[Path], config: DataConfig, notes: No
         notes.remarks.append(f"left out {len(left_out)} file(s): {names}")
     for path, split, style, labels in parts:
         if not (style or labels):
+            if len(parts) > 1:
+                notes.take("layout", "tables, with a label on each row")
             for table in read_tables(path, config, notes):
                 yield from labelled(table._replace(split=table.split or split), config, notes)
             continue

@@ -8,20 +8,23 @@ import sentencex
 
 from disentext.datamodules.text.tokenizer import ABBREVIATION, Span, Tokenizer
 
-# HTML's tags and comments, and the brackets and target of a Markdown link. No model sees these.
+# HTML's tags and comments, and Markdown's emphasis and link targets. No model sees these.
 MARKUP = regex.compile(
     r"""<!--[^<>]*--> | <[/!?]?[a-zA-Z](?:[^<>"]|"[^"<]*+"|")*+>
-    | \[(?=[^\[\]]*\]\() | \]\([^()\s]*\)""",
+    | \[(?=[^\[\]]*\]\() | \]\([^()\s]*\)
+    | (?<![\w*])\*{1,3}(?=\w) | (?<=[\w.!?])\*{1,3}(?![\w*])""",
     regex.VERBOSE,
 )
 _BLOCK = regex.compile(r"</?(?:p|[bh]r|div|li|[ou]l|t[dhr]|table|h\d|blockquote|title)\b", regex.I)
 # A model sees each of these as one token: a link, an email or web address, a @name, a #tag, &amp;.
+_PATH = r"""(?:[!#-'*-;=?-~]|\(\w*\)|[^\P{Latin}!-~])*(?:[\p{Latin}\d_/=#&~-]|\(\w*\))"""
 _ADDRESS = regex.compile(
-    r"""(?<![\w.+-]) (?:
-        (?:[a-z]{2,10}://|www\.|mailto:)[^\s<>"”，。]*[\w/=#&~-]
-        | [\w.+-]++@[\w-]++(?:\.[\w-]++)+
-        | (?:[a-z\d-]++\.)+(?:com|org|net|edu|gov|io)\b(?:/[^\s<>"”]*[\w/])?
-    ) | (?<!\w)[@#]\p{L}\w* | &(?:[a-z]{2,8}|\#\d{2,6}|\#x[\da-f]{2,6});""",
+    rf"""(?<![a-z])(?:[a-z]{{2,10}}://|www\.|mailto:) {_PATH}
+    | (?<![\w.+-]) (?:
+        [\w.+-]++@[\w-]++(?:\.[\w-]++)+
+        | (?:[a-z\d-]++\.)+ (?:(?:com|org|net|edu|gov|io)\b(?:[/?]{_PATH})? | [a-z]{{2}}/{_PATH})
+    ) | (?<!\w) (?:@\w++(?:\.(?-i:[a-z_])\w*)* | \#\d*+[^\W\d]\w*)
+    | &(?:[a-z]{{2,8}}|\#\d{{2,6}}|\#x[\da-f]{{2,6}});""",
     regex.VERBOSE | regex.I,
 )
 # So is a word whose full stop ends no sentence, as in "no. 5", and a number such as .5.

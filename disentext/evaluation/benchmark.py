@@ -5,6 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from disentext.errors import DisentextError
+from disentext.evaluation.selection import balanced_sample
+
+POOL = 2000
+
 
 @dataclass(frozen=True)
 class Benchmark:
@@ -25,6 +30,25 @@ class Benchmark:
     vectors: Mapping[str, np.ndarray]
     vectors_name: str
     leaky_fingerprint: str | None = None
+
+    def dev_sample(self, size: int) -> list[str]:
+        return [self.dev[i] for i in balanced_sample(self.dev_labels, size)]
+
+    def pool(self) -> tuple[str, list[str]]:
+        """BLEU's references, and where they are from. A test sentence there would reward a copy."""
+        test = set(self.sources)
+        if test.isdisjoint(pool := self.dev_sample(POOL)):
+            return "dev", pool
+        name, texts, labels = "dev-without-test", self.dev, self.dev_labels
+        if test.issuperset(texts):
+            name, texts, labels = "train-without-test", self.train(), self.train_labels
+        rows = np.flatnonzero([text not in test for text in texts])
+        if not len(rows):
+            raise DisentextError(
+                "every training and dev sentence is in the test set too, so there is nothing "
+                "unseen to score; give the test set sentences of its own"
+            )
+        return name, [texts[i] for i in rows[balanced_sample(labels[rows], POOL)]]
 
 
 def draw(texts: Sequence[str], labels: np.ndarray, styles: np.ndarray) -> list[str]:

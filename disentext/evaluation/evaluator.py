@@ -10,7 +10,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from disentext.errors import DisentextError
 from disentext.evaluation import judges, language_model
 from disentext.evaluation.benchmark import Benchmark, draw
 from disentext.evaluation.bleu import Pool, bleu, bleu_counts, chrf, chrf_counts
@@ -25,7 +24,6 @@ from disentext.files import digest
 
 log = logging.getLogger(__name__)
 
-POOL = 2000
 DEV_SAMPLE = 4000
 BACKGROUND = 500
 
@@ -52,7 +50,7 @@ class Evaluator:
         self.quality: Quality | None = None
         self.judge_accuracy = {"lstm": self._check(self.lstm), "cnn": self._check(self.cnn)}
 
-        pool_name, pool = self._pool()
+        pool_name, pool = data.pool()
         self.pool = Pool(pool)
         words = digest(sorted(data.style_words), sorted(data.stop_words))[:8]
         self.names = {
@@ -67,7 +65,7 @@ class Evaluator:
             "content": f"tfidf:{words}",
             "fluency": f"trigram:{language_model.VERSION}",
         }
-        content = tfidf(self._dev(DEV_SAMPLE), data.style_words)
+        content = tfidf(self.data.dev_sample(DEV_SAMPLE), data.style_words)
         self.add_panel("", Panel(self.lstm, content, self.trigrams, names))
         # Taken now, so that adding the pretrained judges' columns does not change it.
         self.signature = self._sign(data.fingerprint)
@@ -75,7 +73,7 @@ class Evaluator:
 
     def add_panel(self, prefix: str, panel: Panel) -> None:
         self.joint[prefix] = JointScore(
-            panel, self.data.sources, self.targets, self._dev(BACKGROUND)
+            panel, self.data.sources, self.targets, self.data.dev_sample(BACKGROUND)
         )
         self.names |= {prefix + role: name for role, name in panel.names.items()}
 
@@ -182,7 +180,7 @@ class Evaluator:
 
     def _factors(self, outputs: Sequence[str], numbers: Numbers | None) -> dict[str, np.ndarray]:
         """The scores from 0 to 1 that each rewrite has of its own."""
-        found = {}
+        found: dict[str, np.ndarray] = {}
         for prefix, joint in self.joint.items():
             found |= {prefix + name: values for name, values in joint(outputs).items()}
         if self.quality:
@@ -222,7 +220,7 @@ class Evaluator:
     def _check(self, judge: judges.StyleJudge) -> float | None:
         """The judge's accuracy on dev, as a mean over styles. One near chance draws a warning."""
         labels = self.data.dev_labels[balanced_sample(self.data.dev_labels, DEV_SAMPLE)]
-        hits = judge.predict(self._dev(DEV_SAMPLE)) == labels
+        hits = judge.predict(self.data.dev_sample(DEV_SAMPLE)) == labels
         accuracy = float(np.mean([hits[labels == style].mean() for style in np.unique(labels)]))
         chance = 1 / len(self.data.styles)
         if accuracy < chance + 0.2 * (1 - chance):
@@ -231,25 +229,6 @@ class Evaluator:
                 "the accuracies and the joint score say little on this corpus"
             )
         return number(100 * accuracy)
-
-    def _dev(self, size: int) -> list[str]:
-        return [self.data.dev[i] for i in balanced_sample(self.data.dev_labels, size)]
-
-    def _pool(self) -> tuple[str, list[str]]:
-        """BLEU's references, and where they are from. A test sentence there would reward a copy."""
-        data, test = self.data, set(self.data.sources)
-        if test.isdisjoint(pool := self._dev(POOL)):
-            return "dev", pool
-        name, texts, labels = "dev-without-test", data.dev, data.dev_labels
-        if test.issuperset(texts):
-            name, texts, labels = "train-without-test", data.train(), data.train_labels
-        rows = np.flatnonzero([text not in test for text in texts])
-        if not len(rows):
-            raise DisentextError(
-                "every training and dev sentence is in the test set too, so there is nothing "
-                "unseen to score; give the test set sentences of its own"
-            )
-        return name, [texts[i] for i in rows[balanced_sample(labels[rows], POOL)]]
 
     def _sign(self, fingerprint: str) -> str:
         return f"data:{fingerprint}|metrics:{digest(signatures_of(self.names, fingerprint))[:8]}"

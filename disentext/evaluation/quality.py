@@ -68,8 +68,8 @@ class Quality:
         )
         lost, invented = self._missing(pairs), self._missing([pair[::-1] for pair in pairs])
         if numbers:
-            lost = np.maximum(lost, [bool(old - new) for old, new in numbers])
-            invented = np.maximum(invented, [bool(new - old) for old, new in numbers])
+            lost = lost + [bool(old - new) for old, new in numbers]
+            invented = invented + [bool(new - old) for old, new in numbers]
         return {
             "written": np.array([bool(output) for output in outputs]),
             "target": _log_odds(joint["style"]),
@@ -117,7 +117,7 @@ def fit(signals: Signals, grades: np.ndarray) -> Weights:
         for name, (aspect, used) in REGRESSIONS.items()
     }
     chances = {aspect: _chance(weights[aspect], signals) for aspect in ASPECTS}
-    return weights | {"usable": _regress(_logs(chances), (grades >= USABLE).all(1))}
+    return weights | {"usable": _regress(_logs(chances), grades.min(1) >= USABLE)}
 
 
 def cross_validate(signals: Signals, grades: np.ndarray, sources: Sequence[str]) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Rewrites that readers have rated: our model-labelled sets, and three public ones."""
 
 import csv
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -36,7 +37,7 @@ class Rated:
 
     @property
     def usable(self) -> np.ndarray:
-        return (self.grades >= self.good).all(1)
+        return self.grades.min(1) >= self.good
 
     def by_system(self) -> dict[str, np.ndarray]:
         """Which rows each system wrote."""
@@ -89,10 +90,12 @@ def _li(path: Path) -> Rated:
 
 
 def _mir(path: Path) -> Rated:
-    """Its grades are means over raters."""
-    table = _columns(path)
+    """Its grades are means over raters. The few rewrites that lack one are left out."""
+    table, scales = _columns(path), ("style_intensity", "content", "naturalness_output")
+    graded = np.isfinite(_grades(table, scales)).all(1)
+    table = {name: list(itertools.compress(cells, graded)) for name, cells in table.items()}
     targets = [POLARITIES[1 - int(label)] for label in table["source_label"]]
-    grades = _grades(table, ("style_intensity", "content", "naturalness_output"))
+    grades = _grades(table, scales)
     systems = [[name] for name in table["system"]]
     return Rated("yelp", table["source"], table["output"], targets, systems, grades, 3.5)
 

@@ -65,7 +65,7 @@ def nearest_pairs(train: Split, target: int, count: int, unknown: int) -> list[t
     ).fit_transform(np.concatenate(sides))
     similarity = (vectors[: len(sides[0])] @ vectors[len(sides[0]) :].T).toarray()
     similarity[similarity > 0.95] = 0  # The same sentence shows no change.
-    pairs = []
+    pairs: list[tuple[int, int]] = []
     while len(pairs) < count and similarity.any():
         old, new = np.unravel_index(similarity.argmax(), similarity.shape)
         pairs.append((int(sides[0][old]), int(sides[1][new])))

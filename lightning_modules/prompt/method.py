@@ -25,11 +25,11 @@ from disentext.errors import DisentextError, require_at_least, unknown
 from disentext.lightning_modules.base import Options, Terms, report
 from disentext.lightning_modules.labelled import LabelledModule
 from disentext.lightning_modules.prompt import examples
+from disentext.lightning_modules.prompt.word_counts import edit_costs, token_penalties
 from disentext.lightning_modules.prompt.writers import Draft, LocalWriter, ServedWriter
 
 MINED = 6  # Example pairs that are taken from the corpus, for each style.
 REMEMBERED = 10_000  # Sentences whose drafts are kept, since every strength ranks the same ones.
-SMOOTHING = 3  # Added to each count, so that a rare word marks no style by chance.
 
 
 @dataclass
@@ -222,30 +222,20 @@ class Prompt(LabelledModule):
         return pairs or [(old, new) for old, new in mined if old]
 
     def bias(self, target: int) -> Tensor | None:
-        """A cost for the writer's tokens that the other styles use far more, and never a gain."""
-        if not isinstance(self.writer, LocalWriter):
-            return None
-        return self.loss_options.avoid * (_leaning(self._token_counts)[target] + 1).clamp(max=0)
+        return (
+            None if self.loss_options.served else self.loss_options.avoid * self._penalties[target]
+        )
 
     @cached_property
-    def _token_counts(self) -> Tensor:
-        """The words' counts, passed on to the writer's tokens, with a capital or without."""
-        writer, words = self.writer, self.blueprint.words
-        assert isinstance(writer, LocalWriter)
-        counts = self.counts.new_zeros(len(self.styles), len(writer.ends))
-        for spelt in words, [word.capitalize() for word in words]:
-            pieces = writer.ids([f" {word}" for word in spelt])
-            owners, ids = torch.tensor(
-                [(w, i) for w, own in enumerate(pieces) for i in own], device=self.device
-            ).T
-            counts.index_add_(1, ids, self.counts[:, owners])
-        return counts
+    def _penalties(self) -> Tensor:
+        assert isinstance(self.writer, LocalWriter)
+        return token_penalties(self.counts, self.blueprint.words, self.writer)
 
     @cached_property
     def _word_costs(self) -> Tensor:
-        rarity = 1 - (self.counts.sum(0) + 1).log() / self.counts.sum().log()
-        costs = rarity / _leaning(self.counts).amax(0).clamp(min=1)
-        return costs.index_fill(0, torch.tensor(self.tokens.unk, device=self.device), 1)
+        costs = edit_costs(self.counts)
+        costs[self.tokens.unk] = 1
+        return costs
 
     def _plain(self, text: str) -> str:
         return natural(
@@ -254,10 +244,3 @@ class Prompt(LabelledModule):
 
     def _tokenised(self, text: str) -> str:
         return " ".join(self.blueprint.tokenizer.tokenize(text))
-
-
-def _leaning(counts: Tensor) -> Tensor:
-    """The log of how many times as frequent each token is in each style as in all the others."""
-    shares = counts.sum(1, keepdim=True) / counts.sum()
-    own, others = counts / shares, (counts.sum(0) - counts) / (1 - shares)
-    return ((own + SMOOTHING / shares.min()) / (others + SMOOTHING / shares.min())).log()

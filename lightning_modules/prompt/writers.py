@@ -156,7 +156,12 @@ class ServedWriter:
         self.chat = ServedChat(name, url)
 
     def write(
-        self, frame: Frame, sentences: Sequence[str], count: int, bias: None, temperature: float = 0
+        self,
+        frame: Frame,
+        sentences: Sequence[str],
+        count: int,
+        bias: Tensor | None,
+        temperature: float = 0,
     ) -> list[list[Draft]]:
         drafts = []
         for sentence in sentences:

@@ -175,6 +175,27 @@ def test_a_folder_of_text_files_with_a_label_on_each_line(tmp_path):
         read(tmp_path)
 
 
+@pytest.mark.parametrize(
+    "lines", [["It was so. @air", "Yes. @air"] * 4, ["很好吃。", "服务很好。"] * 4]
+)
+def test_short_or_repeated_lines_are_not_taken_for_labels(tmp_path, lines):
+    write(tmp_path, "a.txt", "\n".join(lines))
+    write(tmp_path, "b.txt", "\n".join(TEXTS))
+    assert {style for _, style, _ in read(tmp_path)} == {"a", "b"}
+
+
+def test_a_small_split_is_read_as_the_others_are(tmp_path):
+    for name, rows in ("train", ROWS), ("test", [ROWS[0], ROWS[1], ROWS[4], ROWS[5]]):
+        write(tmp_path, f"tabs/{name}.txt", "".join(f"{text}\t{label}\n" for text, label in rows))
+        write(tmp_path, f"beside/{name}.text", "\n".join(text for text, _ in rows))
+        write(tmp_path, f"beside/{name}.labels", "\n".join(f"very {label}" for _, label in rows))
+    assert [split for split, *_ in read(tmp_path / "tabs")].count("train") == len(ROWS)
+    assert {style for _, style, _ in read(tmp_path / "beside")} == {
+        "very negative",
+        "very positive",
+    }
+
+
 def test_a_folder_that_may_be_a_split_or_a_style_is_refused(tmp_path):
     for name in "train/formal", "train/informal", "holdout/formal", "holdout/informal":
         write(tmp_path, name, "Some words.")

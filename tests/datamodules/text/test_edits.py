@@ -72,6 +72,7 @@ def test_one_edit_changes_nothing_outside_its_span(tokenizer, text, data):
             "see it , good .",
             'See <a href="a.b/bad">it</a>, good.',
         ),
+        ("It was **very bad**.", "it was good .", "It was **good**."),
         ("A [bad menu](bad.html).", "a good menu .", "A [good menu](bad.html)."),
         ("Bad #fail @Yelp", "great _num_ !", "Great #! #fail @Yelp"),
         ("See https://a.org/Bad now", "see now https://a.org/bad", "See now https://a.org/Bad"),
@@ -90,6 +91,24 @@ def test_one_edit_changes_nothing_outside_its_span(tokenizer, text, data):
 )
 def test_an_edit(text, tokens, expected):
     assert applied(text, tokens) == expected
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "bit.ly/abc",
+        "a.com?ref=bad",
+        "http://a.de/x_(y)",
+        "@john.doe",
+        "@2pac",
+        "#2024fail",
+        "&amp;",
+    ],
+)
+def test_an_address_is_one_token_that_is_kept(address):
+    for before, after in ("See ", ", it is bad."), ("Link-(", ")"), ("请看 ", "，很差"):
+        (sentence,) = read_sentences(f"{before}{address}{after}", Tokenizer())
+        assert [sentence.tokens[i] for i in sentence.addresses] == [address]
 
 
 def test_what_amazons_tokens_leave_out_is_kept_unless_it_joined_a_word():

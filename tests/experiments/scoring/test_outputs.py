@@ -149,7 +149,7 @@ def test_the_bleu_pool_holds_no_test_sentence(all_of_dev, toy_evaluator):
         dev=[*data.dev[:keep], *data.sources],
         dev_labels=np.r_[data.dev_labels[:keep], data.labels],
     )
-    name, pool = leaky._pool()
+    name, pool = leaky.data.pool()
     assert len(pool) >= len(data.dev) and set(pool).isdisjoint(data.sources)
     assert name == ("train-without-test" if all_of_dev else "dev-without-test")
 
