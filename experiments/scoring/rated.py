@@ -90,7 +90,7 @@ def _li(path: Path) -> Rated:
 
 
 def _mir(path: Path) -> Rated:
-    """Its grades are means over raters. The few rewrites that lack one are left out."""
+    """Its grades are means over raters. Three of its systems lack fluency, and are left out."""
     table, scales = _columns(path), ("style_intensity", "content", "naturalness_output")
     graded = np.isfinite(_grades(table, scales)).all(1)
     table = {name: list(itertools.compress(cells, graded)) for name, cells in table.items()}
