@@ -5,6 +5,7 @@ each word that is left once the words that it relied on are gone.
 """
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -13,6 +14,7 @@ from torch import Tensor
 from disentext.backbone.batch import Batch, padding
 from disentext.backbone.config import Decoding, ModelConfig
 from disentext.backbone.encoder import Code
+from disentext.datamodules.corpus import Split
 from disentext.errors import DisentextError
 from disentext.lightning_modules.base import Options, Terms, report
 from disentext.lightning_modules.idel_plus import edits
@@ -20,6 +22,7 @@ from disentext.lightning_modules.idel_plus.cuts import Cuts
 from disentext.lightning_modules.idel_plus.infiller import Infiller, Template
 from disentext.lightning_modules.idel_plus.search import draft_nll, fill_gaps
 from disentext.lightning_modules.labelled import LabelledModule
+from disentext.lightning_modules.reranking import word_counts
 
 ROWS = 256  # Drafts whose style is read at a time.
 HYPOTHESES = 2048  # Searched at a time.
@@ -50,9 +53,17 @@ class IDELPlus(LabelledModule):
     options = IDELPlusOptions
     generates_by_sampling = True
     loss_options: IDELPlusOptions
+    foreign: Tensor  # (styles, words)
 
     def build_autoencoder(self, model: ModelConfig) -> None:
         self.infiller = Infiller(self.backbone, len(self.styles))
+        self.register_buffer("foreign", torch.zeros(len(self.styles), len(self.blueprint.words)))
+        self.register_load_state_dict_pre_hook(_with_foreign_words)
+
+    def study(self, train: Split) -> None:
+        sentences = torch.tensor(train.labels).bincount(minlength=len(self.styles))
+        counts = word_counts(train, *self.foreign.shape)
+        self.foreign.copy_(edits.foreign_habits(counts, sentences))
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         weight, style = self.loss_options, self.style_vectors[batch.labels]
@@ -148,8 +159,11 @@ class IDELPlus(LabelledModule):
         # Softened, so that a clear change of style still beats a doubtful one.
         fit = ((logits / 2).log_softmax(-1) * style[own]).sum(-1)
         lost, meaning = edits.lost(source.words[own], new), edits.meaning(source, evidence[:, :-1])
+        # The reader is sure long before the last of several habits has gone.
+        foreign = (self.foreign[:, new.words].sum(-1).T * style[own].clamp(0, 1)).sum(-1)
         return (
             weight.rank_style * fit
+            - weight.rank_edits * foreign
             - weight.rank_fluency * draft_nll(self.infiller.language_model, new, style, own)
             - (lost * (weight.rank_edits + weight.rank_meaning * meaning[own])).sum(1)
         )
@@ -160,3 +174,8 @@ class IDELPlus(LabelledModule):
         if decoding.strategy != "sample":
             decoding = Decoding("sample", temperature=0.7 * decoding.temperature)
         return model.write(style, self.bounds(len(style), None), decoding)
+
+
+def _with_foreign_words(module: IDELPlus, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    """A run of the first release has none, and so rewrites as it did."""
+    state.setdefault(f"{prefix}foreign", torch.zeros_like(module.foreign))

@@ -18,6 +18,12 @@ def test_the_costs_of_an_edit():
     assert meaning[0].tolist() == pytest.approx([math.log(5), 0, 0.75 * math.log(900), 0])
 
 
+def test_a_foreign_habit_is_common_in_one_style_and_absent_from_another():
+    counts = torch.tensor([[20, 19, 20, 0], [0, 0, 1, 2]])
+    found = edits.foreign_habits(counts, torch.tensor([100, 10]))
+    assert found.tolist() == [[False, False, False, True], [True, False, False, False]]
+
+
 @pytest.fixture(scope="module")
 def plus(smoke_run):
     return disentext.load(smoke_run("idel-plus"))
@@ -64,7 +70,8 @@ def test_skipping_rare_clusters_finds_the_same_likeliest_words():
 def test_a_model_that_keeps_case_learns_it(tmp_path):
     rows = ["text,label"]
     dishes = "soup", "tea", "cake", "rice", "bread", "fish", "pasta", "salad", "curry", "stew"
-    states, times = ("cold", "hot", "bland", "sweet", "dry", "salty"), ("today", "again", "tonight")
+    states = "cold", "hot", "bland", "sweet", "dry", "salty"
+    times = "today", "last night", "at noon", "at lunch", "this week"
     for dish, state, time in itertools.product(dishes, states, times):
         rows += [f"The {dish} was very {state} {time}.,formal"]
         rows += [f"the {dish} was SOOO {state} {time} lol,informal"]
