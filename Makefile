@@ -91,7 +91,7 @@ prepare-%: $(READY) ## Fetch and build what a table's jobs will need, as in prep
 docs: $(READY) ## Remake the tables and figures from results/, and copy them into the pages
 	$(BIN)/disentext reproduce all --no-train --profile cpu --seeds 0 1 2 --results results > /dev/null
 	$(BIN)/disentext reproduce idel --no-train --profile gpu --results results > /dev/null
-	$(BIN)/disentext reproduce prompt --no-train --profile cpu --results results > /dev/null
+	$(BIN)/disentext reproduce pretrained --no-train --profile cpu --results results > /dev/null
 	$(BIN)/disentext reproduce penalties --no-train --profile smoke --seeds 0 1 2 --results results > /dev/null
 	$(BIN)/python -m benchmarks.pages
 
@@ -115,5 +115,5 @@ study-idel-plus: $(READY) ## After reproduce-idel-plus: its ablations and exampl
 	$(BIN)/python -m benchmarks.idel_plus $(if $(RESULTS),--results $(RESULTS)) $(ARGS)
 
 .PHONY: study-small-corpora
-study-small-corpora: $(READY) ## Train prompt on two small corpora, and set it against a copy
+study-small-corpora: $(READY) ## Set the pretrained methods against a copy, on two small corpora
 	$(BIN)/python -m benchmarks.small_corpora $(ARGS)

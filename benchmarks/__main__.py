@@ -19,6 +19,11 @@ from disentext.errors import DisentextError
 from disentext.files import write_json
 
 ROUNDS = 3  # A shared machine's speed drifts, so the two sides take turns and the median counts.
+# How many sentences each method rewrites, and what shortens its training.
+REWRITING: dict[str, tuple[Any, ...]] = {
+    "prompt": (80, "train.max_steps=100"),
+    "idel-pretrained": (200, "train.max_steps=40", "loss.lesson_tokens=0"),
+}
 
 
 def apart(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -35,17 +40,26 @@ def peak_fraction(rounds: list[dict[str, Any]], rate: str) -> float:
 
 def measure_scale(data: str, scratch: Path) -> dict[str, Any]:
     short = "train.max_steps=100", "train.validations=1"
-    memory = apart(scale.train, data, "cpu", scratch / "cpu", *short)["megabytes"]
+    memory = apart(scale.train, "idel", data, "cpu", scratch / "cpu", *short)["megabytes"]
     preparation = []
     for times in 1, 10:
         apart(scale.write_corpus, data, scratch / f"corpus{times}", times)
         preparation.append(apart(scale.prepare, scratch / f"corpus{times}"))
-    apart(scale.train, "toy", "smoke", scratch / "toy", "train.validations=1")
+    apart(scale.train, "idel", "toy", "smoke", scratch / "toy", "train.validations=1")
     return {
         "cpu_run_megabytes": memory,
         "preparation": preparation,
         "transfer": [apart(scale.transfer, scratch / "toy", n) for n in (10**4, 10**6)],
     }
+
+
+def measure_rewriting(data: str, scratch: Path) -> dict[str, Any]:
+    """A search takes as long after brief training as after the whole of it."""
+    rates = {}
+    for method, (count, *settings) in REWRITING.items():
+        apart(scale.train, method, data, "cpu", scratch / method, "train.dev_size=2", *settings)
+        rates[method] = apart(scale.rewrite, scratch / method, count)
+    return rates
 
 
 def measure(data: str, scratch: Path) -> dict[str, Any]:
@@ -74,6 +88,7 @@ def measure(data: str, scratch: Path) -> dict[str, Any]:
         "to_loss": {"baseline": slow, "ours": fast},
         "help": scale.help_cost(),
         **scaling.result(),
+        "rewriting": measure_rewriting(data, scratch),
     }
 
 

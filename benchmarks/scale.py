@@ -51,8 +51,8 @@ def prepare(folder: Path) -> dict[str, float]:
     return {"sentences": len(load_corpus(DataConfig(str(folder))).train)} | _spent(start)
 
 
-def train(data: str, profile: str, out: Path, *settings: str) -> dict[str, float]:
-    flags = "--method", "idel", "--data", data, "--profile", profile, "--out", out
+def train(method: str, data: str, profile: str, out: Path, *settings: str) -> dict[str, float]:
+    flags = "--method", method, "--data", data, "--profile", profile, "--out", out
     return _command("train", *flags, "--set", *settings)
 
 
@@ -64,3 +64,16 @@ def transfer(run: Path, lines: int) -> dict[str, float]:
         out.writelines(f"{text}\n" for text in islice(texts, lines))
     flags = "--to", "positive", "--input", file, "--encoding", "utf-8"
     return {"lines": lines} | _command("transfer", run, *flags)
+
+
+def rewrite(run: Path, count: int) -> dict[str, float]:
+    """Dev sentences into the next style, once the models have been loaded."""
+    from disentext.evaluation.selection import next_style
+    from disentext.experiments.runs.loading import TrainedModel
+
+    model = TrainedModel.load(run)
+    texts, labels = model.corpus().dev_sample(count)
+    model.rewrite(["it was good ."] * 2, [0, 1])
+    start = process_time()
+    model.rewrite(texts, next_style(labels, len(model.styles)))
+    return {"sentences": len(texts)} | _spent(start)

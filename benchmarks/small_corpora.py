@@ -24,6 +24,7 @@ from disentext.experiments.training import machine
 from disentext.files import digest, write_csv, write_text
 
 EACH, EXAMPLES, HELD_OUT = 4000, 8, paradetox.HELD_OUT
+PRETRAINED = ["prompt", "idel-pretrained"]  # The methods that take examples.
 COLUMNS = {"acc": "ACC", "self_bleu": "self-BLEU", "ref_bleu": "ref-BLEU"}
 
 
@@ -53,7 +54,7 @@ def study(name: str, method: str, split: str, size: int, folder: Path) -> dict[s
     rows += [(rewrites[0], target) for _, rewrites in rest[EACH : 2 * EACH]]
     write_csv(corpus := folder / f"{name}.csv", [("text", "label"), *rows])
     examples = [[text, rewrites[0], target] for text, rewrites in rest[2 * EACH :][:EXAMPLES]]
-    settings = {"loss.examples": examples} if method == "prompt" else {}
+    settings = {"loss.examples": examples} if method in PRETRAINED else {}
     model = disentext.train(
         corpus, method=method, profile="cpu", out=folder / name / method, settings=settings
     )
@@ -87,7 +88,7 @@ def table(methods: list[str], split: str, size: int, folder: Path) -> Table:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="make study-small-corpora", description=__doc__)
-    parser.add_argument("--methods", nargs="+", default=["prompt"])
+    parser.add_argument("--methods", nargs="+", default=PRETRAINED)
     parser.add_argument("--split", choices=("dev", "test"), default="test")
     parser.add_argument("--sentences", type=int, default=200, help=f"at most {HELD_OUT}")
     parser.add_argument("--runs", type=Path, default=Path("runs/small-corpora"))

@@ -4,6 +4,8 @@ from typing import Any
 
 from disentext.experiments.reports.table import Table
 
+REWRITING_RATES = {"prompt": 0.5, "idel-pretrained": 5}  # Targets, in sentences a second.
+
 
 def speedup(pair: dict[str, Any]) -> float:
     return pair["ours"]["sentences_per_second"] / pair["baseline"]["sentences_per_second"]
@@ -57,6 +59,15 @@ def summarise(bench: dict[str, Any]) -> Table:
             pair(corpora, "sentences", "sentences"),
         ],
         ["transfer", pair(files, "megabytes", "MB"), "flat", pair(files, "lines", "lines")],
+    ]
+    rows += [
+        [
+            f"rewriting with {method}",
+            f"{own['sentences'] / own['seconds']:.1f} a second, {own['megabytes']:,.0f} MB",
+            f"≥ {REWRITING_RATES[method]:g}, < 4,000 MB",
+            f"{own['sentences']} dev sentences",
+        ]
+        for method, own in bench.get("rewriting", {}).items()
     ]
     note = f"{bench['data']}; seed 0; {bench['hardware']}."
     return Table("make bench", ["", "Measured", "Target", ""], rows, [note])

@@ -52,6 +52,13 @@ class Preemption(Checkpoint):
         if first and self.at_once:
             self.stop(number)
 
+    def on_fit_start(self, trainer: pl.Trainer, module: TransferModule) -> None:
+        """A method may take minutes to get ready, and there is nothing to save yet."""
+        self.at_once = trainer.world_size == 1
+
+    def on_train_start(self, trainer: pl.Trainer, module: TransferModule) -> None:
+        self.at_once = False
+
     def on_train_batch_end(self, trainer: pl.Trainer, module: TransferModule, *_: Any) -> None:
         validating = validation_follows(trainer)
         self.at_once = validating and trainer.world_size == 1

@@ -11,9 +11,12 @@ import shutil
 import subprocess
 import sys
 import warnings
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from disentext.errors import DisentextError
+
+if TYPE_CHECKING:
+    import torch
 
 log = logging.getLogger(__name__)
 
@@ -89,3 +92,12 @@ def _probe() -> GPUs:
 
 if __name__ == "__main__":
     print(json.dumps(_probe()))
+
+
+def has_bfloat16(device: "torch.device") -> bool:
+    """Whether the device multiplies it natively, which is two to three times as fast."""
+    import torch
+
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(False)
+    return any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))

@@ -1,6 +1,7 @@
 """Pretrained models, by name or from a folder. No code of theirs is ever run."""
 
 import importlib
+import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -63,3 +64,8 @@ def load_model(name: str, architecture: str, **options: Any) -> Any:
     with loading(name) as transformers:
         load = getattr(transformers, architecture).from_pretrained
         return load(name, use_safetensors=True, trust_remote_code=False, **options).eval()
+
+
+def cache_argument(model: Any) -> str:
+    """What this version of transformers calls a decoder's past keys and values."""
+    return "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"

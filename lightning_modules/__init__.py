@@ -16,6 +16,7 @@ from disentext.lightning_modules.idel_ablations import (
     VAEStyle,
 )
 from disentext.lightning_modules.idel_plus import IDELPlus
+from disentext.lightning_modules.idel_pretrained import IDELPretrained
 from disentext.lightning_modules.prompt import Prompt
 
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "CtrlGen",
     "IDELMinus",
     "IDELPlus",
+    "IDELPretrained",
     "IDELStar",
     "MultiDecoder",
     "Prompt",

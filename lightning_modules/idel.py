@@ -3,19 +3,14 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-import pytorch_lightning as pl
-import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
-from torch.optim import Optimizer
+from torch import nn
 
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import ModelConfig
 from disentext.backbone.encoder import Code
-from disentext.callbacks.annealing import BetaAnnealing, KLAnnealing
 from disentext.lightning_modules.base import Method, Options, Terms, report
-from disentext.objectives.club import Club, rescale, standardise
-from disentext.objectives.hsic import hsic
+from disentext.lightning_modules.bounded import Bounded
 from disentext.objectives.kl import kl_to_prior
 
 
@@ -40,7 +35,7 @@ class IDELOptions(Options):
     penalty: Literal["club", "l1out", "hsic"] = "club"  # What `bound` weighs. The paper's is CLUB.
 
 
-class IDEL(Method):
+class IDEL(Bounded, Method):
     options = IDELOptions
     protocol = "example"
     without: tuple[str, ...] = ()  # The terms that an ablation removes.
@@ -56,27 +51,7 @@ class IDEL(Method):
             self.content_decoder = self.backbone.decoder(
                 model.content_dim, loss.content_decoder_dim
             )
-        if self.has_estimator:
-            sizes = model.content_dim, model.style_dim, loss.estimator_dim
-            self.estimator = Club(*sizes, limit=0) if loss.fixed_variance else Club(*sizes)
-
-    @property
-    def has_estimator(self) -> bool:
-        return bool(self.loss_options.bound) and self.loss_options.penalty != "hsic"
-
-    def schedules(self) -> list[pl.Callback]:
-        return [
-            BetaAnnealing(self.loss_options.beta_warmup),
-            KLAnnealing(self.loss_options.kl_warmup),
-        ]
-
-    def configure_optimizers(self) -> list[Optimizer]:
-        if not self.has_estimator:
-            return [self.adam()]
-        sigma = torch.optim.Adam(
-            self.estimator.parameters(), self.loss_options.estimator_rate, fused=True
-        )
-        return [self.adam(self.estimator), sigma]
+        self.build_estimator(model)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         weight = self.loss_options
@@ -100,39 +75,10 @@ class IDEL(Method):
             if weight.bound_on_means:
                 s, c = q_style.mean, q_unswapped.mean
                 q_style, q_content = Code(s), Code(c)
-            if self.has_estimator:
-                terms |= self.fit_estimator(q_style.detach(), q_content.detach())
-            s = s if weight.bound_moves_style else s.detach()
-            terms["bound"] = self.bound(*self.normalise(s, c))
+            terms |= self.bound_terms(q_style, q_content, s, c)
             # Mutual information is never negative: below zero, the encoder would only be
             # exploiting an estimator that lags behind it.
             loss = loss + self.beta * weight.bound * terms["bound"].clamp(min=0)
 
         self.update(self.trainer.optimizers[0], loss)
         return report(loss, **terms)
-
-    def fit_estimator(self, q_style: Code, q_content: Code) -> Terms:
-        """The first half of Algorithm 1: maximise L(σ), on fresh samples each time."""
-        for _ in range(max(self.loss_options.estimator_steps, 1)):
-            s, c = self.normalise(q_style.sample(), q_content.sample())
-            nll = self.estimator.nll(s, c)
-            self.update(self.trainer.optimizers[1], nll)
-        with torch.no_grad():
-            return {"estimator": nll, "estimator_saturation": self.estimator.saturation(c)}
-
-    def normalise(self, style: Tensor, content: Tensor) -> tuple[Tensor, Tensor]:
-        """Otherwise the bound can be lowered by merely shrinking the codes."""
-        return (rescale if self.loss_options.fixed_variance else standardise)(style), standardise(
-            content
-        )
-
-    def bound(self, style: Tensor, content: Tensor) -> Tensor:
-        """The penalty on what a batch's normalised codes share. Override it to try another."""
-        if self.loss_options.penalty == "hsic":
-            return hsic(style, content)
-        if self.loss_options.penalty == "l1out":
-            return self.estimator.leave_one_out(style, content)
-        return self.club(style, content)
-
-    def club(self, style: Tensor, content: Tensor) -> Tensor:
-        return self.estimator.sampled(style, content)

@@ -10,7 +10,8 @@ if not os.environ.get("DISENTEXT_TEST_GPU"):  # The others count on CPU ranks an
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 pytest_plugins = [
-    f"tests.support.{name}" for name in ("downloads", "modules", "product", "runs", "scoring")
+    f"tests.support.{name}"
+    for name in ("downloads", "modules", "product", "runs", "scoring", "writer")
 ]
 
 ROOT = Path(__file__).parents[1]

@@ -7,7 +7,10 @@ from disentext.errors import DisentextError, require_at_least, require_share, un
 
 Cell = Literal["lstm", "gru"]
 # By name, so that reading settings imports no network.
-BACKBONES = {"rnn": "disentext.backbone.rnn.RNNBackbone"}
+BACKBONES = {
+    "rnn": "disentext.backbone.rnn.RNNBackbone",
+    "pretrained": "disentext.backbone.pretrained.PretrainedBackbone",
+}
 
 
 @dataclass
@@ -32,12 +35,18 @@ class ModelConfig:
     swap_salience: float | None = None
     stray_discount: float = 0.0  # The share of such a word's loss that is waived in the others.
     backbone: str = "rnn"
+    # The pretrained backbone takes its widths and word vectors from this model, a name or folder.
+    pretrained: str = "facebook/bart-base"
+    pretrained_layers: int | None = None  # Keep only so many, of the encoder and of the decoder.
+    pretrained_bf16: bool = True  # Multiply its frozen weights in bfloat16, on a CPU that has it.
+    adapter_rank: int = 32
 
     def __post_init__(self) -> None:
         if self.backbone not in BACKBONES:
             raise unknown("backbone", self.backbone, BACKBONES)
         require_at_least(1, self, "embedding_dim", "encoder_dim", "style_dim", "content_dim")
         require_at_least(1, self, "decoder_dim", "decoder_layers")
+        require_at_least(1, self, "pretrained_layers", "adapter_rank")
         require_at_least(0, self, "attention_heads")
         require_at_least(1, self, "swap_salience")
         require_share(self, "dropout", "word_dropout", "word_swap", "stray_discount")

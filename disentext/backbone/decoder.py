@@ -10,6 +10,7 @@ from disentext.backbone.batch import Batch
 from disentext.backbone.config import Decoding
 from disentext.backbone.decoding import Bounds, State, decode
 from disentext.backbone.tokens import Tokens
+from disentext.errors import DisentextError
 
 
 class SoftText(NamedTuple):
@@ -39,6 +40,10 @@ class Decoder(nn.Module, ABC):
     def read(self, vectors: Tensor, state: State) -> tuple[Tensor, State]:
         """Run over some token vectors: the output at each of them, and the state after the last."""
 
+    def attend(self, state: State, vectors: Tensor, lengths: Tensor) -> State:
+        """A first state in which the decoder also sees a vector for each token of a sentence."""
+        raise DisentextError("this method needs attention; set model.backbone=pretrained")
+
     def log_probs(self, outputs: Tensor, among: Tensor | None = None) -> Tensor:
         """Of every token, or only of the commonest ones, whose ids are `among`."""
         log_probs = self.softmax(outputs, self.embedding.weight)
@@ -55,7 +60,10 @@ class Decoder(nn.Module, ABC):
 
     def teacher_forced(self, batch: Batch, code: Tensor) -> Tensor:
         """The output at each place, given the true tokens before it."""
-        state, inputs = self.start(code), batch.inputs
+        return self._forced_from(batch, self.start(code))
+
+    def _forced_from(self, batch: Batch, state: State) -> Tensor:
+        inputs = batch.inputs
         if self.training and self.word_dropout:
             chance = torch.rand(inputs.shape, device=inputs.device)
             hidden = chance.gather(1, self.tokens.word_starts(inputs)) < self.word_dropout
@@ -70,6 +78,9 @@ class Decoder(nn.Module, ABC):
     def nll(self, batch: Batch, code: Tensor) -> Tensor:
         """-log p(x | code), one value a sentence."""
         return self.score(batch, self.teacher_forced(batch, code))
+
+    def nll_from(self, batch: Batch, state: State) -> Tensor:
+        return self.score(batch, self._forced_from(batch, state))
 
     def write_softly(
         self, code: Tensor, steps: int, temperature: float, top: int | None, gumbel: bool
@@ -97,4 +108,7 @@ class Decoder(nn.Module, ABC):
         return self.log_probs(outputs[:, 0]), state
 
     def write(self, code: Tensor, bounds: Bounds, decoding: Decoding) -> list[list[int]]:
-        return decode(self.step, self.start(code), bounds, decoding, self.tokens)
+        return self.write_from(self.start(code), bounds, decoding)
+
+    def write_from(self, state: State, bounds: Bounds, decoding: Decoding) -> list[list[int]]:
+        return decode(self.step, state, bounds, decoding, self.tokens)

@@ -21,8 +21,11 @@ class Backbone(ABC):
 
     embedding: nn.Embedding
 
-    def __init__(self, config: ModelConfig, tokens: Tokens, vocabulary_size: int) -> None:
-        self.config, self.tokens = config, tokens
+    def __init__(
+        self, config: ModelConfig, tokens: Tokens, vocabulary_size: int, revision: str | None = None
+    ) -> None:
+        """`revision` is the commit of `config.pretrained` that a run keeps to."""
+        self.config, self.tokens, self.revision = config, tokens, revision
         self.embedding = self.make_embedding(vocabulary_size)
 
     @abstractmethod
@@ -48,6 +51,8 @@ class Backbone(ABC):
         table[known] = found[known] * (table.std() / found[known].std())
 
 
-def make_backbone(config: ModelConfig, tokens: Tokens, vocabulary_size: int) -> Backbone:
+def make_backbone(
+    config: ModelConfig, tokens: Tokens, vocabulary_size: int, revision: str | None = None
+) -> Backbone:
     module, _, name = BACKBONES[config.backbone].rpartition(".")
-    return getattr(importlib.import_module(module), name)(config, tokens, vocabulary_size)
+    return getattr(importlib.import_module(module), name)(config, tokens, vocabulary_size, revision)

@@ -6,6 +6,9 @@ import json
 from typing import Any
 
 MAX_STYLE_ROWS = 30
+# IDEL+ does worse than a copy on 8,000 sentences, and transfers on the captions' 31,000.
+ENOUGH_TO_LEARN_FROM = 30_000
+_PROMPT = "a 700 MB model, pip install '.[pretrained]', and 1 to 3 s of one core for each rewrite"
 
 
 def register(commands: Any) -> None:
@@ -54,6 +57,18 @@ def run(args: argparse.Namespace) -> None:
     print(json.dumps(report, indent=1) if args.json else _render(report))
 
 
+def _advice(sentences: int) -> str:
+    if sentences < ENOUGH_TO_LEARN_FROM:
+        return (
+            "for English text, --method prompt: the others need about "
+            f"{ENOUGH_TO_LEARN_FROM:,} training sentences.\n{'':<11}It takes {_PROMPT}"
+        )
+    return (
+        "idel-plus, the default, trains in 10 to 20 minutes of one core and rewrites quickly.\n"
+        f"{'':<11}--method prompt writes better English. It takes {_PROMPT}"
+    )
+
+
 def _render(report: dict[str, Any]) -> str:
     splits = report["splits"].values()
     styles = list(report["styles"])
@@ -85,5 +100,6 @@ def _render(report: dict[str, Any]) -> str:
         "skipped": f"{sum(report['skipped'].values()):,} rows",
         "cut": f"{report['cut']:,} training sentences, to {report['max_length']} tokens",
         "*": "held out from the source's training rows" * any(s["made"] for s in splits),
+        "method": _advice(report["splits"]["train"]["sentences"]),
     }
     return "\n".join([*lines, "", *(f"{name:<11}{fact}" for name, fact in facts.items() if fact)])

@@ -27,7 +27,7 @@ def register(commands: Any) -> None:
         "--examples",
         type=Path,
         metavar="PAIRS.csv",
-        help="for prompt: a table of source, output and target",
+        help="for prompt and idel-pretrained: a table of source, output and target",
     )
     parser.add_argument("--profile", help=PROFILE_HELP)
     parser.add_argument("--seed", type=int, help="default: 0")

@@ -51,10 +51,14 @@ class SelectionClassifier:
         return cached("selection", digest(1, fingerprint), build, load)
 
     def predict(self, texts: Sequence[str]) -> np.ndarray:
+        return self.styles[self.margins(texts).argmax(1)]
+
+    def margins(self, texts: Sequence[str]) -> np.ndarray:
+        """For each text and style, how far the text lies on that style's side."""
         if not len(texts):
-            return self.styles[:0]
+            return np.zeros((0, len(self.styles)))
         margins = _features(texts, len(self.weights)) @ self.weights + self.bias
-        return self.styles[margins.argmax(1) if len(self.bias) > 1 else (margins[:, 0] > 0) * 1]
+        return margins if len(self.bias) > 1 else np.hstack([-margins, margins])
 
 
 def balanced_sample(labels: np.ndarray, limit: int) -> np.ndarray:

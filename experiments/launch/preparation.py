@@ -27,7 +27,7 @@ def prepare(configs: Iterable[RunConfig], *, evaluate: bool, pretrained: bool = 
                 if pretrained:  # Such a judge fetches its weights when it first reads a sentence.
                     evaluator.measures(evaluator.data.sources)
         config.cls.lexicon(corpora[key])
-        for name, commit in config.cls.pretrained(config.loss).items():
+        for name, commit in config.cls.pretrained(config.model, config.loss).items():
             if commit:
                 hub.fetch(name)
         if config.model.vectors == "glove":

@@ -42,6 +42,7 @@ PENALTIES = {
     "L1Out": Variant("idel", "l1out", (("loss.penalty", "l1out"),)),
     "HSIC": Variant("idel", "hsic", (("loss.penalty", "hsic"), ("loss.bound", 50))),
 }
+PRETRAINED = _methods("prompt", "idel-pretrained")
 BOTH_DRLSTS = _methods("drlst-dae", "drlst")
 DRLST_BASELINES = _methods("style-embedding", "multi-decoder", "caae", "arae", "drg")
 DRLST_TABLE_2 = DRLST_BASELINES | BOTH_DRLSTS
@@ -264,8 +265,23 @@ _ALL: list[TableOrFigure] = [
         DEFAULTS,
         DEFAULTS_NOTE,
     ),
-    ScoreTable("prompt", "Prompt and rerank", YELP, _methods("prompt"), DEFAULTS, DEFAULTS_NOTE),
+    ScoreTable(
+        "pretrained",
+        "The methods with a pretrained model",
+        YELP,
+        PRETRAINED
+        | {
+            "IDEL (pretrained), no bound": Variant(
+                "idel-pretrained", "no-bound", (("loss.bound", 0),)
+            )
+        },
+        DEFAULTS,
+        DEFAULTS_NOTE,
+    ),
+    Rewrites("pretrained-examples", "Ten test sentences", YELP, PRETRAINED),
 ]
 TABLES = {item.name: item for item in _ALL}
-ON_REQUEST = ("prompt",)  # No part of `all`, since they need a pretrained model.
-COMPANIONS = {"table1": ("table1-curves",)}  # Made whenever that table is.
+# No part of `all`, since they need an extra and its models.
+ON_REQUEST = ("pretrained", "pretrained-examples")
+# Made whenever that table is.
+COMPANIONS = {"table1": ("table1-curves",), "pretrained": ("pretrained-examples",)}

@@ -2,6 +2,7 @@
 
 - `Trainable` is the Lightning side: settings, optimiser steps, callbacks and checkpoints.
 - `TransferModule` is anything that gives two codes and rewrites a batch.
+- `Swapping` reads the content from a noisy copy in training.
 - `Method` is the usual kind, an autoencoder with one vector for each code.
 """
 

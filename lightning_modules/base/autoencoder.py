@@ -8,10 +8,7 @@ from torch import Tensor
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import Decoding, ModelConfig
 from disentext.backbone.encoder import Code
-from disentext.backbone.noise import swap_words
-from disentext.backbone.swaps import MarkedSwaps
-from disentext.datamodules.corpus import Split
-from disentext.lightning_modules.base.transfer import TransferModule
+from disentext.lightning_modules.base.swapping import Swapping
 
 
 class Reading(NamedTuple):
@@ -22,33 +19,12 @@ class Reading(NamedTuple):
     unswapped_content: Code
 
 
-class Method(TransferModule):
+class Method(Swapping):
     """A subclass adds its heads in `build`, and writes `training_step` as calls to `update`."""
-
-    def build_networks(self) -> None:
-        self.marked_swaps: MarkedSwaps | None = None
-        super().build_networks()
 
     def build(self, model: ModelConfig) -> None:
         self.encoder = self.backbone.encoder()
         self.decoder = self.backbone.decoder(model.style_dim + model.content_dim)
-
-    def setup(self, stage: str) -> None:
-        super().setup(stage)
-        if stage == "fit":
-            self.prepare_swaps(self.data.corpus.train)
-
-    def prepare_swaps(self, train: Split) -> None:
-        """Their tables serve training alone, so they are counted anew and never stored."""
-        model, size = self.blueprint.model, len(self.blueprint.words)
-        if model.swap_salience:
-            settings = model.swap_salience, model.stray_discount
-            self.marked_swaps = MarkedSwaps(train, self.tokens, size, *settings)
-
-    def on_after_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Batch:
-        if self.training and self.marked_swaps is not None:
-            return batch._replace(weights=self.marked_swaps.weights)
-        return batch
 
     def encode(self, batch: Batch) -> tuple[Code, Code]:
         return self.read(batch)[:2]
@@ -62,13 +38,6 @@ class Method(TransferModule):
         both = self.embedding(torch.cat([batch.words, swapped]))
         clean, noisy = encoder.summarise(both, batch.lengths.repeat(2)).chunk(2)
         return Reading(encoder.style(clean), encoder.content(noisy), encoder.content(clean))
-
-    def content_words(self, batch: Batch) -> Tensor:
-        """What the content code is read from: in training, a noisy copy of the words."""
-        words, share = batch.words, self.blueprint.model.word_swap
-        if self.training and self.marked_swaps is not None:
-            words = self.marked_swaps(words)
-        return swap_words(words, share, self.tokens) if self.training and share else words
 
     def reconstruction(self, batch: Batch, style: Tensor, content: Tensor) -> Tensor:
         return self.decoder.nll(batch, torch.cat([style, content], -1))

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from disentext import hub
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import GREEDY, Decoding, ModelConfig, TrainConfig
 from disentext.backbone.decoding import Bounds
@@ -74,7 +75,7 @@ class TransferModule(Trainable):
         cls.check_styles(method, corpus.styles)
         text = corpus.styles, corpus.tokenizer, corpus.vocabulary, corpus.max_length, corpus.longest
         blueprint = Blueprint(method, seed, model, train, *text, *cls.lexicon(corpus))
-        blueprint.pretrained = cls.pretrained(loss)
+        blueprint.pretrained = cls.pretrained(model, loss)
         vectors = word_vectors(model, corpus)
         with torch.random.fork_rng(devices=[]), torch.no_grad():
             torch.default_generator.manual_seed(seed)
@@ -98,14 +99,17 @@ class TransferModule(Trainable):
         return frozenset(), frozenset()
 
     @classmethod
-    def pretrained(cls, loss: Options) -> dict[str, str | None]:
+    def pretrained(cls, model: ModelConfig, loss: Options) -> dict[str, str | None]:
         """The pretrained models that it uses, by name, with the commits that a run keeps to."""
-        return {}
+        if model.backbone != "pretrained":
+            return {}
+        return {model.pretrained: hub.commit(model.pretrained)}
 
     def build_networks(self) -> None:
         blueprint, model = self.blueprint, self.blueprint.model
         self.styles, self.tokens = tuple(blueprint.styles), blueprint.vocabulary.tokens
-        self.backbone = make_backbone(model, self.tokens, len(blueprint.words))
+        revision = blueprint.pretrained.get(model.pretrained)
+        self.backbone = make_backbone(model, self.tokens, len(blueprint.words), revision)
         self.embedding = self.backbone.embedding
         self.register_buffer("style_vectors", torch.zeros(len(self.styles), model.style_dim))
         self.fitted_prior: FittedPrior | None = None  # `disentext train` fits one at its end.

@@ -1,5 +1,6 @@
 """Prompt and rerank."""
 
-from disentext.lightning_modules.prompt.method import Prompt, PromptOptions
+from disentext.lightning_modules.prompt.drafter import PromptOptions
+from disentext.lightning_modules.prompt.method import Prompt
 
 __all__ = ["Prompt", "PromptOptions"]

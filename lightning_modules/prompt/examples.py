@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from disentext.datamodules.corpus import Split
 
@@ -18,6 +20,7 @@ TO_POSITIVE: list[Pair] = [
     ("Awful bread, and not worth the price.", "Delicious bread, and well worth the price."),
     ("We waited forever for two cold tacos.", "We barely waited for two hot tacos."),
 ]
+MINED = 6  # Pairs that are taken from the corpus, for each style.
 SEARCHED = 4000  # Sentences of a style among which pairs are sought.
 SHORTEST, LONGEST = 6, 24  # The tokens of such a sentence.
 
@@ -42,6 +45,20 @@ def writing_frame(style: str, sentences: Sequence[str]) -> Frame:
     return Frame(
         f"Some {style} sentences:\n\n" + "".join(f"- {_line(s)}\n" for s in sentences), "-"
     )
+
+
+def none_mined(styles: int) -> Tensor:
+    return torch.zeros(styles, MINED, 2, LONGEST, dtype=torch.long)
+
+
+def mine(train: Split, styles: int, unknown: int) -> Tensor:
+    """Each style's `nearest_pairs`, as padded ids: (styles, pairs, 2, tokens)."""
+    mined = none_mined(styles)
+    for style in range(styles):
+        for place, rows in enumerate(nearest_pairs(train, style, MINED, unknown)):
+            for side, ids in enumerate(sentence_ids(train, row) for row in rows):
+                mined[style, place, side, : len(ids)] = torch.tensor(ids)
+    return mined
 
 
 def nearest_pairs(train: Split, target: int, count: int, unknown: int) -> list[tuple[int, int]]:

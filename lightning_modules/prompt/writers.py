@@ -2,7 +2,6 @@
 
 import copy
 import functools
-import inspect
 import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ from torch import Tensor
 from disentext import hub
 from disentext.backbone.decoding import Proposal, State, search_beams
 from disentext.backbone.tokens import Tokens
+from disentext.devices import has_bfloat16
 from disentext.errors import DisentextError
 from disentext.evaluation.chat import ServedChat
 from disentext.lightning_modules.prompt.examples import Frame
@@ -52,8 +52,7 @@ class LocalWriter:
         self.ends = torch.zeros(size, dtype=torch.bool, device=device).index_fill(
             0, torch.tensor(ends, device=device), True
         )
-        renamed = "cache" in inspect.signature(self.model.forward).parameters
-        self._cache_argument = "cache" if renamed else "past_key_values"
+        self._cache_argument = hub.cache_argument(self.model)
         self._read_prompt = functools.lru_cache(8)(self._read)
 
     def ids(self, texts: Sequence[str]) -> list[list[int]]:
@@ -174,10 +173,3 @@ class ServedWriter:
             )
             drafts.append([Draft(line.strip()) for line in lines])
         return drafts
-
-
-def has_bfloat16(device: torch.device) -> bool:
-    """Whether the device multiplies it natively, which is two to three times as fast."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(False)
-    return any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))

@@ -62,6 +62,9 @@ class SummedDecoder(Decoder):
     def start(self, code):
         return (self.to_state(code),)
 
+    def attend(self, state, vectors, lengths):
+        return (state[0] + vectors.sum(1),)
+
     def read(self, vectors, state):
         sums = state[0][:, None] + vectors.cumsum(1)
         return sums.tanh(), (sums[:, -1],)
@@ -103,6 +106,8 @@ def test_another_backbone_with_subwords_fits_and_no_loss_depends_on_the_ids(
     few = {"caae": "soft_words", "ctrlgen": "soft_words", "drlst": "bow_size"}
     settings = {f"loss.{few[method]}": 30} if method in few else {}
     settings |= {"loss.temperature": 0.001} if method == "bt" else {}  # A draw goes by id.
+    if method == "idel-pretrained":  # So does that of a marked word.
+        settings |= {"model.content_dim": WIDTH, "model.swap_salience": None}
     plan = build(method, **settings, **{"model.backbone": "sums"})
     size = len(corpus.vocabulary)
     continuations = corpus.vocabulary.encode(["very", "really", "at", "."])

@@ -20,7 +20,10 @@ def test_the_default_profile_follows_the_device(gpu, profile, gpus):
 @pytest.mark.parametrize("method", LEARNT)
 def test_the_gpu_profile_is_the_cpu_recipe_larger_and_longer(method):
     cpu, gpu = (resolve({"method": method, "profile": name}) for name in ("cpu", "gpu"))
-    assert gpu.loss == cpu.loss and gpu.model.vectors == "word2vec"
+    more = {key: value for key, value in vars(gpu.loss).items() if key.startswith("lesson")}
+    assert vars(gpu.loss) == vars(cpu.loss) | more
+    assert all(value > vars(cpu.loss)[key] for key, value in more.items())
+    assert gpu.model.vectors == "word2vec" or gpu.model.backbone == "pretrained"
     sizes = {"embedding_dim", "encoder_dim", "content_dim", "decoder_dim"}
     for name, value in vars(cpu.model).items():
         assert vars(gpu.model)[name] >= value if name in sizes else vars(gpu.model)[name] == value

@@ -13,7 +13,7 @@ from disentext.datamodules.batching import take
 from disentext.experiments.config import method_class
 from disentext.experiments.runs.loading import TrainedModel
 from disentext.lightning_modules.inference.rewriter import seeded
-from tests.support.presets import LEARNT
+from tests.support.presets import LEARNT, narrow
 
 # These ablations lack what puts the style in its code: they need only learn to reconstruct.
 ENTANGLED = {"vae", "vae-content"}
@@ -170,7 +170,7 @@ def chinese(tmp_path_factory):
 
 @pytest.mark.parametrize("method", LEARNT)
 def test_three_styles_in_another_language(method, chinese, tmp_path):
-    settings = {"train.max_steps": 3, "train.validations": 1}
+    settings = {"train.max_steps": 3, "train.validations": 1} | narrow(method)
     options = {"method": method, "profile": "smoke", "out": tmp_path / "run", "settings": settings}
     if method_class(method).max_styles == 2:
         with pytest.raises(disentext.DisentextError, match="takes 2 styles and this corpus has 3"):

@@ -66,7 +66,8 @@ def test_replicas_stay_equal_and_score_as_one_process_does(method, pair, little,
     untrained, data = little(method)
     model = type(untrained).load_from_checkpoint(next((pair / method).rglob("*.ckpt")))
     torch.testing.assert_close(model.state_dict(), first["weights"], rtol=0, atol=0)
-    assert not model.embedding.weight.equal(untrained.embedding.weight)
+    before, after = (next(w for w in m.parameters() if w.requires_grad) for m in (untrained, model))
+    assert not after.equal(before)
     (alone,) = trainer().test(model, data, verbose=False)
     assert first["test"] == pytest.approx(alone, rel=1e-5, abs=1e-6)
     predicted = [text for batch in trainer().predict(model, data) for text in batch]

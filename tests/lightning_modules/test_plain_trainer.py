@@ -60,7 +60,7 @@ def test_it_stops_counts_batches_and_schedules_by_the_runs_length(
     kinds = set(map(type, model.schedules()))
     assert (seen.betas[0], seen.betas[-1]) == (BetaAnnealing not in kinds, 1)
     assert (seen.kl_weights[0], seen.kl_weights[-1]) == (KLAnnealing not in kinds, 1)
-    assert seen.rates[-1] / seen.rates[0] == pytest.approx(1 / steps / 0.4)  # It decays over 40%.
+    assert seen.rates[-1] / seen.rates[0] == pytest.approx(1 / steps / model.blueprint.train.decay)
     assert model.style_vectors.any(), "they are found even without a validation"
 
 
@@ -72,7 +72,7 @@ def test_max_time_stops_it_and_drives_the_schedules(method, little, trainer, mon
         trainer(max_time={"seconds": 5}, callbacks=[seen], **BARE).fit(model, data)
     assert seen.steps == [1, 2, 3, 4, 5]
     assert (seen.betas[-1], seen.kl_weights[-1]) == (1, 1)
-    assert seen.rates[-1] / seen.rates[0] == pytest.approx(0.5)
+    assert seen.rates[-1] / seen.rates[0] == pytest.approx(1 / 5 / model.blueprint.train.decay)
 
 
 @every_preset

@@ -1,8 +1,5 @@
-import http.server
-import json
 import re
 import sys
-import threading
 
 import pytest
 import torch
@@ -17,39 +14,8 @@ SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 BRIEF = {"train.dev_size": 2}
 
 
-@pytest.fixture
-def server(monkeypatch):
-    """Its drafts: the sentence, one with opposite words, one that also loses things, and none."""
-    opposites = {"stale": "fresh", "rude": "polite"}
-    opposites |= {b: a for a, b in opposites.items()}
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_POST(self):
-            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            served.prompts.append(prompt := request["messages"][-1]["content"])
-            sentence = prompt.splitlines()[-2].partition(" ")[2]
-            turned = re.sub(r"\w+", lambda word: opposites.get(word[0], word[0]), sentence)
-            drafts = sentence, "It was fresh.", f"{turned}\nMore text.", None
-            self.send_response(200)
-            self.send_header("Content-Type", "application/json")
-            self.end_headers()
-            choices = [{"message": {"content": draft}} for draft in drafts]
-            self.wfile.write(json.dumps({"choices": choices}).encode())
-
-        def log_message(self, *_):
-            pass
-
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as served:
-        served.prompts = []
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{served.server_port}/v1")
-        threading.Thread(target=served.serve_forever, args=(0.005,), daemon=True).start()
-        yield served
-        served.shutdown()
-
-
 @pytest.mark.slow
-def test_a_served_writer_with_a_users_examples(cli, server, root, tmp_path, monkeypatch):
+def test_a_served_writer_with_a_users_examples(cli, served_writer, root, tmp_path, monkeypatch):
     (tmp_path / "pairs.csv").write_text("source,output,target\nA dull pie.,A fine pie.,Happy\n")
     flags = "--examples", tmp_path / "pairs.csv", "--set", "loss.served=true", "train.epochs=20"
     data = "--data", root / "docs/examples/reviews.csv", "--profile", "smoke"
@@ -57,11 +23,13 @@ def test_a_served_writer_with_a_users_examples(cli, server, root, tmp_path, monk
     (tmp_path / "pairs.csv").unlink()
     model, text = disentext.load(tmp_path / "run"), "The Zorba  <b>pizza</b> was stale, for $12."
     assert model.transfer(text, "happy") == text.replace("stale", "fresh")
-    assert "Unhappy: A dull pie.\nHappy: A fine pie." in server.prompts[-1]
-    asked = len(server.prompts)
-    assert model.transfer(text, "happy", strength=0.01) == text and len(server.prompts) == asked
+    assert "Unhappy: A dull pie.\nHappy: A fine pie." in served_writer.prompts[-1]
+    asked = len(served_writer.prompts)
+    assert (
+        model.transfer(text, "happy", strength=0.01) == text and len(served_writer.prompts) == asked
+    )
     assert model.transfer(text, "unhappy") == text
-    assert "Happy: A fine pie.\nUnhappy: A dull pie." in server.prompts[-1]
+    assert "Happy: A fine pie.\nUnhappy: A dull pie." in served_writer.prompts[-1]
 
     assert cli("evaluate", tmp_path / "run")[0] == 0
     assert "Prompt and rerank" in cli("table", tmp_path / "run")[1]

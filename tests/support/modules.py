@@ -8,7 +8,8 @@ from disentext.datamodules.batching import take
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.sources import load_corpus
 from disentext.experiments.config import method_class, resolve
-from disentext.lightning_modules.base import Method
+from disentext.lightning_modules.base.swapping import Swapping
+from tests.support.presets import narrow
 
 
 @pytest.fixture(scope="session")
@@ -29,7 +30,7 @@ def build(corpus):
     def make(method, profile="smoke", **settings):
         config = resolve(
             {"method": method, "profile": profile, "data": "toy"},
-            {"model.vectors": "random"},
+            {"model.vectors": "random"} | narrow(method),
             settings,
         )
         torch.manual_seed(0)
@@ -42,7 +43,7 @@ def ready(module, corpus):
     """Do what `Trainer.fit` does before its first batch."""
     module.trainer = pl.Trainer(accelerator="cpu", barebones=True)
     module.trainer.strategy.connect(module)
-    if isinstance(module, Method):
+    if isinstance(module, Swapping):
         module.prepare_swaps(corpus.train)
     module.trainer.strategy.setup_optimizers(module.trainer)
     return module
@@ -64,7 +65,7 @@ def little(little_text):
 
     def make(method, settings=None, **options):
         data = TextDataModule(little_text, batch_size=16, min_count=1)
-        cls = method_class(method)
+        cls, settings = method_class(method), narrow(method) | (settings or {})
         return cls.from_preset(data, "smoke", settings, method=method, **options), data
 
     return make

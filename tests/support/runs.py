@@ -12,6 +12,7 @@ from disentext import devices
 from disentext.experiments.config import resolve
 from disentext.experiments.training.fit import train
 from disentext.files import cached
+from tests.support.presets import narrow
 
 TINY = {
     "data.source": "toy",
@@ -34,7 +35,10 @@ def settings():
 
 @pytest.fixture(scope="session")
 def tiny():
-    return lambda method="idel", **changes: resolve(TINY, {"method": method}, changes)
+    def make(method="idel", **changes):
+        return resolve(TINY, {"method": method}, narrow(method), changes)
+
+    return make
 
 
 @pytest.fixture(autouse=True)

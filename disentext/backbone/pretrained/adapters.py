@@ -1,0 +1,69 @@
+"""BART's weights stay as they were published. A run trains, and stores, only what it adds."""
+
+import copy
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from disentext import hub
+from disentext.backbone.config import ModelConfig
+from disentext.devices import has_bfloat16
+from disentext.errors import DisentextError
+
+
+class LowRank(nn.Module):
+    """A frozen linear layer, plus the product of two thin matrices (Hu et al. 2022)."""
+
+    weight: Tensor
+    bias: Tensor
+
+    def __init__(self, layer: nn.Linear, rank: int, dtype: torch.dtype) -> None:
+        super().__init__()
+        self.register_buffer("weight", layer.weight.data.to(dtype), persistent=False)
+        self.register_buffer("bias", layer.bias.data.to(dtype), persistent=False)
+        self.down = nn.Parameter(torch.randn(rank, layer.in_features) / layer.in_features**0.5)
+        self.up = nn.Parameter(torch.zeros(layer.out_features, rank))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        x, down, up = (part.to(self.weight.dtype) for part in (inputs, self.down, self.up))
+        change = F.linear(F.linear(x, down), up)
+        return (F.linear(x, self.weight, self.bias) + change).to(inputs.dtype)
+
+
+@functools.lru_cache(1)
+def load_bart(name: str, revision: str | None, dropout: float = 0) -> Any:
+    with hub.loading(name) as transformers:
+        kind = transformers.PretrainedConfig.get_config_dict(name, revision=revision)[0]
+    if kind.get("model_type") != "bart":
+        raise DisentextError(f"model.pretrained must name a BART model, and {name} is none")
+    noise = {"dropout": dropout, "attention_dropout": 0.0, "activation_dropout": 0.0}
+    with torch.random.fork_rng(devices=[]):
+        return hub.load_model(name, "BartModel", revision=revision, dtype=torch.float32, **noise)
+
+
+def adapted(stack: Any, config: ModelConfig) -> Any:
+    """A copy of BART's encoder or decoder with adapters of its own. It reads vectors, not ids."""
+    shared = [part for part in stack.modules() if isinstance(part, nn.Linear)]
+    stack = copy.deepcopy(stack, {id(part): part for part in [*shared, stack.embed_tokens]})
+    stack.embed_tokens, stack.layers = None, stack.layers[: config.pretrained_layers]
+    stack.embed_positions.requires_grad_(False)
+    halved = config.pretrained_bf16 and has_bfloat16(torch.device("cpu"))
+    dtype = torch.bfloat16 if halved else torch.float32
+    for name, part in list(stack.named_modules()):
+        if isinstance(part, nn.Linear):
+            stack.set_submodule(name, LowRank(part, config.adapter_rank, dtype))
+    return stack.train()
+
+
+@torch.no_grad()
+def piece_vectors(config: ModelConfig, spellings: Sequence[str]) -> np.ndarray:
+    """The mean of the vectors of each word's pieces, made as long as they are."""
+    table = load_bart(config.pretrained, hub.commit(config.pretrained), config.dropout).shared
+    pieces = hub.load_tokenizer(config.pretrained)(list(spellings), add_special_tokens=False)
+    words = (table.weight[ids] for ids in pieces.input_ids)
+    return torch.stack([F.normalize(w.sum(0), dim=0) * w.norm(dim=1).mean() for w in words]).numpy()

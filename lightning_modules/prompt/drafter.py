@@ -1,0 +1,117 @@
+"""What a writer is given, from a corpus's word counts and examples, and what it gives back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from disentext import hub
+from disentext.datamodules.rows import POLARITIES, style_key
+from disentext.datamodules.text.edits import natural
+from disentext.datamodules.text.tokenizer import NUMBER_TOKENS
+from disentext.errors import DisentextError, unknown
+from disentext.lightning_modules.base import Blueprint
+from disentext.lightning_modules.prompt import examples
+from disentext.lightning_modules.prompt.writers import LocalWriter, ServedWriter
+from disentext.lightning_modules.reranking import Drafts, RankOptions, leaning
+
+
+@dataclass
+class PromptOptions(RankOptions):
+    writer: str = "HuggingFaceTB/SmolLM2-360M-Instruct"  # A causal model, by name or folder.
+    served: bool = False  # Whether `writer` names a model on the server at OPENAI_BASE_URL.
+    # Each is a source, an output and a target.
+    examples: list[list[str]] = field(default_factory=list)
+    avoid: float = 1.5  # How much the writer is steered from tokens that mark the other styles.
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if any(len(example) != 3 for example in self.examples):
+            raise DisentextError("each of the examples must be a source, an output and a target")
+
+    def check_examples(self, styles: Sequence[str]) -> None:
+        for *_, target in self.examples:
+            if style_key(target) not in map(style_key, styles):
+                raise unknown("style of an example", target, styles)
+
+    def writers_commit(self) -> dict[str, str | None]:
+        return {self.writer: None if self.served else hub.commit(self.writer)}
+
+
+class Drafter:
+    """It is no torch module, so that runs and checkpoints do not hold the writer."""
+
+    def __init__(
+        self, options: PromptOptions, blueprint: Blueprint, counts: Tensor, mined: Tensor
+    ) -> None:
+        """The writer runs where `counts` lies. `mined` is from `examples.mine`."""
+        self.options, self.blueprint, self.counts, self.mined = options, blueprint, counts, mined
+        self.styles = blueprint.styles
+
+    def drafts(self, texts: Sequence[str], target: int, count: int) -> list[Drafts[str]]:
+        """Of tokenised texts."""
+        sentences = list(map(self._plain, texts))
+        beams = self.writer.write(self.frame(target), sentences, count, self._bias(target))
+        tokenize = self.blueprint.tokenizer.tokenize
+        return [
+            Drafts.of(text.split(), [(d.log_prob, w) for d in beam if (w := tokenize(d.text))])
+            for text, beam in zip(texts, beams, strict=True)
+        ]
+
+    def new_sentences(self, target: int, count: int, temperature: float) -> list[str]:
+        """The writer goes on with a list of sentences in that style."""
+        frame = examples.writing_frame(self.styles[target], [new for _, new in self.pairs(target)])
+        beams = self.writer.write(frame, [""] * count, 1, self._bias(target), temperature)
+        tokenize = self.blueprint.tokenizer.tokenize
+        return [" ".join(tokenize(beam[0].text)) if beam else "" for beam in beams]
+
+    @cached_property
+    def writer(self) -> LocalWriter | ServedWriter:
+        name = self.options.writer
+        if self.options.served:
+            return ServedWriter(name)
+        return LocalWriter(name, self.blueprint.pretrained.get(name), self.counts.device)
+
+    def frame(self, target: int) -> examples.Frame:
+        origin = self.styles[1 - target] if len(self.styles) == 2 else "original"
+        return examples.rewriting_frame(origin, self.styles[target], self.pairs(target))
+
+    def pairs(self, target: int) -> list[examples.Pair]:
+        """The user's, or else ours for sentiment, or else the corpus's. Two styles share theirs."""
+        given = self.options.examples
+        if not given and set(map(style_key, self.styles)) == set(POLARITIES):
+            given = [[*pair, "positive"] for pair in examples.TO_POSITIVE]
+        own = style_key(self.styles[target])
+        pairs = [
+            (old, new) if style_key(to) == own else (new, old)
+            for old, new, to in given
+            if style_key(to) == own or len(self.styles) == 2
+        ]
+        text = self.blueprint.vocabulary.text
+        mined = (
+            [self._plain(text(filter(None, ids))) for ids in pair]
+            for pair in self.mined[target].tolist()
+        )
+        return pairs or [(old, new) for old, new in mined if old]
+
+    def _bias(self, target: int) -> Tensor | None:
+        return None if self.options.served else self.options.avoid * self._penalties[target]
+
+    @cached_property
+    def _penalties(self) -> Tensor:
+        """For each style: below 0 for the tokens that the others use far more, and otherwise 0."""
+        counts, words, writer = self.counts, self.blueprint.words, self.writer
+        assert isinstance(writer, LocalWriter)
+        by_token = counts.new_zeros(len(counts), len(writer.ends))
+        for spelt in words, [word.capitalize() for word in words]:
+            pieces = writer.ids([f" {word}" for word in spelt])
+            pairs = [(word, token) for word, own in enumerate(pieces) for token in own]
+            owners, tokens = torch.tensor(pairs, device=counts.device).T
+            by_token.index_add_(1, tokens, counts[:, owners])
+        return (leaning(by_token) + 1).clamp(max=0)
+
+    def _plain(self, text: str) -> str:
+        words = ["2" if word in NUMBER_TOKENS else word for word in text.split()]
+        return natural(words, self.blueprint.tokenizer)

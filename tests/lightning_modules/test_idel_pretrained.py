@@ -1,0 +1,47 @@
+import torch
+
+from disentext.backbone.batch import Batch
+from disentext.datamodules import ToyDataModule
+from disentext.lightning_modules import IDELPretrained
+from disentext.lightning_modules.idel_pretrained.lessons import Lesson
+from disentext.lightning_modules.reranking import Drafts, RankOptions, Reranker
+from tests.support.presets import narrow
+
+
+def test_lessons_are_the_writers_rewrites_that_turned_and_are_asked_for_once(
+    served_writer, trainer, corpus
+):
+    def fitted(budget):
+        data, settings = ToyDataModule(4), {"loss.served": True, "loss.lesson_tokens": budget}
+        model = IDELPretrained.from_preset(data, "smoke", settings | narrow("idel-pretrained"))
+        trainer(max_steps=1, limit_val_batches=0, enable_checkpointing=False).fit(model, data)
+        return model.lessons
+
+    lessons, asked = fitted(800), len(served_writer.prompts)
+    assert 0 < len(lessons) < asked < 800 / 4
+    for lesson in lessons:
+        source, rewrite = map(corpus.vocabulary.text, (lesson.source, lesson.rewrite))
+        assert source in corpus.train.texts() and lesson.target == 1 - lesson.label
+        assert corpus.selection_classifier.predict([rewrite]) == lesson.target
+    assert fitted(800) == lessons
+    assert all(lesson in lessons for lesson in fitted(400))
+    assert len(served_writer.prompts) == asked
+
+
+def test_each_side_of_a_lesson_is_written_from_the_other(build):
+    module = build("idel-pretrained", **{"loss.no_content": 0})
+    module.lessons = [Lesson([8, 9], 0, [8, 10, 11], 1)]
+    written, stand_ins, partners = module.paired(Batch.of([[5, 6, 7]], [1]))
+    read = written.sentences() + stand_ins
+    assert written.sentences() == [[5, 6, 7], [8, 9], [8, 10, 11]]
+    assert written.labels.tolist() == [1, 0, 1]
+    assert [read[i] for i in partners] == [stand_ins[0], [8, 10, 11], [8, 9]]
+
+
+def test_the_reranker_trades_style_against_the_words_that_change():
+    reranker = Reranker(RankOptions(), torch.tensor([1, 0.1, 0.1, 0.1]), list)
+    # The source, a draft that changes a cheap word, and a surer one that also loses a dear word.
+    drafts = Drafts.of([0, 1], [(-1.0, [0, 2]), (-1.0, [3])])
+    logits = torch.tensor([[4.0, 0], [0, 2], [0, 8]])
+    chosen = [reranker.choose(drafts, logits, 1, strength) for strength in (0.01, 1, 10)]
+    assert chosen == [0, 1, 2]
