@@ -4,6 +4,8 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 
+from filelock import FileLock
+
 from disentext.files import cached, using_cache
 
 _FIND = "SELECT value FROM sentences WHERE text = ?"
@@ -19,6 +21,10 @@ class Verdicts:
             store.execute(
                 "CREATE TABLE IF NOT EXISTS sentences (text TEXT PRIMARY KEY, value BLOB)"
             )
+
+    def lock(self) -> FileLock:
+        """Held while asking a slow judge, so that a second process waits for the same answers."""
+        return FileLock(self.file.with_suffix(".lock"))
 
     def missing(self, texts: Sequence[str]) -> list[str]:
         with self._open() as store:

@@ -71,9 +71,10 @@ def _cached_drafts(
     revision = None if options.served else hub.revision(options.writer)
     settings = {key: asdict(options)[key] for key in ("writer", "served", "avoid", "drafts")}
     kept = Verdicts(digest(1, corpus.train_fingerprint, settings, revision, drafter.frame(target)))
-    if new := sorted(kept.missing(texts), key=len):
-        style = corpus.styles[target]
-        log.info("%s rewrites %d training sentences as %s", options.writer, len(new), style)
+    with kept.lock():
+        if new := sorted(kept.missing(texts), key=len):
+            style = corpus.styles[target]
+            log.info("%s rewrites %d training sentences as %s", options.writer, len(new), style)
         for start in tqdm(range(0, len(new), AT_ONCE), leave=False, disable=None):
             part = new[start : start + AT_ONCE]
             with torch.no_grad():

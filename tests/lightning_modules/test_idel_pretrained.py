@@ -1,9 +1,13 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import torch
 
 from disentext.backbone.batch import Batch
 from disentext.datamodules import ToyDataModule
 from disentext.lightning_modules import IDELPretrained
-from disentext.lightning_modules.idel_pretrained.lessons import Lesson
+from disentext.lightning_modules.idel_pretrained.lessons import Lesson, make_lessons
+from disentext.lightning_modules.prompt.drafter import Drafter
+from disentext.lightning_modules.prompt.examples import none_mined
 from disentext.lightning_modules.reranking import Drafts, RankOptions, Reranker
 from tests.support.presets import narrow
 
@@ -26,6 +30,15 @@ def test_lessons_are_the_writers_rewrites_that_turned_and_are_asked_for_once(
     assert fitted(800) == lessons
     assert all(lesson in lessons for lesson in fitted(400))
     assert len(served_writer.prompts) == asked
+
+
+def test_runs_that_start_together_share_their_lessons(served_writer, build, corpus):
+    module = build("idel-pretrained", **{"loss.served": True, "loss.writer": "shared"})
+    drafter = Drafter(module.loss_options, module.blueprint, module.counts + 1, none_mined(2))
+    with ThreadPoolExecutor() as pool:
+        first, second = pool.map(lambda _: make_lessons(corpus, drafter, 400), range(2))
+    assert first == second != []
+    assert len(served_writer.prompts) == len(set(served_writer.prompts))
 
 
 def test_each_side_of_a_lesson_is_written_from_the_other(build):
