@@ -45,11 +45,16 @@ class History(LossLogging):
         self.rewrites: list[dict[str, Any]] = []
         self.spent = 0.0, 0.0  # Wall and processor seconds before the last resume.
         self.pending: list[Mapping[str, Tensor]] = []
-        self.started = self.shown = time.monotonic()
+        self.started = self.shown = self.first_step_at = time.monotonic()
+        self.first_step = 0
         self.started_cpu = time.process_time()
 
     def setup(self, trainer: pl.Trainer, module: TransferModule, stage: str) -> None:
         self.trainer = trainer
+
+    def on_train_start(self, trainer: pl.Trainer, module: TransferModule) -> None:
+        """The time left follows from the steps' pace, so whatever came before them is left out."""
+        self.first_step, self.first_step_at = trainer.global_step, time.monotonic()
 
     def seconds(self) -> tuple[float, float]:
         wall, cpu = time.monotonic() - self.started, time.process_time() - self.started_cpu
@@ -94,7 +99,8 @@ class History(LossLogging):
         self.shown = time.monotonic()
         if self.trainer.is_global_zero:
             done, steps = self.trainer.global_step, self.trainer.max_steps
-            left = self.seconds()[0] * (steps - done) / done / 60
+            pace = (self.shown - self.first_step_at) / max(done - self.first_step, 1)
+            left = pace * (steps - done) / 60
             log.info("step %d/%d, %.1f min left: %s", done, steps, left, news)
 
     def state_dict(self) -> dict[str, Any]:
