@@ -45,8 +45,11 @@ class Bounded(TransferModule):
         terms = (
             self.fit_estimator(q_style.detach(), q_content.detach()) if self.has_estimator else {}
         )
+        return terms | {"bound": self.shared_by(s, c)}
+
+    def shared_by(self, s: Tensor, c: Tensor) -> Tensor:
         s = s if self.loss_options.bound_moves_style else s.detach()
-        return terms | {"bound": self.bound(*self.normalise(s, c))}
+        return self.bound(*self.normalise(s, c))
 
     def fit_estimator(self, q_style: Code, q_content: Code) -> Terms:
         """The first half of Algorithm 1: maximise L(σ), on fresh samples each time."""

@@ -20,6 +20,9 @@ class Code(NamedTuple):
             return self.mean
         return self.mean + torch.randn_like(self.mean) * (0.5 * self.log_var).exp()
 
+    def at(self, rows: slice) -> "Code":
+        return Code(self.mean[rows], None if self.log_var is None else self.log_var[rows])
+
     def detach(self) -> "Code":
         return Code(self.mean.detach(), None if self.log_var is None else self.log_var.detach())
 

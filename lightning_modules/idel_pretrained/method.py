@@ -14,12 +14,13 @@ from torch import Tensor, nn
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import Decoding, ModelConfig
 from disentext.backbone.decoding import State, beam_search
-from disentext.backbone.encoder import Code, CodeHead
+from disentext.backbone.encoder import Code
 from disentext.datamodules.corpus import Split
 from disentext.errors import DisentextError
 from disentext.lightning_modules.base import Terms, report
 from disentext.lightning_modules.base.swapping import Swapping
 from disentext.lightning_modules.bounded import Bounded
+from disentext.lightning_modules.idel_pretrained.heads import ContentHead, StyleHead
 from disentext.lightning_modules.idel_pretrained.lessons import Lesson, make_lessons
 from disentext.lightning_modules.prompt import examples
 from disentext.lightning_modules.prompt.drafter import Drafter, PromptOptions
@@ -58,7 +59,8 @@ class IDELPretrainedOptions(PromptOptions):
 class Reading(NamedTuple):
     tokens: Tensor  # The content code: (sentences, places, dim)
     lengths: Tensor
-    mean: Tensor  # Of those vectors. The style code's head, the bound and the probes take this.
+    mean: Tensor  # Of those vectors. The bound and the probes take this.
+    style: Code
 
 
 class IDELPretrained(Bounded, Swapping):
@@ -78,8 +80,10 @@ class IDELPretrained(Bounded, Swapping):
         self.decoder = self.backbone.decoder(model.style_dim)
         if model.content_dim != self.encoder.dim:
             raise DisentextError(f"this encoder needs model.content_dim={self.encoder.dim}")
-        self.style = CodeHead(self.encoder.dim, model.style_dim, model.variational)
+        self.style = StyleHead(self.encoder.dim, model.style_dim, model.variational)
+        self.content = ContentHead(self.encoder.dim, model.adapter_rank)
         self.classifier = nn.Linear(model.style_dim, len(self.styles))
+        nn.init.normal_(self.classifier.weight)  # A run is too short for small weights to grow.
         self.build_estimator(model)
         self.register_buffer("counts", torch.zeros(len(self.styles), len(self.blueprint.words)))
         self.lessons: list[Lesson] = []
@@ -110,7 +114,7 @@ class IDELPretrained(Bounded, Swapping):
         written, stand_ins, partners = self.paired(batch)
         both = self.read(self.batch_of(written.sentences() + stand_ins))
         own = slice(written.size)
-        q_style = self.style(both.mean[own])
+        q_style = both.style.at(own)
         s = q_style.sample()
 
         # L_VAE, with each sentence's content code read from its partner
@@ -123,11 +127,13 @@ class IDELPretrained(Bounded, Swapping):
         terms["classifier"] = F.cross_entropy(self.classifier(s), written.labels)
         loss = loss + self.beta * weight.classifier * terms["classifier"]
         if weight.bound:
-            means = Code(q_style.mean), Code(both.mean[own])
-            terms |= self.bound_terms(*means, q_style.mean, both.mean[own])
+            terms["bound"] = self.shared_by(q_style.mean, both.mean[own])
             loss = loss + self.beta * weight.bound * terms["bound"].clamp(min=0)
-
         self.update(self.trainer.optimizers[0], loss)
+
+        # Only now, or the estimator would learn this small batch by heart before it bounds it.
+        if self.has_estimator:
+            terms |= self.fit_estimator(Code(q_style.mean.detach()), Code(both.mean[own].detach()))
         return report(loss, **terms)
 
     def paired(self, batch: Batch) -> tuple[Batch, list[list[int]], list[int]]:
@@ -158,12 +164,12 @@ class IDELPretrained(Bounded, Swapping):
     def read(self, batch: Batch) -> Reading:
         """With the start and end tokens, as a pretrained encoder expects."""
         words, lengths = F.pad(batch.closed, (1, 0), value=self.tokens.bos), batch.lengths + 2
-        tokens, mean = self.encoder(self.embedding(words), lengths)
-        return Reading(tokens, lengths, mean)
+        outputs, mean = self.encoder(self.embedding(words), lengths)
+        return Reading(self.content(outputs), lengths, self.content(mean), self.style(mean))
 
     def encode(self, batch: Batch) -> tuple[Code, Code]:
-        mean = self.read(batch).mean
-        return self.style(mean), Code(mean)
+        reading = self.read(batch)
+        return reading.style, Code(reading.mean)
 
     def start(self, style: Tensor, tokens: Tensor, lengths: Tensor) -> State:
         return self.decoder.attend(self.decoder.start(style), tokens, lengths)
