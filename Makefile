@@ -98,7 +98,9 @@ docs: $(READY) ## Remake the tables and figures from results/, and copy them int
 .PHONY: leaderboard
 leaderboard: $(READY) ## Score the published Yelp systems into docs/leaderboard.md
 	$(BIN)/disentext leaderboard --pretrained --out results --page docs/leaderboard.md \
-		--system IDEL+ results/yelp/cpu/idel-plus/seed-0/transfer_default.txt
+		--system IDEL+ results/yelp/cpu/idel-plus/seed-0/transfer_default.txt \
+		--system IDEL-pretrained results/yelp/cpu/idel-pretrained/seed-0/transfer_default.txt \
+		--system prompt results/yelp/cpu/prompt/seed-0/transfer_default.txt
 
 .PHONY: validity fit-quality ground-truth
 validity: $(READY) ## Measure how well each metric agrees with readers, into results/

@@ -27,6 +27,11 @@ log = logging.getLogger(__name__)
 
 RATINGS = "human-ratings/yelp.tsv"
 OVERALL = ("joint", "pretrained_joint", "quality")  # The last that is there ranks the systems.
+# Each blind reading's key in the result, its grades and its title.
+READINGS = {
+    "reading": ("test", "A blind reading"),
+    "second_reading": ("test-pretrained", "A second blind reading, with the pretrained methods"),
+}
 FACTORS = ("style", "content", "fluency")
 PANELS = {
     "Ranking": ("acc", "self_bleu", "ref_bleu", "ref_chrf"),
@@ -53,7 +58,7 @@ def leaderboard(extra: Mapping[str, Outputs], *, pretrained: bool = False) -> di
         "cheats": {name: evaluator.transfer(texts) for name, texts in tricks.items()},
     }
     if pretrained:
-        result["reading"] = rated.shares(rated.ours("test"))
+        result |= {key: rated.shares(rated.ours(name)) for key, (name, _) in READINGS.items()}
     if ratings := download.find(RATINGS):
         result["agreement"] = agreement(corpus, evaluator, ratings)
     else:
@@ -89,8 +94,9 @@ def tables(result: Mapping[str, Any]) -> list[Table]:
                 digits={metric.heading: metric.digits for metric in METRICS.values()},
             )
         )
-    if reading := result.get("reading"):
-        made.insert(1, _reading_table(reading))
+    made[1:1] = [
+        _reading_table(title, result[key]) for key, (_, title) in READINGS.items() if key in result
+    ]
     if found := result.get("agreement"):
         scales = [*FACTORS, "product"]
         made += [
@@ -117,7 +123,7 @@ def tables(result: Mapping[str, Any]) -> list[Table]:
     return made
 
 
-def _reading_table(reading: Mapping[str, Any]) -> Table:
+def _reading_table(title: str, reading: Mapping[str, Any]) -> Table:
     ranked = sorted(reading.items(), key=lambda item: -item[1]["usable"])
     note = (
         f"The same {ranked[0][1]['sentences']} test sentences for each system, shuffled, unnamed "
@@ -126,7 +132,7 @@ def _reading_table(reading: Mapping[str, Any]) -> Table:
     )
     rows = [[name, estimate(own, "usable"), *map(own.get, FACTORS)] for name, own in ranked]
     return Table(
-        "A blind reading",
+        title,
         ["system", "usable", *FACTORS],
         rows,
         [note],
@@ -153,12 +159,13 @@ def _introduction(result: Mapping[str, Any]) -> str:
 Published systems' rewrites of Yelp's 1,000-line test set, all scored by one evaluator.
 `make leaderboard` writes this page, and a JSON file with every interval and direction.
 [Evaluation](evaluation.md) defines the columns. The systems are ranked by
-[quality](quality.md), which underrates good rewrites, so read it beside the blind reading.
+[quality](quality.md), which underrates good rewrites, so read it beside the blind readings.
 (P) marks the pretrained judges, ranges are 95% bootstrap intervals, and rows in parentheses are
 yardsticks.
 
 - DiRR, TSST, NAST, LEWIS and ChatGPT are [as they were released](data.md#sources-and-terms).
-  The other published outputs were collected by Luo et al. (2019). IDEL+ is ours, with seed 0.
+  The other published outputs were collected by Luo et al. (2019). IDEL+ and the
+  [pretrained methods](pretrained.md), prompt and IDEL-pretrained, are ours, with seed 0.
 - The ratings in the last two tables, from 1 to 5, are by Li et al.'s (2018) crowd workers.
 - The other judges were trained with seed 0 on: {result["data"]}.
   On dev, the LSTM judge has {judges["lstm"]:.1f}% accuracy and the CNN judge {judges["cnn"]:.1f}%.

@@ -53,9 +53,9 @@ class Rated:
         )
 
 
-def ours(split: str) -> Rated:
-    """The blind reading of rewrites of Yelp's "dev" or "test" sentences."""
-    table = _columns(OURS / f"yelp-{split}.csv", ",")
+def ours(name: str) -> Rated:
+    """A blind reading of rewrites of Yelp's sentences: "dev", "test" or "test-pretrained"."""
+    table = _columns(OURS / f"yelp-{name}.csv", ",")
     systems = [names.split() for names in table["systems"]]
     return Rated(
         "yelp", table["source"], table["output"], table["target"], systems, _grades(table, ASPECTS)
