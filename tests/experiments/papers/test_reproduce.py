@@ -70,6 +70,7 @@ def test_the_published_tables_come_from_the_committed_results(cli, root, tmp_pat
         path.unlink()
     words = "--no-train", "--profile", "cpu", "--seeds", 0, 1, 2, "--results", copy
     assert cli("reproduce", "all", *words)[0] == 0
+    assert cli("reproduce", "pretrained", *words[:3], *words[-2:])[0] == 0
     assert before and made() == before, "run `make docs`"
 
 

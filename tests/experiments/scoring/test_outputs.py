@@ -16,9 +16,9 @@ from disentext.experiments.scoring.outputs import (
     build_evaluator,
     open_corpus,
     read_outputs,
-    score,
     tokenise,
 )
+from disentext.experiments.scoring.score import score
 
 
 def test_files_for_each_style_tokenised_or_not(cli, write_lines, corpus, perfect):
@@ -33,7 +33,8 @@ def test_files_for_each_style_tokenised_or_not(cli, write_lines, corpus, perfect
     assert set(result["reference_rows"]) == {"copy", "real", "human"}
     for scores in (result, *result["directions"].values()):
         assert set(scores["intervals"]) == set(result["signatures"])
-    assert set(result["signatures"]) == {n for n in METRICS if not n.startswith("pretrained")}
+    on_request = "pretrained", "quality", "judge_"
+    assert set(result["signatures"]) == {n for n in METRICS if not n.startswith(on_request)}
     assert "negative → positive" in cli("score", "--data", "toy", "--outputs", *files)[1]
 
 
