@@ -3,8 +3,6 @@
 import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
-from functools import cache
-from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,15 +10,10 @@ from disentext.backbone.config import ModelConfig, TrainConfig
 from disentext.datamodules.config import BUILT_IN, DataConfig
 from disentext.devices import gpu_count
 from disentext.errors import DisentextError, unknown
-from disentext.experiments.methods import (
-    PROFILES,
-    SECTIONS,
-    Preset,
-    built_in,
-    find_preset,
-    registered,
-)
-from disentext.experiments.settings import flatten, merge, nest, read_yaml, typed
+from disentext.experiments.layers import PRESETS, SECTIONS, at_profile, default_source, section_used
+from disentext.experiments.layers import PROFILES as PROFILES
+from disentext.experiments.methods import Preset, built_in, find_preset, registered
+from disentext.experiments.settings import flatten, merge, nest, typed
 from disentext.files import digest
 
 if TYPE_CHECKING:
@@ -29,7 +22,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-PRESETS = Path(__file__).parent / "presets"
 GPU_PROFILES = ("gpu", "paper")
 DEFAULT_METHOD = "idel-plus"
 # Settings of `disentext train` that a Lightning Trainer has options of its own for.
@@ -192,15 +184,15 @@ def resolve(*layers: Mapping[str, Any]) -> RunConfig:
     own = preset(asked.pop("method", None) or DEFAULT_METHOD)
     profile = str(asked.pop("profile", None) or default_profile())
     values = {"method": own.name, "profile": profile, "seed": asked.pop("seed", 0)}
-    source = str(asked.get("data.source") or _preset_source(own.layers, profile))
-    values |= _at_profile(own.layers, profile, source)
+    source = str(asked.get("data.source") or default_source(own.layers, profile))
+    values |= at_profile(own.layers, profile, source)
     _check_preset(own, values)
     _check_sections(asked, values, own.cls.options)
     config = RunConfig.from_dict(merge(values, nest(asked)), own)
     if flatten(config.to_dict()).keys() - named <= LATER_SETTINGS:
         # A run's whole config, such as a sweep's best.yaml, takes nothing from today's preset.
         return RunConfig.from_dict(values | nest(asked), own)
-    return replace(config, named=named, corpus_section=_section_used(own.layers, profile, source))
+    return replace(config, named=named, corpus_section=section_used(own.layers, profile, source))
 
 
 def module_settings(
@@ -229,7 +221,7 @@ def module_settings(
             log.warning("%s is for `disentext train`; here the Trainer's own options decide", key)
     name = own.name if own and own.cls is cls else cls.__name__
     values = {"method": name, "profile": profile or default_profile(apart=True), "seed": seed}
-    values |= _at_profile(own.layers if own else {}, values["profile"], source)
+    values |= at_profile(own.layers if own else {}, values["profile"], source)
     _check_sections(asked, values, cls.options)
     config = RunConfig.from_dict(merge(values, nest(asked)), options=cls.options)
     return config.method, config.seed, config.model, config.loss, config.train
@@ -239,42 +231,6 @@ def _preset_of(cls: type) -> str | None:
     """The plainest preset of the nearest class that has one: drlst, and not drlst-dae."""
     classes = {method_class(name): name for name in sorted(methods(), key=len, reverse=True)}
     return next((classes[parent] for parent in cls.__mro__ if parent in classes), None)
-
-
-def _at_profile(own: Mapping[str, Any], profile: str, source: str | None) -> dict[str, Any]:
-    """A preset's settings, laid over those that the profile gives every method.
-
-    In either file, a corpus's section comes right after the settings that it amends.
-    """
-    if profile not in PROFILES:
-        raise unknown("profile", profile, PROFILES)
-    shared, corpus = _shared_layers(), source and _section_name(source)
-    stages = [("all", "cpu"), ("gpu",)] if profile == "gpu" else [("all", profile)]
-    values: dict[str, Any] = {}
-    for stage, layers in product(stages, (shared, own)):
-        for part, key in product((layers, layers.get("corpora", {}).get(corpus, {})), stage):
-            values = merge(values, part.get(key) or {})
-    return values
-
-
-@cache
-def _shared_layers() -> Mapping[str, Any]:
-    return read_yaml(PRESETS / "_profiles.yaml")
-
-
-def _section_name(source: str) -> str | None:
-    """A built-in corpus's name, or that of a file or folder. Your folder `yelp` is not Yelp."""
-    name = Path(source).name
-    return name if source in BUILT_IN or name not in BUILT_IN else None
-
-
-def _section_used(own: Mapping[str, Any], profile: str, source: str) -> str | None:
-    differs = _at_profile(own, profile, source) != _at_profile(own, profile, None)
-    return _section_name(source) if differs else None
-
-
-def _preset_source(own: Mapping[str, Any], profile: str) -> str:
-    return _at_profile(own, profile, None).get("data", {}).get("source", DataConfig.source)
 
 
 def _check_preset(own: Preset, values: Mapping[str, Any]) -> None:

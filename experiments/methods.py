@@ -7,7 +7,7 @@ import importlib
 import importlib.util
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import entry_points
@@ -16,16 +16,15 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from disentext.errors import DisentextError, unknown
-from disentext.experiments.settings import flatten, merge, nest, read_yaml
+from disentext.experiments.layers import extended, layers_of
+from disentext.experiments.settings import read_yaml
 from disentext.files import digest
 
 if TYPE_CHECKING:
     from disentext.lightning_modules.base import TransferModule
 
 ENTRY_POINTS = "disentext.methods"
-PROFILES = ("smoke", "cpu", "gpu", "paper")
-LAYERS = ("all", *PROFILES)
-SECTIONS = ("data", "model", "loss", "train")
+TEXT_KEYS = ("title", "module", "extends")
 OURS = "disentext.lightning_modules"
 
 
@@ -94,17 +93,15 @@ def find_preset(method: str, ours: Path, within: tuple[Path, ...] = ()) -> Prese
     if file in within:
         raise DisentextError(f"{file} extends itself")
 
-    own = _read(file)
-    layers = {key: own[key] or {} for key in (*LAYERS, "corpora") if key in own}
+    own = read_yaml(file)
+    layers = layers_of(file, own, TEXT_KEYS)
+    for key in TEXT_KEYS:
+        if not isinstance(own.get(key, ""), str):
+            raise DisentextError(f"{file}: {key} must be text, not {own[key]!r}")
     module, named_in = own.get("module"), file
     if "extends" in own:
         parent = find_preset(own["extends"], ours, (*within, file))
-        sections = parent.layers.get("corpora", {})
-        inherited = {
-            corpus: _yielding(section, merge(layers, layers.get("corpora", {}).get(corpus, {})))
-            for corpus, section in sections.items()
-        }
-        layers = merge(parent.layers | {"corpora": inherited}, layers)
+        layers = extended(parent.layers, layers)
         module, named_in = (module, file) if module else (parent.module, parent.module_named_in)
     if not module or not all(map(str.isidentifier, module.split("."))) or "." not in module:
         raise DisentextError(
@@ -113,57 +110,11 @@ def find_preset(method: str, ours: Path, within: tuple[Path, ...] = ()) -> Prese
     return Preset(name, method, own.get("title", name), layers, module, named_in)
 
 
-def _yielding(section: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
-    """An inherited section for a corpus, less the settings that its heir chooses for itself."""
-    kept = {}
-    for layer, values in section.items():
-        overlapping = (name for name in LAYERS if name == layer or "all" in (name, layer))
-        chosen = {key for name in overlapping for key in flatten(own.get(name) or {})}
-        kept[layer] = nest({k: v for k, v in flatten(values or {}).items() if k not in chosen})
-    return kept
-
-
 def _registered_file(name: str) -> Path:
     entry = entry_points(group=ENTRY_POINTS)[name]
     if not isinstance(file := entry.load(), str | os.PathLike):
         raise DisentextError(f"the entry point {entry.value} must be the path of a preset file")
     return Path(file)
-
-
-def _read(file: Path) -> dict[str, Any]:
-    own, words = read_yaml(file), ("title", "module", "extends")
-    _check_layers(file, own, (*words, "corpora"))
-    for key in words:
-        if not isinstance(own.get(key, ""), str):
-            raise DisentextError(f"{file}: {key} must be text, not {own[key]!r}")
-    corpora = own.get("corpora") or {}
-    if not isinstance(corpora, Mapping) or not all(
-        isinstance(c, Mapping) for c in corpora.values()
-    ):
-        raise DisentextError(
-            f"{file}: under `corpora:` go a corpus, a profile and its settings, as in "
-            "amazon: {cpu: {loss: {bound: 5}}}"
-        )
-    for layers in corpora.values():
-        _check_layers(file, layers)
-    return own
-
-
-def _check_layers(file: Path, layers: Mapping[str, Any], other_keys: Sequence[str] = ()) -> None:
-    for key, value in layers.items():
-        if key not in (keys := (*other_keys, *LAYERS)):
-            hint = f"; {key} goes under `all:` or a profile" * (key in SECTIONS)
-            raise DisentextError(f"{file}: {unknown('key', str(key), keys)}{hint}")
-        if key in LAYERS and not _has_sections(value or {}):
-            raise DisentextError(
-                f"{file}: under `{key}:` go {', '.join(SECTIONS)}, as in loss: {{bound: 5}}"
-            )
-
-
-def _has_sections(layer: Any) -> bool:
-    return isinstance(layer, Mapping) and all(
-        section in SECTIONS and isinstance(settings, Mapping) for section, settings in layer.items()
-    )
 
 
 def _import(module: str, preset: Path) -> ModuleType:

@@ -96,6 +96,24 @@ def test_a_mistaken_section_gets_its_mend(corpora, message, tmp_path):
         resolve({"method": str(file), "data": "amazon", "profile": "cpu"})
 
 
+@pytest.mark.parametrize(
+    ("section", "data", "warned"),
+    [
+        ("amazn", "amazon", True),
+        ("reviews", "mine/reviews.csv", True),
+        ("reviews.csv", "mine/reviews.csv", False),
+        ("reviews.csv", "mine/letters.csv", False),
+        ("amazon", "mine/amazon2", False),
+    ],
+)
+def test_a_section_that_nearly_names_the_corpus_is_pointed_out(
+    section, data, warned, tmp_path, caplog
+):
+    (file := tmp_path / "mine.yaml").write_text(f"extends: idel\ncorpora: {{{section}: {{}}}}")
+    resolve({"method": str(file), "data": data, "profile": "cpu"})
+    assert (f"settings for {section} are not used" in caplog.text) == warned
+
+
 def test_overrides_are_typed():
     pairs = [
         "train.learning_rate=1e-4",
