@@ -1,5 +1,6 @@
 """Choosing among drafts of a rewrite: the target style, at the cost of few and cheap edits."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
@@ -25,6 +26,8 @@ class RankOptions(Options):
     rank_likelihood: float = 0.5
     rank_lost: float = 3.0
     rank_invented: float = 1.5
+    rank_odds: float = 0.0  # Unlike `rank_style`, it tells a whole change of style from half a one.
+    rank_repeated: float = 0.0  # For each word that a draft says again, where its source does not.
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -63,15 +66,20 @@ class Reranker(Generic[Word]):
     ) -> int:
         """The place of the best draft. The strength weighs the style against the edits."""
         weight, source = self.weight, drafts.words[0]
+        logits = style_logits.float().cpu()
         # Softened, so that a clear change of style still beats a doubtful one.
-        fit = (style_logits.float().cpu() / 2).log_softmax(-1)[:, target]
+        fit = (logits / 2).log_softmax(-1)[:, target]
+        others = torch.arange(logits.shape[1]) != target
+        log_odds = logits[:, target] - logits[:, others].logsumexp(-1)
         lost = torch.tensor([self._cost({*source} - {*own}) for own in drafts.words])
         invented = torch.tensor([self._cost({*own} - {*source}) for own in drafts.words])
+        repeated = torch.tensor([_repeats(own, source) for own in drafts.words])
         score = (
-            strength * weight.rank_style * fit
+            strength * (weight.rank_style * fit + weight.rank_odds * log_odds)
             + weight.rank_likelihood * torch.tensor(drafts.log_probs)
             - weight.rank_lost * lost
             - weight.rank_invented * invented
+            - weight.rank_repeated * repeated
         )
         if decoding.strategy == "sample":
             score = score / decoding.temperature - torch.empty_like(score).exponential_().log()
@@ -79,6 +87,11 @@ class Reranker(Generic[Word]):
 
     def _cost(self, changed: set[Word]) -> float:
         return float(self.costs[sorted(self.ids(list(changed)))].sum())
+
+
+def _repeats(draft: list[Word], source: list[Word]) -> int:
+    allowed = Counter(source) | Counter(set(draft))
+    return (Counter(draft) - allowed).total()
 
 
 def word_counts(train: Split, styles: int, size: int) -> Tensor:

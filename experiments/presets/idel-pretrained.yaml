@@ -18,3 +18,8 @@ gpu:
 paper:
   loss: {lesson_tokens: 200000, lessons_per_step: 32}
   train: {max_steps: 4000, batch_size: 64, dev_size: 1000}
+corpora:
+  # Reversing an opinion takes more edits than a style that keeps the meaning.
+  yelp:
+    all:
+      loss: {rank_odds: 1.5, rank_repeated: 2}

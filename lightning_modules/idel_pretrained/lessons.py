@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +36,9 @@ class Lesson(NamedTuple):
 def make_lessons(corpus: Corpus, drafter: Drafter, budget: int) -> list[Lesson]:
     """From sentences with `budget` tokens in all. A rewrite that misses its style is left out."""
     known, classifier = corpus.vocabulary, corpus.selection_classifier
-    reranker = Reranker(drafter.options, edit_costs(drafter.counts, known.tokens.unk), known.encode)
+    # These two mend the faults of the model's own drafts, and their weights suit its classifier.
+    weights = replace(drafter.options, rank_odds=0, rank_repeated=0)
+    reranker = Reranker(weights, edit_costs(drafter.counts, known.tokens.unk), known.encode)
     lessons = []
     for label, texts in enumerate(_sources(corpus, budget)):
         target = next_style(label, len(corpus.styles))

@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 import torch
 
 from disentext.backbone.batch import Batch
@@ -15,8 +16,9 @@ from tests.support.presets import narrow
 def test_lessons_are_the_writers_rewrites_that_turned_and_are_asked_for_once(
     served_writer, trainer, corpus
 ):
-    def fitted(budget):
+    def fitted(budget, odds=0):
         data, settings = ToyDataModule(4), {"loss.served": True, "loss.lesson_tokens": budget}
+        settings["loss.rank_odds"] = odds
         model = IDELPretrained.from_preset(data, "smoke", settings | narrow("idel-pretrained"))
         trainer(max_steps=1, limit_val_batches=0, enable_checkpointing=False).fit(model, data)
         return model.lessons
@@ -27,7 +29,7 @@ def test_lessons_are_the_writers_rewrites_that_turned_and_are_asked_for_once(
         source, rewrite = map(corpus.vocabulary.text, (lesson.source, lesson.rewrite))
         assert source in corpus.train.texts() and lesson.target == 1 - lesson.label
         assert corpus.selection_classifier.predict([rewrite]) == lesson.target
-    assert fitted(800) == lessons
+    assert fitted(800) == fitted(800, odds=50) == lessons
     assert all(lesson in lessons for lesson in fitted(400))
     assert len(served_writer.prompts) == asked
 
@@ -58,3 +60,22 @@ def test_the_reranker_trades_style_against_the_words_that_change():
     logits = torch.tensor([[4.0, 0], [0, 2], [0, 8]])
     chosen = [reranker.choose(drafts, logits, 1, strength) for strength in (0.01, 1, 10)]
     assert chosen == [0, 1, 2]
+
+
+@pytest.mark.parametrize(("odds", "chosen"), [(0, 1), (1, 2)])
+def test_the_odds_prefer_a_whole_change_of_style_to_half_a_one(odds, chosen):
+    reranker = Reranker(RankOptions(rank_odds=odds), torch.full([4], 0.2), list)
+    drafts = Drafts.of([0, 1], [(-1.0, [2, 1]), (-1.0, [2, 3])])
+    logits = torch.tensor([[8.0, 0, 0], [0, 8, 0], [0, 12, 1]])
+    assert reranker.choose(drafts, logits, 1) == chosen
+    logits[2, 2] = 5  # The odds are against all the other styles.
+    assert reranker.choose(drafts, logits, 1) == 1
+
+
+@pytest.mark.parametrize(
+    ("source", "weight", "chosen"), [([0, 1], 0, 1), ([0, 1], 2, 2), ([0, 2, 2], 2, 1)]
+)
+def test_a_word_said_again_costs_unless_the_source_repeats_it_too(source, weight, chosen):
+    reranker = Reranker(RankOptions(rank_repeated=weight), torch.zeros(4), list)
+    drafts = Drafts.of(source, [(-1.0, [2, 2]), (-2.0, [2, 3])])
+    assert reranker.choose(drafts, torch.tensor([[4.0, 0], [0, 4], [0, 4]]), 1) == chosen
