@@ -9,10 +9,13 @@ import pytest
 import torch
 
 import disentext
+from disentext.datamodules import ToyDataModule
 from disentext.files import read_json
+from disentext.lightning_modules import IDEL
 from disentext.tensor_files import load_tensors
 
-STORED = Path(__file__).parents[2] / "fixtures" / "format-1"
+STORED = Path(__file__).parents[2] / "fixtures" / "format-1"  # By 7d9ce93, but for this:
+LATER = STORED / "eab972d"
 
 
 def test_a_result(cli, root, tmp_path):
@@ -52,10 +55,31 @@ def test_a_run_of_each_method_gives_its_stored_outputs(method):
     assert [[names[weight] for weight in group] for group in groups] == expected["optimizers"]
 
 
-def assert_ends_as_the_unbroken_run(folder):
+@pytest.mark.parametrize("name", sorted(path.stem for path in LATER.glob("*.json")))
+def test_each_kind_of_stored_model_gives_its_codes(name, monkeypatch):
+    monkeypatch.chdir(LATER)  # One run names the folder `random-bart`.
+    expected, model = read_json(LATER / f"{name}.json"), disentext.load(name)
+    for kind, codes in model.encode(expected["texts"])._asdict().items():
+        np.testing.assert_allclose(codes, expected[kind], atol=1e-4)
+    if name != "prompt":  # Its rewrites are its writer's, which is no part of a run.
+        assert model.transfer(expected["texts"], to="positive") == expected["transfer"]
+
+
+def test_a_fitted_prior():
+    prior = disentext.load(LATER / "idel")._rewriter.module.fitted_prior.state_dict()
+    assert {k: v.tolist() for k, v in prior.items()} == read_json(LATER / "idel.json")["prior"]
+
+
+def test_a_lightning_checkpoint_resumes(trainer):
+    model, fitted = IDEL.load_from_checkpoint(LATER / "plain.ckpt"), trainer(max_steps=152)
+    fitted.fit(model, ToyDataModule(), ckpt_path=LATER / "plain.ckpt")
+    assert {int(state["step"]) for state in fitted.optimizers[0].state.values()} == {152}
+
+
+def assert_ends_as_the_unbroken_run(folder, unbroken=STORED / "unbroken"):
     (weights, rows), (expected, their_rows) = (
         (load_tensors(run / "model.pt"), read_json(run / "history.json")["rows"])
-        for run in (folder, STORED / "unbroken")
+        for run in (folder, unbroken)
     )
     torch.testing.assert_close(weights, expected, atol=1e-3, rtol=0)
     assert (
@@ -65,11 +89,15 @@ def assert_ends_as_the_unbroken_run(folder):
         assert row | {"seconds": 0} == pytest.approx(theirs | {"seconds": 0}, rel=1e-2, abs=1e-3)
 
 
-def test_an_unfinished_run_resumes(cli, tmp_path):
-    run = shutil.copytree(STORED / "sweep/trial-1/seed-0", tmp_path / "run")
-    status, _, err = cli("train", "--method=drlst", "--data=toy", "--profile=smoke", "--out", run)
-    assert status == 0 and "Resuming at step 5" in err
-    assert_ends_as_the_unbroken_run(run)
+@pytest.mark.parametrize(
+    ("stored", "name", "method", "step"),
+    [(STORED, "sweep/trial-1/seed-0", "drlst", 5), (LATER, "unfinished", "idel", 6)],
+)
+def test_an_unfinished_run_resumes(stored, name, method, step, cli, tmp_path):
+    run = shutil.copytree(stored / name, tmp_path / "run")
+    status, _, err = cli("train", "--method", method, "--data=toy", "--profile=smoke", "--out", run)
+    assert status == 0 and f"Resuming at step {step}" in err
+    assert_ends_as_the_unbroken_run(run, stored / "unbroken")
 
 
 @pytest.mark.slow
