@@ -5,6 +5,7 @@ Each reads only what an earlier hook of Lightning has written, so their order do
 """
 
 from disentext.callbacks.annealing import BetaAnnealing, KLAnnealing, RateDecay, Schedule
+from disentext.callbacks.capture import Capture
 from disentext.callbacks.health import HealthCheck
 from disentext.callbacks.losses import LossLogging
 from disentext.callbacks.ranks import AverageBuffers
@@ -13,6 +14,7 @@ from disentext.callbacks.validation import DevScore, DivergenceLogging, TestScor
 __all__ = [
     "AverageBuffers",
     "BetaAnnealing",
+    "Capture",
     "DevScore",
     "DivergenceLogging",
     "HealthCheck",

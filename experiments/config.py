@@ -47,12 +47,15 @@ LATER_SETTINGS = {
     "model.adapter_rank",
     "train.checkpoint_minutes",
     "train.sentences",
+    "train.capture",
     "model.swap_salience",
     "model.stray_discount",
     "loss.penalty",
     "loss.fixed_variance",
     "loss.bound_on_means",
 }
+# Files may move, and a run may go on with or without capture, as it may on other devices.
+FREE_TO_CHANGE = ("data.source", "train.capture")
 
 
 @dataclass
@@ -103,12 +106,12 @@ class RunConfig:
         return replace(config, corpus_section=self.corpus_section) if config == self else config
 
     def changes(self, other: "RunConfig") -> list[str]:
-        """How `other` differs. A corpus's path does not count, since files may move."""
+        """How `other` differs, in what makes it another run."""
         before, now = flatten(self.to_dict()), flatten(other.to_dict())
         return [
             f"{key} was {before.get(key)!r}, now {value!r}"
             for key, value in now.items()
-            if before.get(key) != value and key != "data.source"
+            if before.get(key) != value and key not in FREE_TO_CHANGE
         ]
 
     def folder(self, root: Path, name: str = "") -> Path:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import yaml
 
@@ -93,6 +93,8 @@ def typed(kind: type[T], section: str, values: Mapping[str, Any]) -> T:
     for name, value in values.items():
         textual = "str" in str(types[name]) or "Literal" in str(types[name])
         given = str(value) if textual and type(value) in (int, float) else value
+        if type(value) is bool and "on" in get_args(types[name]):  # As YAML reads on and off.
+            given = "on" if value else "off"
         try:
             checked[name] = _checked(types[name], given)
             if value is None and "None" not in str(types[name]):

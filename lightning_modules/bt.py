@@ -68,7 +68,7 @@ class BT(LabelledMethod):
         style = self.style_vectors[torch.randint_like(batch.labels, len(self.styles))]
         self.eval()
         sampling = Decoding("sample", temperature=self.loss_options.temperature)
-        rewrites = self.write(style, self.content(batch).mean, sampling, batch)
+        rewrites = self.write_batch(style, self.content(batch).mean, sampling, batch)
         self.train()
         torch.clear_autocast_cache()  # Its copies of the weights were made without gradients.
-        return self.batch_of(rewrites)
+        return rewrites

@@ -51,7 +51,7 @@ class CtrlGen(LabelledMethod):
         c = q.sample()
         z = self.draw_content(batch.size) if weight.from_prior else c.detach()
         labels = self.other_labels(batch.labels)
-        vectors, lengths = self.soft_sentences(labels, z, batch.words.shape[1] + 1)
+        vectors, lengths = self.soft_sentences(labels, z, batch)
 
         logits, reader = self.reader(vectors.detach(), lengths), self.reader_loss(batch)
         generated = F.cross_entropy(logits, labels) + weight.entropy * entropy(logits)
@@ -80,10 +80,12 @@ class CtrlGen(LabelledMethod):
             classifier=reader,
         )
 
-    def soft_sentences(self, labels: Tensor, z: Tensor, steps: int) -> tuple[Tensor, Tensor]:
+    def soft_sentences(self, labels: Tensor, z: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        """They may be one token longer than the batch's longest sentence."""
         temperature = 1 + self.beta * (self.loss_options.temperature - 1)
-        code = torch.cat([self.style_vectors[labels], z], -1)
+        code, steps = torch.cat([self.style_vectors[labels], z], -1), batch.words.shape[1] + 1
         text = self.decoder.write_softly(
             code, steps, temperature, self.loss_options.soft_words, gumbel=False
         )
-        return text.as_vectors(self.embedding.weight.detach(), self.tokens)
+        vectors, lengths = text.as_vectors(self.embedding.weight.detach(), self.tokens)
+        return vectors, lengths.minimum(batch.lengths.max() + 1)

@@ -1,5 +1,6 @@
 """The base of methods with one decoder for each style."""
 
+import torch
 from torch import Tensor, nn
 
 from disentext.backbone.batch import Batch
@@ -21,6 +22,9 @@ class PerStyleMethod(LabelledMethod):
         return [(self.decoders[k], (labels == k).nonzero()[:, 0]) for k in labels.unique().tolist()]
 
     def reconstruction(self, batch: Batch, style: Tensor, content: Tensor) -> Tensor:
+        if batch.fixed:  # Every decoder reads every sentence.
+            by_each = torch.stack([decoder.nll(batch, content) for decoder in self.decoders], 1)
+            return by_each.gather(1, style.argmax(1, keepdim=True))[:, 0]
         nll = content.new_zeros(batch.size)
         for decoder, rows in self.routes(style):
             part = batch.rebuilt(batch.words, batch.lengths, rows)

@@ -20,7 +20,11 @@ class PackedSentences(Protocol):
 
 
 class Batch(NamedTuple):
-    """Everything that depends on the lengths is worked out on the host, so a step never waits."""
+    """Everything that depends on the lengths is worked out on the host, so a step never waits.
+
+    In a `fixed` batch no shape depends on the lengths: the padding is scored too, and counts for
+    nothing. That is more arithmetic, but a step on it can be replayed as a CUDA graph.
+    """
 
     words: Tensor  # (sentences, longest), without the start and end tokens
     lengths: Tensor
@@ -30,6 +34,7 @@ class Batch(NamedTuple):
     targets: Tensor  # The token to predict at each of those places.
     tokens: Tokens
     weights: Tensor | None = None  # (styles, vocabulary): how much a target counts, if not fully.
+    fixed: bool = False
 
     @classmethod
     def of(
@@ -50,19 +55,29 @@ class Batch(NamedTuple):
         labels = np.zeros(count) if labels is None else labels
         rows = np.arange(count) if rows is None else rows
         parts = words, lengths, labels, rows, real, padded.ravel()[real]
-        return cls._make([*(torch.from_numpy(np.array(p, np.int64)) for p in parts), tokens, None])
+        tensors = (torch.from_numpy(np.array(part, np.int64)) for part in parts)
+        return cls._make([*tensors, tokens, None, False])
 
     def rebuilt(
         self, words: Tensor, lengths: Tensor, rows: Tensor | slice = slice(None)
     ) -> "Batch":
-        """Some of this batch's rows, with other words. Unlike `of`, this waits for the device."""
+        """Some of this batch's rows, with other words. It waits for the device, unless `fixed`."""
         words, lengths = words[rows], lengths[rows]
-        steps = torch.arange(words.shape[1] + 1, device=words.device)
-        real = (steps <= lengths[:, None]).flatten().nonzero()[:, 0]
-        labels, targets = self.labels[rows], _closed(words, lengths, self.tokens).flatten()[real]
-        return Batch(
-            words, lengths, labels, self.rows[rows], real, targets, self.tokens, self.weights
-        )
+        targets = _closed(words, lengths, self.tokens).flatten()
+        if self.fixed:
+            real = torch.arange(len(targets), device=words.device)
+        else:
+            real = (~padding(lengths + 1, words.shape[1] + 1)).flatten().nonzero()[:, 0]
+            targets = targets[real]
+        parts = words, lengths, self.labels[rows], self.rows[rows], real, targets
+        return Batch(*parts, self.tokens, self.weights, self.fixed)
+
+    def in_fixed_shape(self) -> "Batch":
+        """Padded to the next of a few widths: 2, 4, … 16, then 20, 24, … 32, then 40, and so on."""
+        width = self.words.shape[1]
+        grain = 2 ** max((width - 1).bit_length() - 3, 1)
+        words = F.pad(self.words, (0, -width % grain), value=self.tokens.pad)
+        return self._replace(fixed=True).rebuilt(words, self.lengths)
 
     def sentences(self) -> list[list[int]]:
         return [row[:n] for row, n in zip(self.words.tolist(), self.lengths.tolist(), strict=True)]
@@ -90,6 +105,8 @@ class Batch(NamedTuple):
     def per_sentence(self, values: Tensor) -> Tensor:
         """Add up one value per real token within each sentence."""
         owners = self.real // (self.words.shape[1] + 1)
+        if self.fixed:
+            values = values.masked_fill(self.targets == self.tokens.pad, 0)
         if self.weights is not None:
             values = values * self.weights[self.labels[owners], self.targets]
         return values.new_zeros(self.size).index_add(0, owners, values)

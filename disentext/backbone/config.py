@@ -66,6 +66,8 @@ class TrainConfig:
     decay: float = 0.0  # The share of the run, at its end, over which the rate falls to zero.
     clip: float | None = None  # The largest gradient norm.
     precision: Literal["auto", "32", "bf16"] = "auto"  # auto: bf16 on a GPU that has it.
+    # Steps of fixed shapes, replayed as CUDA graphs. auto: for the methods proven on a card.
+    capture: Literal["auto", "on", "off"] = "auto"
     validations: int = 10
     dev_size: int = 4000  # At most this many dev sentences are used.
     style_sample: int | None = None  # How many training sentences the style means come from.

@@ -4,11 +4,12 @@ from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import Decoding
-from disentext.backbone.decoding import Bounds, State, decode
+from disentext.backbone.decoding import Bounds, State, decode, decode_padded
 from disentext.backbone.tokens import Tokens
 from disentext.errors import DisentextError
 
@@ -76,7 +77,10 @@ class Decoder(nn.Module, ABC):
         return self.read(self.embedding(inputs), state)[0]
 
     def score(self, batch: Batch, outputs: Tensor) -> Tensor:
-        """Each sentence's negative log-likelihood. Padding never reaches the softmax."""
+        """Each sentence's negative log-likelihood."""
+        if batch.fixed:  # Every word at every place: the shortcuts' shapes depend on the words.
+            log_probs = self.log_probs(outputs.flatten(0, 1))
+            return batch.per_sentence(F.nll_loss(log_probs, batch.targets, reduction="none"))
         real = outputs.flatten(0, 1).index_select(0, batch.real)
         return batch.per_sentence(self.token_nll(real, batch.targets))
 
@@ -95,7 +99,7 @@ class Decoder(nn.Module, ABC):
         Only the `top` commonest tokens take part, since each step multiplies them all twice.
         """
         table, state, outputs, chances = self.embedding.weight, self.start(code), [], []
-        ids = torch.tensor(self.tokens.commonest(len(table), top), device=code.device)
+        ids = self.tokens.commonest_ids(len(table), top, code.device)
         vector, frequent = table[self.tokens.bos].expand(len(code), -1), table.index_select(0, ids)
         for _ in range(steps):
             output, state = self.read(vector[:, None], state)
@@ -117,3 +121,8 @@ class Decoder(nn.Module, ABC):
 
     def write_from(self, state: State, bounds: Bounds, decoding: Decoding) -> list[list[int]]:
         return decode(self.step, state, bounds, decoding, self.tokens)
+
+    def write_padded(
+        self, code: Tensor, bounds: Bounds, decoding: Decoding, width: int
+    ) -> tuple[Tensor, Tensor]:
+        return decode_padded(self.step, self.start(code), bounds, decoding, self.tokens, width)

@@ -47,10 +47,7 @@ def decode(
     for time in range(written.shape[1]):
         log_probs, state = step(words, state)
         _constrain(log_probs, time, bounds.at(rows), tokens)
-        if decoding.strategy == "sample":
-            words = _draw((log_probs / decoding.temperature).softmax(-1))
-        else:
-            words = log_probs.max(-1).indices
+        words = _choose(log_probs, decoding)
         going = (words != tokens.eos).nonzero()[:, 0]
         if not len(going):
             break
@@ -58,6 +55,25 @@ def decode(
             rows, words, state = rows[going], words[going], _select(state, going)
         written[rows, time] = words
     return [[word for word in row if word != tokens.pad] for row in written.tolist()]
+
+
+def decode_padded(
+    step: Step, state: State, bounds: Bounds, decoding: Decoding, tokens: Tokens, width: int
+) -> tuple[Tensor, Tensor]:
+    """`decode` without a beam, as padded words and their lengths.
+
+    Every sentence stays in the batch for `width` steps, so that nothing waits for the device.
+    """
+    words, written = torch.full_like(bounds.limits, tokens.bos), []
+    going = torch.ones_like(words, dtype=torch.bool)
+    for time in range(width):
+        log_probs, state = step(words, state)
+        _bar_special_tokens(log_probs, time, bounds, tokens)
+        words = _choose(log_probs, decoding)
+        going = going & (words != tokens.eos) & (bounds.limits > time)
+        written.append(words.masked_fill(~going, tokens.pad))
+    padded = torch.stack(written, 1)
+    return padded, (padded != tokens.pad).sum(1)
 
 
 def beam_search(
@@ -113,6 +129,12 @@ def search_beams(
     return finished
 
 
+def _choose(log_probs: Tensor, decoding: Decoding) -> Tensor:
+    if decoding.strategy == "sample":
+        return _draw((log_probs / decoding.temperature).softmax(-1))
+    return log_probs.max(-1).indices
+
+
 def _draw(chances: Tensor) -> Tensor:
     """By the inverse CDF: one random number a row, where `torch.multinomial` takes one a word."""
     totals = chances.cumsum(-1)
@@ -122,11 +144,16 @@ def _draw(chances: Tensor) -> Tensor:
 
 
 def _constrain(log_probs: Tensor, time: int, bounds: Bounds, tokens: Tokens) -> None:
+    _bar_special_tokens(log_probs, time, bounds, tokens)
     ending = log_probs[:, tokens.eos].clone()
-    log_probs[:, [tokens.pad, tokens.bos, tokens.mask]] = -torch.inf
-    log_probs[:, tokens.unk].masked_fill_(~bounds.unknown, -torch.inf)
     log_probs[(bounds.limits <= time).nonzero()[:, 0]] = -torch.inf
-    log_probs[:, tokens.eos] = ending if time else -torch.inf
+    log_probs[:, tokens.eos] = ending
+
+
+def _bar_special_tokens(log_probs: Tensor, time: int, bounds: Bounds, tokens: Tokens) -> None:
+    for token in tokens.pad, tokens.bos, tokens.mask, *[tokens.eos] * (time == 0):
+        log_probs[:, token].fill_(-torch.inf)
+    log_probs[:, tokens.unk].masked_fill_(~bounds.unknown, -torch.inf)
 
 
 def _select(state: State, rows: Tensor) -> State:

@@ -33,6 +33,12 @@ class Tokens:
         """The first `count` of a vocabulary's `size` ids, special ones first, then by frequency."""
         return (self.by_frequency or range(size))[:count]
 
+    def commonest_ids(self, size: int, count: int | None, device: torch.device) -> Tensor:
+        """`commonest` as a tensor. For whole words, nothing is copied from the host."""
+        if self.by_frequency is None:
+            return torch.arange(size, device=device)[:count]
+        return torch.tensor(self.by_frequency[:count], device=device)
+
     def ranks(self, ids: Tensor) -> Tensor:
         """Each id's place in `commonest`."""
         return ids if self.by_frequency is None else self._ranks.to(ids.device)[ids]

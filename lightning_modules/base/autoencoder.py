@@ -9,6 +9,7 @@ from disentext.backbone.batch import Batch
 from disentext.backbone.config import Decoding, ModelConfig
 from disentext.backbone.encoder import Code
 from disentext.lightning_modules.base.swapping import Swapping
+from disentext.lightning_modules.base.transfer import SLACK
 
 
 class Reading(NamedTuple):
@@ -48,6 +49,16 @@ class Method(Swapping):
         """Decode p(x | s, c), within the bounds that a `source` sets."""
         code = torch.cat([style, content], -1)
         return self.decoder.write(code, self.bounds(len(style), source), decoding)
+
+    def write_batch(
+        self, style: Tensor, content: Tensor, decoding: Decoding, source: Batch
+    ) -> Batch:
+        """The same as a batch, for a step that trains on its own rewrites."""
+        if not source.fixed:
+            return self.batch_of(self.write(style, content, decoding, source))
+        code, bounds = torch.cat([style, content], -1), self.bounds(len(style), source)
+        width = source.words.shape[1] + SLACK
+        return source.rebuilt(*self.decoder.write_padded(code, bounds, decoding, width))
 
     def rewrite(self, batch: Batch, style: Tensor, decoding: Decoding) -> list[list[int]]:
         return self.write(style, self.encode(batch)[1].mean, decoding, batch)

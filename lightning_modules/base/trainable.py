@@ -40,6 +40,7 @@ class Trainable(pl.LightningModule):
         self.loss_options: Any = self.options(**loss) if isinstance(loss, Mapping) else loss
         self.beta = self.kl_weight = 1.0  # The annealing callbacks set these.
         self.batches_done = 0  # Before the current one, in which `global_step` moves on.
+        self.in_fixed_step = False  # Then `Capture` counts the batch, since a replay could not.
         self.build_networks()
         settings = {"blueprint": self.blueprint.summary(), "loss": asdict(self.loss_options)}
         self.save_hyperparameters(settings)
@@ -73,6 +74,7 @@ class Trainable(pl.LightningModule):
         defaults = [
             *self.schedules(),
             callbacks.RateDecay(self.blueprint.train.decay),
+            callbacks.Capture(self.blueprint.train.capture),
             callbacks.AverageBuffers(),
             callbacks.LossLogging(),
             callbacks.DevScore(),
@@ -112,8 +114,11 @@ class Trainable(pl.LightningModule):
     # Training
 
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
-        """A batch's random draws depend on its number alone, so a resume needs no random state."""
         self.batches_done = self.global_step
+        self.reseed()
+
+    def reseed(self) -> None:
+        """A batch's random draws depend on its number alone, so a resume needs no random state."""
         entropy = self.blueprint.seed, self.global_step, self.global_rank
         seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
         torch.default_generator.manual_seed(seed)
@@ -147,12 +152,15 @@ class Trainable(pl.LightningModule):
 
     def _step(self, optimizer: Optimizer) -> None:
         """Lightning's wrapper adds one to `global_step`, so only a batch's first step uses it."""
-        if self.global_step == self.batches_done:
-            wrappers: Any = self.optimizers()
-            wrappers = wrappers if isinstance(wrappers, list) else [wrappers]
-            wrappers[self.trainer.optimizers.index(optimizer)].step()
+        if not self.in_fixed_step and self.global_step == self.batches_done:
+            self.counted_step(optimizer)
         else:
             self.trainer.strategy.optimizer_step(optimizer, lambda: None)
+
+    def counted_step(self, optimizer: Optimizer) -> None:
+        wrappers: Any = self.optimizers()
+        wrappers = wrappers if isinstance(wrappers, list) else [wrappers]
+        wrappers[self.trainer.optimizers.index(optimizer)].step()
 
     # Checkpoints
 

@@ -1,0 +1,83 @@
+"""The wrapper around `training_step`, which decides how each step is taken."""
+
+from __future__ import annotations
+
+import logging
+from typing import TYPE_CHECKING, Any
+
+import pytorch_lightning as pl
+from pytorch_lightning.utilities.model_helpers import is_overridden
+from pytorch_lightning.utilities.types import STEP_OUTPUT
+
+from disentext.backbone.batch import Batch
+from disentext.callbacks.capture.cuda import CudaRecorder
+from disentext.callbacks.capture.fixed_step import FixedStep
+from disentext.callbacks.capture.obstacles import NotCaptured
+from disentext.callbacks.capture.replay import Recorder, Replayer
+from disentext.errors import unknown
+
+if TYPE_CHECKING:
+    from disentext.lightning_modules.base import TransferModule
+
+log = logging.getLogger(__name__)
+
+MODES = ("auto", "on", "off")
+# The methods for which `make test-gpu` has passed its tests of replay, on a real card.
+PROVEN: frozenset[str] = frozenset()
+
+
+class Capture(pl.Callback):
+    """Replays the module's `training_step` as CUDA graphs, one for each shape of batch.
+
+    `mode` is "on", "off", or "auto" for on where that is proven. On a CPU, "on" takes the same
+    steps without a graph. A step that cannot be captured runs the ordinary way.
+    """
+
+    def __init__(self, mode: str = "auto") -> None:
+        if mode not in MODES:
+            raise unknown("capture", mode, MODES)
+        self.mode = mode
+        self.replayer: Replayer | None = None
+
+    def recorder(self, module: TransferModule) -> Recorder | None:
+        return CudaRecorder(module.device) if module.device.type == "cuda" else None
+
+    def on_train_start(self, trainer: pl.Trainer, module: TransferModule) -> None:
+        proven = module.device.type == "cuda" and module.blueprint.method in PROVEN
+        if self.mode == "off" or (self.mode == "auto" and not proven):
+            return
+        self.module, self.ordinary_step = module, module.training_step
+        hooks = *trainer.callbacks, module  # type: ignore[attr-defined]
+        if trainer.world_size > 1:
+            self.give_up("the devices would have to record and check their graphs together")
+        elif any(is_overridden("on_before_optimizer_step", owner) for owner in hooks):
+            self.give_up("a replay would not call on_before_optimizer_step")
+        else:
+            self.replayer = Replayer(FixedStep(module, self.ordinary_step), self.recorder(module))
+            vars(module)["training_step"] = self.training_step
+
+    def training_step(self, batch: Batch, batch_idx: int) -> STEP_OUTPUT:
+        assert self.replayer
+        try:
+            terms = self.replayer(batch, batch_idx)
+        except NotCaptured as reason:  # The weights and optimisers are as before this batch.
+            self.give_up(str(reason))
+        else:
+            # No weight has a gradient, so this only moves `global_step` on.
+            self.module.counted_step(self.module.trainer.optimizers[0])
+            return terms
+        self.module.reseed()
+        return self.ordinary_step(batch, batch_idx)
+
+    def give_up(self, reason: str) -> None:
+        self.unwrap()
+        if self.module.trainer.is_global_zero:
+            method, step = self.module.blueprint.method, self.module.global_step
+            log.warning("From step %d, %s runs without capture: %s", step, method, reason)
+
+    def unwrap(self, *_: Any) -> None:
+        if self.replayer:
+            self.replayer = None
+            del self.module.training_step
+
+    on_train_end = on_exception = unwrap

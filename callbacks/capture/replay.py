@@ -1,0 +1,117 @@
+"""One graph for each shape of batch, and the checks that earn it trust."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
+import torch
+from torch import Tensor
+
+from disentext.backbone.batch import Batch
+from disentext.callbacks.capture.fixed_step import FixedStep
+from disentext.callbacks.capture.obstacles import NotCaptured, NoWaiting
+from disentext.callbacks.capture.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from disentext.lightning_modules.base import Terms
+
+# A step may depend on something in Python that changes only later. A prime finds what is periodic.
+CHECK_EVERY = 499
+TOLERANCE = 0.02  # Relative. A GPU adds in no fixed order, so two steps never quite agree.
+
+
+class Recorder(Protocol):
+    def rehearse(self, step: Callable[[], Terms]) -> Terms:
+        """Take the step, so that whatever it sets up on first use is there."""
+
+    def record(self, step: Callable[[], Tensor]) -> Callable[[], Tensor]:
+        """Without taking the step, give a function that takes it."""
+
+
+@dataclass
+class Graph:
+    batch: Batch  # The tensors that it reads.
+    replay: Callable[[], Tensor]
+    names: list[str]  # Of the terms.
+    checked: bool = False
+
+    def __call__(self, batch: Batch) -> Terms:
+        for own, new in zip(self.batch, batch, strict=True):
+            if isinstance(own, Tensor) and isinstance(new, Tensor):
+                own.copy_(new)
+        # Cloned, because the graphs share their memory, and the next replay writes over it.
+        return dict(zip(self.names, self.replay().clone(), strict=True))
+
+
+class Replayer:
+    """Takes one step. If it raises `NotCaptured`, it has changed nothing.
+
+    The first batch of a shape is a rehearsal, after which the graph is recorded. The second is
+    both replayed and run, from the same state. Without a recorder, every step is run.
+    """
+
+    def __init__(self, step: FixedStep, recorder: Recorder | None) -> None:
+        self.step, self.module, self.recorder = step, step.module, recorder
+        self.graphs: dict[torch.Size, Graph | None] = {}
+
+    def __call__(self, batch: Batch, batch_idx: int) -> Terms:
+        batch = batch.in_fixed_shape()
+        self.step.load_numbers(batch_idx)
+        if batch.words.shape not in self.graphs:
+            return self.first_of_its_shape(batch)
+        if (graph := self.graphs[batch.words.shape]) is None:
+            return self.step(batch)
+        if not graph.checked or self.module.global_step % CHECK_EVERY == 0:
+            return self.checked(graph, batch)
+        return graph(batch)
+
+    def first_of_its_shape(self, batch: Batch) -> Terms:
+        own = Batch._make(part.clone() if isinstance(part, Tensor) else part for part in batch)
+
+        def watched() -> Terms:
+            with NoWaiting():
+                return self.step(own)
+
+        def stacked() -> Tensor:
+            return torch.stack([term.float() for term in self.step(own).values()])
+
+        with self.undone_on_failure():
+            terms = self.recorder.rehearse(watched) if self.recorder else watched()
+            graph = Graph(own, self.recorder.record(stacked), [*terms]) if self.recorder else None
+        self.graphs[batch.words.shape] = graph
+        return terms
+
+    def checked(self, graph: Graph, batch: Batch) -> Terms:
+        with self.undone_on_failure() as before:
+            self.module.reseed()
+            with NoWaiting():
+                expected, their_movements = self.step(batch), before.movements()
+            before.restore()
+            self.module.reseed()
+            terms = graph(batch)
+            if terms.keys() != expected.keys():
+                raise NotCaptured("a replay reports other terms than an ordinary step")
+            pairs = [(name, terms[name], expected[name], 1e-3) for name in terms]
+            moved = zip(before.movements(), their_movements, strict=True)
+            for name, ours, theirs, slack in pairs + [("update", *both, 1e-7) for both in moved]:
+                # A run that has diverged passes, and gets the message of the NaN check.
+                gap = (ours - theirs).float().norm()
+                if theirs.isfinite().all() and not gap <= TOLERANCE * theirs.float().norm() + slack:
+                    raise NotCaptured(f"a replay and an ordinary step disagree on the {name}")
+        graph.checked = True
+        return terms
+
+    @contextmanager
+    def undone_on_failure(self) -> Iterator[Snapshot]:
+        """A fault of the step's own comes up again when it runs the ordinary way."""
+        before = Snapshot(self.module)
+        try:
+            yield before
+        except Exception as error:
+            before.restore()
+            cause = str(error).strip().partition("\n")[0]
+            own = isinstance(error, NotCaptured)
+            raise NotCaptured(cause if own else f"{type(error).__name__}: {cause}") from error
