@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import sys
 import warnings
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from disentext.errors import DisentextError
@@ -27,6 +28,7 @@ class GPUs(NamedTuple):
     usable: int
     why_none: str = ""
     present: bool = True  # Whether the machine seems to have one, usable or not.
+    megabytes: Sequence[int] = ()  # Of each card, if they were tried `apart`.
 
 
 _decided: GPUs | None = None
@@ -39,6 +41,11 @@ def gpu_count(*, apart: bool = False) -> int:
     keep memory on a GPU, in exclusive mode all of it, and could no longer fork.
     """
     return _decide(apart).usable
+
+
+def gpu_megabytes() -> Sequence[int]:
+    """The memory of each usable GPU."""
+    return _decide(apart=True).megabytes or _megabytes()
 
 
 def best_device() -> str:
@@ -90,8 +97,11 @@ def _probe() -> GPUs:
     return GPUs(count)
 
 
-if __name__ == "__main__":
-    print(json.dumps(_probe()))
+def _megabytes() -> list[int]:
+    import torch
+
+    cards = map(torch.cuda.get_device_properties, range(torch.cuda.device_count()))
+    return [card.total_memory // 2**20 for card in cards]
 
 
 def has_bfloat16(device: "torch.device") -> bool:
@@ -101,3 +111,8 @@ def has_bfloat16(device: "torch.device") -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(False)
     return any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
+
+
+if __name__ == "__main__":
+    found = _probe()
+    print(json.dumps(found._replace(megabytes=_megabytes() if found.usable else ())))

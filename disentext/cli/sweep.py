@@ -32,7 +32,7 @@ def register(commands: Any) -> None:
 
 def add_launcher(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--launcher", default="local", help="local (the default) or slurm")
-    parser.add_argument("--workers", type=int, help="runs at once (default: every GPU, or core)")
+    parser.add_argument("--workers", type=int, help="runs at once (default: as many as fit)")
     parser.add_argument(
         "--slurm",
         nargs="+",

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from disentext.devices import gpu_count
 from disentext.experiments.config import GPU_PROFILES
-from disentext.experiments.launch.launcher import check_launcher, common_folder, default_workers
+from disentext.experiments.launch.cards import default_workers
+from disentext.experiments.launch.launcher import check_launcher, common_folder
 from disentext.experiments.launch.sbatch import SbatchOptions
 from disentext.experiments.runs.directory import Run
 
@@ -85,7 +86,8 @@ class Forecast:
             # Other inherited variables are left out: one of them is a credential.
             inherited = self.sbatch.inherited().items()
             own = [f"{k}={shlex.quote(v)}" for k, v in inherited if k.startswith("SBATCH_")]
-            for gpu, jobs in arrays.items():
+            for gpu, runs in arrays.items():
+                jobs = math.ceil(runs / self.sbatch.runs_per_job)
                 lines.append(" ".join([*own, "sbatch", *self.sbatch.lines(gpu, jobs)]))
         lines.append(
             "The time is a guess from Yelp at the preset's length, without any queueing. "

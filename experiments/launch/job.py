@@ -7,7 +7,7 @@ import time
 import traceback
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from disentext.devices import require_gpu
 from disentext.errors import DisentextError
@@ -15,6 +15,7 @@ from disentext.experiments.config import RunConfig, preset
 from disentext.files import read_json, write_json
 
 VANISHED = "its process was cancelled or killed, or ran out of memory or disk"
+CANCELLED = "it was cancelled"
 
 
 @dataclass
@@ -53,6 +54,21 @@ class Job:
             "measure_dev": self.measure_dev,
         }
 
+    @classmethod
+    def of(
+        cls,
+        settings: dict[str, Any],
+        method: str,
+        corpus_section: str | None,
+        out: Path,
+        evaluate: bool,
+        measure_dev: bool,
+        **_: Any,
+    ) -> Self:
+        """From what `begin` gave, in another process."""
+        config = RunConfig.from_dict(settings, preset(method))
+        return cls(replace(config, corpus_section=corpus_section), out, evaluate, measure_dev)
+
     def error(self) -> str | None:
         """Why the job failed, if it did, now that its process has gone."""
         return read_json(self.outcome)["error"] if self.outcome.exists() else VANISHED
@@ -84,8 +100,8 @@ def work(
 
         if needs_gpu:
             require_gpu()
-        config = RunConfig.from_dict(settings, preset(method))
-        train(replace(config, corpus_section=corpus_section), out, devices=devices, nodes=nodes)
+        config = Job.of(settings, method, corpus_section, out, evaluate, measure_dev).config
+        train(config, out, devices=devices, nodes=nodes)
         if first:
             _score(out, method, evaluate, measure_dev)
     except Exception as error:

@@ -1,5 +1,6 @@
 """What a job asks of Slurm. None of this needs Slurm to be there."""
 
+import math
 import os
 import warnings
 from collections.abc import Iterator, Mapping
@@ -18,13 +19,24 @@ USERS_OWN = ("SBATCH_", "SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT")
 
 
 class SbatchOptions:
-    """`given` has submitit's names for sbatch's options. A job has a task for each rank."""
+    """`given` has submitit's names for sbatch's options. A job has a task for each rank.
+
+    With `runs_per_job`, which is our own, its one task starts that many runs.
+    """
 
     def __init__(self, folder: Path, workers: int | None, given: Mapping[str, Any]) -> None:
-        self.folder, self.workers, self.given = folder / "slurm", workers or MAX_ARRAY, given
-        self.devices, self.nodes = given.get("ntasks_per_node", 1), given.get("nodes", 1)
-        if not all(type(count) is int and count > 0 for count in (self.devices, self.nodes)):
-            raise DisentextError("Slurm's ntasks_per_node and nodes must be positive whole numbers")
+        counts = {key: given.get(key, 1) for key in ("ntasks_per_node", "nodes", "runs_per_job")}
+        for key, count in counts.items():
+            if type(count) is not int or count < 1:
+                raise DisentextError(f"Slurm's {key} must be a positive whole number")
+        self.devices, self.nodes, self.runs_per_job = counts.values()
+        if self.runs_per_job > 1 and self.devices * self.nodes > 1:
+            raise DisentextError(
+                "a job holds several runs or one run's ranks, and not both; leave out "
+                "runs_per_job, or ntasks_per_node and nodes"
+            )
+        self.folder, self.workers = folder / "slurm", workers or MAX_ARRAY * self.runs_per_job
+        self.given = given = {k: v for k, v in given.items() if k != "runs_per_job"}
         self.extra = given.get("additional_parameters", {})
         if not isinstance(self.extra, Mapping):
             raise DisentextError("Slurm's additional_parameters must be a mapping, as in {a: b}")
@@ -45,7 +57,10 @@ class SbatchOptions:
         return gpu if request is None else request.rpartition(":")[2] != "0"
 
     def parameters(self, gpu: bool) -> dict[str, Any]:
-        defaults = {"job_name": "disentext", "time": 240, "array_parallelism": self.workers}
+        at_once = math.ceil(self.workers / self.runs_per_job)
+        defaults = {"job_name": "disentext", "time": 240, "array_parallelism": at_once}
+        if self.runs_per_job > 1 and "cpus_per_gpu" not in self.named:
+            defaults["cpus_per_task"] = self.runs_per_job
         if gpu and self.gpu_request() is None:
             defaults["gpus_per_node"] = self.devices
         fixed = {"ntasks_per_node": self.devices, "stderr_to_stdout": True}

@@ -6,20 +6,24 @@ import os
 import shutil
 import subprocess
 import time
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from disentext.errors import DisentextError
 from disentext.experiments.config import GPU_PROFILES
-from disentext.experiments.launch.job import Job, work
+from disentext.experiments.launch.job import CANCELLED, Job, work
+from disentext.experiments.launch.local import LocalPool
 from disentext.experiments.launch.sbatch import MAX_ARRAY, SbatchOptions
-from disentext.files import write_text
+from disentext.files import write_json, write_text
 from disentext.signals import requeueing
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
 NO_GPU = (
     ". These jobs ask for a GPU: name a partition that has some with --slurm partition=NAME, or "
     "train without one with --profile cpu"
@@ -40,45 +44,56 @@ class SlurmPool:
             )
         self.sbatch = sbatch = SbatchOptions(folder, workers, options)
         self.workers, self.devices, self.nodes = sbatch.workers, sbatch.devices, sbatch.nodes
-        self.active: dict[str, Job] = {}
+        self.active: dict[str, list[Job]] = {}  # By the id of the Slurm job that holds them.
         self.changed = time.monotonic()
 
     def submit(self, jobs: Sequence[Job]) -> None:
-        known = {_id_file(j).read_text().strip(): j for j in jobs if _id_file(j).exists()}
+        known = defaultdict(list)
+        for job in jobs:
+            if _id_file(job).exists():
+                known[_id_file(job).read_text().strip()].append(job)
         queued = self.queued() if known else set()
         if queued is None:
             raise DisentextError("squeue fails, so earlier jobs cannot be found; try again later")
-        adopted = {name: job for name, job in known.items() if name in queued}
-        self.active |= adopted
+        adopted = {name: held for name, held in known.items() if name in queued}
+        for name, held in adopted.items():
+            self.active.setdefault(name, []).extend(held)
         if adopted:
             log.info("Taking over Slurm jobs %s", ", ".join(adopted))
-        taken = {job.out for job in adopted.values()}
+        taken = {job.out for held in adopted.values() for job in held}
         for gpu in False, True:
             new = [
                 j for j in jobs if j.out not in taken and (j.config.profile in GPU_PROFILES) == gpu
             ]
-            for start in range(0, len(new), MAX_ARRAY):
-                self.submit_array(new[start : start + MAX_ARRAY], gpu)
+            for array in _chunks(_chunks(new, self.sbatch.runs_per_job), MAX_ARRAY):
+                self.submit_array(array, gpu)
 
-    def submit_array(self, jobs: Sequence[Job], gpu: bool) -> None:
+    def submit_array(self, groups: Sequence[list[Job]], gpu: bool) -> None:
         from submitit import SlurmExecutor
         from submitit.core.utils import FailedJobError, FailedSubmissionError
 
         executor, needs_gpu = SlurmExecutor(self.sbatch.folder), self.sbatch.asks_for_gpu(gpu)
         executor.update_parameters(**self.sbatch.parameters(gpu))
         shape = {"devices": self.devices, "nodes": self.nodes, "needs_gpu": needs_gpu}
-        tasks = [partial(_work, **job.begin(), **shape) for job in jobs]
+        tasks = [
+            partial(_work_side_by_side, [job.begin() for job in held], needs_gpu)
+            if len(held) > 1
+            else partial(_work, **held[0].begin(), **shape)
+            for held in groups
+        ]
         try:
             with self.sbatch.environment():
                 names = [task.job_id for task in executor.submit_array(tasks)]
         except (FailedJobError, FailedSubmissionError, OSError) as error:
             mend = NO_GPU if needs_gpu else ""
             raise DisentextError(f"sbatch failed: {' '.join(str(error).split())}{mend}") from error
-        self.active |= dict(zip(names, jobs, strict=True))
+        self.active |= dict(zip(names, groups, strict=True))
         self.changed = time.monotonic()
-        for name, job in zip(names, jobs, strict=True):
-            write_text(_id_file(job), f"{name}\n")
-        log.info("Submitted %d to Slurm as job %s", len(jobs), names[0].partition("_")[0])
+        for name in names:
+            for job in self.active[name]:
+                write_text(_id_file(job), f"{name}\n")
+        runs = sum(map(len, groups))
+        log.info("Submitted %d to Slurm as job %s", runs, names[0].partition("_")[0])
 
     def queued(self) -> set[str] | None:
         """Asked of squeue, because submitit asks sacct, which not every cluster has."""
@@ -99,22 +114,34 @@ class SlurmPool:
         time.sleep(min(1 + (time.monotonic() - self.changed) / 20, 30))
         queued = self.queued()
         ended = [] if queued is None else [name for name in self.active if name not in queued]
-        jobs = [self.active.pop(name) for name in ended]
+        jobs = [job for name in ended for job in self.active.pop(name)]
         for job in jobs:
             _id_file(job).unlink(missing_ok=True)
         return jobs
 
     def cancel(self, jobs: Sequence[Job]) -> None:
-        outs = {job.out for job in jobs}
-        if names := [name for name, job in self.active.items() if job.out in outs]:
+        """A Slurm job that holds other runs too goes on, and is told to stop these alone."""
+        outs, names = {job.out for job in jobs}, []
+        for name, held in self.active.items():
+            if all(job.out in outs for job in held):
+                names.append(name)
+                continue
+            for job in held:
+                if job.out in outs and not job.outcome.exists():
+                    write_json(job.outcome, {"error": CANCELLED})
+        if names:
             subprocess.run(["scancel", "--quiet", *names])
 
     def close(self) -> None:
-        self.cancel(list(self.active.values()))
+        self.cancel([job for held in self.active.values() for job in held])
         deadline = time.monotonic() + 60
         self.changed = time.monotonic()
         while self.active and time.monotonic() < deadline:
             self.wait()
+
+
+def _chunks(items: list[T], size: int) -> list[list[T]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
 
 
 def _id_file(job: Job) -> Path:
@@ -125,3 +152,15 @@ def _work(**arguments: Any) -> None:
     with requeueing():  # In place of submitit's handlers, which cannot save from all ranks.
         os.environ.setdefault("OMP_NUM_THREADS", os.environ.get("SLURM_CPUS_PER_TASK", "1"))
         work(**arguments, first=os.environ["SLURM_PROCID"] == "0")
+
+
+def _work_side_by_side(runs: Sequence[dict[str, Any]], needs_gpu: bool) -> None:
+    """One Slurm job's runs, on the cores and cards that it was given."""
+    with requeueing(), closing(LocalPool(None, needs_gpu)) as pool:
+        # The others ended before the job was requeued, or were cancelled while it waited.
+        left = [Job.of(**run) for run in runs if not run["outcome"].exists()]
+        pool.submit(left)
+        while left:
+            pool.cancel([job for job in left if job.error() == CANCELLED])
+            ended = {job.out for job in pool.wait()}
+            left = [job for job in left if job.out not in ended]

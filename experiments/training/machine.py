@@ -16,6 +16,10 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
+def megabytes() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2**20
+
+
 def describe(devices: int = 1) -> str:
     if gpu_count():
         return f"{devices} × {torch.cuda.get_device_name()}"

@@ -1,0 +1,142 @@
+"""Jobs as processes on this machine."""
+
+import logging
+import multiprocessing
+import multiprocessing.connection
+import os
+import signal
+import sys
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from disentext.experiments.launch.cards import Card, find_cards
+from disentext.experiments.launch.job import VANISHED, Job, work
+from disentext.signals import handling, stop
+
+log = logging.getLogger(__name__)
+
+# Imported once for all workers, which saves each of them several seconds.
+PRELOAD = ["disentext.experiments.training.fit", "torch._dynamo", "sklearn.svm", "sacrebleu"]
+
+
+@dataclass(eq=False)
+class Worker:
+    job: Job
+    process: Any
+    card: Card
+    crowd: int = 1  # The most runs that its card has had at once, since it started.
+    cancelled: bool = False
+
+
+class LocalPool:
+    """A process for each job, with one thread and at most one GPU, which it may share."""
+
+    devices = nodes = 1
+
+    def __init__(self, workers: int | None, needs_gpu: bool = False) -> None:
+        self.cards, self.limit = find_cards(workers), workers
+        has_gpu = self.cards[0].name is not None
+        self.needs_gpu = needs_gpu or has_gpu
+        # CUDA does not survive a fork, and macOS's libraries may not.
+        forking = sys.platform == "linux" and not has_gpu
+        self.context: Any = multiprocessing.get_context("forkserver" if forking else "spawn")
+        if forking:
+            self.context.set_forkserver_preload(PRELOAD)
+        self.waiting: list[Job] = []
+        self.cancelled: list[Job] = []
+        self.running: list[Worker] = []
+
+    @property
+    def workers(self) -> int:
+        """How many may run at once."""
+        room = sum(card.room for card in self.cards)
+        return min(room, self.limit or room)
+
+    def submit(self, jobs: Sequence[Job]) -> None:
+        self.waiting += jobs
+
+    def wait(self) -> list[Job]:
+        """Start what there is room for, wait a moment, and give the jobs that have ended."""
+        ended, self.cancelled = self.cancelled, []
+        while self.waiting and len(self.running) < self.workers:
+            free = [card for card in self.cards if len(self.on(card)) < card.room]
+            self.start(self.waiting.pop(0), min(free, key=lambda card: len(self.on(card))))
+        if not ended:
+            multiprocessing.connection.wait([w.process.sentinel for w in self.running], 2)
+        for worker in [worker for worker in self.running if not worker.process.is_alive()]:
+            self.running.remove(worker)
+            if not self.put_back(worker):
+                ended.append(worker.job)
+        return ended
+
+    def on(self, card: Card) -> list[Worker]:
+        return [worker for worker in self.running if worker.card is card]
+
+    def start(self, job: Job, card: Card) -> None:
+        environment = os.environ | {"OMP_NUM_THREADS": "1"}
+        if card.name is not None:
+            environment["CUDA_VISIBLE_DEVICES"] = card.name
+        arguments = job.begin() | {"needs_gpu": self.needs_gpu}
+        process = self.context.Process(target=_work, args=(environment, arguments))
+        process.start()
+        self.running.append(Worker(job, process, card))
+        for worker in (sharing := self.on(card)):
+            worker.crowd = max(worker.crowd, len(sharing))
+
+    def put_back(self, worker: Worker) -> bool:
+        """A run that its neighbours crowded out waits for room, and goes on from its checkpoint."""
+        job, card = worker.job, worker.card
+        if worker.cancelled or not (error := job.error()):
+            return False
+        # That is how the system ends a process when the host's memory runs out.
+        killed = error == VANISHED and worker.process.exitcode == -signal.SIGKILL
+        if not card.shrink("out of memory" if killed else error, worker.crowd):
+            return False
+        log.info(
+            "GPU %s had no room for %s, and now takes %d at once", card.name, job.out, card.room
+        )
+        job.outcome.unlink(missing_ok=True)
+        self.waiting.insert(0, job)
+        return True
+
+    def cancel(self, jobs: Sequence[Job]) -> None:
+        """They save and stop, and `wait` gives them like any others."""
+        outs = {job.out for job in jobs}
+        self.cancelled += [job for job in self.waiting if job.out in outs]
+        self.waiting = [job for job in self.waiting if job.out not in outs]
+        for worker in self.running:
+            if worker.job.out in outs and not worker.cancelled:
+                worker.cancelled = True
+                worker.process.terminate()
+
+    def close(self) -> None:
+        """Wait for the workers to save. A second Ctrl-C kills them."""
+        try:
+            self.cancel([worker.job for worker in self.running])
+            for worker in self.running:
+                worker.process.join()
+        finally:
+            for worker in self.running:
+                worker.process.kill()
+
+
+def _work(environment: dict[str, str], arguments: dict[str, Any]) -> None:
+    from threadpoolctl import threadpool_limits
+
+    def outlive_nobody() -> None:
+        launcher: Any = multiprocessing.parent_process()
+        launcher.join()
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    if hasattr(os, "setsid"):
+        os.setsid()  # Ctrl-C goes to the launcher alone, which passes it on once.
+    os.environ.clear()
+    os.environ.update(environment)
+    torch.set_num_threads(1)
+    with handling(stop), threadpool_limits(1):
+        threading.Thread(target=outlive_nobody, daemon=True).start()
+        work(**arguments)
