@@ -54,7 +54,7 @@ test-all: $(READY) ## Run every test; the Slurm ones need root and Slurm
 test-local: $(READY)
 	$(BIN)/pytest -n auto -m 'not cluster and not gpu' $(ARGS)
 
-test-gpu: $(READY) ## Train every method on a GPU, in float32 and bf16; resume; use two GPUs if there are
+test-gpu: $(READY) ## Train every method on a GPU; replay graphs; resume; share a card, or use two
 	DISENTEXT_TEST_GPU=1 $(BIN)/pytest -m gpu tests/test_gpu.py $(ARGS)
 
 test-cluster: $(READY) ## Start a private Slurm on loopback, test on it and stop it; needs root
@@ -72,7 +72,7 @@ lint: $(READY) ## Run ruff and mypy, and check the direction of imports
 		--cache-dir ../mypy -p disentext -p benchmarks -p scripts
 	cd build/lint && "$(abspath $(BIN))/lint-imports" ../../pyproject.toml --no-cache --no-logo
 
-bench: $(READY) ## Measure speed and memory into build/bench.json
+bench: $(READY) ## Measure the speed of a GPU, or else of one core, into build/
 	$(BIN)/python -m benchmarks $(ARGS)
 
 .PHONY: bench-rewriting

@@ -1,107 +1,43 @@
-"""`make bench`: measure everything in one run, and write it as JSON."""
+"""`make bench`: measure a GPU if there is one, or else one core, and write the figures as JSON."""
 
 import argparse
 import os
 import sys
 import tempfile
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
-from statistics import median
-from typing import Any
 
-from benchmarks import scale
-from benchmarks.summary import speedup, summarise
-from disentext.datamodules.config import DataConfig
-from disentext.datamodules.sources import load_corpus
-from disentext.errors import DisentextError
-from disentext.files import write_json
-
-ROUNDS = 3  # A shared machine's speed drifts, so the two sides take turns and the median counts.
-# How many sentences each method rewrites, and what shortens its training.
-REWRITING: dict[str, tuple[Any, ...]] = {
-    "prompt": (80, "train.max_steps=100"),
-    "idel-pretrained": (200, "train.max_steps=40", "loss.lesson_tokens=0"),
-}
+os.environ["OMP_NUM_THREADS"] = "1"  # torch reads it when it is imported.
 
 
-def apart(function: Callable[..., Any], *arguments: Any) -> Any:
-    """In a fresh process, so that no measurement inherits another's memory or settings."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        result = pool.submit(function, *arguments).result()
-    print(f"{function.__name__}: {result}", file=sys.stderr)
-    return result
+def main() -> None:
+    from benchmarks import cpu, gpu, summary
+    from disentext.devices import gpu_count
+    from disentext.errors import DisentextError
+    from disentext.experiments.papers.tables import TABLE_1
+    from disentext.files import write_json
 
-
-def peak_fraction(rounds: list[dict[str, Any]], rate: str) -> float:
-    return median(pair["ours"]["gflops"] / pair["ours"][rate] for pair in rounds)
-
-
-def measure_scale(data: str, scratch: Path) -> dict[str, Any]:
-    short = "train.max_steps=100", "train.validations=1"
-    memory = apart(scale.train, "idel", data, "cpu", scratch / "cpu", *short)["megabytes"]
-    preparation = []
-    for times in 1, 10:
-        apart(scale.write_corpus, data, scratch / f"corpus{times}", times)
-        preparation.append(apart(scale.prepare, scratch / f"corpus{times}"))
-    apart(scale.train, "idel", "toy", "smoke", scratch / "toy", "train.validations=1")
-    return {
-        "cpu_run_megabytes": memory,
-        "preparation": preparation,
-        "transfer": [apart(scale.transfer, scratch / "toy", n) for n in (10**4, 10**6)],
-    }
-
-
-def measure_rewriting(data: str, scratch: Path) -> dict[str, Any]:
-    """A search takes as long after brief training as after the whole of it."""
-    rates = {}
-    for method, (count, *settings) in REWRITING.items():
-        apart(scale.train, method, data, "cpu", scratch / method, "train.dev_size=2", *settings)
-        rates[method] = apart(scale.rewrite, scratch / method, count)
-    return rates
-
-
-def measure(data: str, scratch: Path) -> dict[str, Any]:
-    from benchmarks import speed
-    from disentext.experiments.training import machine
-
-    description = load_corpus(DataConfig(data)).description
-    with ThreadPoolExecutor(1) as beside:  # These take half the time, so they get a second core.
-        scaling = beside.submit(measure_scale, data, scratch)
-        slow = apart(speed.to_loss_baseline, data)
-        fast = apart(speed.to_loss_ours, data, slow["dev_nll"])
-    rounds = [
-        {"baseline": apart(speed.exact_baseline, data), "ours": apart(speed.exact_ours, data)}
-        for _ in range(ROUNDS)
-    ]
-    return {
-        "format": 1,
-        "data": description,
-        "hardware": machine.describe(),
-        "speedup_exact": median(map(speedup, rounds)),
-        "speedup_to_loss": slow["seconds"] / fast["seconds"],
-        "peak_fraction": peak_fraction(rounds, "best_matmul_gflops"),
-        "sustained_fraction": peak_fraction(rounds, "median_matmul_gflops"),
-        "overhead": fast.pop("overhead"),
-        "exact": rounds,
-        "to_loss": {"baseline": slow, "ours": fast},
-        "help": scale.help_cost(),
-        **scaling.result(),
-        "rewriting": measure_rewriting(data, scratch),
-    }
+    table_1 = [row.method for row in TABLE_1.values()]
+    parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
+    parser.add_argument("--data", default="yelp")
+    parser.add_argument("--out", type=Path, help="default: build/bench.json, or bench-gpu.json")
+    parser.add_argument(
+        "--methods", nargs="+", default=table_1, help="on a GPU; default: Table 1's"
+    )
+    args = parser.parse_args()
+    gpu.use_one_card()
+    on_gpu = gpu_count(apart=True)
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            if on_gpu:
+                settings = {"data": args.data, "profile": "gpu"}
+                results = gpu.measure(settings, args.methods, Path(folder))
+            else:
+                results = cpu.measure(args.data, Path(folder))
+    except DisentextError as error:
+        sys.exit(str(error))
+    write_json(args.out or Path("build", "bench-gpu.json" if on_gpu else "bench.json"), results)
+    print((gpu if on_gpu else summary).summarise(results).text())
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
-    parser.add_argument("--data", default="yelp")
-    parser.add_argument("--out", type=Path, default=Path("build/bench.json"))
-    args = parser.parse_args()
-    os.environ.update(OMP_NUM_THREADS="1", CUDA_VISIBLE_DEVICES="")
-    try:
-        with tempfile.TemporaryDirectory() as folder:
-            results = measure(args.data, Path(folder))
-    except DisentextError as error:
-        sys.exit(str(error))
-    write_json(args.out, results)
-    print(summarise(results).text())
+    main()

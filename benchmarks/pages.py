@@ -3,10 +3,11 @@
 import re
 from pathlib import Path
 
-from benchmarks.summary import summarise
+from benchmarks import gpu, summary
 from disentext.files import read_json, write_text
 
 SLOT = re.compile(r"(<!-- (results/\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
+BENCHMARKS = {"bench.json": summary, "bench-gpu.json": gpu}
 
 
 def pages(root: Path) -> list[Path]:
@@ -18,8 +19,8 @@ def filled(page: Path, root: Path) -> str:
         file = root / slot[2]
         if not file.exists():
             text = f"Not run yet: `{slot[2]}`.\n"
-        elif file.name == "bench.json":
-            text = summarise(read_json(file)).markdown()
+        elif file.name in BENCHMARKS:
+            text = BENCHMARKS[file.name].summarise(read_json(file)).markdown()
         else:
             text = file.read_text("utf-8")
         return f"{slot[1]}{text}{slot[3]}"

@@ -10,11 +10,17 @@ import torch
 
 import disentext
 from disentext import devices
-from disentext.experiments.config import resolve
+from disentext.callbacks import Capture
+from disentext.callbacks.capture import replay
+from disentext.datamodules import ToyDataModule
+from disentext.experiments.config import method_class, resolve
+from disentext.experiments.launch.job import Job
+from disentext.experiments.launch.launcher import launch
 from disentext.experiments.training.fit import train
 from disentext.files import read_json, write_json
+from disentext.lightning_modules import IDEL
 from disentext.signals import Stopped
-from tests.support.presets import LEARNT
+from tests.support.presets import CAPTURED, LEARNT, TABLE_1
 
 pytestmark = pytest.mark.gpu
 
@@ -24,13 +30,30 @@ def gpu():
     devices.require_gpu()
 
 
-@pytest.mark.parametrize("precision", ["32", "bf16"])
-@pytest.mark.parametrize("method", LEARNT)
-def test_it_learns_on_a_gpu(method, precision, tmp_path):
-    if precision == "bf16" and not torch.cuda.is_bf16_supported(False):
+@pytest.fixture(params=["32", "bf16"])
+def precision(request):
+    if request.param == "bf16" and not torch.cuda.is_bf16_supported(False):
         pytest.skip("this GPU has no bf16")
+    return request.param
+
+
+class Graphs(Capture):
+    """Remembers whether a checked graph was still in use at the end."""
+
+    def on_train_end(self, trainer, module):
+        self.trusted = self.replayer and any(g.checked for g in self.replayer.graphs.values())
+        super().on_train_end(trainer, module)
+
+
+@pytest.mark.parametrize(
+    ("method", "capture"), [*((m, "off") for m in LEARNT), *((m, "on") for m in CAPTURED)]
+)
+def test_it_learns_on_a_gpu(method, capture, precision, tmp_path, monkeypatch):
+    monkeypatch.setattr(replay, "CHECK_EVERY", 37)
     settings = {"method": method, "train.precision": precision, "model.swap_salience": 3}
-    metrics = train(resolve({"data": "toy", "profile": "smoke"}, settings), tmp_path)
+    config, graphs = resolve({"data": "toy", "profile": "smoke"}, settings), Graphs(capture)
+    metrics = train(config, tmp_path, callbacks=[graphs])
+    assert bool(graphs.trusted) == (capture == "on")
     assert metrics["hardware"].startswith("1 × ")
     losses = [
         r["train/nll"] for r in read_json(tmp_path / "history.json")["rows"] if "train/nll" in r
@@ -41,13 +64,53 @@ def test_it_learns_on_a_gpu(method, precision, tmp_path):
     assert all(model.generate("negative", 3, seed=0, decoding="sample"))
 
 
-def test_a_run_resumes_on_a_gpu(tiny, tmp_path):
+def test_prompt_writes_on_a_gpu(tmp_path):
+    model = disentext.train("toy", method="prompt", profile="smoke", out=tmp_path)
+    assert read_json(tmp_path / "metrics.json")["hardware"].startswith("1 × ")
+    rewrite = model.transfer("The soup at this cafe was awful.", "positive")
+    assert "soup" in rewrite and "awful" not in rewrite
+
+
+@pytest.mark.parametrize("profile", ["gpu", "paper"])
+@pytest.mark.parametrize("method", TABLE_1)
+def test_graphs_agree_at_the_real_sizes(method, profile, precision, trainer):
+    """Larger batches take other kernels, and `paper` has dropout, layers and the exact softmax."""
+    data, graphs = ToyDataModule(), Graphs("on")
+    model = method_class(method).from_preset(data, profile, {"model.vectors": "random"})
+    options = {"precision": "bf16-mixed" if precision == "bf16" else 32, "limit_val_batches": 0}
+    trainer(accelerator="cuda", devices=1, max_steps=20, callbacks=[graphs], **options).fit(
+        model, data
+    )
+    assert graphs.trusted
+
+
+def test_training_goes_on_after_a_recording_has_failed(trainer, caplog):
+    class Unrecordable(IDEL):
+        def bound(self, style, content):
+            if torch.cuda.is_current_stream_capturing():
+                torch.cuda.synchronize()
+            return super().bound(style, content)
+
+    data, fitted = ToyDataModule(), trainer(accelerator="cuda", devices=1, max_steps=10)
+    fitted.fit(Unrecordable.from_preset(data, "smoke", {"train.capture": "on"}), data)
+    assert fitted.global_step == 10 and fitted.callback_metrics["train/loss"].isfinite()
+    assert caplog.text.count("runs without capture") == 1
+
+
+def test_runs_share_a_card(tiny, tmp_path):
+    jobs = [Job(tiny(seed=seed), tmp_path / str(seed), evaluate=True) for seed in range(3)]
+    assert [error for _, error in launch(jobs)] == [None] * 3
+    assert all(read_json(job.out / "metrics.json")["hardware"][:4] == "1 × " for job in jobs)
+
+
+@pytest.mark.parametrize("capture", ["off", "on"])
+def test_a_run_resumes_on_a_gpu(capture, tiny, tmp_path):
     class Interrupt(pl.Callback):
         def on_train_batch_start(self, trainer, *_):
             if trainer.global_step == 7:
                 signal.raise_signal(signal.SIGTERM)
 
-    config = tiny(**{"train.precision": "32"})
+    config = tiny(**{"train.precision": "32", "train.capture": capture})
     with pytest.raises(Stopped):
         train(config, tmp_path / "broken", callbacks=[Interrupt()])
     broken, whole = (train(config, tmp_path / name)["best"] for name in ("broken", "whole"))

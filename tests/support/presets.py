@@ -8,6 +8,10 @@ from disentext.lightning_modules.backtranslate import BackTranslateOptions
 
 # The presets that learn codes and a decoder. `prompt` has tests of its own.
 LEARNT = [method for method in methods() if method != "prompt"]
+TABLE_1 = ["ctrlgen", "caae", "arae", "bt", "drlst", "idel-minus", "idel"]
+# Those whose step can be captured.
+CAPTURED = [*TABLE_1, "idel-star", "vae", "vae-style", "vae-content", "drlst-dae"]
+CAPTURED += ["style-embedding", "multi-decoder"]
 WIDTH = 16
 
 

@@ -96,10 +96,11 @@ def until():
 
     def wait(condition, process=None):
         deadline = time.monotonic() + PATIENCE
-        while not condition():
+        while not (found := condition()):
             assert time.monotonic() < deadline
             assert process is None or process.poll() is None
             time.sleep(0.05)
+        return found
 
     return wait
 

@@ -7,13 +7,13 @@ import sys
 import threading
 from contextlib import closing
 from dataclasses import replace
-from unittest.mock import MagicMock
 
 import pytest
 
 from disentext.errors import DisentextError
 from disentext.experiments.launch.job import Job
-from disentext.experiments.launch.launcher import LocalPool, launch
+from disentext.experiments.launch.launcher import launch
+from disentext.experiments.launch.local import LocalPool
 from disentext.experiments.runs.directory import Run
 from disentext.files import read_json
 from disentext.signals import Stopped
@@ -57,9 +57,9 @@ def test_a_killed_worker_is_a_failure_however_it_ended_before(tiny, tmp_path, un
     job = Job(tiny(**LONG), tmp_path / "run")
     job.outcome.write_text('{"error": null}')
     with closing(LocalPool(1)) as pool:
-        pool.start(0, job)
+        pool.start(job, pool.cards[0])
         until(lambda: saving(job))
-        pool.running[0][1].kill()
+        pool.running[0].process.kill()
         until(pool.wait)
     assert "killed" in job.error()
 
@@ -72,27 +72,12 @@ def test_a_worker_saves_and_stops_if_its_launcher_is_killed(tiny, tmp_path, unti
         sys.stderr = sys.__stderr__  # Not pytest's, or the worker's log would stay empty.
         pool = LocalPool(1)
         pool.context = multiprocessing.get_context("fork")  # This process is warm already.
-        pool.start(0, job)
+        pool.start(job, pool.cards[0])
         until(lambda: saving(job))
         os.kill(os.getpid(), signal.SIGKILL)
 
     assert forks(launcher) == [-signal.SIGKILL]
     until(lambda: "SIGTERM: saved at step" in job.log.read_text())
-
-
-def test_each_worker_gets_one_of_the_visible_gpus(tiny, tmp_path, monkeypatch, gpus):
-    gpus(2)
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,7")
-    pool = LocalPool(None)
-    assert pool.context.get_start_method() == "spawn"
-    pool.context = MagicMock()
-    for slot in range(pool.workers):
-        pool.start(slot, Job(tiny(), tmp_path / str(slot)))
-    given = [call.kwargs["args"][0] for call in pool.context.Process.call_args_list]
-    assert [(e["CUDA_VISIBLE_DEVICES"], e["OMP_NUM_THREADS"]) for e in given] == [
-        ("5", "1"),
-        ("7", "1"),
-    ]
 
 
 def test_a_launcher_that_is_not_there_is_refused(monkeypatch, tmp_path):

@@ -33,6 +33,15 @@ def test_a_dry_run_of_a_table_says_everything_and_changes_nothing(cli, tmp_path)
     assert {"--partition=big", "--gpus-per-node=1", "--array=0-27%4"} <= set(sbatch(out))
 
 
+def test_a_job_of_several_runs_gets_a_core_for_each_and_one_gpu(cli):
+    out = cli(*TABLE, "--workers", 8, "--slurm", "runs_per_job=4")[1]
+    assert {"--cpus-per-task=4", "--gpus-per-node=1", "--array=0-3%2"} <= set(sbatch(out))
+    assert "14 of 14 runs to do, 8 at a time" in out
+    for mistake in ("runs_per_job=0",), ("runs_per_job=2", "nodes=2"):
+        status, _, err = cli(*TABLE, "--slurm", *mistake)
+        assert status and "runs_per_job" in err
+
+
 def test_a_dry_run_of_a_sweep(cli, tmp_path):
     spec = {
         "parameters": {"loss.bound": [1, 2, 3]},

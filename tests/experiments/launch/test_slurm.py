@@ -95,6 +95,24 @@ def test_a_sweep_job_is_preempted_then_warned_and_ends_as_if_unbroken(
     assert outcome(run) == outcome(tmp_path / "unbroken")
 
 
+def test_a_job_of_several_runs_is_requeued_and_loses_only_the_cancelled_one(
+    tiny, tmp_path, until, unbroken, outcome
+):
+    short = Job(tiny(), tmp_path / "short")
+    endless = Job(tiny(**{"train.max_steps": 9000}), tmp_path / "endless")
+    with closing(SlurmPool(tmp_path, None, {"runs_per_job": 2})) as pool:
+        pool.submit([short, endless])
+        (name,) = pool.active
+        until(lambda: short.outcome.exists() and saved(endless.out))
+        slurm("scancel", "--signal=USR2", name)
+        until(lambda: "Resuming" in endless.log.read_text())
+        pool.cancel([endless])
+        assert len(until(pool.wait)) == 2
+    assert short.error() is None and outcome(short.out) == outcome(unbroken)
+    assert short.log.read_text().count("Done.") == 1
+    assert endless.error() == "it was cancelled" and "SIGTERM: saved" in endless.log.read_text()
+
+
 def test_after_prepare_an_outside_method_on_two_ranks_needs_no_download(
     tmp_path, settings, capsys, mirror, monkeypatch
 ):
