@@ -65,19 +65,15 @@ lint: $(READY) ## Run ruff and mypy, and check the direction of imports
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	rm -rf build/lint && mkdir -p build/lint
-	cp -rs "$(CURDIR)/disentext" "$(CURDIR)/benchmarks" "$(CURDIR)/scripts" build/lint/
+	cp -rs "$(CURDIR)/disentext" "$(CURDIR)/benchmarks" "$(CURDIR)/scripts" "$(CURDIR)/studies" build/lint/
 	for part in callbacks datamodules experiments lightning_modules; do \
 		cp -rs "$(CURDIR)/$$part" build/lint/disentext/; done
 	cd build/lint && "$(abspath $(BIN))/mypy" --config-file ../../pyproject.toml \
-		--cache-dir ../mypy -p disentext -p benchmarks -p scripts
+		--cache-dir ../mypy -p disentext -p benchmarks -p scripts -p studies
 	cd build/lint && "$(abspath $(BIN))/lint-imports" ../../pyproject.toml --no-cache --no-logo
 
 bench: $(READY) ## Measure the speed of a GPU, or else of one core, into build/
 	$(BIN)/python -m benchmarks $(ARGS)
-
-.PHONY: bench-rewriting
-bench-rewriting: $(READY) ## Time RUN's rewriting beside the first release
-	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.rewriting $(RUN) $(ARGS)
 
 reproduce-table1: ## Train and score the rows of IDEL's Table 1
 reproduce-all: ## Every table and figure; docs/results.md names the reproduce-NAME of each
@@ -93,7 +89,7 @@ docs: $(READY) ## Remake the tables and figures from results/, and copy them int
 	$(BIN)/disentext reproduce idel --no-train --profile gpu --results results > /dev/null
 	$(BIN)/disentext reproduce pretrained --no-train --profile cpu --results results > /dev/null
 	$(BIN)/disentext reproduce penalties --no-train --profile smoke --seeds 0 1 2 --results results > /dev/null
-	$(BIN)/python -m benchmarks.pages
+	$(BIN)/python -m scripts.pages
 
 .PHONY: leaderboard
 leaderboard: $(READY) ## Score the published Yelp systems into docs/leaderboard.md
@@ -107,15 +103,15 @@ validity: $(READY) ## Measure how well each metric agrees with readers, into res
 	$(BIN)/disentext validity --out results
 
 fit-quality: $(READY) ## Fit the weights of `quality` to the graded dev rewrites
-	$(BIN)/python -m benchmarks.fit_quality
+	$(BIN)/python -m studies.fit_quality
 
 ground-truth: $(READY) ## Plant leaks in codes of toy, and see which measures find them
-	$(BIN)/python -m benchmarks.ground_truth
+	$(BIN)/python -m studies.ground_truth
 
 .PHONY: study-idel-plus
 study-idel-plus: $(READY) ## After reproduce-idel-plus: its ablations and examples
-	$(BIN)/python -m benchmarks.idel_plus $(if $(RESULTS),--results $(RESULTS)) $(ARGS)
+	$(BIN)/python -m studies.idel_plus $(if $(RESULTS),--results $(RESULTS)) $(ARGS)
 
 .PHONY: study-small-corpora
 study-small-corpora: $(READY) ## Set the pretrained methods against a copy, on two small corpora
-	$(BIN)/python -m benchmarks.small_corpora $(ARGS)
+	$(BIN)/python -m studies.small_corpora $(ARGS)

@@ -125,9 +125,9 @@ class IDELLoop(Loop):
         style, content = (q_s.mean, q_unswapped.mean) if w.bound_on_means else (s, c)
         codes = (Code(style), Code(content)) if w.bound_on_means else (q_s, q_c)
         for _ in range(w.estimator_steps):
-            samples = m.normalise(*(q.detach().sample() for q in codes))
+            samples = m.bounding.normalise(*(q.detach().sample() for q in codes))
             self.update(self.sigma, m.estimator.nll(*samples))
-        bound = m.bound(*m.normalise(style if w.bound_moves_style else style.detach(), content))
+        bound = m.bound(*m.bounding.normalise(style, content))
         loss = (
             nll(m.decoder, words, lengths, torch.cat([s, c], -1))
             + m.kl_weight * (w.kl_style * kl_to_prior(q_s) + w.kl_content * kl_to_prior(q_c))

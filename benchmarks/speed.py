@@ -41,7 +41,7 @@ def _config(method: str, profile: str, data: str) -> tuple[RunConfig, Corpus]:
 
 def _module(config: RunConfig, corpus: Corpus) -> Any:
     module: Any = config.build(corpus)
-    module.prepare_swaps(corpus.train)
+    module.content_noise.prepare(corpus.train)
     return module
 
 

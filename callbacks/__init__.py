@@ -6,6 +6,7 @@ Each reads only what an earlier hook of Lightning has written, so their order do
 
 from disentext.callbacks.annealing import BetaAnnealing, KLAnnealing, RateDecay, Schedule
 from disentext.callbacks.capture import Capture
+from disentext.callbacks.finishing import ChooseStrength, FitPrior, ValidateLast
 from disentext.callbacks.health import HealthCheck
 from disentext.callbacks.losses import LossLogging
 from disentext.callbacks.ranks import AverageBuffers
@@ -15,12 +16,15 @@ __all__ = [
     "AverageBuffers",
     "BetaAnnealing",
     "Capture",
+    "ChooseStrength",
     "DevScore",
     "DivergenceLogging",
+    "FitPrior",
     "HealthCheck",
     "KLAnnealing",
     "LossLogging",
     "RateDecay",
     "Schedule",
     "TestScore",
+    "ValidateLast",
 ]

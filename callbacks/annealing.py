@@ -34,10 +34,12 @@ class _WarmUp(Schedule):
 
 
 class BetaAnnealing(_WarmUp):
-    """IDEL's Appendix C: β goes from 0 to 1 in steps of 0.1, over the first `warmup` of a run."""
+    """IDEL's Appendix C: β rises to `loss.beta` in ten steps, over the first `warmup` of a run."""
 
     def apply(self, module: TransferModule, progress: float) -> None:
-        module.beta = math.floor(10 * self.done(progress) + 1e-9) / 10
+        module.beta = (
+            math.floor(10 * self.done(progress) + 1e-9) / 10 * module.loss_options.last_beta
+        )
 
 
 class KLAnnealing(_WarmUp):

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import pytorch_lightning as pl
-from torch import Tensor
 
+from disentext.callbacks.finishing import in_training
 from disentext.callbacks.losses import logged
 from disentext.callbacks.progress import progress
 from disentext.errors import DisentextError
@@ -27,7 +27,7 @@ class HealthCheck(pl.Callback):
         self.warnings: dict[str, str] = {}
 
     def on_validation_end(self, trainer: pl.Trainer, module: TransferModule) -> None:
-        if trainer.state.fn != "fit" or trainer.sanity_checking:
+        if not in_training(trainer):
             return
         self.check_terms(module, logged(trainer, "train/"))
         # Not kept, as the model may recover: the weights that are chosen get a verdict at the end.
@@ -79,11 +79,9 @@ def symptoms(row: Mapping[str, float], variational: bool) -> dict[str, str]:
     return found
 
 
-def finite_weights(module: TransferModule) -> dict[str, Tensor]:
-    weights = module.state_dict()
-    if not all(weight.isfinite().all() for weight in weights.values()):
+def require_finite(module: pl.LightningModule) -> None:
+    if not all(weight.isfinite().all() for weight in module.state_dict().values()):
         raise diverged(module.global_step)
-    return weights
 
 
 def diverged(step: int) -> DisentextError:

@@ -54,6 +54,12 @@ class CorpusDataModule(pl.LightningDataModule):
     def corpus(self) -> Corpus:
         return load_corpus(self.config)
 
+    def use(self, config: DataConfig) -> None:
+        """Read the corpus with these options from now on."""
+        if config != self.config:
+            self.config, self._texts = config, {}
+            vars(self).pop("corpus", None)
+
     def prepare_data(self) -> None:
         """Download and tokenise the corpus, unless the cache has it."""
         _ = self.corpus

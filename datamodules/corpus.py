@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from disentext.backbone.salience import word_counts
 from disentext.datamodules import download
-from disentext.datamodules.rows import POLARITIES, Source
+from disentext.datamodules.rows import Source, is_sentiment
 from disentext.datamodules.text import lexicon
 from disentext.datamodules.text.tokenizer import Tokenizer
 from disentext.datamodules.text.vocabulary import Vocabulary
@@ -90,14 +91,10 @@ class Corpus:
             leaky_fingerprint=stored["leaky_fingerprint"],
         )
 
-    def matches(self, fingerprint: str) -> bool:
-        """Whether a run that stored this fingerprint was trained on these files."""
-        return fingerprint in (self.fingerprint, self.leaky_fingerprint)
-
     @property
     def meaning(self) -> str:
         """Whether a change of style leaves what a sentence says "kept", or "flipped"."""
-        return "flipped" if {style.lower() for style in self.styles} == {*POLARITIES} else "kept"
+        return "flipped" if is_sentiment(self.styles) else "kept"
 
     @property
     def longest(self) -> int:
@@ -150,13 +147,5 @@ class Corpus:
         """Punctuation and function words, in the corpus's language."""
         return lexicon.stop_words(self.vocabulary.words, self._counts())
 
-    def _counts(self, step: int = 50_000) -> np.ndarray:
-        """How often each style's training sentences use each word: styles × words."""
-        train, size = self.train, len(self.vocabulary)
-        counts = np.zeros(len(self.styles) * size, np.int64)
-        for start in range(0, len(train), step):
-            offsets = train.offsets[start : start + step + 1]
-            labels = np.repeat(train.labels[start : start + step], np.diff(offsets))
-            cells = labels * size + train.tokens[offsets[0] : offsets[-1]]
-            counts += np.bincount(cells, minlength=len(counts))
-        return counts.reshape(-1, size)
+    def _counts(self) -> np.ndarray:
+        return word_counts(self.train, len(self.styles), len(self.vocabulary))

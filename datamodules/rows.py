@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
@@ -33,6 +33,10 @@ def style_key(label: str) -> str | Decimal:
     key = label.strip().casefold().rstrip(".")
     number = key.replace(",", ".").replace("−", "-")
     return Decimal(number) if _NUMBER.fullmatch(number) else key
+
+
+def is_sentiment(styles: Iterable[str]) -> bool:
+    return set(map(style_key, styles)) == {*POLARITIES}
 
 
 class Row(NamedTuple):

@@ -5,21 +5,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from disentext.model import Model
+    from disentext.inference.model import Model
 
 
-def load(run: str | Path, *, method: str | Path | None = None) -> "Model":
-    """Open a run directory or a Lightning checkpoint. It needs neither the corpus nor any cache.
+def load(
+    run: str | Path, *, method: str | Path | None = None, settings: Mapping[str, Any] | None = None
+) -> "Model":
+    """Open a run directory, a Lightning checkpoint, an exported folder or `hf:OWNER/NAME`.
 
-    For a method of your own, `method` is its preset file, unless a package registers it.
+    It needs neither the corpus nor any cache. For a method of your own, `method` is its preset
+    file, unless a package registers it. `settings` may change what only rewriting uses.
     """
-    from disentext.experiments.runs.loading import TrainedModel, load_checkpoint, open_run
-    from disentext.model import Model
+    from disentext.experiments.runs.opening import open_one
+    from disentext.inference.model import Model
 
-    path = Path(run).expanduser()
-    if path.is_file():
-        return Model(load_checkpoint(path, method))
-    return Model(TrainedModel.load(open_run(path, method)))
+    stored = open_one(run, method)
+    return Model(stored.load(settings), str(run), stored.finished)
 
 
 def train(
@@ -36,12 +37,11 @@ def train(
     `settings` are what `--set` takes, as in `{"train.epochs": 5, "data.text_column": "review"}`.
     """
     from disentext.experiments.config import resolve
-    from disentext.experiments.runs.continuing import default_folder
     from disentext.experiments.training import fit
 
     named = {"data.source": str(data), "method": method, "profile": profile, "seed": seed}
     config = resolve(named, settings or {})
-    out = out or default_folder(config)
+    out = out or config.folder(Path("runs"))
     fit.train(config, out)
     return load(out, method=(settings or {}).get("method", method))
 

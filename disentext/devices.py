@@ -57,6 +57,12 @@ def require_gpu() -> None:
         raise DisentextError(f"this needs a GPU, but {_decide(False).why_none}")
 
 
+def refuse_unusable_gpu(*, apart: bool = False) -> None:
+    """Work that is meant for this machine's GPU must not turn into days on its processor."""
+    if (found := _decide(apart)).present and not found.usable:
+        raise DisentextError(f"{found.why_none}. To train without a GPU, give --profile cpu")
+
+
 def _decide(apart: bool) -> GPUs:
     import torch
 

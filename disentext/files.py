@@ -60,6 +60,14 @@ def require_apart(output: Any, name: str, *inputs: Any) -> None:
         raise DisentextError(f"{name} would overwrite a file that is read; choose another file")
 
 
+def require_replaceable(output: Path, name: str, mark: bytes, suffix: str) -> None:
+    """Refuse to write over a file of another kind: one with neither our suffix nor our mark."""
+    if output.is_file() and output.suffix != suffix:
+        with suppress(OSError), output.open("rb") as file:
+            if (start := file.read(1000)) and mark not in start:
+                raise DisentextError(f"{name} would overwrite {output}, which is no {suffix} file")
+
+
 def write_text(path: Path, text: str) -> None:
     with atomic_write(path) as file:
         file.write(text.encode())

@@ -1,23 +1,14 @@
 """Pretrained models, by name or from a folder. No code of theirs is ever run."""
 
 import importlib
-import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import metadata
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from disentext.errors import DisentextError
 from disentext.files import digest
-
-
-def require_extra() -> None:
-    """What the methods with a pretrained model need. It imports nothing, so it is quick."""
-    found = next(iter(metadata.distributions(name="transformers")), None)
-    if found is None or int(found.version.split(".")[0]) < 5:
-        raise DisentextError("this needs transformers 5; run pip install 'transformers>=5'")
 
 
 def optional(package: str) -> ModuleType:
@@ -30,7 +21,8 @@ def optional(package: str) -> ModuleType:
 @contextmanager
 def loading(name: str) -> Iterator[Any]:
     """Gives `transformers`, and turns a failure to load the model `name` into one line."""
-    transformers = optional("transformers")
+    import transformers
+
     try:
         yield transformers
     except (OSError, ValueError) as error:
@@ -58,8 +50,10 @@ def revision(name: str) -> str:
 def fetch(name: str) -> None:
     """Put a model's settings, tokeniser and weights in the cache."""
     patterns = ["*.json", "*.jinja", "*.txt", "*.model", "*.safetensors"]
+    from huggingface_hub import snapshot_download
+
     with loading(name):
-        optional("huggingface_hub").snapshot_download(name, allow_patterns=patterns)
+        snapshot_download(name, allow_patterns=patterns)
 
 
 def load_tokenizer(name: str, **options: Any) -> Any:
@@ -72,8 +66,3 @@ def load_model(name: str, architecture: str, **options: Any) -> Any:
     with loading(name) as transformers:
         load = getattr(transformers, architecture).from_pretrained
         return load(name, use_safetensors=True, trust_remote_code=False, **options).eval()
-
-
-def cache_argument(model: Any) -> str:
-    """What this version of transformers calls a decoder's past keys and values."""
-    return "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"

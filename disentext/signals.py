@@ -28,11 +28,15 @@ def stop(number: int, frame: Any = None) -> NoReturn:
     raise Stopped(number)
 
 
+def listen(handler: Callable[[int, Any], None]) -> dict[signal.Signals, Any]:
+    """Send the stop signals to `handler`, and give their earlier ones. Only the main thread can."""
+    main = threading.current_thread() is threading.main_thread()
+    return {number: signal.signal(number, handler) for number in STOPS if main}
+
+
 @contextmanager
 def handling(handler: Callable[[int, Any], None]) -> Iterator[None]:
-    """Send the stop signals to `handler`. Python lets only the main thread do so."""
-    main = threading.current_thread() is threading.main_thread()
-    before = {number: signal.signal(number, handler) for number in STOPS if main}
+    before = listen(handler)
     try:
         yield
     finally:

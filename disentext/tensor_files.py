@@ -25,7 +25,15 @@ def load_tensors(path: Path) -> Any:
         with zipfile.ZipFile(path) as archive:  # torch.load does not check the checksums.
             if archive.testzip() is not None:
                 raise ValueError("wrong checksum")
+            if not any(name.endswith("data.pkl") for name in archive.namelist()):
+                raise DisentextError(f"{path} is an archive; unpack it, and name what it holds")
         return torch.load(path, map_location="cpu", weights_only=True)
+    except DisentextError:
+        raise
     except Exception as error:
+        if path.name.endswith((".tar", ".tar.gz", ".tgz")):
+            raise DisentextError(
+                f"{path} is an archive; unpack it, and name what it holds"
+            ) from error
         cause = "is damaged, or holds more than tensors" if path.exists() else "is missing"
         raise DisentextError(f"{path} {cause}") from error

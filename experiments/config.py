@@ -1,22 +1,25 @@
 """A run's settings: a method's preset at one profile, then a config file, then overrides."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from disentext import migrations
 from disentext.backbone.config import ModelConfig, TrainConfig
 from disentext.datamodules.config import BUILT_IN, DataConfig
-from disentext.devices import gpu_count
+from disentext.devices import gpu_count, refuse_unusable_gpu
 from disentext.errors import DisentextError, unknown
 from disentext.experiments.layers import PRESETS, SECTIONS, at_profile, default_source, section_used
-from disentext.experiments.layers import PROFILES as PROFILES
 from disentext.experiments.methods import Preset, built_in, find_preset, registered
+from disentext.experiments.origin import code_version
 from disentext.experiments.settings import flatten, merge, nest, typed
 from disentext.files import digest
+from disentext.privacy import without_paths
 
 if TYPE_CHECKING:
+    from disentext.datamodules.base import CorpusDataModule
     from disentext.datamodules.corpus import Corpus
     from disentext.lightning_modules.base import TransferModule
 
@@ -34,26 +37,6 @@ TRAINERS_OWN = (
     "checkpoint_every",
     "checkpoint_minutes",
 )
-# Settings that the first stored configs lack. Their defaults are what those runs did.
-LATER_SETTINGS = {
-    "data.encoding",
-    "data.separator",
-    "data.keep_case",
-    "data.sentence_ends",
-    "model.backbone",
-    "model.pretrained",
-    "model.pretrained_layers",
-    "model.pretrained_bf16",
-    "model.adapter_rank",
-    "train.checkpoint_minutes",
-    "train.sentences",
-    "train.capture",
-    "model.swap_salience",
-    "model.stray_discount",
-    "loss.penalty",
-    "loss.fixed_variance",
-    "loss.bound_on_means",
-}
 # Files may move, and a run may go on with or without capture, as it may on other devices.
 FREE_TO_CHANGE = ("data.source", "train.capture")
 
@@ -80,9 +63,9 @@ class RunConfig:
     def require_preset(self) -> Preset:
         if self.preset is None:
             raise DisentextError(
-                f"this run is of the outside method {self.method}, and a run never chooses code to "
-                f"import; give --method path/to/{self.method}.yaml again (method= in Python), or "
-                "install the package that registers it"
+                f"this model is of the outside method {self.method}, and a file never chooses code "
+                f"to import; give --method path/to/{self.method}.yaml again (method= in Python), "
+                "install the package that registers it, or use its class's load_from_checkpoint"
             )
         return self.preset
 
@@ -92,8 +75,15 @@ class RunConfig:
 
     def build(self, corpus: "Corpus") -> "TransferModule":
         """The untrained module."""
+        origin = code_version() | {
+            "title": self.require_preset().title,
+            "profile": self.profile,
+            "corpus_section": self.corpus_section,
+            "settings": without_paths(asdict(self.data)),
+            "data": {key: getattr(corpus, key) for key in ("name", "description", "fingerprint")},
+        }
         settings = self.method, self.seed, self.model, self.loss, self.train
-        return self.cls.for_corpus(corpus, *settings)
+        return self.cls.for_corpus(corpus, *settings, origin)
 
     def laid_over(self, stored: "RunConfig") -> "RunConfig":
         """What the user named, with `stored` in the place of today's preset."""
@@ -105,13 +95,13 @@ class RunConfig:
         config = replace(RunConfig.from_dict(values, same), named=self.named)
         return replace(config, corpus_section=self.corpus_section) if config == self else config
 
-    def changes(self, other: "RunConfig") -> list[str]:
+    def changes(self, other: "RunConfig", ignored: Collection[str] = ()) -> list[str]:
         """How `other` differs, in what makes it another run."""
         before, now = flatten(self.to_dict()), flatten(other.to_dict())
         return [
             f"{key} was {before.get(key)!r}, now {value!r}"
             for key, value in now.items()
-            if before.get(key) != value and key not in FREE_TO_CHANGE
+            if before.get(key) != value and key not in (*FREE_TO_CHANGE, *ignored)
         ]
 
     def folder(self, root: Path, name: str = "") -> Path:
@@ -128,10 +118,7 @@ class RunConfig:
         The loss is checked against `options`, or else those of the method: its `own` preset, or
         a built-in or registered one. The name in `values` is never taken for a path.
         """
-        name, data = values["method"], values.get("data", {})
-        if data.get("split_sentences") and {"all_traits", "split_seed"} <= data.keys():
-            # A whole config without this key is of a run that was split at the marks alone.
-            values = {**values, "data": {"sentence_ends": "marks", **data}}
+        name = values["method"]
         if not (own or options) and (name in methods() or name in registered()):
             own = preset(name)
         options = options or (own and own.cls.options)  # type: ignore[assignment]
@@ -175,16 +162,20 @@ def method_class(method: str) -> "type[TransferModule]":
 
 
 def default_profile(*, apart: bool = False) -> str:
+    refuse_unusable_gpu(apart=apart)
     return "gpu" if gpu_count(apart=apart) else "cpu"
 
 
-def resolve(*layers: Mapping[str, Any]) -> RunConfig:
-    """The config that some settings ask for, later layers winning. Keys may be nested or dotted."""
+def resolve(*layers: Mapping[str, Any], own: Preset | None = None) -> RunConfig:
+    """The config that some settings ask for, later layers winning. Keys may be nested or dotted.
+
+    `own` is the method's preset, where the settings do not name it.
+    """
     asked: dict[str, Any] = {}
     for layer in layers:
         asked |= {"data.source" if k == "data" else k: v for k, v in flatten(layer).items()}
     named = frozenset(key for key, value in asked.items() if value is not None or "." in key)
-    own = preset(asked.pop("method", None) or DEFAULT_METHOD)
+    own = own or preset(asked.pop("method", None) or DEFAULT_METHOD)
     profile = str(asked.pop("profile", None) or default_profile())
     values = {"method": own.name, "profile": profile, "seed": asked.pop("seed", 0)}
     source = str(asked.get("data.source") or default_source(own.layers, profile))
@@ -192,42 +183,47 @@ def resolve(*layers: Mapping[str, Any]) -> RunConfig:
     _check_preset(own, values)
     _check_sections(asked, values, own.cls.options)
     config = RunConfig.from_dict(merge(values, nest(asked)), own)
-    if flatten(config.to_dict()).keys() - named <= LATER_SETTINGS:
+    if migrations.is_whole_config(flatten(config.to_dict()).keys() - named):
         # A run's whole config, such as a sweep's best.yaml, takes nothing from today's preset.
-        return RunConfig.from_dict(values | nest(asked), own)
+        return RunConfig.from_dict(migrations.config(values | nest(asked)), own)
     return replace(config, named=named, corpus_section=section_used(own.layers, profile, source))
 
 
-def module_settings(
+def config_for(
     cls: "type[TransferModule]",
-    source: str,
+    data: "CorpusDataModule",
     method: str | None,
     profile: str | None,
     seed: int | None,
     settings: Mapping[str, Any],
-) -> tuple[str, int, ModelConfig, Any, TrainConfig]:
-    """What `from_preset` builds a class from. A class without a preset takes its parent's."""
+) -> RunConfig:
+    """What `from_preset` builds a class from. A class without a preset takes its parent's.
+
+    The DataModule takes the preset's data options, where it was given none of its own.
+    """
     from disentext.datamodules.base import default_seed
 
     method = method or _preset_of(cls)
-    own = preset(method) if method else None
-    if own and not issubclass(cls, own.cls):
+    own = preset(method) if method else Preset("", "", "", {}, "", Path())
+    if method and not issubclass(cls, own.cls):
         theirs = own.cls.__name__
         raise DisentextError(f"{method} is a preset of {theirs}; use {theirs}.from_preset")
-    asked = flatten(settings)
-    seed = asked.pop("seed", default_seed() if seed is None else seed)
-    for key in asked:
+    if not method or own.cls is not cls:
+        own = replace(own, name=cls.__name__, title=cls.__name__)
+        own.cls = cls
+    for key in flatten(settings):
         section, _, name = key.partition(".")
         if section == "data":
             raise DisentextError(f"{key} is not the model's to set; give it to the DataModule")
         if section == "train" and name in TRAINERS_OWN:
             log.warning("%s is for `disentext train`; here the Trainer's own options decide", key)
-    name = own.name if own and own.cls is cls else cls.__name__
-    values = {"method": name, "profile": profile or default_profile(apart=True), "seed": seed}
-    values |= at_profile(own.layers if own else {}, values["profile"], source)
-    _check_sections(asked, values, cls.options)
-    config = RunConfig.from_dict(merge(values, nest(asked)), options=cls.options)
-    return config.method, config.seed, config.model, config.loss, config.train
+    usual = asdict(DataConfig(""))
+    given = {f"data.{k}": v for k, v in asdict(data.config).items() if v != usual[k]}
+    seed = default_seed() if seed is None else seed
+    named = {"profile": profile or default_profile(apart=True), "seed": seed}
+    config = resolve(named, given, settings, own=own)
+    data.use(config.data)
+    return config
 
 
 def _preset_of(cls: type) -> str | None:

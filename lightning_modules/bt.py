@@ -10,13 +10,13 @@ from disentext.backbone.batch import Batch
 from disentext.backbone.config import Decoding
 from disentext.backbone.noise import corrupt
 from disentext.callbacks.annealing import BetaAnnealing, KLAnnealing
-from disentext.lightning_modules.base import Options, Terms, report
+from disentext.lightning_modules.base import AnnealedOptions, Terms, report
 from disentext.lightning_modules.labelled import LabelledMethod
 from disentext.objectives.kl import kl_to_prior
 
 
 @dataclass
-class BTOptions(Options):
+class BTOptions(AnnealedOptions):
     denoising: float = 1.0
     back_translation: float = 1.0
     kl_content: float = 0.05

@@ -15,8 +15,8 @@ from disentext.backbone.batch import Batch
 from disentext.backbone.config import ModelConfig
 from disentext.backbone.noise import corrupt
 from disentext.backbone.style_reader import StyleReader
-from disentext.lightning_modules.base import Options, Terms, report
-from disentext.lightning_modules.labelled import FittedPrior, LabelledMethod, over_ranks
+from disentext.lightning_modules.base import Options, Terms, over_ranks, report
+from disentext.lightning_modules.labelled import LabelledMethod
 
 
 @dataclass
@@ -40,7 +40,6 @@ class CAAE(LabelledMethod):
         super().build(model)
         sizes = self.decoder.dim, self.loss_options.discriminator_dim, 1
         self.discriminators = nn.ModuleList(StyleReader(*sizes) for _ in range(2))
-        self.prior = FittedPrior(model.content_dim)
 
     def configure_optimizers(self) -> list[Optimizer]:
         weights, rate = self.discriminators.parameters(), self.loss_options.discriminator_rate
@@ -53,7 +52,6 @@ class CAAE(LabelledMethod):
         weight, labels, steps = self.loss_options, batch.labels, batch.lengths + 1
         autoencoder, discriminators = self.trainer.optimizers
         c = self.content(corrupt(batch, shuffle=weight.shuffle)).mean
-        self.prior.observe(c)
         own, other = (torch.cat([self.style_vectors[y], c], -1) for y in (labels, 1 - labels))
         real = self.decoder.teacher_forced(batch, own)
         fake = self.decoder.write_softly(
@@ -78,6 +76,3 @@ class CAAE(LabelledMethod):
         logits = torch.cat([judge(states, steps) for judge in self.discriminators], 1)
         mine = self.style_vectors[styles]
         return (F.softplus(-logits if real else logits) * mine).sum(0) / mine.sum(0).clamp(min=1)
-
-    def draw_content(self, count: int) -> Tensor:
-        return self.prior.sample(count)

@@ -10,14 +10,14 @@ from torch.optim import Optimizer
 
 from disentext.backbone.batch import Batch
 from disentext.callbacks.annealing import BetaAnnealing, KLAnnealing
-from disentext.lightning_modules.base import Options, Terms, report
+from disentext.lightning_modules.base import AnnealedOptions, Terms, report
 from disentext.lightning_modules.labelled import LabelledMethod
 from disentext.objectives.adversary import entropy
 from disentext.objectives.kl import kl_to_prior
 
 
 @dataclass
-class CtrlGenOptions(Options):
+class CtrlGenOptions(AnnealedOptions):
     kl_content: float = 0.4
     attribute: float = 0.1  # λ_c
     independence: float = 0.1  # λ_z
@@ -49,7 +49,7 @@ class CtrlGen(LabelledMethod):
         autoencoder, discriminator = self.trainer.optimizers
         q = self.content(batch)
         c = q.sample()
-        z = self.draw_content(batch.size) if weight.from_prior else c.detach()
+        z = torch.randn_like(c) if weight.from_prior else c.detach()
         labels = self.other_labels(batch.labels)
         vectors, lengths = self.soft_sentences(labels, z, batch)
 
@@ -82,7 +82,7 @@ class CtrlGen(LabelledMethod):
 
     def soft_sentences(self, labels: Tensor, z: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
         """They may be one token longer than the batch's longest sentence."""
-        temperature = 1 + self.beta * (self.loss_options.temperature - 1)
+        temperature = self.loss_options.cooled(self.beta, self.loss_options.temperature)
         code, steps = torch.cat([self.style_vectors[labels], z], -1), batch.words.shape[1] + 1
         text = self.decoder.write_softly(
             code, steps, temperature, self.loss_options.soft_words, gumbel=False

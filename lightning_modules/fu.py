@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
 from torch.optim import Optimizer
 
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import ModelConfig
 from disentext.lightning_modules.base import Options, Terms, report
-from disentext.lightning_modules.labelled import FittedPrior, LabelledMethod
+from disentext.lightning_modules.labelled import LabelledMethod
 from disentext.lightning_modules.per_style import PerStyleMethod
 from disentext.objectives.adversary import classifier, entropy
 
@@ -33,7 +32,6 @@ class StyleEmbedding(LabelledMethod):
         self.adversary = classifier(
             model.content_dim, len(self.styles), self.loss_options.adversary_dim
         )
-        self.prior = FittedPrior(model.content_dim)
 
     def configure_optimizers(self) -> list[Optimizer]:
         own = torch.optim.Adam(
@@ -44,7 +42,6 @@ class StyleEmbedding(LabelledMethod):
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         autoencoder, adversary = self.trainer.optimizers
         c = self.content(batch).mean
-        self.prior.observe(c)
         guess = F.cross_entropy(self.adversary(c.detach()), batch.labels)
         self.update(adversary, guess)
 
@@ -53,9 +50,6 @@ class StyleEmbedding(LabelledMethod):
         loss = nll - self.loss_options.adversary * confusion + reader
         self.update(autoencoder, loss)
         return report(loss, nll=nll, adv_style=confusion, dis_style=guess, classifier=reader)
-
-    def draw_content(self, count: int) -> Tensor:
-        return self.prior.sample(count)
 
 
 class MultiDecoder(PerStyleMethod, StyleEmbedding):

@@ -1,44 +1,40 @@
 """IDEL (Cheng et al. 2020): L = L_VAE + β (Î(s; c) - E log q(x | c) - E log q(y | s))."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
+import pytorch_lightning as pl
 import torch.nn.functional as F
-from torch import nn
+from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import ModelConfig
 from disentext.backbone.encoder import Code
-from disentext.lightning_modules.base import Method, Options, Terms, report
-from disentext.lightning_modules.bounded import Bounded
+from disentext.callbacks.annealing import BetaAnnealing, KLAnnealing
+from disentext.lightning_modules.base import Method, Terms, report
+from disentext.lightning_modules.base.bound import Bound, BoundOptions
 from disentext.objectives.kl import kl_to_prior
 
 
 @dataclass
-class IDELOptions(Options):
+class IDELOptions(BoundOptions):
     """The paper weighs every term by 1."""
 
     kl_style: float = 1.0
     kl_content: float = 1.0
     classifier: float = 1.0
     content_decoder: float = 1.0
-    bound: float = 1.0
-    beta_warmup: float = 0.25  # The share of training over which β rises to 1.
     kl_warmup: float = 0.25
     content_decoder_dim: int = 128
-    estimator_dim: int = 256
-    estimator_steps: int = 5
-    estimator_rate: float = 1e-3
-    bound_moves_style: bool = True  # Otherwise only the content code gives way to the bound.
-    fixed_variance: bool = False  # Whether p_σ(s | c) learns only its mean.
     bound_on_means: bool = False  # Bound the codes that transfer uses, not training's noisy ones.
-    penalty: Literal["club", "l1out", "hsic"] = "club"  # What `bound` weighs. The paper's is CLUB.
 
 
-class IDEL(Bounded, Method):
+class IDEL(Method):
     options = IDELOptions
     protocol = "example"
     without: tuple[str, ...] = ()  # The terms that an ablation removes.
+    samples_pairs = True  # Or else the bound takes its closed form, over all pairs.
     loss_options: IDELOptions
 
     def build(self, model: ModelConfig) -> None:
@@ -51,7 +47,19 @@ class IDEL(Bounded, Method):
             self.content_decoder = self.backbone.decoder(
                 model.content_dim, loss.content_decoder_dim
             )
-        self.build_estimator(model)
+        self.bounding = Bound(model, loss, self.samples_pairs)
+        self.estimator = self.bounding.estimator
+
+    def schedules(self) -> list[pl.Callback]:
+        options = self.loss_options
+        return [BetaAnnealing(options.beta_warmup), KLAnnealing(options.kl_warmup)]
+
+    def configure_optimizers(self) -> list[Optimizer]:
+        return self.bounding.optimizers(self)
+
+    def bound(self, style: Tensor, content: Tensor) -> Tensor:
+        """The penalty on what a batch's normalised codes share. Override it to try another."""
+        return self.bounding(style, content)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         weight = self.loss_options
@@ -75,7 +83,8 @@ class IDEL(Bounded, Method):
             if weight.bound_on_means:
                 s, c = q_style.mean, q_unswapped.mean
                 q_style, q_content = Code(s), Code(c)
-            terms |= self.bound_terms(q_style, q_content, s, c)
+            terms |= self.bounding.fit(self, q_style, q_content)
+            terms["bound"] = self.bound(*self.bounding.normalise(s, c))
             # Mutual information is never negative: below zero, the encoder would only be
             # exploiting an estimator that lags behind it.
             loss = loss + self.beta * weight.bound * terms["bound"].clamp(min=0)

@@ -1,15 +1,12 @@
 """The rows of IDEL's Table 6."""
 
-from torch import Tensor
-
 from disentext.lightning_modules.idel import IDEL
 
 
 class IDELStar(IDEL):
     """IDEL*: the bound's closed form (Theorem 3.1) in place of one sampled pair."""
 
-    def club(self, style: Tensor, content: Tensor) -> Tensor:
-        return self.estimator.full(style, content)
+    samples_pairs = False
 
 
 class IDELMinus(IDEL):

@@ -7,11 +7,8 @@ from torch import Tensor
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import ModelConfig
 from disentext.backbone.encoder import Code
-from disentext.backbone.prior import FittedPrior
 from disentext.backbone.style_reader import StyleReader
-from disentext.lightning_modules.base import Method, TransferModule, over_ranks
-
-__all__ = ["FittedPrior", "LabelledMethod", "LabelledModule", "over_ranks"]
+from disentext.lightning_modules.base import Method, TransferModule
 
 READER_DIM = 64
 
@@ -59,5 +56,5 @@ class LabelledMethod(LabelledModule, Method):
         self.decoder = self.backbone.decoder(len(self.styles) + model.content_dim)
 
     def content(self, batch: Batch) -> Code:
-        vectors = self.embedding(self.content_words(batch))
+        vectors = self.embedding(self.content_noise(batch.words))
         return self.encoder.content(self.encoder.summarise(vectors, batch.lengths))

@@ -1,22 +1,23 @@
 """Choosing among drafts of a rewrite: the target style, at the cost of few and cheap edits."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from disentext.backbone.config import GREEDY, Decoding
+from disentext.backbone.salience import salience, word_counts
 from disentext.datamodules.corpus import Split
 from disentext.errors import require_at_least
 from disentext.lightning_modules.base import Options
 
-SMOOTHING = 3  # Added to each count, so that a rare word marks no style by chance.
-REMEMBERED = 10_000  # Sentences whose drafts are kept, since every strength ranks the same ones.
+SMOOTHING = 3
+REMEMBERED = 10_000  # Sentences.
 Word = TypeVar("Word")  # A word, or its id.
+Value = TypeVar("Value")
 
 
 @dataclass
@@ -67,8 +68,7 @@ class Reranker(Generic[Word]):
         """The place of the best draft. The strength weighs the style against the edits."""
         weight, source = self.weight, drafts.words[0]
         logits = style_logits.float().cpu()
-        # Softened, so that a clear change of style still beats a doubtful one.
-        fit = (logits / 2).log_softmax(-1)[:, target]
+        fit = style_fit(logits)[:, target]
         others = torch.arange(logits.shape[1]) != target
         log_odds = logits[:, target] - logits[:, others].logsumexp(-1)
         lost = torch.tensor([self._cost({*source} - {*own}) for own in drafts.words])
@@ -81,12 +81,36 @@ class Reranker(Generic[Word]):
             - weight.rank_invented * invented
             - weight.rank_repeated * repeated
         )
-        if decoding.strategy == "sample":
-            score = score / decoding.temperature - torch.empty_like(score).exponential_().log()
-        return int(score.argmax())
+        return int(as_drawn(score, decoding).argmax())
 
     def _cost(self, changed: set[Word]) -> float:
         return float(self.costs[sorted(self.ids(list(changed)))].sum())
+
+
+def style_fit(logits: Tensor) -> Tensor:
+    """Softened log-probabilities, so that a clear change of style still beats a doubtful one."""
+    return (logits / 2).log_softmax(-1)
+
+
+def as_drawn(scores: Tensor, decoding: Decoding) -> Tensor:
+    """When sampling, Gumbel noise makes the highest of them a draw by their softmax."""
+    if decoding.strategy != "sample":
+        return scores
+    return scores / decoding.temperature - torch.empty_like(scores).exponential_().log()
+
+
+class Remembered(dict[Hashable, Value]):
+    """Drafts by what they were written for, since every strength ranks the same ones."""
+
+    def of(
+        self, keys: Sequence[Hashable], write: Callable[[list[int]], list[Value]]
+    ) -> list[Value]:
+        """`write` is given the places among `keys` of those that are new."""
+        if len(self) > REMEMBERED:
+            self.clear()
+        if new := {key: place for place, key in enumerate(keys) if key not in self}:
+            self.update(zip(new, write(list(new.values())), strict=True))
+        return [self[key] for key in keys]
 
 
 def _repeats(draft: list[Word], source: list[Word]) -> int:
@@ -94,17 +118,13 @@ def _repeats(draft: list[Word], source: list[Word]) -> int:
     return (Counter(draft) - allowed).total()
 
 
-def word_counts(train: Split, styles: int, size: int) -> Tensor:
-    """How often each style uses each word."""
-    cells = np.repeat(train.labels, np.diff(train.offsets)) * size + train.tokens
-    return torch.from_numpy(np.bincount(cells, minlength=styles * size)).view(styles, size).float()
+def counted(train: Split, styles: int, size: int) -> Tensor:
+    return torch.from_numpy(word_counts(train, styles, size)).float()
 
 
 def leaning(counts: Tensor) -> Tensor:
-    """The log of how many times as frequent each word is in each style as in all the others."""
-    shares = counts.sum(1, keepdim=True) / counts.sum()
-    own, others = counts / shares, (counts.sum(0) - counts) / (1 - shares)
-    return ((own + SMOOTHING / shares.min()) / (others + SMOOTHING / shares.min())).log()
+    """Each word's log-salience in each style."""
+    return salience(counts, SMOOTHING).log()
 
 
 def edit_costs(counts: Tensor, unknown: int) -> Tensor:

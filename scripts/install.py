@@ -68,9 +68,7 @@ def install(venv: Path, torch: "list[str]") -> None:
     lines = Path("constraints.txt").read_text().splitlines(keepends=True)
     unpinned = ("torch==",) if own_torch.exists() else ()
     pins.write_text("".join(line for line in lines if not line.startswith(unpinned)))
-    subprocess.check_call(
-        [*pip, "install", "--quiet", "-c", str(pins), "-e", ".[dev,judges,served]"]
-    )
+    subprocess.check_call([*pip, "install", "--quiet", "-c", str(pins), "-e", ".[dev,page,served]"])
 
 
 def main(folder: str, *torch: str) -> None:

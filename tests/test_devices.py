@@ -3,6 +3,7 @@ import torch
 
 from disentext import DisentextError, devices
 from disentext.experiments.config import resolve
+from disentext.experiments.training.fit import train
 from disentext.experiments.training.trainer import make_trainer
 
 OLD_DRIVER = "The NVIDIA driver on your system is too old (found version 12040). Please update it."
@@ -30,9 +31,14 @@ def counted(monkeypatch):
 
 
 @pytest.mark.parametrize(("error", "cause"), [(OLD_DRIVER, "too old"), (OLD_CARD, "no kernel")])
-def test_a_gpu_that_is_counted_but_cannot_run_a_kernel_is_none(error, cause, counted, caplog):
-    tried, config = counted(error), resolve({})
-    assert (config.profile, devices.best_device()) == ("cpu", "cpu")
+def test_a_gpu_that_is_counted_but_cannot_run_a_kernel_is_none(
+    error, cause, counted, caplog, tmp_path
+):
+    tried, config = counted(error), resolve({"profile": "cpu"})
+    for meant_for_it in lambda: resolve({}), lambda: train(resolve({"profile": "gpu"}), tmp_path):
+        with pytest.raises(DisentextError, match=f"{cause}.*--profile cpu"):
+            meant_for_it()
+    assert devices.best_device() == "cpu"
     assert make_trainer(config.train, 100).strategy.root_device.type == "cpu"
     with pytest.raises(DisentextError, match=f"{cause}.*make install TORCH="):
         devices.require_gpu()

@@ -7,10 +7,7 @@ from pathlib import Path
 
 import pytest
 
-import disentext
-from benchmarks.pages import filled, pages
-from disentext import lightning_modules
-from disentext.experiments import config
+from scripts.pages import filled, pages
 
 
 @pytest.mark.slow
@@ -41,21 +38,6 @@ def test_the_tutorial(blocks, tmp_path, monkeypatch):
     assert names["scores"]["test/acc"] > 80 and names["scores"]["test/self_bleu"] > 40
     good = "good|great|fresh|tasty|delicious|excellent"
     assert re.fullmatch(rf"The \w+ at this \w+ was ({good})\.", names["rewrites"][0])
-
-
-@pytest.mark.slow
-def test_adding_a_method_as_released(blocks, tmp_path, monkeypatch):
-    page = "../tests/fixtures/format-1/adding-a-method.md"
-    (code,), (preset,) = (blocks(page, kind) for kind in ("python", "yaml"))
-    assert len(code.splitlines()) < 100
-    presets = shutil.copytree(config.PRESETS, tmp_path / "presets")
-    (presets / "mean-match.yaml").write_text(preset)
-    (tmp_path / "mean_match.py").write_text(code)
-    monkeypatch.setattr(config, "PRESETS", presets)
-    monkeypatch.setattr(lightning_modules, "__path__", [*lightning_modules.__path__, str(tmp_path)])
-    model = disentext.train("toy", method="mean-match", profile="smoke", out=tmp_path / "run")
-    rewrite = model.transfer("It is the worst cafe in town for soup!", to="positive")
-    assert rewrite.startswith("It is the best")
 
 
 def test_the_pages_show_the_committed_tables(root):

@@ -9,6 +9,7 @@ import threading
 import pytest
 
 from disentext.errors import DisentextError
+from disentext.evaluation.verdicts import Verdicts
 from disentext.files import cached, write_text
 
 BAD = "The pizza at this cafe was awful."
@@ -47,6 +48,21 @@ def test_no_output_overwrites_its_input(cli, run, tmp_path, monkeypatch):
         refusals += [cli("transfer", run, "--to", "positive", "--input", file)]
     assert all(status == 1 and "would overwrite" in err for status, _, err in refusals)
     assert file.read_text() == BAD
+
+
+def test_no_output_replaces_a_file_of_another_kind(cli, run, tmp_path):
+    (corpus := tmp_path / "corpus.csv").write_text("text,label\n")
+    for command in ("report", run), ("encode", run, BAD):
+        assert "would overwrite" in cli(*command, "--out", corpus)[2]
+    assert corpus.read_text() == "text,label\n"
+    assert [cli("encode", run, BAD, "--out", tmp_path / "codes")[0] for _ in range(2)] == [0, 0]
+
+
+def test_a_truncated_store_of_verdicts_is_built_again():
+    (store := Verdicts("truncated")).add((str(n), bytes(500)) for n in range(100))
+    os.truncate(store.file, 5000)
+    (again := Verdicts("truncated")).add([("new", b"verdict")])
+    assert again.missing(["0", "new"]) == ["0"]
 
 
 def test_a_link_and_a_pipe_are_written_through_and_a_folder_is_refused(tmp_path):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from disentext.backbone.salience import salience, shares
 from disentext.datamodules.text.vocabulary import SPECIALS
 
 MIN_RATIO = 3.0  # A style word is this much commoner in its style than in the rest...
@@ -19,10 +20,9 @@ def style_words(words: Sequence[str], counts: np.ndarray) -> frozenset[str]:
     """Words that one style uses far more than the others do, beyond chance (a binomial test)."""
     from scipy.special import bdtrc
 
-    sizes = counts.sum(1, keepdims=True)
-    share, total = sizes / sizes.sum(), counts.sum(0)
-    frequent = counts / share >= MIN_RATIO * (total - counts) / (1 - share)
-    significant = bdtrc(counts - 1, total, share) < CHANCE / len(counts)
+    with np.errstate(divide="ignore", invalid="ignore"):  # A word may be in one style, or in none.
+        frequent = salience(counts, 0) >= MIN_RATIO
+    significant = bdtrc(counts - 1, counts.sum(0), shares(counts)) < CHANCE / len(counts)
     marked = np.flatnonzero((frequent & significant).any(0)).tolist()
     return frozenset(words[i] for i in marked if i >= len(SPECIALS))
 
@@ -31,12 +31,12 @@ def stop_words(words: Sequence[str], counts: np.ndarray) -> frozenset[str]:
     """Punctuation, with scikit-learn's list for English or else the commonest unmarked words."""
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-    shares = dict(zip(words, counts.sum(0) / counts.sum(), strict=True))
+    rates = dict(zip(words, counts.sum(0) / counts.sum(), strict=True))
     punctuation = {word for word in words if not any(map(str.isalnum, word))}
-    if sum(shares.get(word, 0) for word in ENGLISH_STOP_WORDS) >= ENGLISH_SHARE:
+    if sum(rates.get(word, 0) for word in ENGLISH_STOP_WORDS) >= ENGLISH_SHARE:
         english = {*ENGLISH_STOP_WORDS, *_CONTRACTED, *_APOSTROPHE_DROPPED}
         return frozenset(english | punctuation | {w for w in words if w.lower() in english})
     # In a small vocabulary every word is common, so only its first tenth is considered.
     common = words[len(SPECIALS) : len(SPECIALS) + len(words) // 10]
-    frequent = {word for word in common if shares[word] >= STOP_SHARE}
+    frequent = {word for word in common if rates[word] >= STOP_SHARE}
     return frozenset(punctuation | (frequent - style_words(words, counts)))

@@ -6,26 +6,22 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from disentext.backbone.batch import PackedSentences
+from disentext.backbone.salience import salience, word_counts
 from disentext.backbone.tokens import Tokens
 
-SMOOTHING = 2  # Added to every count, so that a rare word marks no style by chance.
+SMOOTHING = 2
 STEEPNESS = 6  # How sharply the chance of a swap rises around the threshold.
 THRESHOLDS = np.arange(60, 24, -1) / 20  # Those that a corpus may get: 3 down to 1.25.
 EVIDENCE = 0.85  # Swaps should cover this share of what the words say of the style...
 MOST_SWAPPED = 0.25  # ...unless they take this share of all words first.
 
 
-def salience(words: np.ndarray, labels: np.ndarray, size: int) -> np.ndarray:
-    """How many times as frequent each word is in each style as in all the others."""
-    counts = np.stack([np.bincount(words[labels == y], minlength=size) for y in np.unique(labels)])
-    shares = counts.sum(1, keepdims=True) / counts.sum()
-    own = counts / shares + SMOOTHING / shares.min()
-    others = (counts.sum(0) - counts) / (1 - shares) + SMOOTHING / shares.min()
-    return own / others
+def marking(train: PackedSentences, size: int) -> np.ndarray:
+    return salience(word_counts(train, int(train.labels.max()) + 1, size), SMOOTHING)
 
 
 def swap_chance(marked: np.ndarray, threshold: float, tokens: Tokens) -> np.ndarray:
-    """For each word, from its `salience` in each style."""
+    """For each word, from its salience in each style."""
     chance = 1 / (1 + (threshold / marked.max(0)) ** STEEPNESS)
     chance[[tokens.pad, tokens.unk]] = 0
     return chance
@@ -36,7 +32,7 @@ def fitting_threshold(train: PackedSentences, tokens: Tokens, size: int) -> floa
 
     Each use of a word is evidence of the style, in proportion to its squared log-salience.
     """
-    marked = salience(train.tokens, np.repeat(train.labels, np.diff(train.offsets)), size)
+    marked = marking(train, size)
     uses = np.bincount(train.tokens, minlength=size)
     evidence = uses * np.log(marked.max(0)) ** 2
     for threshold in THRESHOLDS.tolist():
@@ -78,7 +74,7 @@ class MarkedSwaps(nn.Module):
         words, lengths = train.tokens.astype(np.int64), np.diff(train.offsets)
         before = np.roll(words, 1)
         before[train.offsets[:-1][lengths > 0]] = tokens.bos
-        marked = salience(words, np.repeat(train.labels, lengths), size)
+        marked = marking(train, size)
         chance = swap_chance(marked, threshold, tokens)
         weights = (1 - discount * chance * (marked < 1)).astype(np.float32)
 

@@ -21,6 +21,7 @@ from disentext.errors import DisentextError
 COMMANDS: tuple[str, ...] = (
     "train",
     "infer",
+    "share",
     "evaluate",
     "compare",
     "reproduce",

@@ -4,9 +4,19 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from disentext.cli.evaluate import FILES, add_data, add_judges, add_verb, judges, named_corpus, show
+from disentext.cli.evaluate import (
+    FILES,
+    add_data,
+    add_judges,
+    add_moved_data,
+    add_verb,
+    judges,
+    moved_data,
+    named_corpus,
+    show,
+)
 
-SIDE = f"a folder of runs that differ in their seed, or several runs; or {FILES}"
+SIDE = f"a folder of runs that differ in their seed, or several runs or checkpoints; or {FILES}"
 
 
 def register(commands: Any) -> None:
@@ -17,6 +27,7 @@ def register(commands: Any) -> None:
         "--out", type=Path, metavar="DIR", help="save text, Markdown, CSV, JSON, LaTeX and a figure"
     )
     parser.add_argument("--json", action="store_true", help="print JSON")
+    add_moved_data(parser)
     _add_methods(parser)
 
     parser = add_verb(commands, "compare", _compare, "test whether two systems' scores differ")
@@ -39,8 +50,9 @@ def _add_methods(parser: argparse.ArgumentParser) -> None:
 
 def _table(args: argparse.Namespace) -> None:
     from disentext.experiments.reports.runs_table import RunsTable
+    from disentext.experiments.runs.groups import find_runs
 
-    table = RunsTable(args.paths, args.baseline, args.method)
+    table = RunsTable(find_runs(args.paths, args.method, moved_data(args)), args.baseline)
     if args.out:
         table.save(args.out)
     show(args, table.json(), table.tables())
@@ -50,12 +62,14 @@ def _compare(args: argparse.Namespace) -> None:
     from disentext.experiments.reports.evaluation_tables import comparison_table
     from disentext.experiments.scoring import between_runs
 
-    sides = [(paths, between_runs.seeds_of(paths)) for paths in (args.first, args.second)]
+    sides = [
+        (paths, between_runs.seeds_of(paths, args.method, moved_data(args)))
+        for paths in (args.first, args.second)
+    ]
     runs = [run for _, seeds in sides for run in seeds]
     corpus = between_runs.shared_corpus(runs) if runs else named_corpus(args)
     first, second = (
-        [between_runs.outputs_file(run, args.method) for run in seeds] or [paths]
-        for paths, seeds in sides
+        [between_runs.outputs_file(run) for run in seeds] or [paths] for paths, seeds in sides
     )
     result = between_runs.compare(corpus, first, second, **judges(args))
     show(args, result, [comparison_table(result)])

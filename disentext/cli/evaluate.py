@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from disentext.cli.data import add_reading, data_flags
-from disentext.cli.train import OWN_METHOD_HELP
+from disentext.cli.train import MODEL_HELP, OWN_METHOD_HELP
 from disentext.errors import DisentextError, unknown
 from disentext.files import require_apart
 
@@ -15,8 +15,9 @@ FILES = "a file for each source style, in order, or one for the whole test set"
 
 
 def register(commands: Any) -> None:
-    parser = add_verb(commands, "evaluate", _evaluate, "score a trained run on its test set")
-    parser.add_argument("folder", type=Path, metavar="RUN")
+    parser = add_verb(commands, "evaluate", _evaluate, "score a trained model on its test set")
+    parser.add_argument("model", metavar="RUN", help=MODEL_HELP)
+    add_moved_data(parser)
     parser.add_argument("--method", metavar="PRESET", help=OWN_METHOD_HELP)
     parser.add_argument(
         "--strength",
@@ -24,7 +25,7 @@ def register(commands: Any) -> None:
         type=float,
         default=[],
         metavar="X",
-        help="also plot accuracy against content at these strengths, as in 0.5 1 1.5 2",
+        help="more strengths for the curve of accuracy against content, as in 2.5 4",
     )
     add_judges(parser)
 
@@ -92,21 +93,34 @@ def add_verb(commands: Any, name: str, run: Any, summary: str) -> argparse.Argum
 def add_data(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--data",
-        default="yelp",
         help="yelp (the default), amazon, personality, paradetox, toy, or a path",
     )
     add_reading(parser)
-    parser.add_argument("--test-set", default="references", help="references (default) or paper")
-    parser.add_argument("--all-traits", action="store_true", help="personality's 215 styles")
-    parser.add_argument("--split-sentences", action="store_true", help="one example a sentence")
-    parser.add_argument("--split-seed", type=int, default=0, help="as for `disentext data`")
+    parser.add_argument("--test-set", help="references (default) or paper")
+    parser.add_argument(
+        "--all-traits", action="store_const", const=True, help="personality's 215 styles"
+    )
+    parser.add_argument(
+        "--split-sentences", action="store_const", const=True, help="one example a sentence"
+    )
+    parser.add_argument("--split-seed", type=int, help="as for `disentext data`")
+
+
+def add_moved_data(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--data", help="the model's corpus, if it has moved or is not recorded")
+    add_reading(parser)
+
+
+def moved_data(args: argparse.Namespace) -> dict[str, Any]:
+    """The options of `DataConfig` that the user has given."""
+    return data_flags(args) | ({"source": args.data} if args.data else {})
 
 
 def named_corpus(args: argparse.Namespace) -> Any:
     from disentext.datamodules.config import DataConfig
     from disentext.datamodules.sources import load_corpus
 
-    return load_corpus(DataConfig(args.data, **data_flags(args)))
+    return load_corpus(DataConfig(**moved_data(args)))
 
 
 def _add_systems(parser: argparse.ArgumentParser, *, required: bool) -> None:
@@ -153,10 +167,10 @@ def show(args: argparse.Namespace, result: Any, tables: Sequence[Any]) -> None:
 
 def _evaluate(args: argparse.Namespace) -> None:
     from disentext.experiments.reports.evaluation_tables import run_tables
-    from disentext.experiments.runs.loading import open_run
+    from disentext.experiments.runs.opening import open_one
     from disentext.experiments.scoring.run import evaluate_run
 
-    run = open_run(args.folder, args.method)
+    run = open_one(args.model, args.method, moved_data(args))
     result = evaluate_run(run, strengths=args.strength, **judges(args))
     show(args, result, run_tables(result))
 
@@ -167,7 +181,8 @@ def _score(args: argparse.Namespace) -> None:
     from disentext.experiments.scoring.pairs import Pairs
     from disentext.experiments.scoring.score import score
 
-    read = *(args.outputs or [args.pairs]), Path(args.data), *Path(args.data).rglob("*")
+    data = Path(args.data or "yelp")
+    read = *(args.outputs or [args.pairs]), data, *data.rglob("*")
     require_apart(args.per_sentence, "--per-sentence", *read, args.vectors)
     if args.judge_url and not args.judge:
         raise DisentextError("--judge-url needs --judge, the name of the model on that server")

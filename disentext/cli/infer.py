@@ -12,8 +12,8 @@ from typing import Any
 from disentext.api import load
 from disentext.backbone.config import STRATEGIES
 from disentext.cli.streams import input_lines, input_of
-from disentext.cli.train import OWN_METHOD_HELP
-from disentext.files import atomic_write, require_apart
+from disentext.cli.train import MODEL_HELP, OWN_METHOD_HELP
+from disentext.files import atomic_write, require_apart, require_replaceable
 
 
 def register(commands: Any) -> None:
@@ -40,8 +40,13 @@ def register(commands: Any) -> None:
 
 def _command(commands: Any, name: str, summary: str, run: Any) -> argparse.ArgumentParser:
     parser = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+    parser.add_argument("model", metavar="RUN", help=MODEL_HELP)
     parser.add_argument(
-        "folder", type=Path, metavar="RUN", help="a run directory or a Lightning checkpoint"
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="change a setting that only rewriting uses; repeat for several",
     )
     parser.add_argument("--method", metavar="PRESET", help=OWN_METHOD_HELP)
     parser.add_argument("--tokenized", action="store_true", help="text is in the benchmark's form")
@@ -62,6 +67,12 @@ def _add_decoding(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, help="makes random choices repeatable")
 
 
+def _load(args: argparse.Namespace) -> Any:
+    from disentext.experiments.settings import parse_overrides
+
+    return load(args.model, method=args.method, settings=parse_overrides(args.set))
+
+
 def _options(args: argparse.Namespace) -> dict[str, Any]:
     names = "tokenized", "decoding", "beam_size", "temperature", "seed"
     return {name: getattr(args, name) for name in names}
@@ -70,15 +81,12 @@ def _options(args: argparse.Namespace) -> dict[str, Any]:
 def transfer(args: argparse.Namespace) -> None:
     require_apart(sys.stdout, "standard output", input_of(args))
     options = {"like": args.like, "strength": args.strength, **_options(args)}
-    model = load(args.folder, method=args.method)
-    for rewrite in model.transfer(input_lines(args), args.to, **options):
+    for rewrite in _load(args).transfer(input_lines(args), args.to, **options):
         print(rewrite, end="" if rewrite.endswith(("\n", "\r")) else "\n", flush=True)
 
 
 def generate(args: argparse.Namespace) -> None:
-    for sentence in load(args.folder, method=args.method).generate(
-        args.style, args.n, **_options(args)
-    ):
+    for sentence in _load(args).generate(args.style, args.n, **_options(args)):
         print(sentence)
 
 
@@ -86,15 +94,9 @@ def encode(args: argparse.Namespace) -> None:
     """An array's header needs its length, so the rows wait in temporary files, not in memory."""
     from numpy.lib.format import write_array_header_1_0
 
-    require_apart(
-        args.out,
-        "--out",
-        input_of(args),
-        args.folder,
-        *args.folder.glob("*.json"),
-        *args.folder.glob("*.pt"),
-    )
-    lines, model, rows = input_lines(args), load(args.folder, method=args.method), 0
+    require_apart(args.out, "--out", input_of(args))
+    require_replaceable(args.out, "--out", b"style.npy", ".npz")
+    lines, model, rows = input_lines(args), _load(args), 0
     empty = model.encode([])._asdict()
     with atomic_write(args.out) as out, ExitStack() as stack:
         spools = [stack.enter_context(tempfile.TemporaryFile()) for _ in empty]

@@ -4,8 +4,9 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from disentext.cli.evaluate import add_moved_data, moved_data
 from disentext.cli.train import OWN_METHOD_HELP
-from disentext.files import require_apart
+from disentext.files import require_replaceable
 
 
 def register(commands: Any) -> None:
@@ -14,7 +15,8 @@ def register(commands: Any) -> None:
         help="compare runs on one HTML page",
         description="Tables, curves, t-SNE plots and rewrites of all the runs under a directory.",
     )
-    parser.add_argument("folder", type=Path, metavar="DIR")
+    parser.add_argument("folder", type=Path, metavar="DIR", help="or one run or checkpoint")
+    add_moved_data(parser)
     parser.add_argument("--out", type=Path, metavar="FILE", help="default: DIR/report.html")
     parser.add_argument("--top", type=int, default=8, help="runs to plot per corpus (default: 8)")
     parser.add_argument("--figures", type=Path, metavar="DIR", help="save the curves here too")
@@ -36,9 +38,10 @@ def register(commands: Any) -> None:
 def report(args: argparse.Namespace) -> None:
     from disentext.experiments.reports.comparison import write_report
 
-    out = args.out or args.folder / "report.html"
-    require_apart(out, "--out", *args.folder.rglob("*.json"), *args.folder.rglob("*.pt"))
-    write_report(args.folder, out, args.top, args.method, args.figures)
+    alone = args.folder.is_file()
+    out = args.out or (args.folder.with_suffix(".html") if alone else args.folder / "report.html")
+    require_replaceable(out, "--out", b"<title>disentext", ".html")
+    write_report(args.folder, out, args.top, args.method, args.figures, moved_data(args))
     print(out)
 
 

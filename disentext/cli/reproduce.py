@@ -48,9 +48,12 @@ def _add_table(parser: argparse.ArgumentParser, profile_help: str) -> None:
     add_overrides(parser)
 
 
-def _tables(args: argparse.Namespace) -> "tuple[Wanted, Wanted]":
-    """Each table with each of its corpora: whole, and with only the rows of `--methods`."""
-    from disentext.experiments.papers.reproduce import outside_rows, trainable
+def _tables(args: argparse.Namespace) -> "tuple[Wanted, Wanted, list[str]]":
+    """Each table with each of its corpora: whole, and with only the rows to train.
+
+    Then the methods that were asked for, and cannot be trained here.
+    """
+    from disentext.experiments.papers.reproduce import outside_rows, untrainable
     from disentext.experiments.papers.tables import COMPANIONS, ON_REQUEST, TABLES
 
     if args.table not in (*TABLES, "all"):
@@ -64,8 +67,14 @@ def _tables(args: argparse.Namespace) -> "tuple[Wanted, Wanted]":
     for method in set(args.methods or ()) - set(present):
         raise unknown(f"method of {args.table}", method, present)
     whole = [(spec, data) for spec in specs for data in args.data or spec.corpora]
-    methods = args.methods or (present if args.no_train else trainable(present, not args.dry_run))
-    return whole, [(spec.only(methods), data) for spec, data in whole]
+    left_out = [] if args.methods or args.no_train or args.dry_run else untrainable(present)
+    methods = set(args.methods or present) - set(left_out)
+    return whole, [(spec.only(methods), data) for spec, data in whole], left_out
+
+
+def _require_all(left_out: list[str]) -> None:
+    if left_out:
+        raise DisentextError(f"{' and '.join(left_out)} had to be left out, for the reason above")
 
 
 def _results(args: argparse.Namespace, root: Path, profile: str, seeds: list[int]) -> "Results":
@@ -85,7 +94,7 @@ def reproduce(args: argparse.Namespace) -> None:
         train_missing,
     )
 
-    whole, rows = _tables(args)
+    whole, rows, left_out = _tables(args)
     check_launcher(args.launcher, args.workers)
     profile = args.profile or launched_profile(args.launcher)
     results = _results(args, args.results or args.runs / "results", profile, args.seeds)
@@ -101,6 +110,7 @@ def reproduce(args: argparse.Namespace) -> None:
     publish(whole, results)
     if results.failed:
         raise DisentextError(f"{len(results.failed)} of the runs failed; their cells are marked")
+    _require_all(left_out)
 
 
 def prepare(args: argparse.Namespace) -> None:
@@ -109,7 +119,9 @@ def prepare(args: argparse.Namespace) -> None:
     from disentext.files import cache_dir
 
     results = _results(args, Path(), args.profile or "gpu", [0])
-    prepare_tables(_tables(args)[1], results, args.pretrained)
+    _, rows, left_out = _tables(args)
+    prepare_tables(rows, results, args.pretrained)
+    _require_all(left_out)
     print(
         f"{args.table} is prepared for the {results.profile} profile. Its jobs must be able to "
         f"read {data_dir()} and to write to {cache_dir()}"

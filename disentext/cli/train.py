@@ -9,6 +9,7 @@ from disentext.cli.data import add_reading, data_flags
 from disentext.signals import requeueing
 
 PROFILE_HELP = "smoke, cpu, gpu or paper (default: gpu with a GPU, else cpu)"
+MODEL_HELP = "a run directory, a Lightning checkpoint, an exported folder, or hf:OWNER/NAME"
 OWN_METHOD_HELP = "for a run of a method of your own, its preset file"
 
 
@@ -72,7 +73,6 @@ def run(args: argparse.Namespace) -> None:
     from pytorch_lightning.utilities import rank_zero_only
 
     from disentext.experiments.config import resolve
-    from disentext.experiments.runs.continuing import default_folder
     from disentext.experiments.settings import parse_overrides, read_yaml
     from disentext.experiments.training.fit import train
 
@@ -89,7 +89,7 @@ def run(args: argparse.Namespace) -> None:
         {key: value for key, value in flags.items() if value is not None},
         parse_overrides(args.set),
     )
-    out = args.out or _agent_folder() or default_folder(config)
+    out = args.out or _agent_folder() or config.folder(Path("runs"))
     train(config, out, devices=args.devices, nodes=args.nodes)
     rank_zero_only(print)(out)
 

@@ -29,8 +29,6 @@ class Benchmark:
     stop_words: Set[str]
     vectors: Mapping[str, np.ndarray]
     vectors_name: str
-    leaky_fingerprint: str | None = None
-    left_out_of_dev: int = 0  # How many more sentences dev had under that fingerprint.
 
     def dev_sample(self, size: int) -> list[str]:
         return [self.dev[i] for i in balanced_sample(self.dev_labels, size)]

@@ -68,9 +68,12 @@ class Evaluator:
         content = tfidf(self.data.dev_sample(DEV_SAMPLE), data.style_words)
         self.add_panel("", Panel(self.lstm, content, self.trigrams, names))
         # Taken now, so that adding the pretrained judges' columns does not change it.
-        self.signature = _sign(self.names, data.fingerprint)
-        leaky = self.names | {"pool": f"dev:{min(POOL, len(data.dev) + data.left_out_of_dev)}"}
-        self.leaky_signature = data.leaky_fingerprint and _sign(leaky, data.leaky_fingerprint)
+        self.signed = dict(self.names)
+        self.signature = _sign(self.signed, data.fingerprint)
+
+    def signature_on(self, fingerprint: str, dev_sentences: int) -> str:
+        """What it would be on a corpus that differed only in its dev split."""
+        return _sign(self.signed | {"pool": f"dev:{min(POOL, dev_sentences)}"}, fingerprint)
 
     def add_panel(self, prefix: str, panel: Panel) -> None:
         self.joint[prefix] = JointScore(
@@ -91,7 +94,7 @@ class Evaluator:
         other.data = replace(data, fingerprint=fingerprint, **changes)
         other.targets, other.directions = targets, [f"→ {data.styles[k]}" for k in targets]
         other.names = self.names | {"references": f"references:{max(map(len, references))}"}
-        other.signature, other.leaky_signature = f"{self.signature}|pairs:{fingerprint[-8:]}", None
+        other.signature = f"{self.signature}|pairs:{fingerprint[-8:]}"
         other.joint = {}
         for prefix, joint in self.joint.items():
             other.add_panel(prefix, joint.panel)

@@ -1,7 +1,7 @@
 """The two ways in which a model can score well on one axis without transferring anything."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,16 +9,17 @@ from disentext.evaluation.bleu import bleu, bleu_counts
 from disentext.evaluation.selection import SelectionClassifier, next_style
 
 COPIES, IGNORES = "copies its input", "ignores its input"
+AT_STRENGTH_1 = " at strength 1"
 # How much of the way from each failure to a perfect score a model must come.
 LEAST_ACCURACY, LEAST_CONTENT = 0.25, 0.1
 
 
 class Yardsticks(NamedTuple):
-    """What copies and real text score on dev. The defaults serve runs that stored none."""
+    """What copies and real text score on dev."""
 
-    copy_acc: float = 5.0
-    real_acc: float = 95.0
-    unrelated_self_bleu: float = 0.5
+    copy_acc: float
+    real_acc: float
+    unrelated_self_bleu: float
 
     @classmethod
     def measure(
@@ -54,3 +55,24 @@ class Yardsticks(NamedTuple):
                 f"{self.copy_acc:.1f}; train it with the cpu or gpu profile, or with more swaps"
             )
         return None
+
+
+def failures_of(dev_scores: Mapping[str, Any]) -> list[str]:
+    """A model's failure, if it has one, from its `dev_scores` or its run's metrics."""
+    always, at_one = _judged(dev_scores, Yardsticks.failure)
+    return [always] if always else [at_one + AT_STRENGTH_1] if at_one else []
+
+
+def warning_of(dev_scores: Mapping[str, Any]) -> str | None:
+    """The same in a full sentence."""
+    always, at_one = _judged(dev_scores, Yardsticks.warning)
+    return always or (at_one and f"at strength 1, though not at its default strength, {at_one}")
+
+
+def _judged(scores: Mapping[str, Any], judge: Any) -> tuple[str | None, str | None]:
+    """At its default strength, and at 1."""
+    if "default" not in scores:
+        return None, None
+    scale, default, best = Yardsticks(**scores["yardsticks"]), scores["default"], scores["best"]
+    at_one = judge(scale, best["dev/acc"], best["dev/self_bleu"])
+    return judge(scale, default["acc"], default["self_bleu"]), at_one

@@ -1,4 +1,4 @@
-"""The pretrained judges of English text (the `judges` extra), each loaded by its name."""
+"""The pretrained judges of English text, each loaded by its name."""
 
 import functools
 import logging
@@ -69,16 +69,18 @@ class PretrainedJudge:
         return hub.load_model(self.name, self.architecture).to(best_device())
 
 
-def pretrained_panel(styles: Sequence[str], plain: Callable[[str], str], fallback: Panel) -> Panel:
-    """`plain` detokenises. Styles other than sentiment keep the style judge of `fallback`."""
+def pretrained_panel(
+    sentiments: Sequence[str], plain: Callable[[str], str], fallback: Panel
+) -> Panel:
+    """`plain` detokenises. With no `sentiments` for styles, `fallback`'s style judge stays."""
     content = PretrainedJudge(CONTENT, "AutoModel", _embed, plain)
     fluency = likelihood_judge(FLUENCY, plain)
     names = {"content": content.signature, "fluency": fluency.signature}
-    if sorted(styles) != list(SENTIMENTS):
+    if not sentiments:
         log.warning("These styles are not negative and positive, so the corpus's judge reads them")
         return Panel(fallback.style, content, fluency, {**fallback.names, **names})
     style = PretrainedJudge(STYLE, "AutoModelForSequenceClassification", _sentiment, plain)
-    order = [SENTIMENTS.index(name) for name in styles]
+    order = [SENTIMENTS.index(name) for name in sentiments]
     names["style"] = style.signature
     return Panel(lambda texts: style(texts)[:, order], content, fluency, names)
 

@@ -6,9 +6,14 @@ from contextlib import closing, contextmanager
 
 from filelock import FileLock
 
+from disentext.errors import DisentextError
 from disentext.files import cached, using_cache
 
 _FIND = "SELECT value FROM sentences WHERE text = ?"
+
+
+class _Damaged(DisentextError):
+    pass
 
 
 class Verdicts:
@@ -17,6 +22,12 @@ class Verdicts:
         self.file = cached(
             "pretrained", key, lambda _: None, lambda folder: folder / "sentences.db"
         )
+        try:
+            self._create()
+        except _Damaged:
+            self._create()
+
+    def _create(self) -> None:
         with self._open() as store:
             store.execute(
                 "CREATE TABLE IF NOT EXISTS sentences (text TEXT PRIMARY KEY, value BLOB)"
@@ -45,4 +56,12 @@ class Verdicts:
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
         with using_cache(sqlite3.Error), closing(sqlite3.connect(self.file, timeout=60)) as store:
-            yield store
+            try:
+                yield store
+            except sqlite3.DatabaseError as error:
+                if not error.sqlite_errorname.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+                    raise
+                self.file.unlink(missing_ok=True)
+                raise _Damaged(
+                    f"{self.file} was damaged and is gone; repeat the command"
+                ) from error

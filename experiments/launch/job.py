@@ -120,13 +120,12 @@ def work(
 
 def _score(out: Path, method: str, on_test: bool, on_dev: bool) -> None:
     from disentext.callbacks.ranks import without_other_ranks
-    from disentext.evaluation.curve import STRENGTHS
     from disentext.experiments.runs.directory import Run
     from disentext.experiments.scoring.run import evaluate_run
     from disentext.experiments.sweeps.metrics import measure_dev
 
     with without_other_ranks():
         if on_test:
-            evaluate_run(Run(out, [method]), strengths=STRENGTHS)
+            evaluate_run(Run(out, [method]))
         if on_dev:
             measure_dev(Run(out, [method]))

@@ -13,6 +13,8 @@ from typing import Any
 
 import torch
 
+from disentext.devices import refuse_unusable_gpu
+from disentext.experiments.config import GPU_PROFILES
 from disentext.experiments.launch.cards import Card, find_cards
 from disentext.experiments.launch.job import VANISHED, Job, work
 from disentext.signals import handling, stop
@@ -57,6 +59,8 @@ class LocalPool:
         return min(room, self.limit or room)
 
     def submit(self, jobs: Sequence[Job]) -> None:
+        if not self.needs_gpu and any(job.config.profile in GPU_PROFILES for job in jobs):
+            refuse_unusable_gpu(apart=True)
         self.waiting += jobs
 
     def wait(self) -> list[Job]:

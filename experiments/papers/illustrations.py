@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from disentext.datamodules.corpus import Corpus
 from disentext.evaluation.benchmark import draw
 from disentext.evaluation.selection import balanced_sample, next_style
 from disentext.experiments.papers.results import Results
@@ -14,7 +15,7 @@ from disentext.experiments.reports import tsne
 from disentext.experiments.reports.table import Table, shared_signature, write_sections
 from disentext.experiments.runs import marks
 from disentext.experiments.runs.directory import Run
-from disentext.experiments.runs.loading import TrainedModel
+from disentext.inference.rewriter import Rewriter
 
 Samples = dict[str, dict[str, Any]]  # For each row that has one.
 HEAD = "format", "signature", "leaky_signature", "leaky_dev", "provenance", "config", "training"
@@ -26,7 +27,7 @@ class Illustration(TableOrFigure):
 
     part: ClassVar[str]
 
-    def sample(self, model: TrainedModel) -> dict[str, Any]:
+    def sample(self, model: Rewriter, corpus: Corpus) -> dict[str, Any]:
         raise NotImplementedError
 
     def show(self, samples: Samples, title: str, note: str, stem: Path) -> Table | Path:
@@ -38,7 +39,7 @@ class Illustration(TableOrFigure):
                 seed = result["provenance"]["seed"]
                 head = {key: result[key] for key in HEAD if key in result}
                 run = Run(results.run(runs, data, variant, seed), [variant.method])
-                sample = self.sample(TrainedModel.load(run))
+                sample = self.sample(Rewriter(run.load()), run.corpus())
                 write_sections(results.file(data, variant, seed, self.part), head | sample)
 
     def save(self, results: Results, data: str) -> Table | Path | None:
@@ -60,8 +61,8 @@ class Rewrites(Illustration):
 
     part = "rewrites"
 
-    def sample(self, model: TrainedModel) -> dict[str, Any]:
-        sources, targets = _sources(model, 10)
+    def sample(self, model: Rewriter, corpus: Corpus) -> dict[str, Any]:
+        sources, targets = _sources(corpus, 10)
         given = {"Source": sources, "To": [model.styles[target] for target in targets]}
         return {"given": given, "rewrites": model.rewrite(sources, targets)}
 
@@ -80,10 +81,10 @@ class RewritesLike(Rewrites):
 
     part = "like"
 
-    def sample(self, model: TrainedModel) -> dict[str, Any]:
-        sources, targets = _sources(model, 4)
+    def sample(self, model: Rewriter, corpus: Corpus) -> dict[str, Any]:
+        sources, targets = _sources(corpus, 4)
         sources, targets = [text for text in sources for _ in range(3)], targets.repeat(3)
-        train = model.corpus().train
+        train = corpus.train
         examples = draw(train.texts(), train.labels, targets)
         given = {"Content source": sources, "Style source": examples}
         return {"given": given, "rewrites": model.rewrite(sources, targets, examples=examples)}
@@ -94,15 +95,15 @@ class CodeMaps(Illustration):
 
     part = "tsne"
 
-    def sample(self, model: TrainedModel) -> dict[str, Any]:
-        return tsne.project(model)
+    def sample(self, model: Rewriter, corpus: Corpus) -> dict[str, Any]:
+        return tsne.project(model, corpus.test)
 
     def show(self, samples: Samples, title: str, note: str, stem: Path) -> Path:
         tsne.save(samples, stem, f"{title}\n{note}")
         return Path(f"{stem}.png")
 
 
-def _sources(model: TrainedModel, count: int) -> tuple[list[str], np.ndarray]:
-    test = model.corpus().test
+def _sources(corpus: Corpus, count: int) -> tuple[list[str], np.ndarray]:
+    test = corpus.test
     rows, texts = balanced_sample(test.labels, count), test.texts()
-    return [texts[row] for row in rows], next_style(test.labels[rows], len(model.styles))
+    return [texts[row] for row in rows], next_style(test.labels[rows], len(corpus.styles))

@@ -6,10 +6,10 @@ from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Any
 
-from disentext import hub
 from disentext.datamodules.sources import load_corpus
 from disentext.errors import DisentextError
 from disentext.evaluation.curve import STRENGTHS
+from disentext.experiments.config import methods as built_in_methods
 from disentext.experiments.config import preset, resolve
 from disentext.experiments.launch.forecast import Forecast, PlannedRun
 from disentext.experiments.launch.launcher import Job, launch
@@ -17,12 +17,10 @@ from disentext.experiments.launch.preparation import prepare
 from disentext.experiments.methods import check_distinct, is_file_name, method_name, registered
 from disentext.experiments.papers.results import Results, Variant
 from disentext.experiments.papers.table_or_figure import TableOrFigure
-from disentext.experiments.papers.tables import WITH_EXTRA
 from disentext.experiments.reports.table import Table
-from disentext.experiments.runs.continuing import BEGUN_UNDER, began_as_paper, continued
+from disentext.experiments.runs.continuing import BEGUN_UNDER, continued
 from disentext.experiments.runs.directory import Run
 from disentext.experiments.training.tracking import log_table
-from disentext.files import read_record
 
 log = logging.getLogger(__name__)
 
@@ -40,19 +38,17 @@ def outside_rows(asked: Iterable[str]) -> dict[str, Variant]:
     }
 
 
-def trainable(methods: Sequence[str], fetch: bool) -> list[str]:
-    """Less those whose package is missing or, if it may be fetched, whose model cannot be had."""
-    kept = list(methods)
-    for method in sorted(WITH_EXTRA.intersection(methods)):
+def untrainable(methods: Sequence[str]) -> list[str]:
+    """Those whose pretrained model cannot be had. The others can still train."""
+    found = []
+    for method in filter(lambda method: method in built_in_methods(), methods):
         try:
-            hub.require_extra()
-            if fetch:
-                config = resolve({"method": method, "profile": "cpu"})
-                config.cls.pretrained(config.model, config.loss)
+            config = resolve({"method": method, "profile": "cpu"})
+            config.cls.pretrained(config.model, config.loss)
         except DisentextError as error:
             log.warning("Leaving out %s: %s", method, error)
-            kept.remove(method)
-    return kept
+            found.append(method)
+    return found
 
 
 def begun_profile(wanted: Wanted, results: Results, runs: Path, any_machine: bool) -> str:
@@ -77,8 +73,6 @@ def begun_profile(wanted: Wanted, results: Results, runs: Path, any_machine: boo
     def has_runs(profile: str) -> bool:
         return any(path.name == "run.json" and path.exists() for path in records(profile))
 
-    if results.profile == "gpu" and began_as_paper(records("gpu"), records("paper")):
-        return "paper"
     if any_machine and not any(path.exists() for path in records(results.profile)):
         for profile in filter(has_runs, ("gpu", "cpu", "paper")):
             log.warning(BEGUN_UNDER, profile, results.profile)
@@ -120,7 +114,7 @@ def forecast(
 
 
 def _planned(jobs: Iterable[Job]) -> list[PlannedRun]:
-    return [PlannedRun(job.out, job.config.profile, _scored(Run(job.out))) for job in jobs]
+    return [PlannedRun(job.out, job.config.profile, _scored(job)) for job in jobs]
 
 
 def train_missing(
@@ -140,7 +134,7 @@ def train_missing(
     for file, job in jobs.items():
         run = Run(job.out)
         run.check(job.config, corpora[astuple(job.config.data)])
-        if _scored(run):
+        if _scored(job):
             results.collect(run, file)
         else:
             todo.append(job)
@@ -161,10 +155,11 @@ def train_missing(
         item.gather(results, data, runs)
 
 
-def _scored(run: Run) -> bool:
-    """Whether it is finished, and its evaluation has the whole curve."""
-    file = run.evaluation_file
-    curve = read_record(file).get("curve", []) if run.finished and file.exists() else []
+def _scored(job: Job) -> bool:
+    """Whether its run is finished with these settings, and has scores with the whole curve."""
+    run = Run(job.out, [job.config.require_preset().source])
+    result = run.evaluation() if run.finished else None
+    curve = result.get("curve", []) if result and not run.config.changes(job.config) else []
     return {point["strength"] for point in curve} >= set(STRENGTHS)
 
 

@@ -4,13 +4,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from disentext import migrations
 from disentext.datamodules.config import DataConfig
 from disentext.errors import DisentextError
 from disentext.experiments.config import RunConfig, profile_folder, resolve
 from disentext.experiments.methods import method_name
 from disentext.experiments.reports.table import Cell, lookup, over_seeds, write_sections
 from disentext.experiments.runs.directory import Run
-from disentext.files import read_json, read_record, write_text
+from disentext.files import write_text
 
 FAILED = "failed"
 
@@ -67,8 +68,8 @@ class Results:
         """Copy a finished run's test outputs, and its config, training metrics and evaluation."""
         for outputs in (run.path / "outputs").glob("*.txt"):
             write_text(file.with_suffix("") / outputs.name, outputs.read_text("utf-8"))
-        parts = read_json(run.evaluation_file) | {"version": run.record["version"]}
-        parts |= {"config": run.record["config"], "training": read_json(run.metrics_file)}
+        parts = migrations.result(run.evaluation_file) | {"version": run.record["version"]}
+        parts |= {"config": run.record["config"], "training": run.metrics}
         write_sections(file, parts)
 
     def read(self, data: str, variant: Variant, part: str = "") -> list[dict[str, Any]]:
@@ -81,7 +82,7 @@ class Results:
             file = self.file(data, variant, seed, part)
             if not file.exists() or self.file(data, variant, seed) in self.failed:
                 continue
-            result = read_record(file)
+            result = migrations.result(file)
             today = self.config(data, variant, seed)
             changes = RunConfig.from_dict(result["config"], today.preset).changes(today)
             clashes = {change for change in changes if change.split()[0] in self.settings}

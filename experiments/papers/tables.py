@@ -78,7 +78,11 @@ DRLST_TRANSFER = {
     "PPL": Column("transfer.ppl", 0),
     "GM": Column("transfer.gm_drlst", 2),
 }
-PROBE = "leakage.style_in_content_means_mlp"
+PROBE = "leakage.style_in_content"
+PROBE_NOTE = (
+    "Probe: the balanced accuracy at reading the style from the content code, of a fresh logistic "
+    "regression or MLP, whichever reads more."
+)
 DEFAULTS = {
     "Strength": Column("default_strength", 2),
     "ACC": Column("transfer_default.acc"),
@@ -88,16 +92,13 @@ DEFAULTS = {
     "Joint": Column("transfer_default.joint"),
     "Probe": Column(PROBE),
 }
-DEFAULTS_NOTE = (
-    "Transfer to the style's mean code, at the strength chosen on dev. Probe: a fresh MLP's "
-    "balanced accuracy at reading the style from the content code."
-)
+DEFAULTS_NOTE = "Transfer to the style's mean code, at the strength chosen on dev. " + PROBE_NOTE
 KEPT = f"self_bleu_at_{LEVEL}"
 AT_LEVEL = {f"S-BLEU at {LEVEL}%": Column(KEPT), "Probe": Column(PROBE)}
 AT_LEVEL_NOTE = (
     f"S-BLEU at {LEVEL}% is read off the line through the scores at strengths from 0 to 3, with "
-    "the style's mean code. A dash means that a curve is missing or never gets there. Probe: a "
-    "fresh MLP's balanced accuracy at reading the style from the content code."
+    "the style's mean code. A dash means that a curve is missing or never gets there. "
+    f"{PROBE_NOTE}"
 )
 EXAMPLE_NOTE = "IDEL and its ablations take the style of a random training sentence."
 
@@ -168,8 +169,8 @@ _ALL: list[TableOrFigure] = [
         "Table 1's methods at equal accuracy",
         ("yelp", "personality"),
         TABLE_1,
-        AT_LEVEL | {"Linear probe": Column("leakage.style_in_content_means_linear")},
-        f"{AT_LEVEL_NOTE} The linear probe is a logistic regression.",
+        AT_LEVEL,
+        AT_LEVEL_NOTE,
     ),
     ScoreTable(
         "table2",
@@ -291,9 +292,7 @@ _ALL: list[TableOrFigure] = [
     Rewrites("pretrained-examples", "Ten test sentences", YELP, PRETRAINED),
 ]
 TABLES = {item.name: item for item in _ALL}
-# No part of `all`, since they need an extra and its models.
+# No part of `all`, since they take hours and fetch larger models.
 ON_REQUEST = ("pretrained", "pretrained-examples")
-# Rows of the papers' tables that need that extra too, and are left out where it is missing.
-WITH_EXTRA = {"backtranslate"}
 # Made whenever that table is.
 COMPANIONS = {"table1": ("table1-curves",), "pretrained": ("pretrained-examples",)}

@@ -2,13 +2,14 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from disentext.errors import DisentextError
+from disentext.evaluation.failures import failures_of
 from disentext.experiments.reports import page
 from disentext.experiments.reports.curves import CURVES
 from disentext.experiments.reports.figures import COLOURS, Plot, Series
@@ -17,11 +18,14 @@ from disentext.experiments.reports.table import Table, lookup
 from disentext.experiments.reports.tsne import plot_tsne
 from disentext.experiments.runs import marks
 from disentext.experiments.runs.directory import Run
-from disentext.experiments.runs.loading import TrainedModel
+from disentext.experiments.runs.opening import models_under, open_model
+from disentext.experiments.runs.stored import StoredModel
 from disentext.experiments.sweeps.plots import sweep_plots
 from disentext.experiments.sweeps.state import RECORD, Sweep
-from disentext.experiments.training.calibration import dev_curve
-from disentext.files import read_json, read_record, write_text
+from disentext.experiments.training.callbacks.samples import sample_rewrites
+from disentext.files import read_record, write_text
+from disentext.inference.calibration import dev_curve
+from disentext.inference.rewriter import Rewriter
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +39,7 @@ class Entry:
     """What a run's JSON files say. They stay readable when its weights no longer load."""
 
     name: str
-    run: Run
+    run: StoredModel
     rows: list[dict[str, float]]
     best: dict[str, float]
     rewrites: list[dict[str, Any]]
@@ -44,20 +48,28 @@ class Entry:
     marks: list[str]
 
     @classmethod
-    def read(cls, name: str, run: Run) -> "Entry":
-        config, data = run.record["config"], run.record["data"]
-        if not (data["fingerprint"] and data["description"] and run.history_file.exists()):
+    def read(cls, name: str, run: StoredModel) -> "Entry":
+        config, evaluation = run.record["config"], run.evaluation()
+        if not isinstance(run, Run):  # It has no history but its own validation, if it has that.
+            best, rewrites, state = run.metrics.get("best", {}), [], "checkpoint"
+            rows = [best] if best else []
+        elif not run.history_file.exists():
             raise DisentextError("it has not reached its first validation")
-        history, scores = read_record(run.history_file), run.evaluation_file
-        evaluation = read_record(scores) if scores.exists() else None
-        rows = history["rows"]
-        best = max(reversed([r for r in rows if "dev/score" in r]), key=lambda r: r["dev/score"])
-        rewrites = [row for row in history["rewrites"] if row["step"] == best["step"]]
-        state = "finished" if run.finished else f"at step {rows[-1]['step']}"
+        else:
+            history = read_record(run.history_file)
+            rows = history["rows"]
+            best = max(
+                reversed([r for r in rows if "dev/score" in r]), key=lambda r: r["dev/score"]
+            )
+            rewrites = [row for row in history["rewrites"] if row["step"] == best["step"]]
+            state = "finished" if run.finished else f"at step {rows[-1]['step']}"
         about = [config["method"], config["profile"], config["seed"], state]
-        own = marks.of_training(read_json(run.metrics_file)) if run.finished else []
-        own += [marks.LEAKY_DEV] * bool(evaluation and evaluation.get("leaky_dev"))
-        return cls(name, run, rows, best, rewrites, evaluation, about, own)
+        own = failures_of(run.metrics) + [marks.LEAKY_DEV] * bool(
+            evaluation and evaluation["leaky_dev"]
+        )
+        return cls(
+            name, run, rows, best | run.metrics.get("best", {}), rewrites, evaluation, about, own
+        )
 
     @property
     def label(self) -> str:
@@ -65,29 +77,36 @@ class Entry:
 
 
 def write_report(
-    root: Path, out: Path, top: int = 8, methods: Sequence[str] = (), figures: Path | None = None
+    root: Path,
+    out: Path,
+    top: int = 8,
+    methods: Sequence[str] = (),
+    figures: Path | None = None,
+    data: Mapping[str, Any] | None = None,
 ) -> None:
     """Every run is in the tables. Of each corpus, the `top` with the best dev score are plotted.
 
-    `methods` are the presets of outside methods. The curves are also saved under `figures`.
+    `methods` and `data` are as for a `StoredModel`. The curves are also saved under `figures`.
     """
-    if not root.is_dir():
-        raise DisentextError(f"{root} is not a directory")
     if not 0 <= top <= len(COLOURS):
         raise DisentextError(f"--top must be from 0 to {len(COLOURS)}")
     problems: list[list[str]] = []
     corpora: dict[str, list[Entry]] = {}
     tables, sweeps = [], []
+    trials: dict[Path, str] = {}  # What each run of a sweep was given.
     for file in _files(root):
-        folder = file.parent
-        name = root.resolve().name if folder == root else folder.relative_to(root).as_posix()
-        if file.name == "run.json":
-            if entry := _attempt(problems, name, "The run", Entry.read, name, Run(folder, methods)):
-                corpora.setdefault(entry.run.record["data"]["fingerprint"], []).append(entry)
-        elif file.name == RECORD:
-            sweeps.append(_attempt(problems, name, "The sweep", _sweep, folder))
-        else:
+        name = _name(file.parent, root)
+        if file.name != RECORD:
             tables.append(_attempt(problems, f"{name}/{file.name}", "The table", _saved, file))
+        elif sweep := _attempt(problems, name, "The sweep", Sweep.load, file.parent):
+            sweeps.append(_attempt(problems, name, "The sweep", _sweep, sweep))
+            trials |= {sweep.folder(t, s): t.name for t in sweep.trials for s in sweep.spec.seeds}
+    for path in models_under(root):
+        name = _name(path, root) + f" ({trials.get(path)})" * (path in trials)
+        if entry := _attempt(
+            problems, name, "The run", Entry.read, name, open_model(path, methods, data)
+        ):
+            corpora.setdefault(entry.run.record["data"]["fingerprint"], []).append(entry)
     if not (corpora or tables or sweeps or problems):
         raise DisentextError(f"there are no runs, sweeps or tables under {root}")
 
@@ -96,26 +115,29 @@ def write_report(
         ("Sweeps", list(filter(None, sweeps))),
     ]
     for entries in corpora.values():
-        entries.sort(key=lambda entry: -entry.best["dev/score"])
-        data = entries[0].run.record["data"]
-        folder_for = figures and figures / f"{data['name']}-{data['fingerprint'][:6]}".replace(
-            "/", "-"
-        )
-        sections.append((data["description"], list(_corpus(entries, top, problems, folder_for))))
+        entries.sort(key=lambda entry: -entry.best.get("dev/score", 0))
+        corpus = entries[0].run.record["data"]
+        mark = f"{corpus['name']}-{corpus['fingerprint']!s:.6}".replace("/", "-")
+        folder_for = figures and figures / mark
+        sections.append((corpus["description"], list(_corpus(entries, top, problems, folder_for))))
     if problems:
         table = Table("", ["Where", "What", "Why"], problems)
         sections.append(("Could not be opened", [page.table(table.json())]))
     write_text(out, page.document(f"disentext: {root.resolve().name}", sections))
 
 
+def _name(path: Path, root: Path) -> str:
+    return root.resolve().name if path == root else path.relative_to(root).as_posix()
+
+
 def _files(root: Path) -> Iterator[Path]:
-    """The records of runs and sweeps, and saved tables, which have a .tex beside them."""
+    """The records of sweeps, and saved tables, which have a .tex beside them."""
     for folder, children, names in os.walk(root):
         inside = "run.json" in names
         children[:] = [] if inside else sorted(c for c in children if c not in ("wandb", "slurm"))
         for name in sorted(names):
             saved = name.endswith(".json") and f"{name.removesuffix('.json')}.tex" in names
-            if saved or name in ("run.json", RECORD):
+            if saved or name == RECORD:
                 yield Path(folder, name)
 
 
@@ -129,10 +151,11 @@ def _attempt(problems: list[list[str]], where: str, what: str, work: Callable, *
         return None
 
 
-def _sweep(folder: Path) -> str:
-    sweep = Sweep.load(folder)
+def _sweep(sweep: Sweep) -> str:
     table, plots = sweep.table(), [page.plot(p, legend=True) for p in sweep_plots(sweep).values()]
-    return page.table(table.json(), table.digits) + page.figures(f"{folder.name}: trials", plots)
+    return page.table(table.json(), table.digits) + page.figures(
+        f"{sweep.path.name}: trials", plots
+    )
 
 
 def _saved(file: Path) -> str:
@@ -193,7 +216,7 @@ def _scores(entries: Sequence[Entry]) -> Iterator[str]:
     table = Table(
         "On dev, at each run's best validation",
         ["Run", "Method", "Profile", "Seed", "State", "Best step", *dev],
-        [[e.label, *e.about, e.best["step"], *map(e.best.get, dev.values())] for e in entries],
+        [[e.label, *e.about, e.best.get("step"), *map(e.best.get, dev.values())] for e in entries],
         [
             "Score is the geometric mean of the selection classifier's accuracy and self-BLEU.",
             *marks.legend(mark for entry in entries for mark in entry.marks),
@@ -213,10 +236,13 @@ def _scores(entries: Sequence[Entry]) -> Iterator[str]:
 def _examine(entry: Entry) -> tuple[list[dict[str, float]], bytes]:
     """The trade-off curve and the t-SNE plot, which need the weights and the corpus."""
     log.info("Plotting %s", entry.name)
-    model = TrainedModel.load(entry.run)
-    curve = list(dev_curve(model, model.corpus(), SAMPLE, STRENGTHS))
+    model, corpus, curve = Rewriter(entry.run.load()), entry.run.corpus(), []
+    options = model.module.loss_options
+    if not ("served" in options.rewriting and options.served):  # Each rewrite would be a request.
+        curve = list(dev_curve(model, corpus, SAMPLE, STRENGTHS))
+        entry.rewrites = entry.rewrites or sample_rewrites(model.module, corpus)
     with TemporaryDirectory() as folder:
-        plot_tsne(model, path := Path(folder, "tsne.png"), split="dev", count=SAMPLE)
+        plot_tsne(model, corpus.dev, path := Path(folder, "tsne.png"), SAMPLE)
         return curve, path.read_bytes()
 
 

@@ -1,7 +1,7 @@
 """`disentext table`: one table and one figure of any runs."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,8 @@ from disentext.experiments.reports.table import (
     shared_signature,
 )
 from disentext.experiments.runs import marks
-from disentext.experiments.runs.groups import Group, differing, find_runs, group_runs
+from disentext.experiments.runs.groups import Group, differing, group_runs
+from disentext.experiments.runs.stored import StoredModel
 from disentext.experiments.scoring.between_runs import evaluation, outputs_file, shared_corpus
 from disentext.experiments.scoring.outputs import build_evaluator, read_outputs
 from disentext.files import write_columns, write_json, write_text
@@ -28,21 +29,19 @@ log = logging.getLogger(__name__)
 TESTED = {"ACC": "acc", "BLEU": "bleu", "S-BLEU": "self_bleu", "GM": "gm", "Joint": "joint"}
 COLUMNS = {heading: f"transfer.{key}" for heading, key in TESTED.items()} | {
     f"S-BLEU at {LEVEL}%": f"self_bleu_at_{LEVEL}",
-    "Probe": "leakage.style_in_content_means_mlp",
+    "Probe": "leakage.style_in_content",
 }
 PROTOCOLS = {"mean": "its label or mean code", "example": "a random training sentence"}
 SHOWN = 4  # How many further differences a note spells out.
 
 
 class RunsTable:
-    """A row for each group of seeds. `methods` are needed only for runs not yet evaluated."""
+    """A row for each group of seeds."""
 
-    def __init__(
-        self, paths: Sequence[Path], baseline: str | None = None, methods: Sequence[str] = ()
-    ) -> None:
-        self.groups = group_runs(find_runs(paths))
+    def __init__(self, runs: Iterable[StoredModel], baseline: str | None = None) -> None:
+        self.groups = group_runs(runs)
         self.baseline = self._named(baseline) if baseline else None
-        self.results = [[evaluation(run, methods) for run in group.runs] for group in self.groups]
+        self.results = [[evaluation(run) for run in group.runs] for group in self.groups]
         self.signature = shared_signature(
             {
                 str(run.path): result
@@ -72,8 +71,7 @@ class RunsTable:
         for label, results in zip(self.labels, self.results, strict=True):
             if not all("curve" in result for result in results):
                 log.warning(
-                    "The figure leaves out runs of %s that were evaluated without --strength; "
-                    "delete their evaluation.json to have them scored again",
+                    "The figure leaves out runs of %s that have no curve; evaluate them again",
                     label,
                 )
         series = [

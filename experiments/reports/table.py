@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from tabulate import tabulate
 
+from disentext import migrations
 from disentext.errors import DisentextError
 from disentext.files import write_json, write_text
 
@@ -158,15 +159,8 @@ def over_seeds(values: Sequence[float | None], scale: float = 1.0) -> Cell:
 
 
 def shared_signature(results: Mapping[str, Mapping[str, Any]]) -> str:
-    """As `check_signatures`, but results from before dev was cleaned may join later ones."""
-    cleaned = {result.get("leaky_signature"): result["signature"] for result in results.values()}
-    signatures = {name: result["signature"] for name, result in results.items()}
-    return check_signatures({name: cleaned.get(own, own) for name, own in signatures.items()})
-
-
-def check_signatures(signatures: Mapping[str, str]) -> str:
     """The one signature that all the named results share. Scores that differ in it never mix."""
-    owners = {signature: name for name, signature in signatures.items()}
+    owners = {signature: name for name, signature in migrations.signatures(results).items()}
     if len(owners) > 1:
         (first, a), (second, b), *_ = owners.items()
         raise DisentextError(

@@ -4,32 +4,30 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
+from disentext.datamodules.corpus import Split
 from disentext.errors import DisentextError
 from disentext.evaluation.selection import balanced_sample
 from disentext.experiments.reports.figures import COLOURS, add_legend, render, save_figure
-from disentext.experiments.runs.loading import TrainedModel
 from disentext.files import atomic_write
+from disentext.inference.rewriter import Rewriter
 
 CODES = "style", "content"
 ROW_HEIGHT = 1.75
 
 
-def plot_tsne(
-    model: TrainedModel, path: Path, *, split: Literal["dev", "test"] = "test", count: int = 1000
-) -> None:
+def plot_tsne(model: Rewriter, sentences: Split, path: Path, count: int = 1000) -> None:
     with atomic_write(path) as file:
-        file.write(render(partial(_draw, {"": project(model, split, count)}), ROW_HEIGHT, "png"))
+        file.write(
+            render(partial(_draw, {"": project(model, sentences, count)}), ROW_HEIGHT, "png")
+        )
 
 
-def project(
-    model: TrainedModel, split: Literal["dev", "test"] = "test", count: int = 1000
-) -> dict[str, Any]:
+def project(model: Rewriter, sentences: Split, count: int = 1000) -> dict[str, Any]:
     """The two codes of `count` sentences as points in the plane, with their labels."""
-    sentences = getattr(model.corpus(), split)
     rows, texts = balanced_sample(sentences.labels, count), sentences.texts()
     # Shuffled, or the last style would be drawn over the others and hide how they mix.
     rows = np.random.default_rng(0).permutation(rows)

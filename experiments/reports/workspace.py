@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from disentext.callbacks.tracking import REWRITES, STEP
 from disentext.errors import DisentextError
 from disentext.experiments.reports.curves import CURVES
 from disentext.experiments.training import tracking
+from disentext.experiments.training.callbacks.tracking import REWRITES, STEP
 
 
 def build_workspace(entity: str, project: str) -> Any:

@@ -1,18 +1,18 @@
 """Finished runs, grouped so that a group's runs differ only in their seed.
 
-This reads their JSON files alone, so it imports no method.
+This reads their records alone, so it imports no outside method.
 """
 
 import json
 import logging
-import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from disentext.errors import DisentextError
-from disentext.experiments.runs.directory import Run
+from disentext.experiments.runs.opening import models_under, open_model
+from disentext.experiments.runs.stored import StoredModel
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 @dataclass
 class Group:
     settings: dict[str, Any]  # Dotted, without the seed.
-    runs: list[Run]
+    runs: list[StoredModel]
     label: str = ""  # Its title, and the settings that tell it from the other groups.
 
     @property
@@ -32,29 +32,24 @@ class Group:
         return self.runs[0].title
 
 
-def find_runs(paths: Iterable[Path]) -> Iterator[Run]:
-    """The finished runs at or under some paths, each once."""
+def find_runs(
+    paths: Iterable[Path], methods: Sequence[str] = (), data: Mapping[str, Any] | None = None
+) -> Iterator[StoredModel]:
+    """The finished models at or under some paths, each once."""
     seen = set()
     for path in paths:
-        if not path.is_dir():
-            raise DisentextError(f"{path} is not a run, or a folder of runs")
-        found = False
-        for folder, children, names in os.walk(path):
-            children[:] = [] if "run.json" in names else sorted(children)
-            if "run.json" not in names:
-                continue
-            if not (run := Run(folder)).finished:
-                log.warning("%s is not finished, and is left out", folder)
-                continue
-            found = True
-            if run.path.resolve() not in seen:
-                seen.add(run.path.resolve())
-                yield run
-        if not found:
+        models = [open_model(found, methods, data) for found in models_under(path)]
+        if not any(model.finished for model in models):
             raise DisentextError(f"there is no finished run under {path}")
+        for model in models:
+            if not model.finished:
+                log.warning("%s is not finished, and is left out", model.path)
+            elif model.path.resolve() not in seen:
+                seen.add(model.path.resolve())
+                yield model
 
 
-def group_runs(runs: Iterable[Run]) -> list[Group]:
+def group_runs(runs: Iterable[StoredModel]) -> list[Group]:
     groups: dict[str, Group] = {}
     for run in runs:
         settings = run.settings()

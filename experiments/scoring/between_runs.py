@@ -1,37 +1,35 @@
 """Stored runs side by side: their scores, and tests of the differences that count seeds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from disentext.datamodules.corpus import Corpus
 from disentext.errors import DisentextError
-from disentext.evaluation.curve import STRENGTHS
 from disentext.evaluation.significance import compare_methods
-from disentext.experiments.runs.directory import Run
 from disentext.experiments.runs.groups import find_runs, group_runs
+from disentext.experiments.runs.stored import StoredModel
 from disentext.experiments.scoring.outputs import build_evaluator, describe, read_outputs
 from disentext.experiments.scoring.run import evaluate_run
-from disentext.files import read_record
 
 
-def evaluation(run: Run, methods: Sequence[str] = ()) -> dict[str, Any]:
-    """A run's stored scores. If it has none, it is evaluated now, which needs its method."""
-    if not run.evaluation_file.exists():
-        evaluate_run(Run(run.path, methods), strengths=STRENGTHS)
-    return read_record(run.evaluation_file)
+def evaluation(run: StoredModel) -> dict[str, Any]:
+    """The scores of its weights. If it has none, it is evaluated now, which needs its method."""
+    return run.evaluation() or evaluate_run(run)
 
 
-def outputs_file(run: Run, methods: Sequence[str] = ()) -> Path:
-    evaluation(run, methods)
-    return run.path / "outputs" / "transfer.txt"
+def outputs_file(run: StoredModel) -> Path:
+    evaluation(run)
+    return run.folder / "outputs" / "transfer.txt"
 
 
-def seeds_of(paths: Sequence[Path]) -> list[Run]:
-    """One side of a comparison: no runs if the paths are files of outputs."""
-    if not any(path.is_dir() for path in paths):
+def seeds_of(
+    paths: Sequence[Path], methods: Sequence[str], data: Mapping[str, Any]
+) -> list[StoredModel]:
+    """One side of a comparison: no models if the paths are files of outputs."""
+    if not any(path.is_dir() or path.suffix == ".ckpt" for path in paths):
         return []
-    groups = group_runs(find_runs(paths))
+    groups = group_runs(find_runs(paths, methods, data))
     if len(groups) > 1:
         raise DisentextError(
             f"one side holds both {groups[0].label} and {groups[1].label}; give it only seeds of "
@@ -40,10 +38,10 @@ def seeds_of(paths: Sequence[Path]) -> list[Run]:
     return groups[0].runs
 
 
-def shared_corpus(runs: Sequence[Run]) -> Corpus:
+def shared_corpus(runs: Sequence[StoredModel]) -> Corpus:
     corpus = runs[0].corpus()
     for run in runs:
-        if not corpus.matches(run.record["data"]["fingerprint"]):
+        if not run.was_trained_on(corpus):
             raise DisentextError(
                 f"{runs[0].path} and {run.path} were trained on different data, so their scores "
                 "do not compare"

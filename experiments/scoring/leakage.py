@@ -1,6 +1,6 @@
 """What a trained model's two codes hold: divergences between styles, and fresh probes."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -9,14 +9,12 @@ from disentext.evaluation.bootstrap import number, summarise
 from disentext.evaluation.divergences import divergences
 from disentext.evaluation.probes import KINDS, content_words, style_probe, word_probe
 from disentext.evaluation.selection import balanced_sample
-
-if TYPE_CHECKING:
-    from disentext.experiments.runs.loading import TrainedModel
+from disentext.inference.rewriter import Rewriter
 
 SEEN, UNSEEN = 4000, 2000
 
 
-def examine_codes(model: "TrainedModel", data: Benchmark) -> dict[str, Any]:
+def examine_codes(model: Rewriter, data: Benchmark) -> dict[str, Any]:
     """Probes learn from training sentences and are scored on test sentences unlike them."""
     rows = balanced_sample(data.labels, UNSEEN)
     unseen, labels = [data.sources[i] for i in rows], data.labels[rows]
@@ -45,11 +43,14 @@ def examine_codes(model: "TrainedModel", data: Benchmark) -> dict[str, Any]:
     }
     groups = [data.styles[label] for label in labels]
     chance = {"chance": number(100 / len(np.unique(labels)))}
+    leakage: dict[str, Any] = chance | summarise(leaks, groups)
+    # A probe that reads less has only missed what the other found.
+    leakage["style_in_content"] = max(leakage[f"style_in_content_means_{kind}"] for kind in KINDS)
     return {
         "divergences": {
             "content": divergences(content[n:], labels),
             "style": divergences(style[n:], labels),
         },
         "latent_accuracy": chance | summarise(spaces, groups),
-        "leakage": chance | summarise(leaks, groups),
+        "leakage": leakage,
     }

@@ -3,15 +3,17 @@
 import logging
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from disentext import migrations
 from disentext.backbone.vectors import read_vectors
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.corpus import Corpus
+from disentext.datamodules.rows import is_sentiment, style_key
 from disentext.datamodules.sources import load_corpus
 from disentext.datamodules.text.edits import natural
 from disentext.datamodules.text.lines import ended_lines, read_lines
@@ -43,7 +45,7 @@ def describe(corpus: Corpus, evaluator: Evaluator) -> dict[str, Any]:
         "format": 1,
         "data": corpus.description,
         "signature": evaluator.signature,
-        "leaky_signature": evaluator.leaky_signature,
+        "leaky_signature": migrations.leaky_signature(corpus, evaluator.signature_on),
         "signatures": evaluator.signatures,
         "judge_accuracy": evaluator.judge_accuracy,
     }
@@ -80,8 +82,6 @@ def build_evaluator(
             stop_words=corpus.stop_words(),
             vectors={word: row for word, row in zip(words, table, strict=True) if row.any()},
             vectors_name=vectors_name,
-            leaky_fingerprint=corpus.leaky_fingerprint,
-            left_out_of_dev=corpus.report["left_out_of_dev"],
         )
     )
     if meaning not in (None, *MEANINGS):
@@ -92,7 +92,8 @@ def build_evaluator(
             # These models read natural text, so the token for numbers becomes a number.
             return natural(text.split(), corpus.tokenizer, source="2")
 
-        panel = pretrained_panel(corpus.styles, plain, evaluator.joint[""].panel)
+        sentiments = [str(style_key(s)) for s in corpus.styles if is_sentiment(corpus.styles)]
+        panel = pretrained_panel(sentiments, plain, evaluator.joint[""].panel)
         evaluator.add_panel("pretrained_", panel)
         ignored = evaluator.data.style_words | evaluator.data.stop_words
         evaluator.add_quality(Quality(panel, plain, ignored, meaning or corpus.meaning))
@@ -119,7 +120,8 @@ def read_outputs(corpus: Corpus, outputs: Outputs) -> list[str]:
     if isinstance(outputs, str | os.PathLike):
         parts = [Path(outputs)]
     else:
-        parts = [outputs] if all(isinstance(item, str) for item in outputs) else outputs
+        several = all(isinstance(item, os.PathLike | Iterable) for item in outputs)
+        parts = outputs if several and not all(isinstance(i, str) for i in outputs) else [outputs]
     labels, styles = corpus.test.labels, corpus.styles
     if len(parts) not in (1, len(styles)):
         raise DisentextError(
@@ -138,5 +140,10 @@ def read_outputs(corpus: Corpus, outputs: Outputs) -> list[str]:
                 f"{part if is_file else 'the list of outputs'} has {len(lines)} lines, but the "
                 f"test set has {len(rows)} {which}sentences; give one line for each, even if empty"
             )
+        for number, line in enumerate(lines, 1):
+            if not isinstance(line, str):
+                raise DisentextError(
+                    f'output {number} is {line!r:.40}, which is not text; give "" for a missing one'
+                )
         texts[rows] = tokenise(corpus, lines)
     return texts.tolist()

@@ -3,18 +3,17 @@
 import logging
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
+from disentext import migrations
 from disentext.evaluation.benchmark import draw
-from disentext.evaluation.curve import LEVEL, self_bleu_at
+from disentext.evaluation.curve import LEVEL, STRENGTHS, self_bleu_at
+from disentext.evaluation.failures import failures_of
 from disentext.experiments.reports.evaluation_tables import reference_label
-from disentext.experiments.reports.figures import SUFFIXES, Plot, Series
+from disentext.experiments.reports.figures import Plot, Series
 from disentext.experiments.reports.strength_curves import curve_series, curves_plot
 from disentext.experiments.reports.table import write_sections
-from disentext.experiments.runs import marks
-from disentext.experiments.runs.directory import Run
-from disentext.experiments.runs.loading import TrainedModel
+from disentext.experiments.runs.stored import StoredModel
 from disentext.experiments.scoring.leakage import examine_codes
 from disentext.experiments.scoring.outputs import (
     build_evaluator,
@@ -22,13 +21,14 @@ from disentext.experiments.scoring.outputs import (
     tokenise,
 )
 from disentext.files import write_columns, write_text
-from disentext.lightning_modules.inference.rewriter import MAX_SENTENCE, check_strength
+from disentext.inference.model import UNFINISHED
+from disentext.inference.rewriter import MAX_SENTENCE, Rewriter, check_strength
 
 log = logging.getLogger(__name__)
 
 
 def evaluate_run(
-    run: Path | Run,
+    run: StoredModel,
     *,
     strengths: Sequence[float] = (),
     pretrained: bool = False,
@@ -38,16 +38,18 @@ def evaluate_run(
     """Write and return `run`/evaluation.json. The sentences go to `run`/outputs.
 
     "transfer" follows the method's own paper; "transfer_default" is `disentext transfer`'s way.
-    `strengths` adds the curve of accuracy against content, and its plot.
+    `strengths` adds points to the curve of accuracy against content.
     """
     for strength in strengths:
         check_strength(strength)
-    model = TrainedModel.load(run)
-    folder = model.run.path
-    corpus = model.corpus()
+    # Before the weights are read: a run that is still training may replace them.
+    finished, weights = run.finished, run.weights_digest()
+    model, corpus, folder = Rewriter(run.load()), run.corpus(), run.folder
+    if not finished:
+        log.warning("Warning: %s", UNFINISHED.format(run.path))
     evaluator = build_evaluator(corpus, pretrained=pretrained, vectors=vectors, meaning=meaning)
     data, targets = evaluator.data, evaluator.targets.tolist()
-    log.info("Evaluating %s on %d test sentences", folder, len(targets))
+    log.info("Evaluating %s on %d test sentences", run.path, len(targets))
     if long := [i for i, text in enumerate(data.sources, 1) if len(text.split()) > MAX_SENTENCE]:
         log.warning(
             "%d test sentence(s) have over %d tokens (first: sentence %d). They are not rewritten, "
@@ -72,9 +74,12 @@ def evaluate_run(
     else:
         own = default if model.strength == 1 else model.rewrite(data.sources, targets)
     result: dict[str, Any] = describe(corpus, evaluator) | {
-        "provenance": model.provenance,
-        "leaky_dev": model.run.had_leaky_dev(corpus),
-        "failures": marks.of_training(model.metrics) if model.metrics else [],
+        "format": migrations.FORMAT,
+        "weights": weights,
+        "finished": finished,
+        "provenance": run.provenance,
+        "leaky_dev": migrations.had_leaky_dev(run.record["data"]["fingerprint"], corpus),
+        "failures": failures_of(model.module.dev_scores),
         "protocol": model.module.protocol,
         "default_strength": model.strength,
         "transfer": transfer("transfer", own),
@@ -85,18 +90,14 @@ def evaluate_run(
     }
     if real := evaluator.reference_outputs().get("real"):
         result["reference_rows"]["real"]["generation"] = evaluator.generation(real)
-    if strengths:
-        result["curve"] = []
-        for strength in sorted(set(strengths)):
-            outputs = model.rewrite(data.sources, targets, strength=strength)
-            scores = evaluator.tradeoff(tokenise(corpus, outputs))
-            result["curve"].append({"strength": strength} | scores)
-        result[f"self_bleu_at_{LEVEL}"] = self_bleu_at(LEVEL, result["curve"])
-        _plot_curve(result, model.run.title).save(folder / "curve")
-    else:
-        for suffix in SUFFIXES:  # They would belong to an earlier evaluation.
-            (folder / f"curve{suffix}").unlink(missing_ok=True)
-    write_sections(model.run.evaluation_file, result)
+    result["curve"] = []
+    for strength in sorted({*STRENGTHS, *strengths}):
+        outputs = model.rewrite(data.sources, targets, strength=strength)
+        scores = evaluator.tradeoff(tokenise(corpus, outputs))
+        result["curve"].append({"strength": strength} | scores)
+    result[f"self_bleu_at_{LEVEL}"] = self_bleu_at(LEVEL, result["curve"])
+    _plot_curve(result, run.title).save(folder / "curve")
+    write_sections(run.evaluation_file, result)
     return result
 
 

@@ -1,14 +1,13 @@
 """What a sweep can be scored by. All of it is measured on dev."""
 
 import re
-from pathlib import Path
 
 import numpy as np
 
 from disentext.errors import unknown
 from disentext.evaluation.curve import STRENGTHS, self_bleu_at
 from disentext.experiments.runs.directory import Run
-from disentext.files import read_json, read_record, write_json
+from disentext.files import read_record, write_json
 
 # Each metric of a validation, and whether more is better: styles should differ in the style code
 # alone.
@@ -36,10 +35,10 @@ def more_is_better(metric: str) -> bool:
 def read_metric(run: Run, metric: str) -> float | None:
     """None until the run has finished and been measured."""
     if metric in LOGGED:
-        return read_json(run.metrics_file)["best"][metric] if run.finished else None
-    if not _file(run).exists():
+        return run.metrics["best"][metric] if run.finished else None
+    if not run.dev_file.exists():
         return None
-    measured = read_record(_file(run))
+    measured = read_record(run.dev_file)
     if not (level := AT_ACCURACY.fullmatch(metric)):
         return measured["probe"]
     # A model that never gets so accurate keeps nothing there, and one that starts there keeps all.
@@ -53,23 +52,19 @@ def read_metric(run: Run, metric: str) -> float | None:
 
 def measure_dev(run: Run) -> None:
     """Store a finished run's probe and its curve of accuracy against self-BLEU."""
-    from disentext.evaluation.probes import style_probe
-    from disentext.experiments.runs.loading import TrainedModel
-    from disentext.experiments.training.calibration import dev_curve
+    from disentext.evaluation.probes import KINDS, style_probe
+    from disentext.inference.calibration import dev_curve
+    from disentext.inference.rewriter import Rewriter
 
-    model, limit = TrainedModel.load(run), run.config.train.dev_size
-    corpus = model.corpus()
+    model, limit = Rewriter(run.load()), run.config.train.dev_size
+    corpus = run.corpus()
     (unseen, labels), texts = corpus.dev_sample(limit), corpus.train.texts()
     held_out = set(unseen)
     rows = np.array(
         [r for r in corpus.sample(corpus.train, PROBE_SEEN) if texts[r] not in held_out]
     )
     seen = model.codes([texts[row] for row in rows])[1], corpus.train.labels[rows]
-    probe = style_probe("mlp", *seen, model.codes(unseen)[1], labels)
+    probes = [style_probe(kind, *seen, model.codes(unseen)[1], labels) for kind in KINDS]
     curve = list(dev_curve(model, corpus, limit, STRENGTHS))
-    accuracy = float(probe.score(probe.rows.sum(0)))
-    write_json(_file(run), {"format": 1, "probe": accuracy, "curve": curve})
-
-
-def _file(run: Run) -> Path:
-    return run.path / "dev.json"
+    accuracy = max(float(probe.score(probe.rows.sum(0))) for probe in probes)
+    write_json(run.dev_file, {"format": 1, "probe": accuracy, "curve": curve})

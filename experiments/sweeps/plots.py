@@ -16,7 +16,7 @@ def sweep_plots(sweep: Sweep) -> dict[str, Plot]:
 
     def series(label: str, numbers: list[int], line: bool) -> Series:
         y, x = ([points[number][axis] for number in numbers] for axis in (0, 1))
-        return Series(label, x, y, line, notes=[f"trial {number}" for number in numbers])
+        return Series(label, x, y, line, notes=[sweep.trials[number].name for number in numbers])
 
     others = [number for number in points if number not in front]
     both = [series("Beaten by none", front, True), series("Other trials", others, False)]
@@ -33,7 +33,7 @@ def _against(sweep: Sweep, key: str, trials: list[Trial]) -> Plot:
         np.array(x)[order],
         np.transpose([trials[i].scores for i in order]),
         line=len(sweep.spec.parameters) == 1,  # Otherwise neighbours differ in more than this.
-        notes=[f"trial {trials[i].number}" for i in order],
+        notes=[trials[i].name for i in order],
     )
     title, log = f"{sweep.spec.metric} against {key}", not names and space["log"]
     return Plot(title, key, sweep.spec.metric, [series], log_x=log, categories=names)

@@ -217,7 +217,7 @@ class _Runner:
     def announce(self, trial: Trial) -> None:
         news = f": {self.spec.metric} {trial.score:.3f}" if trial.scores else ""
         news = f": {trial.error}" if trial.error else news
-        log.info("Trial %d (%s) %s%s", trial.number, _describe(trial.values), trial.state, news)
+        log.info("Trial %d (%s) %s%s", trial.number, trial.name, trial.state, news)
 
     def record(self) -> None:
         self.sweep.save()

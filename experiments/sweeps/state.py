@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from disentext.errors import DisentextError
+from disentext.evaluation.failures import failures_of
 from disentext.experiments.config import methods
 from disentext.experiments.reports.table import Cell, Spread, Table
 from disentext.experiments.runs import marks
@@ -31,6 +32,17 @@ class Trial:
     @property
     def score(self) -> float:
         return statistics.fmean(self.scores)
+
+    @property
+    def shown(self) -> list[str]:
+        return [f"{v:.4g}" if type(v) is float else str(v) for v in self.values.values()]
+
+    @property
+    def name(self) -> str:
+        """By its values, as in `bound=2 cell=gru`."""
+        keys = [key.rpartition(".")[2] for key in self.values]
+        keys = keys if len(set(keys)) == len(keys) else list(self.values)
+        return " ".join(map("{}={}".format, keys, self.shown))
 
 
 @dataclass
@@ -72,7 +84,7 @@ class Sweep:
         for trial in self.ranked():
             runs = [Run(self.folder(trial, seed)) for seed in self.spec.seeds]
             if all(run.finished for run in runs):  # Their folders may have been deleted.
-                best = [read_json(run.metrics_file)["best"] for run in runs]
+                best = [run.metrics["best"] for run in runs]
                 points[trial.number] = (
                     statistics.fmean(row["dev/acc"] for row in best),
                     statistics.fmean(row["dev/self_bleu"] for row in best),
@@ -125,20 +137,19 @@ class Sweep:
 
     def failures(self, trial: Trial) -> list[str]:
         runs = (Run(self.folder(trial, seed)) for seed in self.spec.seeds)
-        finished = (read_json(run.metrics_file) for run in runs if run.finished)
-        return sorted({mark for metrics in finished for mark in marks.of_training(metrics)})
+        return sorted({mark for run in runs for mark in failures_of(run.metrics)})
 
     def table(self) -> Table:
-        spec, rows = self.spec, []
+        spec, rows, points = self.spec, [], self.accuracy_and_content()
         failures = {trial.number: self.failures(trial) for trial in self.trials}
         for trial in self.ranked() + [t for t in self.trials if t.state != "finished"]:
             score: Cell = trial.score if trial.scores else None
             if len(trial.scores) > 1:
                 score = Spread(trial.score, statistics.stdev(trial.scores))
-            values = [f"{v:g}" if type(v) is float else str(v) for v in trial.values.values()]
+            both = points.get(trial.number, (None, None))
             last = trial.curve[-1] if trial.curve else None
             state = marks.marked(trial.state, failures[trial.number])
-            rows.append([trial.number, state, score, len(trial.curve), last, *values])
+            rows.append([trial.number, *trial.shown, score, *both, state, len(trial.curve), last])
         counts = Counter(trial.state for trial in self.trials)
         counts["to come"] = max(spec.size - len(self.trials), 0)
         notes = [", ".join(f"{count} {state}" for state, count in counts.items() if count) + "."]
@@ -147,14 +158,23 @@ class Sweep:
         if self.earlier_preset():
             notes.append("The runs are from an earlier preset; for today's, choose another --out.")
         if len(self.ranked()) > 1 and (front := self.unbeaten()):
-            numbers = ", ".join(map(str, front))
-            notes.append(f"No other trial beats these on both accuracy and self-BLEU: {numbers}.")
+            names = "; ".join(f"{n} ({self.trials[n].name})" for n in front)
+            notes.append(f"No other trial beats these on both accuracy and self-BLEU: {names}.")
         if counts["finished"]:
             notes.append(f"The best config is {self.path / 'best.yaml'}")
         seeds = ", ".join(map(str, spec.seeds))
         return Table(
             f"{self.path.name}: {spec.search} search, seeds {seeds}",
-            ["Trial", "State", spec.metric, "Validations", "Latest", *spec.parameters],
+            [
+                "Trial",
+                *spec.parameters,
+                spec.metric,
+                "ACC",
+                "S-BLEU",
+                "State",
+                "Validations",
+                "Latest",
+            ],
             rows,
             notes,
             {spec.metric: 3, "Latest": 3},

@@ -1,7 +1,6 @@
 """Train one run, or go on with it: `trainer.fit`, with a run directory around it."""
 
 import logging
-import shutil
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -9,25 +8,24 @@ from typing import Any
 
 import pytorch_lightning as pl
 
-from disentext.callbacks.best import KeepBest
-from disentext.callbacks.checkpoints import CheckpointReader, Checkpoints
-from disentext.callbacks.health import HealthCheck
-from disentext.callbacks.history import History
-from disentext.callbacks.preemption import Preemption
+from disentext import migrations
+from disentext.callbacks import ChooseStrength, FitPrior, HealthCheck
 from disentext.callbacks.ranks import leave, on_first
-from disentext.callbacks.samples import SampleRewrites
-from disentext.callbacks.tracking import RewriteTables, SafeWandbLogger
 from disentext.datamodules.base import CorpusDataModule
 from disentext.datamodules.corpus import Corpus
-from disentext.experiments.config import RunConfig
-from disentext.experiments.runs import marks
+from disentext.devices import refuse_unusable_gpu
+from disentext.experiments.config import GPU_PROFILES, RunConfig
 from disentext.experiments.runs.continuing import continued
 from disentext.experiments.runs.directory import Run
-from disentext.experiments.runs.loading import TrainedModel
 from disentext.experiments.training import machine, tracking
-from disentext.experiments.training.calibration import calibrate
+from disentext.experiments.training.callbacks.best import KeepBest
+from disentext.experiments.training.callbacks.checkpoints import Checkpoints
+from disentext.experiments.training.callbacks.history import History
+from disentext.experiments.training.callbacks.preemption import Preemption
+from disentext.experiments.training.callbacks.samples import SampleRewrites
+from disentext.experiments.training.callbacks.tracking import RewriteTables, SafeWandbLogger
+from disentext.experiments.training.finish import finish
 from disentext.experiments.training.trainer import connect, make_trainer
-from disentext.files import read_json, write_json
 from disentext.lightning_modules.base import TransferModule
 
 log = logging.getLogger(__name__)
@@ -49,6 +47,8 @@ def train(
     """Train into `out`, resuming what is there, and return the run's metrics."""
     config = continued(config, Run(out).path)
     run = Run(out, [config.require_preset().source])
+    if config.profile in GPU_PROFILES:
+        refuse_unusable_gpu()
     data = CorpusDataModule(config.data)
     config.cls.check_styles(config.method, data.corpus.styles)
     tracking.mode()
@@ -61,23 +61,35 @@ def train(
         def claim() -> dict[str, Any] | None:
             stack.enter_context(run.locked())
             run.check(config, data.corpus)
-            if not run.finished:
-                if config.profile == "paper":
-                    log.warning(UNTRIED)
-                return None
-            run.require_weights()
-            log.info("%s is already finished", run.path)
-            return read_json(run.metrics_file)
+            return _take_up(run, config, data.corpus)
 
         if metrics := on_first(trainer, claim):
             return metrics
         module = config.build(data.corpus)
-        on_first(trainer, lambda: run.create(config, data.corpus, module.blueprint))
+        on_first(trainer, lambda: None if run.has_learnt else run.create(config, module))
         mirror = stack.enter_context(tracking.mirror_run(run)) if trainer.is_global_zero else None
-        metrics = _fit(trainer, module, data, run, mirror)
+        metrics = _fit(trainer, module, data, run, config, mirror)
         if mirror:
             tracking.log_outcome(mirror, run, metrics)
         return metrics
+
+
+def _take_up(run: Run, config: RunConfig, corpus: Corpus) -> dict[str, Any] | None:
+    """The metrics of a run that needs no more training."""
+    if run.finished:
+        run.checkpoint()  # It may be lost or damaged.
+        if not run.config.changes(config):
+            log.info("%s is already finished", run.path)
+            return run.metrics
+    if run.has_learnt:
+        migrations.upgrade_run(run.path)
+        run.forget()
+    if run.finished:
+        log.info("%s keeps its weights: only rewriting uses what has changed", run.path)
+        return finish(run, config, corpus, run.metrics)
+    if config.profile == "paper":
+        log.warning(UNTRIED)
+    return None
 
 
 def _fit(
@@ -85,57 +97,40 @@ def _fit(
     module: TransferModule,
     data: CorpusDataModule,
     run: Run,
+    config: RunConfig,
     mirror: SafeWandbLogger | None,
 ) -> dict[str, Any]:
-    config, corpus = run.config, data.corpus
-    samples, health, best = SampleRewrites(), HealthCheck(), KeepBest(run.weights_file)
+    samples, health, settings = SampleRewrites(), HealthCheck(), config.train
     watchers = [health.check_terms, *([mirror.log_row] if mirror else [])]
-    history = History(run.history_file, config.train.log_every, samples, watchers)
-    checkpoints = Checkpoints(
-        run.checkpoints, config.train.checkpoint_every, config.train.checkpoint_minutes
-    )
-    preemption = Preemption(checkpoints)
-    tables = [RewriteTables(mirror, samples)] if mirror else []
-    trainer.callbacks += [samples, health, history, best, checkpoints, preemption, *tables]  # type: ignore[attr-defined]
-    trainer.strategy.checkpoint_io = CheckpointReader(trainer)
+    history = History(run.history_file, settings.log_every, samples, watchers)
+    saves = Checkpoints(run.checkpoints, settings.checkpoint_every, settings.checkpoint_minutes)
+    preemption = Preemption(saves)
+    own = [samples, health, history, ChooseStrength(last_only=True), FitPrior(last_only=True)]
+    own += [RewriteTables(mirror, samples)] if mirror and tracking.may_send_text(config) else []
+    trainer.callbacks += [*own, KeepBest(run), saves, preemption]  # type: ignore[attr-defined]
 
-    newest = on_first(trainer, checkpoints.newest)
+    newest = on_first(trainer, saves.newest)
     if trainer.is_global_zero:
-        doing = f"Resuming at step {checkpoints.step_of(newest)}:" if newest else "Training"
-        log.info("%s %s (%s) on %s", doing, config.method, config.profile, corpus.description)
-    yardsticks = corpus.yardsticks(config.train.dev_size)
+        doing = f"Resuming at step {saves.step_of(newest)}:" if newest else "Training"
+        log.info("%s %s (%s) on %s", doing, config.method, config.profile, data.corpus.description)
     with preemption.listening(trainer):
         trainer.fit(module, data, ckpt_path=newest)
         seconds, processor_seconds = history.seconds()
-        metrics: dict[str, Any] = {
-            "format": 1,
-            "best": best.best,
+        spent: dict[str, Any] = {
+            "format": migrations.FORMAT,
             "steps": trainer.global_step,
             "seconds": round(seconds, 1),
             "processor_seconds": round(processor_seconds, 1),
             "hardware": machine.describe(trainer.world_size),
             "peak_megabytes": machine.peak_megabytes(),
             "warnings": list(health.warnings.values()),
-            "yardsticks": yardsticks._asdict(),
         }
 
-        def finish() -> None:
+        def end() -> dict[str, Any]:
             preemption.abandon_on_signal()
-            _finish(run, corpus, metrics)
+            return finish(run, config, data.corpus, spent)
 
-        on_first(trainer, finish)
+        metrics = on_first(trainer, end)
     if preemption.received:  # Only another rank was signalled, and too late to matter.
         leave()
     return metrics
-
-
-def _finish(run: Run, corpus: Corpus, metrics: dict[str, Any]) -> None:
-    """Fit the prior and the default strength to the best weights, and mark the run as finished."""
-    model = TrainedModel.load(run)
-    model.save_fitted_prior(corpus)
-    metrics["default"] = calibrate(model, corpus, run.config.train.dev_size)
-    if warning := marks.warning(metrics):
-        log.warning("Warning: %s", warning)
-        metrics["warnings"].append(warning)
-    write_json(run.metrics_file, metrics)
-    shutil.rmtree(run.checkpoints, ignore_errors=True)

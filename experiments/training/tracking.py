@@ -8,13 +8,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from disentext.callbacks.tracking import STEP, SafeWandbLogger
+from disentext.datamodules.config import BUILT_IN
 from disentext.errors import DisentextError, unknown
+from disentext.experiments.config import RunConfig
 from disentext.experiments.reports.table import Table
 from disentext.experiments.reports.tsne import plot_tsne
 from disentext.experiments.runs.directory import Run
-from disentext.experiments.runs.loading import TrainedModel
+from disentext.experiments.training.callbacks.tracking import STEP, SafeWandbLogger
 from disentext.files import write_text
+from disentext.inference.rewriter import Rewriter
+from disentext.privacy import shareable
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +31,11 @@ def mode() -> str:
     if asked not in MODES:
         raise unknown("DISENTEXT_WANDB", asked, MODES)
     return asked
+
+
+def may_send_text(config: RunConfig) -> bool:
+    """A user's own sentences go to W&B only on request."""
+    return config.data.source in BUILT_IN or os.environ.get("DISENTEXT_WANDB_TEXT") == "1"
 
 
 def project() -> str:
@@ -61,7 +69,7 @@ def mirror_run(run: Run) -> Iterator[SafeWandbLogger | None]:
         group=os.environ.get("WANDB_RUN_GROUP")
         or ("/".join(path.parts[1:-1][-3:]) if seeded else config["method"]),
         tags=[tag[:64] for tag in tags if tag],
-        config=config | {"corpus": data, "commit": run.record["commit"]},
+        config=shareable(config) | {"corpus": data, "commit": run.record["commit"]},
     ) as mirror:
         yield mirror
 
@@ -72,7 +80,7 @@ def log_outcome(mirror: SafeWandbLogger, run: Run, metrics: dict[str, Any]) -> N
     mirror.log_metrics(best, metrics["steps"])
     with mirror.guarded():
         path = run.path / "wandb" / "tsne.png"
-        plot_tsne(TrainedModel.load(run), path, split="dev")
+        plot_tsne(Rewriter(run.load()), run.corpus().dev, path)
         mirror.log_image(TSNE, [str(path)], metrics["steps"])
 
 
@@ -122,7 +130,9 @@ def _start(folder: Path, how: Any, options: dict[str, Any]) -> SafeWandbLogger |
 
         if how == "online":
             require_login()
-        settings = wandb.Settings(console="off", quiet=True, init_timeout=30, finish_timeout=60)
+        # W&B would send the command line and the paths of the program and of its repository.
+        private: Any = {"console": "off", "x_disable_meta": True, "disable_git": True}
+        settings = wandb.Settings(quiet=True, init_timeout=30, finish_timeout=60, **private)
         experiment = wandb.init(
             project=project(),
             dir=folder,

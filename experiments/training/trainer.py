@@ -19,10 +19,10 @@ from pytorch_lightning.strategies import DDPStrategy
 from pytorch_lightning.utilities import rank_zero_only
 
 from disentext.backbone.config import TrainConfig
-from disentext.callbacks.stops import ValidationStops
 from disentext.datamodules.base import check_batch_size
 from disentext.devices import gpu_count
 from disentext.errors import DisentextError
+from disentext.experiments.training.callbacks.checkpoints import SafeCheckpointIO
 from disentext.experiments.training.slurm_tasks import SlurmTasks, step_tasks
 
 
@@ -50,12 +50,11 @@ def make_trainer(
         devices=devices,
         num_nodes=nodes,
         strategy=DDPStrategy(broadcast_buffers=False) if ranks > 1 else "auto",
-        plugins=[environment],
+        plugins=[environment, SafeCheckpointIO()],
         precision="bf16-mixed" if bf16 else "32-true",
         max_steps=steps,
-        callbacks=[ValidationStops(steps, config.validations)],
         check_val_every_n_epoch=None,
-        val_check_interval=steps,
+        val_check_interval=math.ceil(steps / config.validations),
         num_sanity_val_steps=0,
         logger=False,
         enable_checkpointing=False,

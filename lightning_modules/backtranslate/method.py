@@ -13,18 +13,17 @@ from disentext import hub
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import ModelConfig
 from disentext.backbone.encoder import Code
-from disentext.backbone.prior import FittedPrior
 from disentext.callbacks.annealing import BetaAnnealing
 from disentext.datamodules.batching import take
 from disentext.lightning_modules.backtranslate.translator import Translator
-from disentext.lightning_modules.base import Options, Terms, report
+from disentext.lightning_modules.base import AnnealedOptions, Terms, report
 from disentext.lightning_modules.per_style import PerStyleMethod
 
 UNKNOWN = "X"  # What the translator sees of a word that the vocabulary lacks.
 
 
 @dataclass
-class BackTranslateOptions(Options):
+class BackTranslateOptions(AnnealedOptions):
     translator: str = "google-t5/t5-small"  # A sequence-to-sequence model, by name or folder.
     instruction: str = "translate English to French: "  # It goes before each sentence.
     classifier: float = 1.0  # λ_c
@@ -49,7 +48,6 @@ class BackTranslate(PerStyleMethod):
         commit = self.blueprint.pretrained.get(name)
         self.translator = Translator(name, commit, instruction, self.blueprint.tokenizer)
         self.from_pieces = nn.Linear(self.translator.vectors.shape[1], self.embedding.embedding_dim)
-        self.prior = FittedPrior(model.content_dim)
 
     def schedules(self) -> list[pl.Callback]:
         return [BetaAnnealing(self.loss_options.beta_warmup)]
@@ -83,7 +81,6 @@ class BackTranslate(PerStyleMethod):
         self.update(classifier, reader)
 
         z = self.content(batch).mean
-        self.prior.observe(z)
         nll = self.reconstruction(batch, self.style_vectors[batch.labels], z).mean()
         rows = torch.randperm(batch.size, device=self.device)[: weight.classified or None]
         labels = self.other_labels(batch.labels[rows]) if weight.crossed else batch.labels[rows]
@@ -95,12 +92,9 @@ class BackTranslate(PerStyleMethod):
     def classifier_loss(self, labels: Tensor, z: Tensor, steps: int) -> Tensor:
         """L_class: how far the soft sentence of each label's decoder is from having that style."""
         options, total = self.loss_options, z.new_zeros(())
-        temperature = 1 + self.beta * (options.temperature - 1)
+        temperature = options.cooled(self.beta, options.temperature)
         for decoder, rows in self.routes(self.style_vectors[labels]):
             text = decoder.write_softly(z[rows], steps, temperature, options.soft_words, False)
             logits = self.reader(*text.as_vectors(self.embedding.weight.detach(), self.tokens))
             total = total + F.cross_entropy(logits, labels[rows], reduction="sum")
         return total / len(labels)
-
-    def draw_content(self, count: int) -> Tensor:
-        return self.prior.sample(count)

@@ -89,16 +89,15 @@ class Translator:
     @torch.no_grad()
     def _translate(self, sources: list[list[int]], device: torch.device) -> list[list[int]]:
         """Greedily. A finished sentence leaves the batch, so one that rambles costs little."""
+        from transformers import EncoderDecoderCache
+
         model, end = self.model.to(device), self.tokenizer.eos_token_id
         inputs = self.tokenizer.pad({"input_ids": sources}, return_tensors="pt").to(device)
         asking = len(self.tokenizer.tokenize(self.instruction))
         limits = 2 * (inputs.attention_mask.sum(1) - asking) + SLACK
         written: list[list[int]] = [[] for _ in sources]
         rows, seen = torch.arange(len(sources), device=device), inputs.attention_mask
-        past, cache_argument = (
-            hub.optional("transformers").EncoderDecoderCache([]),
-            hub.cache_argument(model),
-        )
+        past = EncoderDecoderCache([])
         pieces = torch.full_like(rows, model.generation_config.decoder_start_token_id)
         with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
             states = model.get_encoder()(**inputs).last_hidden_state
@@ -107,7 +106,7 @@ class Translator:
                     encoder_outputs=(states,),
                     attention_mask=seen,
                     decoder_input_ids=pieces[:, None],
-                    **{cache_argument: past},
+                    cache=past,
                 )
                 pieces = output.logits[:, -1].float().max(-1).indices
                 for row, piece in zip(rows.tolist(), pieces.tolist(), strict=True):

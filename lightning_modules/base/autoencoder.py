@@ -8,8 +8,7 @@ from torch import Tensor
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import Decoding, ModelConfig
 from disentext.backbone.encoder import Code
-from disentext.lightning_modules.base.swapping import Swapping
-from disentext.lightning_modules.base.transfer import SLACK
+from disentext.lightning_modules.base.transfer import SLACK, TransferModule
 
 
 class Reading(NamedTuple):
@@ -20,8 +19,10 @@ class Reading(NamedTuple):
     unswapped_content: Code
 
 
-class Method(Swapping):
+class Method(TransferModule):
     """A subclass adds its heads in `build`, and writes `training_step` as calls to `update`."""
+
+    draws_content = True
 
     def build(self, model: ModelConfig) -> None:
         self.encoder = self.backbone.encoder()
@@ -32,7 +33,7 @@ class Method(Swapping):
 
     def read(self, batch: Batch) -> Reading:
         """In training, the style is read from the sentence and the content from a noisy copy."""
-        swapped, encoder = self.content_words(batch), self.encoder
+        swapped, encoder = self.content_noise(batch.words), self.encoder
         if swapped is batch.words:
             style, content = encoder(self.embedding(batch.words), batch.lengths)
             return Reading(style, content, content)
@@ -68,5 +69,5 @@ class Method(Swapping):
 
     def draw_content(self, count: int) -> Tensor:
         if self.fitted_prior is not None:
-            return self.fitted_prior.sample(count)
+            return self.fitted_prior.sample(count).to(self.device)
         return torch.randn(count, self.blueprint.model.content_dim, device=self.device)

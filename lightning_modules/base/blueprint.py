@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from disentext.backbone.config import ModelConfig, TrainConfig
 from disentext.datamodules.text.tokenizer import Tokenizer
@@ -14,9 +14,32 @@ from disentext.errors import require_at_least
 class Options:
     """A method's own settings: the `loss` section of a config. No number may be negative."""
 
+    # Those that training does not use. They can change without training again.
+    rewriting: ClassVar[tuple[str, ...]] = ()
+
     def __post_init__(self) -> None:
         numbers = (f.name for f in fields(self) if isinstance(getattr(self, f.name), int | float))
         require_at_least(0, self, *numbers)
+
+    @property
+    def last_beta(self) -> float:
+        return 1.0
+
+
+@dataclass
+class AnnealedOptions(Options):
+    """Of a method whose extra losses are weighed by β."""
+
+    beta: float = 1.0  # Where its annealing ends.
+    beta_warmup: float = 0.25  # The share of training over which it rises.
+
+    @property
+    def last_beta(self) -> float:
+        return self.beta
+
+    def cooled(self, beta: float, last: float) -> float:
+        """A temperature that falls from 1 to `last` as β rises."""
+        return 1 + beta / (self.beta or 1) * (last - 1)
 
 
 @dataclass
@@ -35,6 +58,8 @@ class Blueprint:
     stop_words: frozenset[str] = field(default_factory=frozenset)
     style_words: frozenset[str] = field(default_factory=frozenset)
     pretrained: dict[str, str | None] = field(default_factory=dict)  # Each model's commit, by name.
+    # Its profile, its corpus and the code that built it, by which it is scored and labelled.
+    origin: dict[str, Any] = field(default_factory=dict)
 
     @property
     def words(self) -> Sequence[str]:
@@ -70,6 +95,7 @@ class Blueprint:
             "stop_words": sorted(self.stop_words),
             "style_words": sorted(self.style_words),
             "pretrained": self.pretrained,
+            "origin": self.origin,
         }
 
     @classmethod

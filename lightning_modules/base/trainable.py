@@ -13,16 +13,15 @@ import torch.distributed as dist
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from disentext import callbacks
+from disentext import callbacks, migrations
 from disentext.backbone.batch import Batch
 from disentext.datamodules.base import CorpusDataModule
 from disentext.errors import DisentextError
-from disentext.files import require_format
 from disentext.lightning_modules.base.blueprint import Blueprint, Options
 from disentext.lightning_modules.base.refusals import check_trainer
+from disentext.privacy import shareable
 
 Terms = dict[str, Tensor]
-CHECKPOINT_FORMAT = 1
 _DEFAULTS_GIVEN_OUT: WeakSet[pl.Callback] = WeakSet()
 
 
@@ -42,25 +41,11 @@ class Trainable(pl.LightningModule):
         self.batches_done = 0  # Before the current one, in which `global_step` moves on.
         self.in_fixed_step = False  # Then `Capture` counts the batch, since a replay could not.
         self.build_networks()
-        settings = {"blueprint": self.blueprint.summary(), "loss": asdict(self.loss_options)}
-        self.save_hyperparameters(settings)
+        shown = shareable(self.blueprint.summary() | {"loss": asdict(self.loss_options)})
+        self.save_hyperparameters({"loss": shown.pop("loss"), "blueprint": shown})  # For loggers.
 
     def build_networks(self) -> None:
         raise NotImplementedError
-
-    @property
-    def given(self) -> Blueprint:
-        """Another name for `blueprint`, which released programs use."""
-        return self.blueprint
-
-    @property
-    def loss(self) -> Any:
-        """Another name for `loss_options`, which released programs use."""
-        return self.loss_options
-
-    @loss.setter
-    def loss(self, options: Any) -> None:
-        self.loss_options = options
 
     # Callbacks
 
@@ -81,6 +66,9 @@ class Trainable(pl.LightningModule):
             callbacks.TestScore(),
             callbacks.DivergenceLogging(),
             callbacks.HealthCheck(),
+            callbacks.ValidateLast(),
+            callbacks.ChooseStrength(),
+            callbacks.FitPrior(),
         ]
         given = self.trainer.callbacks  # type: ignore[attr-defined]
         # A Trainer that is used again still has the defaults that a model gave it before.
@@ -164,13 +152,22 @@ class Trainable(pl.LightningModule):
 
     # Checkpoints
 
+    def stored_settings(self) -> dict[str, Any]:
+        """The arguments that build it again, in plain values."""
+        return {"blueprint": self.blueprint.to_dict(), "loss": asdict(self.loss_options)}
+
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint["disentext"] = {"format": CHECKPOINT_FORMAT}
-        checkpoint["hyper_parameters"]["blueprint"] = self.blueprint.to_dict()
+        checkpoint["disentext"] = {"format": migrations.FORMAT}
+        checkpoint["hyper_parameters"] |= (settings := self.stored_settings())
+        # Tables tell models apart by their settings, and these are the Trainer's to say.
+        trainer, train = self.trainer, settings["blueprint"]["train"]
+        limits = {"max_steps": trainer.max_steps, "epochs": trainer.max_epochs or -1}
+        train |= {name: limit for name, limit in limits.items() if limit > 0}
+        train["batch_size"] = self.data.batch_size or train["batch_size"]
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         if stored := checkpoint.get("hyper_parameters", {}).get("blueprint"):
-            require_format(checkpoint.get("disentext"), "the checkpoint", CHECKPOINT_FORMAT)
+            migrations.checkpoint(checkpoint, "the checkpoint")
             self._require_same(stored["vocabulary"], stored["styles"], "the checkpoint")
 
     @classmethod

@@ -1,7 +1,9 @@
 """What every method can do: give two codes, rewrite a batch, and be validated."""
 
+import logging
+import sys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import torch
 import torch.nn.functional as F
@@ -20,10 +22,13 @@ from disentext.datamodules.corpus import Corpus, Split
 from disentext.datamodules.vectors import word_vectors
 from disentext.errors import DisentextError
 from disentext.evaluation.selection import next_style
+from disentext.inference.rewriter import evaluating
 from disentext.lightning_modules.base.blueprint import Blueprint, Options
+from disentext.lightning_modules.base.noise import ContentNoise
+from disentext.lightning_modules.base.raw_text import also_for_text, as_model
 from disentext.lightning_modules.base.trainable import Trainable
-from disentext.lightning_modules.inference.model import Model
-from disentext.lightning_modules.inference.rewriter import Rewriter, evaluating
+
+log = logging.getLogger(__name__)
 
 SLACK = 6  # A rewrite may be this many tokens longer than its source.
 
@@ -34,9 +39,15 @@ class TransferModule(Trainable):
     protocol: ClassVar[str] = "mean"  # Its paper transfers to a style's "mean" or an "example".
     max_styles: ClassVar[int | None] = None
     generates_by_sampling: ClassVar[bool] = False  # Whatever the decoding asks for.
+    draws_content: ClassVar[bool] = False  # Whether it generates from a prior over content codes.
     style_vectors: Tensor  # The code that stands for each style.
 
     # Construction
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for name in {"encode", "generate"} & vars(cls).keys():
+            setattr(cls, name, also_for_text(vars(cls)[name]))
 
     @classmethod
     def from_preset(
@@ -57,10 +68,15 @@ class TransferModule(Trainable):
             seed: Of the weights and of training's noise. The default is `pl.seed_everything`'s,
                 or 0.
         """
-        from disentext.experiments.config import module_settings  # The one upward import.
+        from disentext.experiments.config import config_for  # The one upward import.
 
-        chosen = module_settings(cls, data.config.source, method, profile, seed, settings or {})
-        return cls.for_corpus(data.corpus, *chosen)
+        if "lightning.pytorch" in sys.modules:
+            log.warning(
+                "These modules need the Trainer of pytorch_lightning, not that of lightning"
+            )
+        return cast(
+            Self, config_for(cls, data, method, profile, seed, settings or {}).build(data.corpus)
+        )
 
     @classmethod
     def for_corpus(
@@ -71,11 +87,12 @@ class TransferModule(Trainable):
         model: ModelConfig,
         loss: Options,
         train: TrainConfig,
+        origin: dict[str, Any],
     ) -> Self:
         cls.check_styles(method, corpus.styles)
         text = corpus.styles, corpus.tokenizer, corpus.vocabulary, corpus.max_length, corpus.longest
         blueprint = Blueprint(method, seed, model, train, *text, *cls.lexicon(corpus))
-        blueprint.pretrained = cls.pretrained(model, loss)
+        blueprint.pretrained, blueprint.origin = cls.pretrained(model, loss), origin
         vectors = word_vectors(model, corpus)
         with torch.random.fork_rng(devices=[]), torch.no_grad():
             torch.default_generator.manual_seed(seed)
@@ -112,7 +129,10 @@ class TransferModule(Trainable):
         self.backbone = make_backbone(model, self.tokens, len(blueprint.words), revision)
         self.embedding = self.backbone.embedding
         self.register_buffer("style_vectors", torch.zeros(len(self.styles), model.style_dim))
-        self.fitted_prior: FittedPrior | None = None  # `disentext train` fits one at its end.
+        self.content_noise = ContentNoise(model, self.tokens, len(blueprint.words))
+        # What the callbacks have found out about the present weights.
+        self.fitted_prior: FittedPrior | None = None
+        self.dev_scores: dict[str, Any] = {}
         self._style_vectors_lag = True  # Behind the weights.
         self.register_load_state_dict_post_hook(_after_loading)
         self.build(model)
@@ -125,6 +145,10 @@ class TransferModule(Trainable):
 
     def study(self, train: Split) -> None:
         """Fill buffers with statistics of the training split, once, before training."""
+
+    def forget_text(self) -> bool:
+        """Drop the user's sentences that rewriting can do without. Were those all that it held?"""
+        return True
 
     def weights_loaded(self) -> None:
         """Forget whatever was worked out from the weights that have just been replaced."""
@@ -150,9 +174,7 @@ class TransferModule(Trainable):
 
     def transfer(self, text: str | Iterable[str], to: str | None = None, **options: Any) -> Any:
         """Rewrite raw text. The arguments are those of `disentext.load(run).transfer`."""
-        if self._trainer and self.trainer.world_size == 1:  # Training may have been interrupted.
-            self._catch_up()
-        return Model(Rewriter(self)).transfer(text, to, **options)
+        return as_model(self).transfer(text, to, **options)
 
     def restyle(
         self, batch: Batch, goal: Tensor, strength: float, decoding: Decoding
@@ -187,6 +209,14 @@ class TransferModule(Trainable):
 
     # Lightning's steps. Each rewrites into the next style, at strength 1.
 
+    def setup(self, stage: str) -> None:
+        super().setup(stage)
+        if stage == "fit":
+            self.content_noise.prepare(self.data.corpus.train)
+
+    def on_after_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Batch:
+        return batch._replace(weights=self.content_noise.weights)
+
     def validation_step(self, batch: Batch, batch_idx: int) -> Validated:  # type: ignore[override]
         style, content = (code.mean for code in self.encode(batch))
         targets = next_style(batch.labels, len(self.styles))
@@ -217,21 +247,30 @@ class TransferModule(Trainable):
         totals = self.trainer.strategy.reduce(totals, reduce_op="sum")
         return (totals[:, :-1] / totals[:, -1:].clamp(min=1)).float()
 
-    def _catch_up(self) -> None:
+    def catch_up(self) -> None:
         if self._style_vectors_lag:
             self.style_vectors.copy_(self.find_style_vectors())
             self._style_vectors_lag = False
 
-    on_validation_start = on_test_start = on_predict_start = on_train_end = _catch_up
+    on_validation_start = on_test_start = on_predict_start = on_train_end = catch_up
 
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
         super().on_train_batch_start(batch, batch_idx)
-        self._style_vectors_lag = True
+        self._style_vectors_lag, self.fitted_prior, self.dev_scores = True, None, {}
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_save_checkpoint(checkpoint)
         if self._style_vectors_lag:  # Only in the file: saving must not change the run.
             checkpoint["state_dict"]["style_vectors"] = self.find_style_vectors()
+        prior = self.fitted_prior and self.fitted_prior._asdict()
+        checkpoint["disentext"] |= {"dev_scores": self.dev_scores, "prior": prior}
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_load_checkpoint(checkpoint)
+        own = checkpoint.get("disentext", {})
+        prior = {name: moment.cpu() for name, moment in (own.get("prior") or {}).items()}
+        self.fitted_prior = FittedPrior(**prior) if prior else None
+        self.dev_scores = own.get("dev_scores", {})
 
 
 def _after_loading(module: TransferModule, incompatible_keys: Any) -> None:

@@ -16,12 +16,11 @@ from torch.optim import Optimizer
 from disentext.backbone.batch import Batch, padding
 from disentext.backbone.config import GREEDY, ModelConfig
 from disentext.backbone.encoder import Code
-from disentext.backbone.prior import FittedPrior
 from disentext.callbacks.annealing import BetaAnnealing
+from disentext.inference.rewriter import evaluating
 from disentext.lightning_modules.base import Options, Terms, report
 from disentext.lightning_modules.cycle_rl.networks import AttentionClassifier, Neutraliser
 from disentext.lightning_modules.cycle_rl.reward import reward, sentence_bleu
-from disentext.lightning_modules.inference.rewriter import evaluating
 from disentext.lightning_modules.labelled import READER_DIM
 from disentext.lightning_modules.per_style import PerStyleMethod
 
@@ -45,7 +44,6 @@ class CycleRL(PerStyleMethod):
         width = self.embedding.embedding_dim
         self.attention = AttentionClassifier(width, READER_DIM, len(self.styles))
         self.neutraliser = Neutraliser(self.backbone.sequence_encoder())
-        self.prior = FittedPrior(model.content_dim)
 
     def schedules(self) -> list[pl.Callback]:
         """`beta` reaches 1 as the pre-training ends."""
@@ -84,7 +82,6 @@ class CycleRL(PerStyleMethod):
         self.update(neutraliser, tagging)
 
         c = self.neutral_code(batch, removed).mean
-        self.prior.observe(c)
         nll = self.reconstruction(batch, self.style_vectors[batch.labels], c).mean()
         self.update(emotionaliser, nll + classifier)
         share = (removed * is_word(batch)).sum() / batch.lengths.sum().clamp(min=1)
@@ -116,9 +113,6 @@ class CycleRL(PerStyleMethod):
         kept = sentence_bleu(written, both.sentences()).to(self.device)
         confidence = chances.gather(1, labels[:, None])[:, 0]
         return reward(kept, confidence, self.loss_options.harmonic_weight).view(2, -1).sum(0)
-
-    def draw_content(self, count: int) -> Tensor:
-        return self.prior.sample(count)
 
 
 def is_word(batch: Batch) -> Tensor:

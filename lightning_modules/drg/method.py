@@ -20,7 +20,7 @@ from disentext.datamodules.corpus import Split
 from disentext.evaluation.selection import balanced_sample
 from disentext.lightning_modules.base import Options, Terms, report
 from disentext.lightning_modules.drg.markers import LONGEST, Gram, find_markers, mark
-from disentext.lightning_modules.labelled import FittedPrior, LabelledMethod
+from disentext.lightning_modules.labelled import LabelledMethod
 
 COUNTED = 200_000  # Markers are counted in at most this many sentences, to bound memory.
 
@@ -32,6 +32,7 @@ class DRGOptions(Options):
     index_size: int = 40_000  # How many training sentences can be retrieved.
     neighbours: int = 10
     marker_noise: float = 0.1
+    rewriting = ("neighbours",)
 
 
 class DRG(LabelledMethod):
@@ -45,13 +46,15 @@ class DRG(LabelledMethod):
         self.encoder = self.backbone.encoder(style=False)
         self.marker_encoder = self.backbone.sequence_encoder()
         self.decoder = self.backbone.decoder(styles + self.marker_encoder.dim + model.content_dim)
-        self.prior = FittedPrior(model.content_dim)
         shapes = {
             "marker_table": (styles * self.loss_options.markers, LONGEST),
             "index": (max(self.loss_options.index_size, styles), self.blueprint.max_length + 1),
         }
         for name, shape in shapes.items():
             self.register_buffer(name, torch.full(shape, self.tokens.pad, dtype=torch.int32))
+
+    def forget_text(self) -> bool:
+        return False  # It retrieves training sentences.
 
     def study(self, train: Split) -> None:
         rows = np.random.default_rng(0).permutation(balanced_sample(train.labels, COUNTED))
@@ -105,7 +108,6 @@ class DRG(LabelledMethod):
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         c = self.content(batch).mean
-        self.prior.observe(c)
         nll = self.reconstruction(batch, self.style_vectors[batch.labels], c).mean()
         reader = self.reader_loss(batch)
         self.update(self.trainer.optimizers[0], nll + reader)
@@ -134,6 +136,3 @@ class DRG(LabelledMethod):
             draft = self.batch_of(drafts[-1])
             costs.append(self.decoder.nll(draft, code) / (draft.lengths + 1))
         return [drafts[best][row] for row, best in enumerate(torch.stack(costs).argmin(0).tolist())]
-
-    def draw_content(self, count: int) -> Tensor:
-        return self.prior.sample(count)

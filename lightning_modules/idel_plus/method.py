@@ -5,7 +5,6 @@ each word that is left once the words that it relied on are gone.
 """
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -22,7 +21,7 @@ from disentext.lightning_modules.idel_plus.cuts import Cuts
 from disentext.lightning_modules.idel_plus.infiller import Infiller, Template
 from disentext.lightning_modules.idel_plus.search import draft_nll, fill_gaps
 from disentext.lightning_modules.labelled import LabelledModule
-from disentext.lightning_modules.reranking import word_counts
+from disentext.lightning_modules.reranking import as_drawn, counted, style_fit
 
 ROWS = 256  # Drafts whose style is read at a time.
 HYPOTHESES = 2048  # Searched at a time.
@@ -42,6 +41,15 @@ class IDELPlusOptions(Options):
     rank_fluency: float = 0.5
     rank_edits: float = 3.0
     rank_meaning: float = 0.8
+    rewriting = (
+        "shares",
+        "widen",
+        "beam",
+        "rank_style",
+        "rank_fluency",
+        "rank_edits",
+        "rank_meaning",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -58,11 +66,10 @@ class IDELPlus(LabelledModule):
     def build_autoencoder(self, model: ModelConfig) -> None:
         self.infiller = Infiller(self.backbone, len(self.styles))
         self.register_buffer("foreign", torch.zeros(len(self.styles), len(self.blueprint.words)))
-        self.register_load_state_dict_pre_hook(_with_foreign_words)
 
     def study(self, train: Split) -> None:
         sentences = torch.tensor(train.labels).bincount(minlength=len(self.styles))
-        counts = word_counts(train, *self.foreign.shape)
+        counts = counted(train, *self.foreign.shape)
         self.foreign.copy_(edits.foreign_habits(counts, sentences))
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
@@ -124,9 +131,7 @@ class IDELPlus(LabelledModule):
         size = decoding.beam_size if decoding.strategy == "beam" else max(self.loss_options.beam, 1)
         evidence = self.evidence(batch, -style)
         owners, drafts = self.candidates(batch, style, evidence, size)
-        score = self.rank(batch, style, evidence, self.batch_of(drafts), owners)
-        if decoding.strategy == "sample":
-            score = score / decoding.temperature - torch.empty_like(score).exponential_().log()
+        score = as_drawn(self.rank(batch, style, evidence, self.batch_of(drafts), owners), decoding)
         best = {owners[i]: drafts[i] for i in score.argsort(stable=True).tolist()}
         return [best[row] for row in range(batch.size)]
 
@@ -156,8 +161,7 @@ class IDELPlus(LabelledModule):
         logits = torch.cat(
             [self.reader(self.embedding(words), lengths) for words, lengths in parts]
         )
-        # Softened, so that a clear change of style still beats a doubtful one.
-        fit = ((logits / 2).log_softmax(-1) * style[own]).sum(-1)
+        fit = (style_fit(logits) * style[own]).sum(-1)
         lost, meaning = edits.lost(source.words[own], new), edits.meaning(source, evidence[:, :-1])
         # The reader is sure long before the last of several habits has gone.
         foreign = (self.foreign[:, new.words].sum(-1).T * style[own].clamp(0, 1)).sum(-1)
@@ -174,8 +178,3 @@ class IDELPlus(LabelledModule):
         if decoding.strategy != "sample":
             decoding = Decoding("sample", temperature=0.7 * decoding.temperature)
         return model.write(style, self.bounds(len(style), None), decoding)
-
-
-def _with_foreign_words(module: IDELPlus, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
-    """A run of the first release has none, and so rewrites as it did."""
-    state.setdefault(f"{prefix}foreign", torch.zeros_like(module.foreign))

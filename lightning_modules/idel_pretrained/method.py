@@ -4,32 +4,35 @@ The content code is a vector for each token. The decoder learns to write a sente
 code and the content code of another: a copy with swapped words, or `prompt`'s rewrite of it.
 """
 
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
+import pytorch_lightning as pl
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import Decoding, ModelConfig
 from disentext.backbone.decoding import State, beam_search
 from disentext.backbone.encoder import Code
+from disentext.callbacks.annealing import BetaAnnealing, KLAnnealing
 from disentext.datamodules.corpus import Split
 from disentext.errors import DisentextError
-from disentext.lightning_modules.base import Terms, report
-from disentext.lightning_modules.base.swapping import Swapping
-from disentext.lightning_modules.bounded import Bounded
+from disentext.lightning_modules.base import Terms, TransferModule, report
+from disentext.lightning_modules.base.bound import Bound, BoundOptions
 from disentext.lightning_modules.idel_pretrained.heads import ContentHead, StyleHead
 from disentext.lightning_modules.idel_pretrained.lessons import Lesson, make_lessons
 from disentext.lightning_modules.prompt import examples
 from disentext.lightning_modules.prompt.drafter import Drafter, PromptOptions
 from disentext.lightning_modules.reranking import (
-    REMEMBERED,
     Drafts,
+    Remembered,
     Reranker,
+    counted,
     edit_costs,
-    word_counts,
 )
 from disentext.objectives.kl import kl_to_prior
 
@@ -37,23 +40,21 @@ TOKENS_AT_ONCE = 3000  # Of all the drafts that are searched together.
 
 
 @dataclass
-class IDELPretrainedOptions(PromptOptions):
-    """Those up to `penalty` are as in `IDELOptions`."""
+class IDELPretrainedOptions(PromptOptions, BoundOptions):
+    """Those up to `fixed_variance` are as in `IDELOptions`."""
 
     kl_style: float = 2.0
     classifier: float = 20.0
     bound: float = 2.0
     beta_warmup: float = 0.05
     kl_warmup: float = 0.1
-    estimator_dim: int = 256
     estimator_steps: int = 2
-    estimator_rate: float = 1e-3
     bound_moves_style: bool = False
     fixed_variance: bool = True
-    penalty: Literal["club", "l1out", "hsic"] = "club"
     lesson_tokens: int = 12_000  # Of the training sentences that the writer rewrites.
     lessons_per_step: int = 8
     no_content: float = 0.06  # The share of sentences written from the style alone, for `generate`.
+    rewriting = ("rank_odds", "rank_repeated")  # The lessons are ranked by the others too.
 
 
 class Reading(NamedTuple):
@@ -63,7 +64,7 @@ class Reading(NamedTuple):
     style: Code
 
 
-class IDELPretrained(Bounded, Swapping):
+class IDELPretrained(TransferModule):
     options = IDELPretrainedOptions
     generates_by_sampling = True
     loss_options: IDELPretrainedOptions
@@ -84,19 +85,31 @@ class IDELPretrained(Bounded, Swapping):
         self.content = ContentHead(self.encoder.dim, model.adapter_rank)
         self.classifier = nn.Linear(model.style_dim, len(self.styles))
         nn.init.normal_(self.classifier.weight)  # A run is too short for small weights to grow.
-        self.build_estimator(model)
+        self.bounding = Bound(model, self.loss_options)
+        self.estimator = self.bounding.estimator
         self.register_buffer("counts", torch.zeros(len(self.styles), len(self.blueprint.words)))
         self.lessons: list[Lesson] = []
-        self._drafts: dict[tuple, tuple[Drafts[int], Tensor]] = {}
+        self._drafts = Remembered[tuple[Drafts[int], Tensor]]()
 
     def study(self, train: Split) -> None:
-        self.counts = word_counts(train, *self.counts.shape)
+        self.counts = counted(train, *self.counts.shape)
 
     def weights_loaded(self) -> None:
         super().weights_loaded()
         self._drafts.clear()
 
+    def forget_text(self) -> bool:
+        self.loss_options = replace(self.loss_options, examples=[])  # They serve the lessons alone.
+        return True
+
     # Training
+
+    def schedules(self) -> list[pl.Callback]:
+        options = self.loss_options
+        return [BetaAnnealing(options.beta_warmup), KLAnnealing(options.kl_warmup)]
+
+    def configure_optimizers(self) -> list[Optimizer]:
+        return self.bounding.optimizers(self)
 
     def on_fit_start(self) -> None:
         """The first rank fills the cache, and the others read it."""
@@ -127,13 +140,12 @@ class IDELPretrained(Bounded, Swapping):
         terms["classifier"] = F.cross_entropy(self.classifier(s), written.labels)
         loss = loss + self.beta * weight.classifier * terms["classifier"]
         if weight.bound:
-            terms["bound"] = self.shared_by(q_style.mean, both.mean[own])
+            terms["bound"] = self.bounding(*self.bounding.normalise(q_style.mean, both.mean[own]))
             loss = loss + self.beta * weight.bound * terms["bound"].clamp(min=0)
         self.update(self.trainer.optimizers[0], loss)
 
         # Only now, or the estimator would learn this small batch by heart before it bounds it.
-        if self.has_estimator:
-            terms |= self.fit_estimator(Code(q_style.mean.detach()), Code(both.mean[own].detach()))
+        terms |= self.bounding.fit(self, Code(q_style.mean), Code(both.mean[own]))
         return report(loss, **terms)
 
     def paired(self, batch: Batch) -> tuple[Batch, list[list[int]], list[int]]:
@@ -142,7 +154,7 @@ class IDELPretrained(Bounded, Swapping):
         The batch's partners are its noisy copies. The two sides of a lesson partner each other.
         """
         kept = torch.rand(batch.size, device=self.device) >= self.loss_options.no_content
-        swapped = self.content_words(batch)
+        swapped = self.content_noise(batch.words)
         noisy = batch._replace(words=swapped, lengths=batch.lengths * kept).sentences()
         lessons = self.draw_lessons(batch.words.shape[1])
         sentences = batch.sentences() + [s for one in lessons for s in (one.source, one.rewrite)]
@@ -204,21 +216,22 @@ class IDELPretrained(Bounded, Swapping):
         self, sentences: list[list[int]], goal: Tensor, count: int
     ) -> list[tuple[Drafts[int], Tensor]]:
         """Each sentence's beam, and the classifier's logits for it."""
-        if len(self._drafts) > REMEMBERED:
-            self._drafts.clear()
-        keys = [(*ids, *code, count) for ids, code in zip(sentences, goal.tolist(), strict=True)]
-        new = [row for row, key in enumerate(keys) if key not in self._drafts]
         size = max(TOKENS_AT_ONCE // (count * max(*map(len, sentences), 1)), 1)
-        for rows in (new[start : start + size] for start in range(0, len(new), size)):
+
+        def search(rows: list[int]) -> Iterable[tuple[Drafts[int], Tensor]]:
             part = self.batch_of([sentences[row] for row in rows])
             state, bounds = self.start_on(part, goal[rows]), self.bounds(part.size, part)
             beams = beam_search(self.decoder.step, state, bounds, count, self.tokens)
             found = list(map(Drafts.of, part.sentences(), beams))
             every = self.batch_of([words for drafts in found for words in drafts.words])
             logits = self.classifier(self.encode(every)[0].mean)
-            judged = zip(found, logits.split([len(own.words) for own in found]), strict=True)
-            self._drafts.update(zip((keys[row] for row in rows), judged, strict=True))
-        return [self._drafts[key] for key in keys]
+            return zip(found, logits.split([len(own.words) for own in found]), strict=True)
+
+        def write(rows: list[int]) -> list[tuple[Drafts[int], Tensor]]:
+            return [own for at in range(0, len(rows), size) for own in search(rows[at : at + size])]
+
+        keys = [(*ids, *code, count) for ids, code in zip(sentences, goal.tolist(), strict=True)]
+        return self._drafts.of(keys, write)
 
     def generate(self, style: Tensor, decoding: Decoding) -> list[list[int]]:
         state = self.start_on(self.batch_of([[]] * len(style)), style)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from disentext import hub
-from disentext.datamodules.rows import POLARITIES, style_key
+from disentext.datamodules.rows import is_sentiment, style_key
 from disentext.datamodules.text.edits import natural
 from disentext.datamodules.text.tokenizer import NUMBER_TOKENS
 from disentext.errors import DisentextError, unknown
@@ -81,7 +81,7 @@ class Drafter:
     def pairs(self, target: int) -> list[examples.Pair]:
         """The user's, or else ours for sentiment, or else the corpus's. Two styles share theirs."""
         given = self.options.examples
-        if not given and set(map(style_key, self.styles)) == set(POLARITIES):
+        if not given and is_sentiment(self.styles):
             given = [[*pair, "positive"] for pair in examples.TO_POSITIVE]
         own = style_key(self.styles[target])
         pairs = [

@@ -5,6 +5,7 @@ learnt content code: the mean of its word vectors stands in for one, and no rewr
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import torch
@@ -15,22 +16,28 @@ from disentext.backbone.batch import Batch, padding
 from disentext.backbone.config import Decoding, ModelConfig
 from disentext.backbone.encoder import Code
 from disentext.datamodules.corpus import Split
+from disentext.datamodules.rows import is_sentiment
 from disentext.errors import DisentextError
 from disentext.lightning_modules.base import Terms, report
 from disentext.lightning_modules.labelled import LabelledModule
 from disentext.lightning_modules.prompt import examples
 from disentext.lightning_modules.prompt.drafter import Drafter, PromptOptions
 from disentext.lightning_modules.reranking import (
-    REMEMBERED,
     Drafts,
+    Remembered,
     Reranker,
+    counted,
     edit_costs,
-    word_counts,
 )
 
 
+@dataclass
+class PromptAloneOptions(PromptOptions):
+    rewriting = tuple(option.name for option in fields(PromptOptions))  # Training uses none.
+
+
 class Prompt(LabelledModule):
-    options = PromptOptions
+    options = PromptAloneOptions
     generates_by_sampling = True
     loss_options: PromptOptions
     counts: Tensor  # Of each word, in each style.
@@ -46,11 +53,17 @@ class Prompt(LabelledModule):
         self.loss_options.check_examples(self.styles)
         self.register_buffer("counts", torch.zeros(len(self.styles), len(self.blueprint.words)))
         self.register_buffer("mined", examples.none_mined(len(self.styles)))
-        self._drafts: dict[tuple[str, int, int], Drafts[str]] = {}
+        self._drafts = Remembered[Drafts[str]]()
 
     def study(self, train: Split) -> None:
-        self.counts = word_counts(train, *self.counts.shape)
-        self.mined = examples.mine(train, len(self.styles), self.tokens.unk)
+        self.counts = counted(train, *self.counts.shape)
+        if not is_sentiment(self.styles):  # For that we have examples of our own.
+            self.mined = examples.mine(train, len(self.styles), self.tokens.unk)
+
+    def forget_text(self) -> bool:
+        if is_sentiment(self.styles):
+            self.mined.zero_()
+        return not (self.loss_options.examples or self.mined.any())
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         # Hiding some words teaches the classifier what to make of the drafts' unknown ones.
@@ -90,15 +103,15 @@ class Prompt(LabelledModule):
         return chosen
 
     def drafts(self, texts: Sequence[str], targets: Sequence[int], count: int) -> list[Drafts[str]]:
-        if len(self._drafts) > REMEMBERED:
-            self._drafts.clear()
-        keys = [(text, target, count) for text, target in zip(texts, targets, strict=True)]
-        missing = [key for key in dict.fromkeys(keys) if key not in self._drafts]
-        for style in {target for _, target, _ in missing}:
-            own = [key for key in missing if key[1] == style]
-            written = self.drafter.drafts([text for text, *_ in own], style, count)
-            self._drafts.update(zip(own, written, strict=True))
-        return [self._drafts[key] for key in keys]
+        def write(rows: list[int]) -> list[Drafts[str]]:
+            written: dict[int, Drafts[str]] = {}
+            for style in {targets[row] for row in rows}:
+                own = [row for row in rows if targets[row] == style]
+                found = self.drafter.drafts([texts[row] for row in own], style, count)
+                written.update(zip(own, found, strict=True))
+            return [written[row] for row in rows]
+
+        return self._drafts.of([(*both, count) for both in zip(texts, targets, strict=True)], write)
 
     def generate_texts(self, style: Tensor, decoding: Decoding) -> list[str]:
         targets, temperature = style.argmax(1).tolist(), 0.7 * decoding.temperature

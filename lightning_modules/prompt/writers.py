@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from tqdm.auto import trange
 
 from disentext import hub
 from disentext.backbone.decoding import Proposal, State, search_beams
@@ -52,7 +53,6 @@ class LocalWriter:
         self.ends = torch.zeros(size, dtype=torch.bool, device=device).index_fill(
             0, torch.tensor(ends, device=device), True
         )
-        self._cache_argument = hub.cache_argument(self.model)
         self._read_prompt = functools.lru_cache(8)(self._read)
 
     def ids(self, texts: Sequence[str]) -> list[list[int]]:
@@ -75,7 +75,8 @@ class LocalWriter:
         """
         ids = self.ids([f"{sentence and ' '}{sentence}{frame.after}" for sentence in sentences])
         size = max(TOKENS_AT_ONCE // ((count + 1) * max(*map(len, ids), 16)), 1)
-        parts = (ids[start : start + size] for start in range(0, len(ids), size))
+        starts = trange(0, len(ids), size, desc="Drafting", leave=False, delay=3, disable=None)
+        parts = (ids[start : start + size] for start in starts)
         return [
             beam for part in parts for beam in self._search(frame, part, count, bias, temperature)
         ]
@@ -83,8 +84,10 @@ class LocalWriter:
     def _read(self, prompt: str) -> Any:
         opening = [self.tokenizer.bos_token_id] * getattr(self.tokenizer, "add_bos_token", False)
         ids = torch.tensor([opening + self.ids([prompt])[0]], device=self.model.device)
-        cache = hub.optional("transformers").DynamicCache()
-        self.model(ids, use_cache=True, logits_to_keep=1, **{self._cache_argument: cache})
+        from transformers import DynamicCache
+
+        cache = DynamicCache()
+        self.model(ids, use_cache=True, logits_to_keep=1, cache=cache)
         return cache
 
     def _search(
@@ -111,7 +114,7 @@ class LocalWriter:
                 "position_ids": start + places[None],
                 "logits_to_keep": keep,
             }
-            return self.model(words[None], **{self._cache_argument: cache}, **given).logits[0]
+            return self.model(words[None], cache=cache, **given).logits[0]
 
         def propose(words: Tensor, state: State, rows: Tensor, time: int) -> Proposal:
             (seen,) = state

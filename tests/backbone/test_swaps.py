@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from disentext.backbone.swaps import MarkedSwaps, fitting_threshold, salience
+from disentext.backbone.salience import salience, word_counts
+from disentext.backbone.swaps import MarkedSwaps, fitting_threshold
 from disentext.backbone.tokens import WHOLE_WORDS
 
 PAD, EOS = WHOLE_WORDS.pad, WHOLE_WORDS.eos
@@ -25,12 +26,15 @@ def swaps():
 def test_salience_is_a_ratio_of_rates_whatever_the_sizes_of_the_styles():
     counts = 1000 * np.array([[60, 20, 20], [30, 60, 210], [10, 20, 70]])
     labels, words = np.divmod(np.repeat(np.arange(9), counts.ravel()), 3)
+    counts = word_counts(
+        SimpleNamespace(tokens=words, labels=labels, offsets=np.arange(len(words) + 1)), 3, 4
+    )
     expected = [0.6 / 0.1, 1, 0.7 / 0.45, 1]  # The last word never occurs.
-    np.testing.assert_allclose(salience(words, labels, 4).max(0), expected, rtol=1e-3)
+    np.testing.assert_allclose(salience(counts, 2).max(0), expected, rtol=1e-3)
 
 
 def test_a_word_seen_once_marks_no_style():
-    assert salience(np.r_[1, np.zeros(99, int)], np.arange(100) % 2, 2)[0, 1] == 1.5
+    assert salience(np.array([[49, 1], [50, 0]]), 2)[0, 1] == 1.5
 
 
 def leaning(ratio, fillers):
@@ -62,8 +66,10 @@ def test_the_threshold_falls_until_swaps_hide_the_style_or_cost_too_much(ratio, 
 
 def test_auto_swaps_at_the_fitting_threshold(build):
     module, train = build("idel", **{"model.swap_salience": "auto"}), leaning(2, 9)
-    module.prepare_swaps(train)
-    assert module.marked_swaps.chance[RUDE] == pytest.approx(1 / (1 + (1.45 / 2) ** 6), abs=1e-3)
+    module.content_noise.prepare(train)
+    assert module.content_noise.marked.chance[RUDE] == pytest.approx(
+        1 / (1 + (1.45 / 2) ** 6), abs=1e-3
+    )
 
 
 @pytest.mark.parametrize("word", [RUDE, KIND])
@@ -94,13 +100,13 @@ def test_a_discount_reaches_the_training_loss_alone(build, batch):
     module = build("idel", **{"model.swap_salience": 3, "model.stray_discount": 1})
     weighted = module.on_after_batch_transfer(batch, 0)
     expected = [
-        sum(module.marked_swaps.weights[label, word] for word in [*words, EOS])
+        sum(module.content_noise.marked.weights[label, word] for word in [*words, EOS])
         for words, label in zip(batch.sentences(), batch.labels, strict=True)
     ]
     for same in weighted, weighted.rebuilt(batch.words, batch.lengths):
         totals = same.per_sentence(torch.ones(len(batch.targets)))
         torch.testing.assert_close(totals, torch.stack(expected))
-    assert module.marked_swaps.weights.min() < 0.1
+    assert module.content_noise.marked.weights.min() < 0.1
     assert module.eval().on_after_batch_transfer(batch, 0).weights is None
 
 

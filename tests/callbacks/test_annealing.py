@@ -7,11 +7,21 @@ from disentext.experiments.config import resolve
 
 
 def test_beta_rises_a_tenth_an_epoch_at_the_paper_profile():
-    config, module, betas = resolve({"method": "idel", "profile": "paper"}), SimpleNamespace(), []
+    config, betas = resolve({"method": "idel", "profile": "paper"}), []
+    module = SimpleNamespace(loss_options=config.loss)
     for half in range(24):
         BetaAnnealing(config.loss.beta_warmup).apply(module, half / 2 / config.train.epochs)
         betas.append(module.beta)
     assert betas == [min(half // 2, 10) / 10 for half in range(24)]
+
+
+def test_beta_ends_where_it_is_told_and_a_temperature_does_not_overshoot():
+    options = resolve({"method": "ctrlgen", "profile": "cpu", "loss.beta": 2}).loss
+    module, found = SimpleNamespace(loss_options=options), []
+    for progress in 0, 0.25, 0.9:
+        BetaAnnealing(0.5).apply(module, progress)
+        found += [module.beta, options.cooled(module.beta, 0.3)]
+    assert found == pytest.approx([0, 1, 1, 0.65, 2, 0.3])
 
 
 def test_the_kl_weight_is_a_sigmoid_that_reaches_one():

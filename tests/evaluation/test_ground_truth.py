@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import mutual_info_score
 
-from benchmarks.ground_truth import bits, examine, plant
+from studies.ground_truth import bits, examine, plant
 
 
 @pytest.mark.parametrize("share", [0, 0.5, 1])

@@ -3,7 +3,8 @@ import json
 import pytest
 
 from disentext.errors import DisentextError
-from disentext.experiments.config import PROFILES, RunConfig, methods, resolve
+from disentext.experiments.config import RunConfig, methods, resolve
+from disentext.experiments.layers import PROFILES
 from disentext.experiments.settings import parse_overrides
 from tests.support.presets import LEARNT
 

@@ -11,8 +11,7 @@ from benchmarks import baseline
 from disentext.backbone.batch import Batch
 from disentext.datamodules.batching import take
 from disentext.experiments.config import method_class
-from disentext.experiments.runs.loading import TrainedModel
-from disentext.lightning_modules.inference.rewriter import seeded
+from disentext.inference.rewriter import seeded
 from tests.support.presets import LEARNT, narrow
 
 # These ablations lack what puts the style in its code: they need only learn to reconstruct.
@@ -63,9 +62,9 @@ def test_it_learns_the_toy_corpus(method, corpus, smoke_run):
 
 
 def test_generation_draws_from_where_the_training_codes_lie(corpus, tmp_path):
-    brief = {"train.max_steps": 30}
-    disentext.train("toy", method="vae", profile="smoke", out=tmp_path, settings=brief)
-    trained = TrainedModel.load(tmp_path)
+    brief = {"train.max_steps": 30, "train.style_sample": None, "train.dev_size": 10}
+    model = disentext.train("toy", method="vae", profile="smoke", out=tmp_path, settings=brief)
+    trained = model._rewriter
     codes = trained.codes(corpus.train.texts())[1]
     with seeded(0):
         drawn = trained.module.draw_content(20000).numpy()
@@ -178,10 +177,20 @@ def test_three_styles_in_another_language(method, chinese, tmp_path):
             disentext.train(chinese, **options)
         assert not (tmp_path / "run").exists()
     else:
-        rewrite = disentext.train(chinese, **options).transfer(
-            "东街的菜很好。西店的菜一般。", "差评"
-        )
-        assert rewrite and " " not in rewrite
+        model, text = disentext.train(chinese, **options), "东街的菜很好。西店的菜一般。"
+        module, asked = model._rewriter.module, []
+        words = module.blueprint.vocabulary.encode([*"南楼的菜太差。"])
+        restyle = module.restyle
+
+        def planted(batch, goal, *rest):
+            """Three steps teach nothing, so the method runs, and its result is then replaced."""
+            assert len(written := restyle(batch, goal, *rest)) == batch.size and all(written)
+            asked.append((batch.size, torch.cdist(goal, module.style_vectors).argmin(1).tolist()))
+            return [words] * batch.size
+
+        module.restyle = planted
+        assert model.transfer(text, "差评") == "南楼的菜太差。" * 2
+        assert asked == [(2, [model.styles.index("差评")] * 2)] and len(model.styles) == 3
 
 
 @pytest.mark.parametrize(

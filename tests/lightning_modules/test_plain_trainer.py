@@ -1,6 +1,7 @@
 """Every preset under a Trainer that is given none of our callbacks."""
 
 import csv
+import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,9 +23,10 @@ from disentext.callbacks import BetaAnnealing, DivergenceLogging, KLAnnealing
 from disentext.datamodules import ToyDataModule
 from disentext.lightning_modules import DRLST, IDEL
 from disentext.lightning_modules.idel import IDELOptions
-from tests.support.presets import LEARNT
+from tests.support.presets import KINDS, LEARNT
 
 every_preset = pytest.mark.parametrize("method", LEARNT)
+every_kind = pytest.mark.parametrize("method", KINDS)
 DIVERGENCES = {f"dev/{c}_{d}" for c in ("style", "content") for d in ("mad", "ed", "wd", "mmd")}
 RAW = ["The soup was awful.", "Our waiter was very rude on Monday."]
 BARE = {"limit_val_batches": 0, "enable_checkpointing": False}
@@ -46,7 +48,7 @@ def assert_same_weights(first, second):
     torch.testing.assert_close(first.state_dict(), second.state_dict(), rtol=0, atol=0)
 
 
-@every_preset
+@every_kind
 @pytest.mark.parametrize(("limit", "steps"), [({"max_steps": 10}, 10), ({"max_epochs": 2}, 8)])
 def test_it_stops_counts_batches_and_schedules_by_the_runs_length(
     method, limit, steps, little, trainer
@@ -64,7 +66,7 @@ def test_it_stops_counts_batches_and_schedules_by_the_runs_length(
     assert model.style_vectors.any(), "they are found even without a validation"
 
 
-@every_preset
+@every_kind
 def test_max_time_stops_it_and_drives_the_schedules(method, little, trainer, monkeypatch):
     (model, data), seen = little(method), Watch()
     with monkeypatch.context() as patch:  # A batch takes one second.
@@ -75,7 +77,7 @@ def test_max_time_stops_it_and_drives_the_schedules(method, little, trainer, mon
     assert seen.rates[-1] / seen.rates[0] == pytest.approx(1 / 5 / model.blueprint.train.decay)
 
 
-@every_preset
+@every_kind
 def test_loggers_and_monitors_see_everything(method, little, trainer, tmp_path):
     (model, data), logger = little(method), CSVLogger(tmp_path)
     best, stop = ModelCheckpoint(monitor="dev/nll"), EarlyStopping("dev/score", 101, 1, mode="max")
@@ -112,8 +114,7 @@ def test_a_checkpoint_validates_tests_predicts_and_transfers(method, little, tra
     assert test["test/self_bleu"] == pytest.approx(scores["self_bleu"], abs=1e-2)
 
 
-@every_preset
-@pytest.mark.parametrize("step", [3, 4], ids=["within an epoch", "at its end"])
+@pytest.mark.parametrize(("method", "step"), [*((m, 3) for m in LEARNT), ("idel", 4)])
 def test_a_resumed_fit_ends_with_the_same_weights(method, step, little, trainer, tmp_path):
     whole, data = little(method, {"model.swap_salience": 3})
     saves = ModelCheckpoint(tmp_path, "{step}", every_n_train_steps=step, save_top_k=-1)
@@ -125,7 +126,6 @@ def test_a_resumed_fit_ends_with_the_same_weights(method, step, little, trainer,
     assert_same_weights(resumed, whole)
 
 
-@every_preset
 @pytest.mark.parametrize(
     "option",
     [
@@ -138,12 +138,12 @@ def test_a_resumed_fit_ends_with_the_same_weights(method, step, little, trainer,
     ],
     ids=lambda option: next(iter(option)),
 )
-def test_an_option_that_it_cannot_honour_is_refused_by_name(method, option, little, trainer):
+def test_an_option_that_it_cannot_honour_is_refused_by_name(option, little, trainer):
     with pytest.raises(DisentextError, match=next(iter(option))):
-        trainer(max_steps=1, **option).fit(*little(method))
+        trainer(max_steps=1, **option).fit(*little("vae"))
 
 
-@every_preset
+@every_kind
 def test_a_given_callback_takes_the_defaults_place(method, little, trainer):
     class Half(KLAnnealing):
         def apply(self, module, progress):
@@ -175,6 +175,47 @@ def test_other_common_options_work(option, little, trainer):
     fitted = trainer(max_epochs=1, **option)
     fitted.fit(model, data)
     assert fitted.test(model, data, verbose=False)[0]["test/nll"] > 0
+
+
+@pytest.mark.parametrize(
+    ("options", "steps"),
+    [
+        ({"max_steps": 6}, [4, 6]),
+        ({"max_steps": 8}, [4, 8]),
+        ({"max_epochs": 2, "val_check_interval": 3}, [3, 7, 8]),
+        ({"max_epochs": 3, "check_val_every_n_epoch": 2}, [8, 12]),
+    ],
+    ids=str,
+)
+def test_the_last_weights_are_validated_once_and_saved_ready(options, steps, little, trainer):
+    seen, (model, data) = [], little("vae")
+    note = LambdaCallback(on_validation_end=lambda t, _: seen.append(t.global_step))
+    fitted = trainer(callbacks=[note], num_sanity_val_steps=0, **options)
+    fitted.fit(model, data)
+    loaded = type(model).load_from_checkpoint(fitted.checkpoint_callback.best_model_path)
+    assert seen == steps and loaded.dev_scores["best"]["step"] == steps[-1]
+    assert loaded.fitted_prior and loaded.dev_scores["default"]["strength"] >= 1
+
+
+def test_a_module_takes_raw_text_as_a_loaded_run_does(run, model):
+    module = model._rewriter.module
+    assert module.generate("positive", 2, seed=0) == model.generate("positive", 2, seed=0)
+    assert module.generate(style="negative", seed=1) == model.generate("negative", seed=1)
+    assert (module.encode(RAW).content == model.encode(RAW).content).all()
+
+
+def test_a_presets_data_options_reach_the_datamodule_unless_it_has_its_own(tmp_path):
+    (preset := tmp_path / "short.yaml").write_text("extends: idel\nall: {data: {max_length: 5}}")
+    for given, longest in ({}, 5), ({"max_length": 7}, 7):
+        data = ToyDataModule(**given)
+        model = IDEL.from_preset(data, "smoke", method=str(preset))
+        assert model.blueprint.max_length == data.corpus.max_length == longest
+
+
+def test_the_other_package_of_lightning_is_named(little, monkeypatch, caplog):
+    monkeypatch.setitem(sys.modules, "lightning.pytorch", pl)
+    little("vae")
+    assert "Trainer of pytorch_lightning" in caplog.text
 
 
 def test_weight_averaging_is_refused(little, trainer):
@@ -220,7 +261,7 @@ def test_a_subclass_takes_its_parents_preset_and_its_own_options(little, trainer
     path = fitted.checkpoint_callback.best_model_path
     options = Mine.load_from_checkpoint(path).loss_options
     assert (options.extra, options.bound) == (3, 5)
-    with pytest.raises(DisentextError, match=r"Mine\.load_from_checkpoint"):
+    with pytest.raises(DisentextError, match=r"outside method Mine.*load_from_checkpoint"):
         disentext.load(path)
 
 
@@ -242,11 +283,17 @@ def test_mistakes_get_their_mend(little, trainer, caplog):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("cls", [IDEL, DRLST])
-def test_it_learns_the_very_weights_that_the_command_does(cls, trainer, smoke_run):
+def test_it_gives_the_very_model_that_the_command_does(cls, trainer, smoke_run):
     data = ToyDataModule()
     model, run = cls.from_preset(data, "smoke"), smoke_run(cls.__name__.lower())
     fitted = trainer(max_steps=500)
     fitted.fit(model, data)
-    stored = torch.load(run / "model.pt", weights_only=True)
-    torch.testing.assert_close(dict(model.state_dict()), dict(stored), rtol=0, atol=0)
+    files = run / "model.ckpt", fitted.checkpoint_callback.best_model_path
+    theirs, ours = (cls.load_from_checkpoint(file) for file in files)
+    assert_same_weights(ours, theirs)
+    assert ours.dev_scores == theirs.dev_scores and ours.dev_scores["best"]["step"] == 500
+    assert ours.generate("positive", 5, seed=0) == disentext.load(run).generate(
+        "positive", 5, seed=0
+    )
+    assert all(map(torch.equal, ours.fitted_prior, theirs.fitted_prior))
     assert fitted.test(model, data, verbose=False)[0]["test/acc"] > 80

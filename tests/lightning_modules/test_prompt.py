@@ -1,11 +1,11 @@
 import re
-import sys
+from dataclasses import replace
 
 import pytest
 import torch
 
 import disentext
-from disentext import DisentextError
+from disentext.experiments.config import resolve
 from disentext.files import read_json
 from disentext.lightning_modules.prompt.examples import TO_POSITIVE, rewriting_frame
 from disentext.lightning_modules.prompt.writers import LocalWriter
@@ -33,12 +33,17 @@ def test_a_served_writer_with_a_users_examples(cli, served_writer, root, tmp_pat
 
     assert cli("evaluate", tmp_path / "run")[0] == 0
     assert "Prompt and rerank" in cli("table", tmp_path / "run")[1]
+    asked = len(served_writer.prompts)
+    assert cli("report", tmp_path / "run")[0] == 0 and len(served_writer.prompts) == asked
+    assert "--with-text" in cli("export", tmp_path / "run", "--out", tmp_path / "shared")[2]
     monkeypatch.delenv("OPENAI_BASE_URL")
     assert "set OPENAI_BASE_URL" in cli("transfer", tmp_path / "run", "--to", "happy", text)[2]
 
 
 def test_without_examples_the_corpus_gives_pairs_that_are_alike(build, corpus):
-    module = build("prompt", **{"loss.served": True})
+    assert not build("prompt", **{"loss.served": True}).mined.any(), "sentiment has our examples"
+    config = resolve({"method": "prompt", "profile": "smoke", "loss.served": True})
+    module = config.build(replace(corpus, styles=("sad", "happy")))
     labels = dict(zip(corpus.train.texts(), corpus.train.labels, strict=True))
     for pair in module.mined[1].tolist():
         old, new = (corpus.vocabulary.text(filter(None, ids)) for ids in pair)
@@ -74,9 +79,3 @@ def test_a_local_writer_turns_sentences_and_is_recorded(tmp_path):
     assert rewrite.startswith("The pizza at this cafe was") and "awful" not in rewrite
     assert all(model.generate("negative", 2, seed=0))
     assert re.fullmatch("[0-9a-f]{40}", read_json(tmp_path / "run.json")["pretrained"][SMALL])
-
-
-def test_a_missing_extra_gets_one_line(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(DisentextError, match="pip install transformers"):
-        disentext.train("toy", method="prompt", profile="smoke", out=tmp_path)

@@ -8,7 +8,6 @@ from disentext.datamodules.batching import take
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.sources import load_corpus
 from disentext.experiments.config import method_class, resolve
-from disentext.lightning_modules.base.swapping import Swapping
 from tests.support.presets import narrow
 
 
@@ -43,8 +42,7 @@ def ready(module, corpus):
     """Do what `Trainer.fit` does before its first batch."""
     module.trainer = pl.Trainer(accelerator="cpu", barebones=True)
     module.trainer.strategy.connect(module)
-    if isinstance(module, Swapping):
-        module.prepare_swaps(corpus.train)
+    module.content_noise.prepare(corpus.train)
     module.trainer.strategy.setup_optimizers(module.trainer)
     return module
 

@@ -8,6 +8,8 @@ from disentext.lightning_modules.backtranslate import BackTranslateOptions
 
 # The presets that learn codes and a decoder. `prompt` has tests of its own.
 LEARNT = [method for method in methods() if method != "prompt"]
+# For what the base classes do: a bound, adversaries, a label for a style, and no autoencoder.
+KINDS = ["idel", "drlst", "caae", "idel-plus"]
 TABLE_1 = ["ctrlgen", "caae", "arae", "bt", "drlst", "idel-minus", "idel"]
 # Those whose step can be captured.
 CAPTURED = [*TABLE_1, "idel-star", "vae", "vae-style", "vae-content", "drlst-dae"]

@@ -79,12 +79,14 @@ def outcome():
 
     def read(run: Path):
         history = json.loads((run / "history.json").read_text())
-        weights = torch.load(run / "model.pt", weights_only=True)
+        model = torch.load(run / "model.ckpt", weights_only=True)
+        weights = model["state_dict"] | (model["disentext"]["prior"] or {})
         return {
             "weights": {name: weight.numpy().tobytes() for name, weight in weights.items()},
             "rows": json.dumps([row | {"seconds": 0} for row in history["rows"]]),
             "rewrites": history["rewrites"],
             "best": json.dumps(json.loads((run / "metrics.json").read_text())["best"]),
+            "dev_scores": json.dumps(model["disentext"]["dev_scores"]),
         }
 
     return read

@@ -5,8 +5,8 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from transformers import EncoderDecoderCache
 
-from disentext import hub
 from disentext.backbone.batch import padding
 from disentext.backbone.config import ModelConfig
 from disentext.backbone.decoder import Decoder
@@ -75,7 +75,6 @@ class BartDecoder(Decoder):
         # Small beside the encoder's outputs, so that BART can still read them at the start.
         nn.init.normal_(self.to_memory.weight, std=0.05 / code_dim**0.5)
         self.softmax = TiedSoftmax(len(embedding.weight))
-        self._cache_argument = hub.cache_argument(stack)
 
     def start(self, code: Tensor) -> State:
         memory = self.to_memory(code).float()[:, None]
@@ -90,13 +89,13 @@ class BartDecoder(Decoder):
             opening = self.embedding.weight[self.tokens.eos].expand(len(vectors), 1, -1)
             vectors = torch.cat([opening, vectors], 1)
         layers = [past[start : start + KEPT] for start in range(0, len(past), KEPT)]
-        cache = hub.optional("transformers").EncoderDecoderCache(layers)
+        cache: Any = EncoderDecoderCache(layers)
         outputs = self.stack(
             inputs_embeds=vectors,
             encoder_hidden_states=memory,
             encoder_attention_mask=real,
             use_cache=True,
-            **{self._cache_argument: cache},
+            cache=cache,
         )[0]
         pairs = zip(
             cache.self_attention_cache.layers, cache.cross_attention_cache.layers, strict=True

@@ -57,7 +57,7 @@ def test_dev_holds_no_sentence_of_the_test_set(test_set, published, mirror, monk
     corpus = load_corpus(DataConfig(test_set=test_set))
     assert corpus.dev.texts() == clean.dev.texts() and corpus.test.texts() == clean.test.texts()
     assert corpus.report["left_out_of_dev"] == 8 and corpus.report["overlap"]["test in dev"] == 0
-    assert corpus.matches(corpus.leaky_fingerprint) and not corpus.matches("other")
+    assert corpus.leaky_fingerprint not in (None, corpus.fingerprint)
 
 
 @pytest.mark.slow
@@ -70,7 +70,7 @@ def test_the_stand_ins_still_match_runs_that_had_test_sentences_in_dev(name, sto
     if "stand-in" not in corpus.description:
         pytest.skip("these are the stand-ins' fingerprints")
     assert set(corpus.test.texts()).isdisjoint(corpus.dev.texts())
-    assert corpus.fingerprint != stored and corpus.matches(stored)
+    assert corpus.fingerprint != stored and corpus.leaky_fingerprint == stored
 
 
 def test_references_must_be_line_for_line(published, data_dir):

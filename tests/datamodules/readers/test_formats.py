@@ -101,9 +101,7 @@ def test_a_table_reads_back_or_is_refused(
     path, notes = write(tmp_path_factory.mktemp("any"), "a.csv", content), Notes()
     assert read(path, encoding=encoding, separator=separator) == clean(rows)
     with contextlib.suppress(DisentextError):
-        found = read(path, notes)
-        # chardet's answer is used, so a code page that it mistakes can only be reported.
-        assert found == clean(rows) or "took the encoding to be" in notes.remarks[0]
+        assert read(path, notes) == clean(rows)
 
 
 def test_a_header_below_some_rows_drops_none_of_them(tmp_path):

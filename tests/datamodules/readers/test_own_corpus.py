@@ -15,7 +15,7 @@ from disentext.cli import main
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.sources import describe, load_corpus
 from disentext.errors import DisentextError
-from disentext.experiments.config import RunConfig, resolve
+from disentext.experiments.config import resolve
 
 SENTENCES = [" ".join(words) for words in itertools.product("abcdefghij", repeat=3)]
 UNBALANCED = list(zip(SENTENCES, ["calm"] * 700 + ["Angry"] * 250 + ["odd"] * 50, strict=True))
@@ -106,7 +106,7 @@ def test_the_command_says_what_it_took_the_file_to_be(tmp_path, capsys):
 def test_a_stored_config_keeps_its_sentence_ends():
     stored = resolve({"profile": "smoke", "data": "a.csv", "data.split_sentences": True}).to_dict()
     assert stored["data"].pop("sentence_ends") == "sentencex"
-    assert RunConfig.from_dict(stored).data.sentence_ends == "marks"
+    assert resolve(stored).data.sentence_ends == "marks"
 
 
 def test_many_styles(tmp_path):

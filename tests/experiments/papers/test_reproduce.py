@@ -1,21 +1,23 @@
 import json
 import shutil
-from types import SimpleNamespace
 
 import pytest
 
 from disentext import hub
 from disentext.errors import DisentextError
 from disentext.evaluation.curve import STRENGTHS
+from disentext.evaluation.selection import score_rewrites
 from disentext.experiments.config import PRESETS, resolve
 from disentext.experiments.papers import reproduce
 from disentext.experiments.papers.results import Results, Variant
 from disentext.experiments.papers.tables import TABLES
 from disentext.experiments.reports import tsne
-from disentext.experiments.runs.loading import TrainedModel
+from disentext.experiments.runs.directory import Run
+from disentext.experiments.scoring.outputs import open_corpus, read_outputs
 from disentext.experiments.scoring.run import evaluate_run
 from disentext.experiments.settings import read_yaml
 from disentext.experiments.training.fit import train
+from disentext.inference.rewriter import Rewriter
 
 TABLE = "reproduce", "table1", "--data", "toy", "--profile", "smoke", "--methods", "idel", "drlst"
 SHORT = "--set", "train.max_steps=4", "train.dev_size=10", "train.validations=1"
@@ -32,7 +34,7 @@ def test_a_failed_run_is_marked_and_a_second_call_does_only_that_run(cli, tmp_pa
                 yield job, "out of memory"
             else:
                 train(job.config, job.out)
-                evaluate_run(job.out, strengths=STRENGTHS)
+                evaluate_run(Run(job.out))
                 yield job, None
 
     monkeypatch.setattr(reproduce, "launch", launch)
@@ -82,7 +84,7 @@ def test_examples_and_figures_outlive_the_weights(cli, tmp_path, monkeypatch):
     def launch(jobs, *_):
         for job in jobs:
             train(job.config, job.out)
-            evaluate_run(job.out, strengths=STRENGTHS)
+            evaluate_run(Run(job.out))
             yield job, None
 
     monkeypatch.setattr(reproduce, "launch", launch)
@@ -91,7 +93,7 @@ def test_examples_and_figures_outlive_the_weights(cli, tmp_path, monkeypatch):
     names, folder = ("table4", "figure3"), tmp_path / "kept/toy/smoke"
     first = [cli("reproduce", name, "--runs", tmp_path / "runs", *flags)[:2] for name in names]
     rows = json.loads((folder / "table4.json").read_text())["rows"]
-    model = TrainedModel.load(tmp_path / "runs/toy/smoke/idel/seed-0")
+    model = Rewriter(Run(tmp_path / "runs/toy/smoke/idel/seed-0").load())
     sources, examples, rewrites = map(list, zip(*rows, strict=True))
     assert len(rows) == 12 and rewrites == model.rewrite(sources, [], examples=examples)
 
@@ -102,20 +104,18 @@ def test_examples_and_figures_outlive_the_weights(cli, tmp_path, monkeypatch):
     assert figure.startswith(b"\x89PNG") and (folder / "figure3.png").read_bytes() == figure
 
 
-@pytest.mark.parametrize("lacking", [None, "package", "model"])
+@pytest.mark.parametrize("lacking", [False, True])
 def test_a_row_is_left_out_if_its_translator_cannot_be_had(lacking, cli, tmp_path, monkeypatch):
     def commit(name):
-        if lacking == "model":
+        if lacking:
             raise DisentextError(f"cannot load {name}")
 
     launched = []
     monkeypatch.setattr(reproduce, "launch", lambda jobs, *_: launched.extend(jobs) or [])
     monkeypatch.setattr(hub, "commit", commit)
-    if lacking == "package":
-        monkeypatch.setattr(hub, "metadata", SimpleNamespace(distributions=lambda name: []))
     status, _, err = cli("reproduce", "drlst-table2", *TABLE[2:6], "--runs", tmp_path)
     methods = {job.config.method for job in launched}
-    assert status == 0 and "cycle-rl" in methods
+    assert status == lacking and "cycle-rl" in methods
     assert ("backtranslate" not in methods) == ("Leaving out backtranslate" in err) == bool(lacking)
 
 
@@ -127,14 +127,22 @@ def test_each_published_row_belongs_to_a_row_of_ours():
             assert {len(row) for row in rows.values()} == {len(table.columns)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["idel", "drlst"])
-def test_the_cpu_presets_reach_their_band_with_every_seed(method, root):
-    files = list((root / "results/yelp/cpu" / method).glob("seed-*.json"))
-    for result in (json.loads(file.read_text()) for file in files):
-        assert result["transfer_default"]["acc"] >= 75
-        assert result["transfer_default"]["self_bleu"] >= 20
-        assert result["training"]["processor_seconds"] <= 30 * 60
-    assert len(files) == 3
+def test_the_cpu_presets_reach_their_band_with_every_seed(method, root, real_data, monkeypatch):
+    """Today's presets are the ones that were measured, and today's code gives their self-BLEU."""
+    monkeypatch.setenv("DISENTEXT_DATA", str(real_data))
+    results, corpus = Results(root / "results", "cpu", (0, 1, 2)), open_corpus("yelp")
+    found = results.read("yelp", Variant(method))
+    assert len(found) == 3
+    for seed, result in enumerate(found):
+        file = results.file("yelp", Variant(method), seed).with_suffix("") / "transfer_default.txt"
+        outputs, targets = read_outputs(corpus, file), 1 - corpus.test.labels
+        again = score_rewrites(corpus.selection_classifier, corpus.test.texts(), outputs, targets)
+        assert again["self_bleu"] == pytest.approx(
+            result["transfer_default"]["self_bleu"], abs=0.01
+        )
+        assert again["acc"] >= 75 and again["self_bleu"] >= 20 and not result["changes"]
 
 
 @pytest.mark.parametrize("data", ["amazon", "personality"])

@@ -40,7 +40,7 @@ def test_the_page_is_whole_and_outlives_bad_runs(unbroken, tmp_path, monkeypatch
     monkeypatch.setattr("disentext.experiments.reports.comparison.SAMPLE", 40)
     for name in "good", "<b>old", "damaged", "new", "young":
         shutil.copytree(unbroken, tmp_path / name)
-    edit(tmp_path / "good/run.json", lambda run: run["data"].update(styles=[MARKUP, "_b"]))
+    edit(tmp_path / "good/run.json", lambda run: run["data"].update(description=MARKUP))
     edit(
         tmp_path / "good/history.json", lambda h: [r.update(rewrite=MARKUP) for r in h["rewrites"]]
     )
@@ -52,7 +52,7 @@ def test_the_page_is_whole_and_outlives_bad_runs(unbroken, tmp_path, monkeypatch
     write_json(tmp_path / "good/evaluation.json", scores)
     edit(tmp_path / "<b>old/run.json", lambda run: run["config"]["loss"].update(gone=1))
     (tmp_path / "damaged/history.json").write_text('{"format": 1}')
-    edit(tmp_path / "new/run.json", lambda run: run.update(format=2))
+    edit(tmp_path / "new/run.json", lambda run: run.update(format=3))
     (tmp_path / "young/history.json").unlink()
     Table("Table 1", ["", "ACC"], [["IDEL", Spread(91.26, 0.5)]]).save(tmp_path / "results/table1")
 
@@ -72,7 +72,9 @@ def test_the_page_is_whole_and_outlives_bad_runs(unbroken, tmp_path, monkeypatch
         assert reason in problems
 
 
-@pytest.mark.parametrize(("folder", "message"), [(".", "no runs"), ("absent", "not a directory")])
+@pytest.mark.parametrize(
+    ("folder", "message"), [(".", "no runs"), ("absent", "not a run, a checkpoint")]
+)
 def test_nothing_to_report_is_an_error(tmp_path, capsys, folder, message):
     assert main(["report", str(tmp_path / folder)]) == 1
     assert message in capsys.readouterr().err

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from disentext.errors import DisentextError
-from disentext.experiments.reports.table import Interval, Spread, Table, check_signatures
+from disentext.experiments.reports.table import Interval, Spread, Table, shared_signature
 
 TABLE = Table(
     "Scores",
@@ -47,6 +47,6 @@ def test_text_stays_text():
 
 
 def test_signatures_never_mix():
-    assert check_signatures({"a": "one", "b": "one"}) == "one"
+    assert shared_signature({"a": {"signature": "one"}, "b": {"signature": "one"}}) == "one"
     with pytest.raises(DisentextError, match=r"a and b .*one and two"):
-        check_signatures({"a": "one", "b": "two"})
+        shared_signature({"a": {"signature": "one"}, "b": {"signature": "two"}})

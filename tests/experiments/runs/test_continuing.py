@@ -24,9 +24,9 @@ SHORT |= {"train.dev_size": 10, "train.validations": 2}
 def stored(run, tmp_path):
     """A copy of the run of format 1, at its default place for a profile."""
 
-    def copy(profile="smoke", version="0.1.0"):
+    def copy(profile="smoke"):
         folder = shutil.copytree(run, tmp_path / "runs/toy" / profile / "idel/seed-0")
-        record = json.loads((folder / "run.json").read_text()) | {"version": version}
+        record = json.loads((folder / "run.json").read_text())
         record["config"]["profile"] = profile
         (folder / "run.json").write_text(json.dumps(record))
         return folder
@@ -84,22 +84,6 @@ def test_a_new_seed_of_a_row_follows_the_stored_one(cli, stored, launched):
     settings = Run(stored()).config
     cli("reproduce", "table4", "--data", "toy", "--profile", "smoke", "--seeds", 0, 1)
     assert [job.config.changes(settings) for job in launched] == [[], ["seed was 1, now 0"]]
-
-
-@pytest.mark.parametrize(("version", "profile"), [("0.1.0", "paper"), ("0.2.0", "gpu")])
-def test_work_begun_under_the_old_default_profile_stays_there(
-    version, profile, cli, stored, launched, monkeypatch, gpus
-):
-    gpus(1)
-    monkeypatch.setattr("disentext.experiments.training.fit.train", lambda *_, **__: None)
-    stored("paper", version)
-    status, out, err = cli(*IDEL)
-    assert (status, out) == (0, f"runs/toy/{profile}/idel/seed-0\n")
-    assert ("goes on under it" in err) == (profile == "paper")
-    assert cli(*IDEL, "--profile", "gpu")[1] == "runs/toy/gpu/idel/seed-0\n"
-
-    cli("reproduce", "table3", "--data", "toy")
-    assert [job.config.profile for job in launched] == [profile] * 3
 
 
 @pytest.mark.parametrize(("begun", "profile"), [("cpu", "cpu"), ("smoke", "gpu"), (None, "gpu")])

@@ -7,11 +7,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from disentext.evaluation.failures import COPIES, IGNORES, Yardsticks
+from disentext.evaluation.failures import COPIES, IGNORES, Yardsticks, failures_of
 from disentext.experiments.papers.results import Results
 from disentext.experiments.papers.tables import TABLES
 from disentext.experiments.reports.table import Table
-from disentext.experiments.runs import marks
 from disentext.lightning_modules.base import Method
 
 TRAIN = "train", "--method", "idel", "--data", "toy", "--profile", "smoke"
@@ -33,9 +32,9 @@ def test_the_yardsticks_are_the_scores_of_copies_and_real_text():
 @pytest.mark.parametrize(
     ("scale", "scores", "failure"),
     [
-        (Yardsticks(), (3, 93), COPIES),
-        (Yardsticks(), (95, 2), IGNORES),
-        (Yardsticks(), (40, 60), None),
+        (Yardsticks(5, 95, 0.5), (3, 93), COPIES),
+        (Yardsticks(5, 95, 0.5), (95, 2), IGNORES),
+        (Yardsticks(5, 95, 0.5), (40, 60), None),
         (Yardsticks(34, 67, 0.1), (40, 60), COPIES),  # With a weak judge, a copy gets a third.
         (Yardsticks(0, 100, 12), (95, 15), IGNORES),
     ],
@@ -46,7 +45,10 @@ def test_a_failure_is_judged_by_its_corpus(scale, scores, failure):
 
 def test_a_model_that_turns_only_past_strength_1_is_marked_for_that():
     best, default = {"dev/acc": 9, "dev/self_bleu": 90}, {"acc": 85, "self_bleu": 40}
-    assert marks.of_training({"best": best, "default": default}) == [f"{COPIES} at strength 1"]
+    scale = Yardsticks(5, 95, 0.5)._asdict()
+    assert failures_of({"best": best, "default": default, "yardsticks": scale}) == [
+        f"{COPIES} at strength 1"
+    ]
 
 
 @pytest.mark.parametrize("failure", REWRITERS)

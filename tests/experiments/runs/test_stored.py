@@ -10,9 +10,9 @@ import torch
 
 import disentext
 from disentext.datamodules import ToyDataModule
-from disentext.files import read_json
+from disentext.experiments.runs.directory import Run
+from disentext.files import read_json, write_json
 from disentext.lightning_modules import IDEL
-from disentext.tensor_files import load_tensors
 
 STORED = Path(__file__).parents[2] / "fixtures" / "format-1"  # By 7d9ce93, but for this:
 LATER = STORED / "eab972d"
@@ -46,7 +46,7 @@ def test_a_run_of_each_method_gives_its_stored_outputs(method):
     for name, codes in model.encode(texts)._asdict().items():
         np.testing.assert_allclose(codes, expected[name], atol=1e-4)
     module = model._rewriter.module.requires_grad_()
-    if not hasattr(module, "prior"):  # Its axes come from LAPACK, with signs that vary by machine.
+    if not module.fitted_prior:  # Its axes come from LAPACK, with signs that vary by machine.
         assert model.generate("negative", 2, seed=0) == expected["generate"]
 
     # A checkpoint knows each optimiser's weights by their order alone.
@@ -65,8 +65,29 @@ def test_each_kind_of_stored_model_gives_its_codes(name, monkeypatch):
         assert model.transfer(expected["texts"], to="positive") == expected["transfer"]
 
 
+def test_a_prior_that_was_fitted_in_training_is_the_one_that_is_kept():
+    stored = torch.load(LATER / "cycle-rl/model.pt", weights_only=True)
+    assert Run(LATER / "cycle-rl").load().fitted_prior.second.equal(stored["prior.second"])
+
+
+def test_a_checkpoint_that_names_no_corpus_is_scored_with_data(cli, tmp_path):
+    file = shutil.copy(LATER / "plain.ckpt", tmp_path)
+    assert "with --data" in cli("evaluate", file)[2]
+    status, out, _ = cli("table", file, "--data", "toy")
+    assert status == 0 and "IDEL" in out
+
+
+def test_scores_from_half_way_are_not_those_of_the_finished_run(run, root, tmp_path):
+    stored = Run(shutil.copytree(run, tmp_path / "run"))
+    result = read_json(root / "tests/fixtures/result-v1.json")
+    write_json(stored.evaluation_file, result)
+    assert stored.evaluation()["leakage"]["style_in_content"] == 100
+    write_json(stored.evaluation_file, result | {"provenance": {"hardware": None}})
+    assert stored.evaluation() is None
+
+
 def test_a_fitted_prior():
-    prior = disentext.load(LATER / "idel")._rewriter.module.fitted_prior.state_dict()
+    prior = disentext.load(LATER / "idel")._rewriter.module.fitted_prior._asdict()
     assert {k: v.tolist() for k, v in prior.items()} == read_json(LATER / "idel.json")["prior"]
 
 
@@ -78,7 +99,7 @@ def test_a_lightning_checkpoint_resumes(trainer):
 
 def assert_ends_as_the_unbroken_run(folder, unbroken=STORED / "unbroken"):
     (weights, rows), (expected, their_rows) = (
-        (load_tensors(run / "model.pt"), read_json(run / "history.json")["rows"])
+        (Run(run).checkpoint()["state_dict"], read_json(run / "history.json")["rows"])
         for run in (folder, unbroken)
     )
     torch.testing.assert_close(weights, expected, atol=1e-3, rtol=0)
@@ -98,6 +119,8 @@ def test_an_unfinished_run_resumes(stored, name, method, step, cli, tmp_path):
     status, _, err = cli("train", "--method", method, "--data=toy", "--profile=smoke", "--out", run)
     assert status == 0 and f"Resuming at step {step}" in err
     assert_ends_as_the_unbroken_run(run, stored / "unbroken")
+    assert not [*run.rglob("*.pt")] and read_json(run / "run.json")["format"] == 2
+    assert Run(run).load().fitted_prior and Run(run).metrics["default"]
 
 
 @pytest.mark.slow

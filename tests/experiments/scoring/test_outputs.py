@@ -1,6 +1,7 @@
 import copy
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -19,6 +20,7 @@ from disentext.experiments.scoring.outputs import (
     tokenise,
 )
 from disentext.experiments.scoring.score import score
+from disentext.migrations import leaky_signature
 
 
 def test_files_for_each_style_tokenised_or_not(cli, write_lines, corpus, perfect):
@@ -158,9 +160,17 @@ def test_the_bleu_pool_holds_no_test_sentence(all_of_dev, toy_evaluator):
 def test_a_result_from_a_larger_leaky_dev_may_share_a_table(toy_evaluator):
     data = toy_evaluator.data
     dev, labels = data.dev[:-3], data.dev_labels[:-3]
-    cleaned = replace(data, dev=dev, dev_labels=labels, fingerprint="cleaned", left_out_of_dev=3)
-    later = Evaluator(replace(cleaned, leaky_fingerprint=data.fingerprint))
-    assert later.signature != later.leaky_signature == toy_evaluator.signature
+    cleaned = replace(data, dev=dev, dev_labels=labels, fingerprint="cleaned")
+    corpus = SimpleNamespace(
+        dev=dev, leaky_fingerprint=data.fingerprint, report={"left_out_of_dev": 3}
+    )
+    later = Evaluator(cleaned)
+    assert later.signature != leaky_signature(corpus, later.signature_on) == toy_evaluator.signature
+
+
+def test_a_missing_output_is_named(corpus):
+    with pytest.raises(DisentextError, match="output 2 is None"):
+        read_outputs(corpus, ["fine .", None, *corpus.test.texts()[2:]])
 
 
 def test_the_later_systems_line_up_with_their_sources(real):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import disentext
+from disentext.evaluation.curve import STRENGTHS
 from disentext.experiments.scoring.leakage import examine_codes
 from disentext.experiments.scoring.score import score
 
@@ -19,8 +20,9 @@ def test_a_run_is_scored_as_its_outputs_would_be(cli, tmp_path):
     assert all(title in out for title in ("like an example", "generation", "probes", "strength"))
     assert (run / "evaluation.json").stat().st_size < 22_000
     assert (run / "curve.png").read_bytes().startswith(b"\x89PNG")
-    assert [point["strength"] for point in result["curve"]] == [model.strength, 5]
-    assert result["curve"][0]["self_bleu"] == result["transfer_default"]["self_bleu"]
+    curve = {point["strength"]: point for point in result["curve"]}
+    assert [*curve] == sorted({*STRENGTHS, model.strength, 5})
+    assert curve[model.strength]["self_bleu"] == result["transfer_default"]["self_bleu"]
     scored = score("toy", run / "outputs" / "transfer.txt")
     assert result["transfer"] == {name: scored[name] for name in result["transfer"]}
     assert result["signature"] == scored["signature"]
@@ -49,6 +51,7 @@ def test_leakage_is_reported_for_the_right_code(toy_evaluator, monkeypatch):
         assert leakage[f"style_in_content_means_{kind}"] == 100
         assert leakage[f"style_in_content_samples_{kind}"] < 60
         assert leakage[f"words_in_style_{kind}"] == 50
+    assert leakage["style_in_content"] == 100
     assert result["latent_accuracy"]["style"] == 100
     assert result["divergences"]["style"]["mad"] == pytest.approx(1)
     assert result["divergences"]["content"]["mad"] < 0.001

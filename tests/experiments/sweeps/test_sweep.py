@@ -56,13 +56,15 @@ class Pretend:
             return [self.queue.pop(0)]
         score = 50 - 10 * abs(math.log10(job.config.train.learning_rate) + 2) + job.config.seed
         rows = read_json(run.history_file)["rows"] if run.history_file.exists() else []
-        write_json(run.record_file, {"format": 1, "config": job.config.to_dict()})
+        write_json(run.record_file, {"format": 2, "config": job.config.to_dict()})
         write_json(
             run.history_file, {"rows": [*rows, best := {"dev/score": score, "dev/nll": score}]}
         )
         if len(rows) < 3:
             return []
-        write_json(run.metrics_file, {"best": best | {"dev/acc": 90, "dev/self_bleu": 40}})
+        write_json(
+            run.metrics_file, {"format": 2, "best": best | {"dev/acc": 90, "dev/self_bleu": 40}}
+        )
         write_json(job.outcome, {"error": None})
         return [self.queue.pop(0)]
 
@@ -255,12 +257,16 @@ def test_the_trials_that_none_beats_are_shown_and_plotted(spec, pretend, tmp_pat
     for trial, point in zip(sweep.trials, [(90, 40), (80, 50), (80, 45), (70, 30)], strict=True):
         file = Run(sweep.folder(trial, 0)).metrics_file
         best = read_json(file)["best"] | {"dev/acc": point[0], "dev/self_bleu": point[1]}
-        write_json(file, {"best": best})
-    assert sweep.unbeaten() == [1, 0] and "self-BLEU: 1, 0." in sweep.table().text()
+        write_json(file, {"format": 2, "best": best})
+    table = sweep.table()
+    assert (
+        sweep.unbeaten() == [1, 0] and "1 (learning_rate=0.1); 0 (learning_rate=1)." in table.text()
+    )
+    assert table.rows[0][:5] == [2, "0.01", 50, 80, 45] and table.columns[3:5] == ["ACC", "S-BLEU"]
     plots = sweep_plots(sweep)
     assert [row[1:4] for row in plots["trade-off"].numbers()][1:3] == [
-        ("trial 1", 50, 80),
-        ("trial 0", 40, 90),
+        ("learning_rate=0.1", 50, 80),
+        ("learning_rate=1", 40, 90),
     ]
     assert [row[2:4] for row in plots["train.learning_rate"].numbers()][1:] == [
         ("1", 30),

@@ -6,15 +6,17 @@ import numpy as np
 import pytest
 import pytorch_lightning as pl
 import torch
+from tqdm import tqdm
 
 import disentext
 from disentext.datamodules.sources import load_corpus
 from disentext.errors import DisentextError
 from disentext.experiments.config import resolve
 from disentext.experiments.runs.directory import Run
-from disentext.experiments.runs.loading import TrainedModel
-from disentext.experiments.training.calibration import calibrate
+from disentext.experiments.training.callbacks import history
 from disentext.experiments.training.fit import train
+from disentext.inference import calibration
+from disentext.inference.rewriter import Rewriter
 from disentext.lightning_modules.base import Method
 from disentext.tensor_files import load_tensors
 
@@ -49,7 +51,7 @@ def test_nan_stops_the_run_and_keeps_the_last_good_weights(tmp_path):
 
     with pytest.raises(DisentextError, match="diverged to NaN"):
         train(resolve(SHORT), tmp_path, callbacks=[Poison()])
-    assert load_tensors(max((tmp_path / "checkpoints").iterdir()))["step"] == 3
+    assert load_tensors(max((tmp_path / "checkpoints").iterdir()))["global_step"] == 3
     assert np.isfinite(disentext.load(tmp_path).encode("the pie was bad .").content).all()
     assert not (tmp_path / "metrics.json").exists()
 
@@ -63,8 +65,9 @@ def test_the_best_weights_are_kept_with_their_style_means(tmp_path, corpus):
 
     config = resolve(SHORT, {"train.max_steps": 120, "train.style_sample": None})
     assert train(config, tmp_path, callbacks=[Spoil()])["best"]["step"] == 60
-    model = TrainedModel.load(tmp_path)
+    model = Rewriter(Run(tmp_path).load())
     assert model.module.decoder.softmax.bias[20] < 50
+    assert model.module.fitted_prior and model.module.dev_scores["default"]["acc"] > 20
     codes = model.codes(corpus.train.texts())[0]
     means = [codes[corpus.train.labels == label].mean(0) for label in range(2)]
     np.testing.assert_allclose(model.module.style_vectors, means, atol=1e-4)
@@ -86,7 +89,7 @@ def test_word_vectors_from_a_file(frozen, tmp_path, corpus):
     with pytest.raises(DisentextError, match=r"set model\.embedding_dim=3"):
         train(resolve(config), tmp_path / "run")
     train(resolve(config, {"model.embedding_dim": 3}), tmp_path / "run")
-    table = load_tensors(tmp_path / "run" / "model.pt")["embedding.weight"]
+    table = load_tensors(tmp_path / "run/model.ckpt")["state_dict"]["embedding.weight"]
     pizza, soup = table[corpus.vocabulary.encode(["pizza", "soup"])]
     assert torch.allclose(2 * pizza, soup) == frozen
 
@@ -115,7 +118,9 @@ def test_the_default_strength_is_the_least_that_turns_the_style(
 
     model, classifier = SimpleNamespace(rewrite=rewrite), SimpleNamespace(predict=predict)
     monkeypatch.setitem(vars(corpus), "selection_classifier", classifier)
-    assert calibrate(model, corpus, 20)["strength"] == chosen
+    monkeypatch.setattr(calibration, "Rewriter", lambda module: model)
+    module = SimpleNamespace(blueprint=SimpleNamespace(train=SimpleNamespace(dev_size=20)))
+    assert calibration.calibrate(module, corpus)["default"]["strength"] == chosen
 
 
 @pytest.mark.parametrize("limit", [5, 50])
@@ -135,6 +140,15 @@ def test_a_run_that_diverged_before_it_saved_anything_can_be_trained_again(tiny,
     assert train(tiny(**{"train.learning_rate": 0.01}), tmp_path)["steps"] == 12
     assert Run(tmp_path).config.train.learning_rate == 0.01
 
-    (tmp_path / "model.pt").unlink()
-    with pytest.raises(DisentextError, match="delete the folder and train again"):
-        train(tiny(), tmp_path)
+    model = tmp_path / "model.ckpt"
+    for damage in lambda: model.write_bytes(model.read_bytes()[:1000]), model.unlink:
+        damage()
+        with pytest.raises(DisentextError, match="delete the folder and train again"):
+            train(tiny(), tmp_path)
+
+
+def test_training_from_python_shows_its_progress(tiny, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(history.log, "isEnabledFor", lambda level: False)
+    monkeypatch.setattr(history, "tqdm", lambda **options: tqdm(**options | {"delay": 0}))
+    train(tiny(), tmp_path)
+    assert "12/12" in capsys.readouterr().err

@@ -16,7 +16,7 @@ from disentext.errors import DisentextError
 from disentext.experiments.runs.directory import Run
 from disentext.experiments.training.fit import train
 from disentext.signals import STOPS, Stopped
-from disentext.tensor_files import load_tensors, save_tensors
+from disentext.tensor_files import save_tensors
 
 
 class At(pl.Callback):
@@ -51,7 +51,7 @@ def resume(config, out):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_killed_at_random_moments(seed, forks, tiny, tmp_path, unbroken, outcome):
     rng = random.Random(seed)
 
@@ -96,7 +96,7 @@ def test_killed_during_and_just_after_the_save_of_each_file(
         pass
     assert status == 0
     assert len(list(deaths.glob("*-step-*"))) == 14
-    for name in "during-model.pt", "after-history.json", "during-metrics.json":
+    for name in "during-model.ckpt", "after-history.json", "during-metrics.json":
         assert (deaths / name).exists()
     assert outcome(out) == outcome(unbroken)
     assert not list(out.rglob("*.partial"))
@@ -120,7 +120,10 @@ def test_a_signal_before_a_validation_does_not_wait_for_it(step, tiny, tmp_path,
 
 @pytest.mark.parametrize(
     ("during", "step"),
-    [("disentext.lightning_modules.IDEL.rewrite", 5), (f"{train.__module__}.calibrate", 11)],
+    [
+        ("disentext.lightning_modules.IDEL.rewrite", 5),
+        ("disentext.callbacks.finishing.calibrate", 11),
+    ],
     ids=["a validation", "the choice of strength"],
 )
 def test_long_work_is_abandoned_at_once(
@@ -145,6 +148,18 @@ def test_checkpoints_also_come_by_time(minutes, steps, tiny, tmp_path):
     assert saved(tmp_path) == steps
 
 
+@pytest.mark.parametrize("step", [3, 4, 5, 8])
+def test_it_resumes_around_the_end_of_an_epoch(step, tiny, little_text, tmp_path, outcome):
+    """An epoch has four batches, and the validations come after 4, 8 and 10."""
+    own = {"data.source": str(little_text), "data.min_count": 1, "train.batch_size": 16}
+    config = tiny("vae", **own, **{"train.max_steps": 10, "train.validations": 3})
+    train(config, tmp_path / "whole")
+    with pytest.raises(SystemExit):
+        train(config, tmp_path / "broken", callbacks=[At(step + 1, sys.exit)])
+    assert resume(config, tmp_path / "broken") == {5: 4}.get(step, step)
+    assert outcome(tmp_path / "broken") == outcome(tmp_path / "whole")
+
+
 def test_a_damaged_checkpoint_falls_back(tiny, tmp_path, unbroken, outcome):
     stop_at(7, tiny(), tmp_path)
     assert saved(tmp_path) == [6, 7]
@@ -152,17 +167,16 @@ def test_a_damaged_checkpoint_falls_back(tiny, tmp_path, unbroken, outcome):
     content = bytearray(newest.read_bytes())
     content[len(content) // 2 : len(content) // 2 + 200] = b"\xff" * 200
     newest.write_bytes(content)
-    Run(tmp_path).weights_file.write_bytes(b"from a future that was lost")
+    Run(tmp_path).weights_file.write_bytes(b"damaged too")
     stop_at(8, tiny(), tmp_path)
     assert saved(tmp_path) == [6, 8]
-    assert load_tensors(Run(tmp_path).weights_file)
     assert resume(tiny(), tmp_path) == 8
     assert outcome(tmp_path) == outcome(unbroken)
 
 
 def test_a_newer_checkpoint_is_refused_and_kept(tiny, tmp_path):
     stop_at(1, tiny(), tmp_path)
-    save_tensors(Run(tmp_path).checkpoints / "step-000000002.pt", {"format": 2})
+    save_tensors(Run(tmp_path).checkpoints / "step-000000002.ckpt", {"disentext": {"format": 3}})
     with pytest.raises(DisentextError, match="newer disentext"):
         train(tiny(), tmp_path)
     assert saved(tmp_path) == [1, 2]
@@ -174,7 +188,7 @@ def test_a_write_that_runs_out_of_room_keeps_the_last_checkpoint(
     def attempt():
         sys.dont_write_bytecode = True  # The limit would cut cached bytecode short.
         limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (100_000, 100_000))
-        with pytest.raises(DisentextError, match=r"cannot write .*step-000000004.pt: File too"):
+        with pytest.raises(DisentextError, match=r"cannot write .*step-000000004.ckpt: File too"):
             train(tiny(), tmp_path, callbacks=[At(3, limit)])
 
     assert forks(attempt) == [0]

@@ -18,6 +18,7 @@ from disentext.experiments.reports.workspace import build_workspace
 from disentext.experiments.settings import read_yaml
 from disentext.experiments.training import tracking
 from disentext.experiments.training.fit import train
+from disentext.privacy import shareable
 from disentext.signals import Stopped
 from tests.support.wandb_files import records
 
@@ -140,6 +141,20 @@ def test_an_offline_run_holds_what_the_docs_and_the_workspace_name(
             named = set(re.findall(name, panel._to_model().model_dump_json()))
             assert named - {"trainer/global_step"} and named <= keys, panel
     assert read_yaml(ROOT / "sweeps" / "wandb-idel.yaml")["metric"]["name"] in keys
+
+
+@pytest.mark.parametrize("asked", [False, True])
+def test_a_users_text_and_paths_stay_at_home(
+    asked, tiny, little_text, tmp_path, monkeypatch, no_plot
+):
+    monkeypatch.setenv("DISENTEXT_WANDB", "offline")
+    monkeypatch.setenv("DISENTEXT_WANDB_TEXT", str(int(asked)))
+    train(tiny(**{"data.source": str(little_text), "data.min_count": 1}), tmp_path)
+    sent = "".join(map(str, records(tmp_path)))
+    assert little_text.name in sent and str(little_text.parent / little_text.name) not in sent
+    assert not [*tmp_path.rglob("wandb-metadata.json")]
+    assert bool(media(tmp_path, "table/dev/rewrites*")) == asked
+    assert shareable({"loss": {"examples": [["a", "b", "c"]]}}) == {"loss": {"examples": []}}
 
 
 def test_it_is_off_unless_asked_for(unbroken):

@@ -1,4 +1,4 @@
-"""Every method on two CPU ranks. One pair of processes does all the runs."""
+"""The command on two CPU ranks. One pair of processes does all the runs."""
 
 import json
 import os
@@ -15,18 +15,19 @@ import torch
 
 from disentext.errors import DisentextError
 from disentext.experiments.runs.directory import Run
-from disentext.experiments.training import calibration
 from disentext.experiments.training.fit import train
 from disentext.experiments.training.trainer import make_trainer
 from disentext.files import cached, write_json
+from disentext.inference import calibration
 from disentext.lightning_modules.labelled import LabelledModule
-from tests.support.presets import LEARNT
+from tests.support.presets import KINDS
 
 pytestmark = pytest.mark.slow
 
 # Each rank gets a dev batch of another size. With 31 sentences, one rank gets none.
 ODD = {"train.max_steps": 8, "train.validations": 1, "train.dev_size": 251}
-CASES = {method: (method, ODD) for method in LEARNT}
+CASES = {method: (method, ODD) for method in KINDS}
+CASES["capture"] = "idel", ODD | {"train.capture": "on"}  # It falls back to ordinary steps.
 CASES["idle-rank"] = "idel", ODD | {"train.dev_size": 31}
 
 
@@ -148,12 +149,12 @@ def test_validation_equals_that_of_one_process(pair, name, tiny, tmp_path, monke
             if not isinstance(module, LabelledModule):
                 module.style_vectors.zero_()
 
-    config = tiny(method, **changes | {"train.max_steps": 1})
+    config = tiny(method, **changes | {"train.max_steps": 1, "train.capture": "off"})
     alone = train(config, tmp_path / "run", callbacks=[TakeWeights()])["best"]
     together = json.loads((pair / name / "whole" / "metrics.json").read_text())["best"]
     assert len(alone) > 12
     assert alone | {"step": 8} == pytest.approx(together, rel=1e-5, abs=1e-6, nan_ok=True)
-    means = torch.load(tmp_path / "run" / "model.pt")["style_vectors"]
+    means = torch.load(tmp_path / "run/model.ckpt")["state_dict"]["style_vectors"]
     torch.testing.assert_close(means, weights["style_vectors"])
 
 

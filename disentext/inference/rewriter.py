@@ -1,6 +1,6 @@
 """A trained module at work on tokenised text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -61,13 +61,10 @@ def _batch_size(usual: int, decoding: Decoding) -> int:
 
 
 class Rewriter:
-    strength = 1.0  # The default of `transfer`.
-    warning: str | None = None  # What a user must know before trusting the rewrites.
-    origin = "a LightningModule"
-
     def __init__(self, module: "TransferModule") -> None:
         self.module, self.styles, self.method = module, module.styles, module.blueprint.method
         self.vocabulary, self.tokenizer = module.blueprint.vocabulary, module.blueprint.tokenizer
+        self.strength: float = module.dev_scores.get("default", {}).get("strength", 1.0)
 
     def codes(
         self, texts: Sequence[str], *, sample: bool = False, seed: int = 0
@@ -101,10 +98,12 @@ class Rewriter:
         goals: np.ndarray,
         strength: float = 1.0,
         decoding: Decoding = GREEDY,
+        progress: Callable[[int], object] = int,
     ) -> list[str]:
         """`strength` scales the step from each text's own style code to its goal.
 
-        A text of over `MAX_SENTENCE` tokens comes back as it is.
+        A text of over `MAX_SENTENCE` tokens comes back as it is. `progress` is told how many
+        more are done.
         """
         results = [text if len(text.split()) > MAX_SENTENCE else "" for text in texts]
         with evaluating(self.module):
@@ -114,6 +113,7 @@ class Rewriter:
                 written = self.module.restyle_texts(own, batch, goal, strength, decoding)
                 for row, text in zip(rows, written, strict=True):
                     results[row] = text if texts[row].strip() else ""
+                progress(len(rows))
         return results
 
     def sample(

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import pytorch_lightning as pl
 from pytorch_lightning.loggers import WandbLogger
 
-from disentext.callbacks.samples import SampleRewrites
+from disentext.experiments.training.callbacks.samples import SampleRewrites
 
 if TYPE_CHECKING:
     from disentext.lightning_modules.base import TransferModule

@@ -11,7 +11,7 @@ import torch
 
 import disentext
 from disentext import DisentextError
-from disentext.lightning_modules.inference.reading import CHUNK
+from disentext.inference.reading import CHUNK
 
 BAD, RUDE = "The pizza at this cafe was awful.", "Our waiter was very rude on Monday."
 
@@ -49,7 +49,7 @@ def test_a_pickle_is_never_run_and_a_newer_format_is_refused(run, tmp_path):
     with pytest.raises(DisentextError, match="more than tensors"):
         disentext.load(folder)
     assert not (tmp_path / "ran").exists()
-    (folder / "run.json").write_text('{"format": 2}')
+    (folder / "run.json").write_text('{"format": 3}')
     with pytest.raises(DisentextError, match="upgrade"):
         disentext.load(folder)
 
@@ -148,7 +148,7 @@ def test_lines_and_fields_are_rewritten_alone(model):
 
 
 def test_encode_writes_a_row_a_line(cli, run, model, tmp_path, monkeypatch):
-    monkeypatch.setattr("disentext.lightning_modules.inference.reading.CHUNK", 2)
+    monkeypatch.setattr("disentext.inference.reading.CHUNK", 2)
     (tmp_path / "in.txt").write_text(f"{BAD}\n\n{RUDE}\n")
     assert cli("encode", run, "--input", tmp_path / "in.txt", "--out", tmp_path / "c.npz")[0] == 0
     with np.load(tmp_path / "c.npz") as arrays:

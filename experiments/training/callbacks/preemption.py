@@ -13,10 +13,9 @@ import torch
 import torch.distributed as dist
 from pytorch_lightning.callbacks import Checkpoint
 
-from disentext.callbacks.checkpoints import Checkpoints
 from disentext.callbacks.ranks import gather, leave
-from disentext.callbacks.stops import validation_follows
-from disentext.signals import Stopped, handling
+from disentext.experiments.training.callbacks.checkpoints import Checkpoints, validates_after
+from disentext.signals import Stopped, handling, listen
 
 if TYPE_CHECKING:
     from disentext.lightning_modules.base import TransferModule
@@ -39,8 +38,6 @@ class Preemption(Checkpoint):
 
     @contextmanager
     def listening(self, trainer: pl.Trainer) -> Iterator[None]:
-        # Lightning's handler hangs if one rank is signalled, and has no public switch.
-        trainer._signal_connector.register_signal_handlers = lambda: None
         self.trainer = trainer
         with handling(self.note):
             yield
@@ -57,10 +54,11 @@ class Preemption(Checkpoint):
         self.at_once = trainer.world_size == 1
 
     def on_train_start(self, trainer: pl.Trainer, module: TransferModule) -> None:
+        listen(self.note)  # In place of Lightning's handler, which hangs if one rank is signalled.
         self.at_once = False
 
     def on_train_batch_end(self, trainer: pl.Trainer, module: TransferModule, *_: Any) -> None:
-        validating = validation_follows(trainer)
+        validating = validates_after(trainer, trainer.global_step)
         self.at_once = validating and trainer.world_size == 1
         self.stop_if_signalled(module, save=not validating)
 
@@ -91,7 +89,7 @@ class Preemption(Checkpoint):
             number = int(numbers)
         if number:
             if save:
-                self.checkpoints.save(self.trainer, module)
+                self.checkpoints.save(self.trainer)
             self.stop(number)
 
     def stop(self, number: int) -> None:

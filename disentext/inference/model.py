@@ -2,18 +2,27 @@
 
 import logging
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 import numpy as np
+from tqdm.auto import tqdm
 
 from disentext.backbone.config import GREEDY, Decoding
 from disentext.datamodules.rows import style_key
 from disentext.datamodules.text.edits import natural
 from disentext.errors import DisentextError, unknown
-from disentext.lightning_modules.inference.reading import Line, read_chunks
-from disentext.lightning_modules.inference.rewriter import Rewriter, check_strength, seeded
+from disentext.evaluation.failures import warning_of
+from disentext.inference.reading import Line, read_chunks
+from disentext.inference.rewriter import Rewriter, check_strength, seeded
+
+if TYPE_CHECKING:
+    from disentext.lightning_modules.base import TransferModule
 
 log = logging.getLogger(__name__)
+
+UNFINISHED = (
+    "{} is not finished, so these are its best weights so far; its `train` command resumes it"
+)
 
 
 class Codes(NamedTuple):
@@ -28,15 +37,17 @@ class Model:
     take `decoding` ("greedy", "beam" or "sample"), `beam_size` and `temperature`.
     """
 
-    def __init__(self, rewriter: Rewriter) -> None:
-        self._rewriter = rewriter
-        self.styles: tuple[str, ...] = rewriter.styles
-        self.method: str = rewriter.method
-        self.strength: float = rewriter.strength
-        self._warned = False
+    def __init__(
+        self, module: "TransferModule", origin: str = "a LightningModule", finished: bool = True
+    ) -> None:
+        self._rewriter, self._origin = Rewriter(module), origin
+        self.styles: tuple[str, ...] = module.styles
+        self.method: str = module.blueprint.method
+        self.strength: float = self._rewriter.strength
+        self._warning = warning_of(module.dev_scores) if finished else UNFINISHED.format(origin)
 
     def __repr__(self) -> str:
-        return f"<disentext.Model {self.method} from {self._rewriter.origin}>"
+        return f"<disentext.Model {self.method} from {self._origin}>"
 
     @overload
     def transfer(self, text: str, to: str | None = None, **options: Any) -> str: ...
@@ -85,12 +96,21 @@ class Model:
         self._warn_once()
 
         def rewrites() -> Iterator[str]:
-            for number, lines in enumerate(self._read(text, tokenized)):
-                sources = [source for line in lines for source in line.sources]
-                goals = np.tile(goal, (len(sources), 1))
-                with seeded(None if seed is None else seed + number):
-                    outputs = iter(self._rewriter.restyle(sources, goals, strength, search))
-                yield from (line.rewritten(outputs) for line in lines)
+            # Shown on a terminal and in a notebook, once the work has taken a while.
+            with tqdm(
+                desc="Rewriting", unit=" sentences", leave=False, delay=3, disable=None
+            ) as bar:
+                for number, lines in enumerate(self._read(text, tokenized)):
+                    sources = [source for line in lines for source in line.sources]
+                    goals = np.tile(goal, (len(sources), 1))
+                    bar.total = bar.n + len(sources)
+                    with seeded(None if seed is None else seed + number):
+                        written = self._rewriter.restyle(
+                            sources, goals, strength, search, bar.update
+                        )
+                    bar.clear()
+                    outputs = iter(written)
+                    yield from (line.rewritten(outputs) for line in lines)
 
         if isinstance(text, Iterator):
             return rewrites()
@@ -120,6 +140,7 @@ class Model:
         """`n` new sentences in a style, with their content codes drawn at random."""
         if n < 0:
             raise DisentextError(f"cannot generate {n} sentences")
+        self._warn_once()
         samples = self._rewriter.module.generates_by_sampling
         search = _decoding(decoding, beam_size, temperature, samples)
         texts = self._rewriter.sample([self._label(style)] * n, seed, search)
@@ -148,9 +169,9 @@ class Model:
         return [self._natural(text, tokenized, start) for text in texts]
 
     def _warn_once(self) -> None:
-        if self._rewriter.warning and not self._warned:
-            log.warning("Warning: %s", self._rewriter.warning)
-        self._warned = True
+        if self._warning:
+            log.warning("Warning: %s", self._warning)
+        self._warning = None
 
     def _encode_chunks(self, text: str | Iterable[str], tokenized: bool) -> Iterator[Codes]:
         for lines in self._read(text, tokenized):

@@ -1,16 +1,21 @@
 """Users' lines as a model reads them, and with its rewrites put back in."""
 
+from __future__ import annotations
+
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from disentext.datamodules.text.edits import edited
 from disentext.datamodules.text.lines import PAUSE
 from disentext.datamodules.text.sentences import Sentence, read_sentences
 from disentext.datamodules.text.tokenizer import NUMBER_TOKENS
 from disentext.errors import DisentextError
-from disentext.lightning_modules.base.blueprint import Blueprint
-from disentext.lightning_modules.inference.rewriter import MAX_SENTENCE
+from disentext.inference.rewriter import MAX_SENTENCE
+
+if TYPE_CHECKING:
+    from disentext.lightning_modules.base import Blueprint
 
 log = logging.getLogger(__name__)
 

@@ -17,7 +17,8 @@ from disentext.evaluation.selection import (
     score_rewrites,
 )
 from disentext.experiments.reports.table import Cell, Table
-from disentext.experiments.runs.loading import TrainedModel
+from disentext.experiments.runs.directory import Run
+from disentext.inference.rewriter import Rewriter
 
 DEV_SENTENCES = 600
 ABLATIONS: dict[str, dict[str, Any]] = {
@@ -32,10 +33,10 @@ ABLATIONS: dict[str, dict[str, Any]] = {
 }
 
 
-def ablations(model: TrainedModel) -> Table:
+def ablations(run: Run) -> Table:
     """Each part of the search, switched off in turn, on dev and without the judges."""
-    module: Any = model.module
-    corpus, whole = model.corpus(), module.loss_options
+    module: Any = run.load()
+    model, corpus, whole = Rewriter(module), run.corpus(), module.loss_options
     table: list[list[Cell]] = []
     sources, labels = corpus.dev_sample(DEV_SENTENCES)
     targets = next_style(labels, len(corpus.styles))
@@ -53,27 +54,27 @@ def ablations(model: TrainedModel) -> Table:
         table.append([name, *scores, 100 * kept / sum(map(len, topics)), perplexity])
     module.loss_options = whole
     columns = "", "ACC", "self-BLEU", "GM", "Content words kept", "Own PPL"
-    seed = model.run.config.seed
+    seed = run.config.seed
     note = (
         f"{len(sources)} dev sentences, seed {seed}. ACC is the selection classifier's, and PPL "
         "that of the model's own language model."
     )
-    return Table("Ablations of the search", columns, table, [note, _method(model)])
+    return Table("Ablations of the search", columns, table, [note, _method(run)])
 
 
-def examples(model: TrainedModel) -> Table:
-    dev = model.corpus().dev
+def examples(run: Run) -> Table:
+    model, dev = Rewriter(run.load()), run.corpus().dev
     rows, texts = np.random.default_rng(0).choice(len(dev), 10, replace=False), dev.texts()
     sources, targets = [texts[row] for row in rows], 1 - dev.labels[rows]
     table = zip(
         sources, (model.styles[t] for t in targets), model.rewrite(sources, targets), strict=True
     )
-    title = f"Ten dev sentences, drawn at random, seed {model.run.config.seed}"
+    title = f"Ten dev sentences, drawn at random, seed {run.config.seed}"
     return Table(title, ["Source", "To", "Rewrite"], list(table))
 
 
-def _method(model: TrainedModel) -> str:
-    return "{data}; {profile} profile; {hardware}.".format_map(model.provenance)
+def _method(run: Run) -> str:
+    return "{data}; {profile} profile; {hardware}.".format_map(run.provenance)
 
 
 if __name__ == "__main__":
@@ -83,7 +84,7 @@ if __name__ == "__main__":
     args = parser.parse_args()
     try:
         found = sorted(args.runs.glob("seed-*/evaluation.json"))
-        if not (models := [TrainedModel.load(file.parent) for file in found]):
+        if not (models := [Run(file.parent) for file in found]):
             raise DisentextError(
                 f"{args.runs} has no finished run; `make reproduce-idel-plus` first"
             )
@@ -94,5 +95,5 @@ if __name__ == "__main__":
     except DisentextError as error:
         sys.exit(str(error))
     for name, table in tables.items():
-        table.save(args.results / "yelp" / models[0].run.config.profile / f"study-{name}")
+        table.save(args.results / "yelp" / models[0].config.profile / f"study-{name}")
         print(table.text())

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 import pytorch_lightning as pl
 import torch
 from torch import Tensor
+from tqdm.auto import tqdm
 
 from disentext.callbacks.losses import LossLogging, logged
 from disentext.callbacks.ranks import gather, on_first
-from disentext.callbacks.samples import SampleRewrites
-from disentext.callbacks.stops import validation_follows
+from disentext.experiments.training.callbacks.checkpoints import validates_after
+from disentext.experiments.training.callbacks.samples import SampleRewrites
 from disentext.files import write_json
 
 if TYPE_CHECKING:
@@ -55,6 +56,20 @@ class History(LossLogging):
     def on_train_start(self, trainer: pl.Trainer, module: TransferModule) -> None:
         """The time left follows from the steps' pace, so whatever came before them is left out."""
         self.first_step, self.first_step_at = trainer.global_step, time.monotonic()
+        # From Python, the lines that the command prints are usually not shown.
+        hidden = log.isEnabledFor(logging.INFO) or not trainer.is_global_zero
+        self.bar = tqdm(
+            desc="Training",
+            total=trainer.max_steps,
+            initial=self.first_step,
+            unit="step",
+            delay=3,
+            mininterval=1,
+            disable=hidden,
+        )
+
+    def on_train_end(self, *_: Any) -> None:
+        self.bar.close()
 
     def seconds(self) -> tuple[float, float]:
         wall, cpu = time.monotonic() - self.started, time.process_time() - self.started_cpu
@@ -64,7 +79,8 @@ class History(LossLogging):
         self, trainer: pl.Trainer, module: TransferModule, terms: Mapping[str, Tensor], *_: Any
     ) -> None:
         self.pending.append(terms)
-        if trainer.global_step % self.every and not validation_follows(trainer):
+        self.bar.update()
+        if trainer.global_step % self.every and not validates_after(trainer, trainer.global_step):
             return
         names = list(terms)
         values = torch.stack([batch[name].float() for batch in self.pending for name in names])
@@ -110,7 +126,7 @@ class History(LossLogging):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.rows, self.rewrites, self.spent = state["rows"], state["rewrites"], state["spent"]
-        ranks, device = state.get("pending", [[]]), self.trainer.strategy.root_device
+        ranks, device = state["pending"], self.trainer.strategy.root_device
         self.pending = [
             {name: torch.tensor(term, device=device) for name, term in terms.items()}
             for terms in ranks[self.trainer.global_rank % len(ranks)]

@@ -1,0 +1,66 @@
+"""What makes a model ready to use. They act before any checkpoint of a validation is saved."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import pytorch_lightning as pl
+
+from disentext.callbacks.losses import logged
+from disentext.callbacks.ranks import on_first
+from disentext.inference.calibration import calibrate, fit_prior
+
+if TYPE_CHECKING:
+    from disentext.lightning_modules.base import TransferModule
+
+
+class ValidateLast(pl.Callback):
+    """Validates the last weights, wherever among the validations the run ends."""
+
+    def on_train_start(self, trainer: pl.Trainer, module: TransferModule) -> None:
+        self.steps = trainer.estimated_stepping_batches
+        self.every_n_epochs = trainer.check_val_every_n_epoch
+
+    def on_train_batch_end(self, trainer: pl.Trainer, module: TransferModule, *_: Any) -> None:
+        if trainer.global_step >= self.steps:
+            trainer.should_stop = True  # Lightning validates before it stops on request.
+            trainer.check_val_every_n_epoch = self.every_n_epochs and 1
+
+    def on_train_end(self, trainer: pl.Trainer, module: TransferModule) -> None:
+        trainer.check_val_every_n_epoch = self.every_n_epochs
+
+
+class _AfterValidation(pl.Callback):
+    def __init__(self, last_only: bool = False) -> None:
+        self.last_only = last_only
+
+    def is_due(self, trainer: pl.Trainer) -> bool:
+        return in_training(trainer) and (trainer.should_stop or not self.last_only)
+
+
+class ChooseStrength(_AfterValidation):
+    """Chooses `transfer`'s default strength on dev: at each validation, or at the last only."""
+
+    def on_validation_end(self, trainer: pl.Trainer, module: TransferModule) -> None:
+        if in_training(trainer):
+            scores = {"best": {"step": trainer.global_step, **logged(trainer, "dev/")}}
+            if self.is_due(trainer):
+                scores |= on_first(trainer, lambda: calibrate(module, module.data.corpus))
+            module.dev_scores = scores
+
+
+class FitPrior(_AfterValidation):
+    """Fits the Gaussian that `generate` draws from: at each validation, or at the last only."""
+
+    def on_validation_end(self, trainer: pl.Trainer, module: TransferModule) -> None:
+        if self.is_due(trainer):
+            self.on_train_end(trainer, module)
+
+    def on_train_end(self, trainer: pl.Trainer, module: TransferModule) -> None:
+        if module.fitted_prior is None:  # Each step discards it.
+            module.fitted_prior = on_first(trainer, lambda: fit_prior(module, module.data.corpus))
+
+
+def in_training(trainer: pl.Trainer) -> bool:
+    """Whether the validation is one of a run's, and no sanity check or call of `validate`."""
+    return trainer.state.fn == "fit" and not trainer.sanity_checking

@@ -1,0 +1,38 @@
+"""How much each word marks a style. Counts are styles × words, as an array or a tensor."""
+
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+
+if TYPE_CHECKING:  # Reading a corpus needs no torch.
+    from torch import Tensor
+
+    from disentext.backbone.batch import PackedSentences
+
+Counts = TypeVar("Counts", np.ndarray, "Tensor")
+
+
+def word_counts(split: "PackedSentences", styles: int, size: int, step: int = 50_000) -> np.ndarray:
+    """How often each style uses each word. `step` sentences are in memory at once."""
+    counts = np.zeros(styles * size, np.int64)
+    for start in range(0, len(split.labels), step):
+        offsets = split.offsets[start : start + step + 1]
+        labels = np.repeat(split.labels[start : start + step], np.diff(offsets))
+        cells = labels * size + split.tokens[offsets[0] : offsets[-1]]
+        counts += np.bincount(cells, minlength=len(counts))
+    return counts.reshape(styles, size)
+
+
+def shares(counts: Counts) -> Counts:
+    """Each style's share of all words, as a column."""
+    return counts.sum(1)[:, None] / counts.sum()
+
+
+def salience(counts: Counts, smoothing: float) -> Counts:
+    """How many times as frequent each word is in each style as in all the others.
+
+    `smoothing` is added to each count, so that a rare word marks no style by chance.
+    """
+    share = shares(counts)
+    own, others = counts / share, (counts.sum(0) - counts) / (1 - share)
+    return (own + smoothing / share.min()) / (others + smoothing / share.min())

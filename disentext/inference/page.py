@@ -1,0 +1,80 @@
+"""`disentext serve`: a page on loopback in which to try models."""
+
+import re
+from collections.abc import Mapping
+from difflib import SequenceMatcher
+from html import escape
+from typing import Any
+
+from disentext import hub
+from disentext.datamodules.rows import style_key
+from disentext.errors import DisentextError
+from disentext.inference.model import Model
+
+LONGEST = 5000  # Characters.
+CSS = """
+.rewrite {white-space: pre-wrap; font-size: 1.15em; margin-bottom: 1em}
+.rewrite del {background: #f8717140} .rewrite ins {background: #4ade8050; text-decoration: none}
+"""
+
+
+def marked(source: str, rewrite: str) -> str:
+    """The rewrite as HTML, with what it has lost struck out and what it has gained marked."""
+    old, new = (re.findall(r"\w+|\W", text) for text in (source, rewrite))
+    parts = []
+    for kind, a, b, c, d in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        lost, gained = escape("".join(old[a:b])), escape("".join(new[c:d]))
+        changes = f"<del>{lost}</del>" * bool(lost) + f"<ins>{gained}</ins>" * bool(gained)
+        parts.append(gained if kind == "equal" else changes)
+    return "".join(parts)
+
+
+def rewrites(models: Mapping[str, Model], text: str, style: str, strength: float | None) -> str:
+    """Each model's rewrite, or why it has none."""
+    if len(text) > LONGEST:
+        return f"<p>Give at most {LONGEST:,} characters.</p>"
+    parts = []
+    for name, model in models.items() if text.strip() else ():
+        used = model.strength if strength is None else strength
+        try:
+            rewrite = model.transfer(text, style, strength=used)
+            shown, remark = marked(text, rewrite), " · unchanged" * (rewrite == text)
+        except DisentextError as error:
+            shown, remark = f"<i>{escape(str(error))}</i>", ""
+        heading = f"<b>{escape(name)}</b> · {escape(model.method)} · strength {used:g}{remark}"
+        parts.append(f'<p>{heading}</p><div class="rewrite">{shown}</div>')
+    return "".join(parts)
+
+
+def serve(models: Mapping[str, Model], port: int | None, block: bool = True) -> Any:
+    gradio = hub.optional("gradio")
+    styles = list({style_key(s): s for model in models.values() for s in model.styles}.values())
+    with gradio.Blocks(title="disentext", analytics_enabled=False) as page:
+        text = gradio.Textbox(
+            label="Sentence", placeholder="Type one, and press Enter", autofocus=True
+        )
+        with gradio.Row():
+            style = gradio.Dropdown(styles, value=styles[-1], label="Style")
+            own = gradio.Checkbox(True, label="Each model's default strength")
+            strength = gradio.Slider(0, 4, 1, step=0.25, label="Strength")
+        button, shown = gradio.Button("Rewrite", variant="primary"), gradio.HTML()
+        strength.input(lambda: False, None, own, api_visibility="private")
+        gradio.on(
+            [text.submit, button.click, style.input, own.input, strength.release],
+            lambda text, to, own, strength: rewrites(models, text, to, None if own else strength),
+            [text, style, own, strength],
+            shown,
+            api_name="rewrite",
+            trigger_mode="always_last",
+        )
+    # The default theme would fetch its fonts from Google.
+    theme = gradio.themes.Base(font=["system-ui"], font_mono=["monospace"])
+    local = {"server_name": "127.0.0.1", "share": False, "ssr_mode": False, "quiet": True}
+    try:
+        page.launch(server_port=port, theme=theme, css=CSS, prevent_thread_lock=True, **local)
+    except OSError as error:
+        raise DisentextError(f"cannot listen on port {port}; choose another --port") from error
+    print(page.local_url, flush=True)
+    if block:
+        page.block_thread()
+    return page

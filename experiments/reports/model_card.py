@@ -1,0 +1,85 @@
+"""`disentext export`: a model without the user's paths or sentences, and the card beside it."""
+
+import json
+import shlex
+from pathlib import Path
+from typing import Any
+
+from disentext.errors import DisentextError
+from disentext.evaluation.failures import warning_of
+from disentext.experiments.reports.table import Cell, Table
+from disentext.experiments.runs.exported import write_export
+from disentext.experiments.runs.stored import StoredModel
+from disentext.lightning_modules.base import TransferModule
+from disentext.privacy import without_folders
+
+INTRODUCTION = """\
+This model rewrites a sentence in another style. It runs with the `disentext` package:
+
+    {command}
+"""
+LIMITS = """\
+## Limits
+
+- Automatic scores flatter rewrites. Read some before you rely on them:
+  a rewrite can keep the old style, or lose a fact.
+- It knows the kind of text that it was trained on, and repeats that text's biases.
+- Its vocabulary lists the words of that text, and its weights may recall sentences of it.
+"""
+LICENCE = """\
+## Licence
+
+{own} The terms of its corpus and of any pretrained model apply too.
+The code of `disentext` is under the MIT licence.
+"""
+
+
+def export(model: StoredModel, out: Path, with_text: bool, licence: str | None) -> None:
+    if not model.finished:
+        raise DisentextError(f"{model.path} is not finished; run its `train` command again")
+    module = model.load()
+    if not with_text and not module.forget_text():
+        raise DisentextError(
+            f"{module.blueprint.method} rewrites with example sentences of yours, which it must "
+            "carry; add --with-text to hand them over"
+        )
+    write_export(module, card(model, module, with_text, licence), out)
+
+
+def card(model: StoredModel, module: TransferModule, with_text: bool, licence: str | None) -> str:
+    blueprint, about = module.blueprint, model.provenance
+    facts: list[list[Cell]] = [
+        ["Method", model.title],
+        ["Styles", ", ".join(module.styles)],
+        ["Corpus", about["data"]],
+        ["Training", f"{about['profile']} profile, seed {about['seed']}, {about['hardware']}"],
+        ["Longest training sentence", f"{blueprint.longest} tokens"],
+        ["Example sentences", "may be included" if with_text else "none"],
+    ]
+    facts += [["Also needs", without_folders(name)] for name in blueprint.pretrained]
+    style = shlex.quote(" ".join(module.styles[-1].split()))
+    own = f"The weights are under `{licence}`." if licence else "Their owner has named no licence."
+    warning = warning_of(module.dev_scores)
+    parts = [
+        f"---\nlibrary_name: disentext\nlicense: {json.dumps(licence or 'unknown')}\n---\n",
+        "# A style-transfer model\n",
+        INTRODUCTION.format(command=f"disentext transfer FOLDER --to {style} 'Your sentence.'"),
+        Table("About it", ["", ""], facts).markdown(),
+        _scores(module.dev_scores.get("default"), model.evaluation()).markdown(),
+        LIMITS + (f"- On dev, {warning.partition(';')[0]}.\n" if warning else ""),
+        LICENCE.format(own=own),
+    ]
+    return "\n".join(parts)
+
+
+def _scores(dev: dict[str, Any] | None, test: dict[str, Any] | None) -> Table:
+    found = {"Dev, on which it was chosen": dev, "Test": test and test["transfer_default"]}
+    rows: list[list[Cell]] = [
+        [name, own["acc"], own["self_bleu"]] if own else [name, "not measured", None]
+        for name, own in found.items()
+    ]
+    note = (
+        "Accuracy is the percentage of rewrites in which a classifier finds the new style. "
+        "Self-BLEU, from 0 to 100, is how much of the wording they keep."
+    )
+    return Table("Scores at its default strength", ["", "Accuracy", "Self-BLEU"], rows, [note])

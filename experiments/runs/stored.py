@@ -1,0 +1,194 @@
+"""A stored model: a Lightning checkpoint, what it says of its origin, and its scores."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from disentext import migrations
+from disentext.datamodules.config import DataConfig
+from disentext.datamodules.corpus import Corpus
+from disentext.datamodules.sources import load_corpus
+from disentext.devices import best_device
+from disentext.errors import DisentextError, unknown
+from disentext.experiments.config import RunConfig, methods, preset
+from disentext.experiments.methods import method_name
+from disentext.experiments.settings import flatten, typed
+from disentext.lightning_modules.base import TransferModule
+from disentext.tensor_files import load_tensors
+
+Record = dict[str, Any]
+
+
+class StoredModel:
+    """A checkpoint file. A run directory and an exported folder are kinds of it.
+
+    Args:
+        methods: The presets that the user has named. A model of an outside method needs its own.
+        data: Options of `DataConfig` that the user has named, to find a corpus that has moved.
+    """
+
+    def __init__(
+        self, path: str | Path, methods: Sequence[str] = (), data: Mapping[str, Any] | None = None
+    ) -> None:
+        self.path, self.methods, self.data = Path(path).expanduser(), methods, data or {}
+
+    @property
+    def weights_file(self) -> Path:
+        return self.path
+
+    @property
+    def folder(self) -> Path:
+        """Where its scores and its rewrites of the test set go."""
+        return self.path.resolve().with_name(f"{self.path.resolve().name}.scores")
+
+    @property
+    def finished(self) -> bool:
+        return True
+
+    def checkpoint(self) -> Record:
+        stored = load_tensors(self.weights_file)
+        if not isinstance(stored, dict) or "disentext" not in stored:
+            raise DisentextError(
+                f"{self.weights_file} is not a Lightning checkpoint of disentext's; for a run, "
+                "name its folder"
+            )
+        return migrations.checkpoint(stored, self.weights_file)
+
+    @cached_property
+    def record(self) -> Record:
+        """What a run keeps in run.json."""
+        return record_of(**self.checkpoint()["hyper_parameters"])
+
+    @property
+    def dev_scores(self) -> Record:
+        return self.checkpoint()["disentext"]["dev_scores"]
+
+    @property
+    def metrics(self) -> Record:
+        """What a finished run keeps in metrics.json, as far as it is known."""
+        return self.dev_scores
+
+    # Settings
+
+    @cached_property
+    def config(self) -> RunConfig:
+        """A file never chooses the code to import: only a preset that the user has named does."""
+        values = self.record["config"]
+        return RunConfig.from_dict(values, next(map(preset, self.own_presets()), None))
+
+    def own_presets(self) -> list[str]:
+        method = self.record["config"]["method"]
+        return [given for given in self.methods if method in (method_name(given), _class(given))]
+
+    @property
+    def title(self) -> str:
+        method = self.record["config"]["method"]
+        return self.record["title"] or (preset(method).title if method in methods() else method)
+
+    def settings(self) -> Record:
+        """The dotted config, found without importing an outside method."""
+        return flatten(self.record["config"])
+
+    @property
+    def provenance(self) -> Record:
+        return {key: self.record["config"][key] for key in ("method", "profile", "seed")} | {
+            "data": self.record["data"]["description"],
+            "hardware": self.metrics.get("hardware", "hardware not recorded"),
+            "commit": self.record["commit"],
+        }
+
+    # The model and its corpus
+
+    def load(self, settings: Mapping[str, Any] | None = None) -> TransferModule:
+        """The model, ready to use. `settings` may change what only rewriting uses."""
+        cls, stored = self.config.cls, self.checkpoint()
+        blueprint, loss = (stored["hyper_parameters"][key] for key in ("blueprint", "loss"))
+        allowed = [f"loss.{name}" for name in cls.options.rewriting]
+        for key, value in flatten(settings or {}).items():
+            if key not in allowed:
+                error = unknown("setting of rewriting", key, allowed or ["none, for this method"])
+                raise DisentextError(f"{error}. The others need a new run")
+            loss = loss | {key.removeprefix("loss."): value}
+        with torch.random.fork_rng(devices=[]):
+            module = cls(blueprint, typed(cls.options, "loss", loss))
+        try:
+            module.on_load_checkpoint(stored)
+            module.load_state_dict(stored["state_dict"])
+        except RuntimeError as error:
+            raise DisentextError(f"{self.weights_file} does not fit {cls.__name__}") from error
+        return module.to(best_device()).eval().requires_grad_(False)
+
+    def corpus(self) -> Corpus:
+        """The corpus that it was trained on."""
+        mend = f"name the corpus of {self.path} with --data"
+        if not (settings := self.record["config"]["data"] | dict(self.data)).get("source"):
+            raise DisentextError(f"the file does not say what it was trained on; {mend}")
+        try:
+            corpus = load_corpus(DataConfig(**settings))
+        except DisentextError as error:
+            raise DisentextError(f"{error}; if it has moved, {mend}") from error
+        if not self.was_trained_on(corpus):
+            raise DisentextError(
+                f"{self.path} was trained on other data ({self.record['data']['description']}) "
+                f"than this ({corpus.description}); set DISENTEXT_DATA, or {mend}"
+            )
+        return corpus
+
+    def was_trained_on(self, corpus: Corpus) -> bool:
+        if (fingerprint := self.record["data"]["fingerprint"]) is None:
+            blueprint = self.checkpoint()["hyper_parameters"]["blueprint"]
+            own = [*blueprint["vocabulary"], *blueprint["styles"]]
+            return own == [*corpus.vocabulary.words, *corpus.styles]
+        return fingerprint == corpus.fingerprint or migrations.had_leaky_dev(fingerprint, corpus)
+
+    # Scores
+
+    @property
+    def evaluation_file(self) -> Path:
+        return self.folder / "evaluation.json"
+
+    def weights_digest(self) -> str | None:
+        if not self.weights_file.exists():
+            return None
+        with self.weights_file.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+    def evaluation(self) -> Record | None:
+        """Its stored test scores, unless they are those of other weights."""
+        if not self.evaluation_file.exists():
+            return None
+        result = migrations.result(self.evaluation_file)
+        digests = {result["weights"], self.weights_digest()} - {None}  # Weights may be deleted.
+        return result if len(digests) < 2 and result["finished"] == self.finished else None
+
+
+def record_of(blueprint: Mapping[str, Any], loss: Mapping[str, Any]) -> Record:
+    """From a checkpoint's hyperparameters. One that was built by hand names no origin."""
+    origin = blueprint.get("origin", {})
+    data = {"name": "unknown", "description": "a corpus that it does not name", "fingerprint": None}
+    config = {
+        "method": blueprint["method"],
+        "profile": origin.get("profile", "unknown"),
+        "seed": blueprint["seed"],
+        "data": origin.get("settings") or asdict(replace(DataConfig(), source="")),
+        "model": blueprint["model"],
+        "loss": dict(loss),
+        "train": blueprint["train"],
+    }
+    return {
+        "format": migrations.FORMAT,
+        **{key: origin.get(key) for key in ("version", "commit", "title", "corpus_section")},
+        "config": config,
+        "pretrained": blueprint["pretrained"],
+        "data": origin.get("data", data) | {"styles": blueprint["styles"]},
+    }
+
+
+def _class(method: str) -> str:
+    """A class that was built without its preset stores its own name in place of the method's."""
+    return preset(method).module.rpartition(".")[2]

@@ -1,0 +1,1 @@
+"""The callbacks that keep a run directory. Only `disentext train` adds these."""

@@ -1,0 +1,37 @@
+"""A few dev sentences, rewritten at each validation."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import pytorch_lightning as pl
+
+from disentext.evaluation.selection import next_style
+from disentext.inference.rewriter import Rewriter
+
+if TYPE_CHECKING:
+    from disentext.datamodules.corpus import Corpus
+    from disentext.lightning_modules.base import TransferModule
+
+COUNT = 8
+
+
+class SampleRewrites(pl.Callback):
+    """Keeps the latest rewrites in `rows`, for the callbacks that record or show them."""
+
+    def __init__(self) -> None:
+        self.rows: list[dict[str, str]] = []
+
+    def on_validation_epoch_end(self, trainer: pl.Trainer, module: TransferModule) -> None:
+        if trainer.is_global_zero:
+            self.rows = sample_rewrites(module, module.data.corpus)
+
+
+def sample_rewrites(module: TransferModule, corpus: Corpus) -> list[dict[str, str]]:
+    sources, labels = corpus.dev_sample(COUNT)
+    targets = next_style(labels, len(module.styles))
+    rewrites = Rewriter(module).rewrite(sources, targets)
+    return [
+        {"source": source, "to": module.styles[target], "rewrite": rewrite}
+        for source, target, rewrite in zip(sources, targets, rewrites, strict=True)
+    ]
