@@ -131,6 +131,23 @@ def tables(result: Mapping[str, Any]) -> list[Table]:
     return made
 
 
+def overview(result: Mapping[str, Any]) -> Table:
+    """The first column of each of `tables`, side by side."""
+    names = {DEV: "Our dev set", TEST: "Our test set"}
+    sets = {names.get(title, title.split(" (")[0]): own for title, own in result["sets"].items()}
+    rows: list[list[Cell]] = [
+        [METRICS[name].heading, *(own["agreement"][name]["auc"][0] for own in sets.values())]
+        for name in SCORES
+    ]
+    sizes = ", ".join(f"{own['ratings']:,}" for own in sets.values())
+    note = (
+        f"From left to right, the sets have {sizes} ratings. Our two are model-labelled, and on "
+        f"the first, Quality is cross-validated. {result['hardware']}."
+    )
+    title = "How well each metric finds the usable rewrites (AUC)"
+    return Table(title, ["Metric", *sets], rows, [note], dict.fromkeys(sets, 2))
+
+
 def save(result: Mapping[str, Any], folder: Path) -> None:
     write_sections(folder / "validity.json", result)
     write_text(folder / "validity.md", "\n".join(table.markdown() for table in tables(result)))
