@@ -84,23 +84,21 @@ prepare-%: $(READY) ## Fetch and build what a table's jobs will need, as in prep
 	$(BIN)/disentext prepare $* $(if $(PROFILE),--profile $(PROFILE)) $(ARGS)
 
 .PHONY: docs
-docs: $(READY) ## Remake the tables and figures from results/, and copy them into the pages
-	$(BIN)/disentext reproduce all --no-train --profile cpu --seeds 0 1 2 --results results > /dev/null
-	$(BIN)/disentext reproduce idel --no-train --profile gpu --results results > /dev/null
-	$(BIN)/disentext reproduce pretrained --no-train --profile cpu --results results > /dev/null
-	$(BIN)/disentext reproduce penalties --no-train --profile smoke --seeds 0 1 2 --results results > /dev/null
+docs: $(READY) ## Remake the tables and figures of the pages from the evidence in results/
 	$(BIN)/python -m scripts.pages
 
 .PHONY: leaderboard
-leaderboard: $(READY) ## Score the published Yelp systems into docs/leaderboard.md
-	$(BIN)/disentext leaderboard --pretrained --out results --page docs/leaderboard.md \
+leaderboard: $(READY) ## Score the published Yelp systems into results/, then make docs
+	$(BIN)/disentext leaderboard --pretrained --out results \
 		--system IDEL+ results/yelp/cpu/idel-plus/seed-0/transfer_default.txt \
 		--system IDEL-pretrained results/yelp/cpu/idel-pretrained/seed-0/transfer_default.txt \
 		--system prompt results/yelp/cpu/prompt/seed-0/transfer_default.txt
+	$(MAKE) docs
 
 .PHONY: validity fit-quality ground-truth
-validity: $(READY) ## Measure how well each metric agrees with readers, into results/
+validity: $(READY) ## Measure how well each metric agrees with readers into results/, then make docs
 	$(BIN)/disentext validity --out results
+	$(MAKE) docs
 
 fit-quality: $(READY) ## Fit the weights of `quality` to the graded dev rewrites
 	$(BIN)/python -m studies.fit_quality

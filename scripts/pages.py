@@ -1,33 +1,205 @@
-"""`make docs`: copy the committed tables into the pages, so that no figure is typed by hand."""
+"""`make docs`: make the tables from the evidence in results/, so that no figure is typed by hand.
+
+A page asks for a table with a slot, from `<!-- results/NAME -->` to `<!-- end -->`. The tables
+that no page asks for go to results/README.md. Their LaTeX and PDF forms stay in build/docs.
+"""
 
 import re
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from benchmarks import gpu, summary
+from disentext.experiments.papers.results import Results, Variant
+from disentext.experiments.papers.table_or_figure import method_note
+from disentext.experiments.papers.tables import TABLES
+from disentext.experiments.reports.evaluation_tables import estimate
+from disentext.experiments.reports.table import Cell, Table
+from disentext.experiments.runs import marks
+from disentext.experiments.scoring import leaderboard, validity
 from disentext.files import read_json, write_text
 
-SLOT = re.compile(r"(<!-- (results/\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
+SLOT = re.compile(r"(<!-- results/(\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
+IMAGE = re.compile(r"!\[[^]]*\]\(([^)]+\.png)\)")
+SEEDS = (0, 1, 2)
+SHOWN = {"cpu": tuple(TABLES), "gpu": ("idel",), "smoke": ("penalties",)}  # At each profile.
 BENCHMARKS = {"bench.json": summary, "bench-gpu.json": gpu}
+# Their Markdown is the evidence, since only running the study again can remake it.
+STUDIES = "small-corpora.md", "*/ground-truth.md", "*/*/study-*.md"
+# Each method of the README's table, with its name in the blind reading and when to choose it.
+CHOICES: dict[str, tuple[str | None, str]] = {
+    "prompt": ("prompt", "the best rewrites, or a small corpus"),
+    "idel-pretrained": ("IDEL-pretrained", "faster rewrites from a small corpus"),
+    "idel-plus": ("IDEL+", "speed, or a language other than English"),
+    "idel": (None, "a content code with little style in it"),
+    "drlst": (None, "the other paper's method"),
+}
+MAIN_CLAIMS = (
+    "The bound takes style out of the content code",
+    "The bound helps transfer",
+    "Sampling is no worse than the closed form",
+    "IDEL's content-only decoder adds something",
+    "IDEL beats DRLST at transfer",
+    "IDEL beats CtrlGen at transfer",
+    "IDEL beats DRLST at generation",
+    "IDEL disentangles better than DRLST",
+    "DRLST's content code holds next to no style",
+    "DRLST's style adversary adds something",
+    "DRLST's content losses add something",
+    "DRLST beats Style-Embedding",
+)
+INTRODUCTION = """\
+# More results
+
+`make docs` writes this page, so do not edit it. It has every table that the manual leaves out.
+[Results](../docs/results.md) discusses them, and says what the files in this folder are.
+[Evaluation](../docs/evaluation.md) defines the columns.
+"""
+
+
+@dataclass
+class ReadOnce(Results):
+    """A table reads a row's results for each of its cells, and tables share their rows."""
+
+    known: dict[tuple[str, Variant, str], list[dict[str, Any]]] = field(default_factory=dict)
+
+    def read(self, data: str, variant: Variant, part: str = "") -> list[dict[str, Any]]:
+        if (key := (data, variant, part)) not in self.known:
+            self.known[key] = super().read(data, variant, part)
+        return self.known[key]
 
 
 def pages(root: Path) -> list[Path]:
     return [*sorted(root.glob("*.md")), *sorted((root / "docs").glob("*.md"))]
 
 
-def filled(page: Path, root: Path) -> str:
-    def table(slot: re.Match[str]) -> str:
-        file = root / slot[2]
-        if not file.exists():
-            text = f"Not run yet: `{slot[2]}`.\n"
-        elif file.name in BENCHMARKS:
-            text = BENCHMARKS[file.name].summarise(read_json(file)).markdown()
-        else:
-            text = file.read_text("utf-8")
-        return f"{slot[1]}{text}{slot[3]}"
+def remakeable(results: Path) -> list[Path]:
+    """What `reproduce`, `leaderboard` and `validity` save beside their evidence."""
+    patterns = [*(f"*/*/{name}.*" for name in TABLES), "leaderboard.md", "*.tex", "validity.md"]
+    return [path for pattern in patterns for path in results.glob(pattern)]
 
-    return SLOT.sub(table, page.read_text("utf-8"))
+
+def texts(root: Path, scratch: Path) -> dict[Path, str]:
+    """Each page as it should be. The tables are made in `scratch`, from a copy of the evidence."""
+    shutil.copytree(root / "results", scratch, ignore=shutil.ignore_patterns("*.txt"))
+    for path in remakeable(scratch):
+        path.unlink()
+    shelves = {profile: ReadOnce(scratch, profile, SEEDS) for profile in SHOWN}
+    papers = dict(_of_runs(shelves))
+    board, agreement = (read_json(scratch / f"{n}.json") for n in ("leaderboard", "validity"))
+    sections: dict[str, dict[str, Table | Path]] = {
+        "The papers' tables, and our own methods": papers,
+        "Studies": {_name(p, scratch): p for glob in STUDIES for p in sorted(scratch.glob(glob))},
+        "The leaderboard": _numbered("leaderboard", leaderboard.tables(board)),
+        "Agreement with readers": _numbered("validity", validity.tables(agreement)),
+        "Summaries": {
+            "which-method": _which_method(shelves["cpu"], board["reading"]),
+            "main-claims": _main_claims(papers["yelp/cpu/claims"]),
+            "validity": validity.overview(agreement),
+            **dict(_of_benchmarks(scratch)),
+        },
+    }
+    made = {name: _markdown(name, item) for own in sections.values() for name, item in own.items()}
+    used: set[str] = set()
+
+    def fill(slot: re.Match[str]) -> str:
+        used.add(name := slot[2])
+        if name in BENCHMARKS and name not in made:
+            return f"{slot[1]}Not run yet: `results/{name}`.\n{slot[3]}"
+        return f"{slot[1]}{made[name]}{slot[3]}"
+
+    filled = {page: SLOT.sub(fill, page.read_text("utf-8")) for page in pages(root)}
+    rest = [INTRODUCTION]
+    for heading, own in sections.items():
+        if left := [made[name] for name in own if name not in used]:
+            rest += [f"## {heading}\n", *left]
+    return filled | {root / "results" / "README.md": "\n".join(rest)}
+
+
+def images(filled: dict[Path, str]) -> set[Path]:
+    """The PNGs that the pages show."""
+    return {
+        (p.parent / link).resolve() for p, text in filled.items() for link in IMAGE.findall(text)
+    }
+
+
+def _of_runs(shelves: dict[str, ReadOnce]) -> Iterator[tuple[str, Any]]:
+    for profile, results in shelves.items():
+        for item in (TABLES[name] for name in SHOWN[profile]):
+            for data in item.corpora:
+                if made := item.save(results, data):
+                    yield _name(results.stem(data, item.name), results.root), made
+
+
+def _of_benchmarks(results: Path) -> Iterator[tuple[str, Table]]:
+    for name, benchmark in BENCHMARKS.items():
+        if (results / name).exists():
+            table = benchmark.summarise(read_json(results / name))
+            kept = [place for place, heading in enumerate(table.columns) if heading != "Target"]
+            rows = [[row[place] for place in kept] for row in table.rows]
+            yield name, replace(table, columns=[table.columns[i] for i in kept], rows=rows)
+
+
+def _which_method(results: Results, reading: dict[str, Any]) -> Table:
+    keys = "transfer_default.acc", "transfer_default.self_bleu"
+    rows: list[list[Cell]] = [
+        [
+            marks.marked(method, marks.of_results(results.read("yelp", Variant(method)))),
+            reason,
+            *(results.cell("yelp", Variant(method), key) for key in keys),
+            estimate(reading[read], "usable") if read else None,
+            results.cell("yelp", Variant(method), "training.processor_seconds", 1 / 60),
+        ]
+        for method, (read, reason) in CHOICES.items()
+    ]
+    runs = [run for method in CHOICES for run in results.read("yelp", Variant(method))]
+    note = (
+        "Usable is the model-labelled percentage of good rewrites in a blind reading, with its 95% "
+        f"interval; the human rewrites get {reading['human']['usable']:.0f}. ± is the standard "
+        f"deviation over seeds, where there are several. {method_note(results, runs)}"
+    ).removesuffix(f" {marks.RETRAIN}")
+    columns = "Method", "Choose it for", "ACC", "S-BLEU", "Usable", "Minutes to train"
+    return Table("At each method's defaults", columns, rows, [note], dict.fromkeys(columns[4:], 0))
+
+
+def _main_claims(claims: Table) -> Table:
+    verdicts: dict[Cell, list[str]] = {}
+    for claim, predicts, *_, verdict in claims.rows:
+        measure = str(predicts).partition(":")[0].rpartition("× ")[2]
+        verdicts.setdefault(claim, []).append(f"{measure}: {verdict}")
+    rows = [[claim, "; ".join(verdicts[claim])] for claim in MAIN_CLAIMS]
+    return Table("The main claims, on the Yelp stand-in", ["Claim", "Here"], rows)
+
+
+def _numbered(name: str, tables: Sequence[Table]) -> dict[str, Table | Path]:
+    return {f"{name}-{number}": table for number, table in enumerate(tables, 1)}
+
+
+def _name(path: Path, results: Path) -> str:
+    return path.relative_to(results).as_posix()
+
+
+def _markdown(name: str, item: Table | Path) -> str:
+    if isinstance(item, Table):
+        return item.markdown()
+    if item.suffix == ".png":
+        return f"![{TABLES[item.stem].title}]({name}.png)\n"
+    return item.read_text("utf-8")
+
+
+def main(root: Path) -> None:
+    results, scratch = root / "results", root / "build" / "docs"
+    shutil.rmtree(scratch, ignore_errors=True)
+    filled = texts(root, scratch)
+    for page, text in filled.items():
+        write_text(page, text)
+    for path in remakeable(results):
+        path.unlink()
+    for image in images(filled):
+        shutil.copy(scratch / image.relative_to(results.resolve()), image)
 
 
 if __name__ == "__main__":
-    for path in pages(Path.cwd()):
-        write_text(path, filled(path, Path.cwd()))
+    main(Path.cwd())

@@ -18,6 +18,7 @@ from disentext.evaluation.selection import (
 )
 from disentext.experiments.reports.table import Cell, Table
 from disentext.experiments.runs.directory import Run
+from disentext.files import write_text
 from disentext.inference.rewriter import Rewriter
 
 DEV_SENTENCES = 600
@@ -95,5 +96,6 @@ if __name__ == "__main__":
     except DisentextError as error:
         sys.exit(str(error))
     for name, table in tables.items():
-        table.save(args.results / "yelp" / models[0].config.profile / f"study-{name}")
+        folder = args.results / "yelp" / models[0].config.profile
+        write_text(folder / f"study-{name}.md", table.markdown())
         print(table.text())

@@ -1,3 +1,5 @@
+"""The manual: its commands run, its tables follow from the evidence, and its links work."""
+
 import os
 import re
 import shutil
@@ -6,47 +8,86 @@ import sys
 from pathlib import Path
 
 import pytest
+import pytorch_lightning as pl
+import torch
 
-from scripts.pages import filled, pages
+from disentext.datamodules import ToyDataModule
+from disentext.experiments.reports import figures
+from scripts.pages import images, pages, remakeable, texts
 
 
-@pytest.mark.slow
-def test_from_a_csv_to_a_rewrite(blocks, root, tmp_path, monkeypatch):
-    shutil.copytree(root / "docs" / "examples", tmp_path / "docs" / "examples")
+def last_line_of(script, folder):
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    script = "".join(blocks("your-own-text.md", "bash"))
     result = subprocess.run(
-        ["bash", "-ec", script], cwd=tmp_path, env=env, capture_output=True, text=True
+        ["bash", "-ec", script], cwd=folder, env=env, capture_output=True, text=True
     )
     assert result.returncode == 0, result.stderr
-    assert re.fullmatch(
-        r"The pizza at Luigi's was \w+, and it cost \$12\.", last := result.stdout.splitlines()[-1]
-    )
-    assert "stale" not in last
+    return result.stdout.splitlines()[-1]
 
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    exec("".join(blocks("your-own-text.md", "python")), names)
-    assert names["codes"].content.shape[0] == 2
+
+def check_rewrite(line):
+    assert re.fullmatch(r"The pizza at Luigi's was \w+, and it cost \$12\.", line)
+    assert "stale" not in line
+
+
+@pytest.fixture(scope="module")
+def readme(blocks, root, tmp_path_factory):
+    """A folder in which the README's `disentext` commands have run, and what they printed last."""
+    folder = tmp_path_factory.mktemp("readme")
+    shutil.copytree(root / "docs" / "examples", folder / "docs" / "examples")
+    lines = "".join(blocks("../README.md", "bash")).splitlines()
+    return folder, last_line_of("\n".join(n for n in lines if n.startswith("disentext ")), folder)
 
 
 @pytest.mark.slow
-def test_the_tutorial(blocks, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_the_readme(readme):
+    check_rewrite(readme[1])
+
+
+@pytest.mark.slow
+def test_the_tutorial(readme, blocks, monkeypatch):
+    folder, _ = readme  # Its `train` is the README's, and finds that run finished.
+    check_rewrite(last_line_of("".join(blocks("tutorial.md", "bash")), folder))
+
+    monkeypatch.chdir(folder)
     names = {}
     exec("".join(blocks("tutorial.md", "python")), names)
+    assert names["codes"].content.shape[0] == 2
     assert names["scores"]["test/acc"] > 80 and names["scores"]["test/self_bleu"] > 40
     good = "good|great|fresh|tasty|delicious|excellent"
     assert re.fullmatch(rf"The \w+ at this \w+ was ({good})\.", names["rewrites"][0])
 
 
-def test_the_pages_show_the_committed_tables(root):
-    for page in pages(root):
-        assert page.read_text() == filled(page, root), "run `make docs`"
-    assert (root / "results/yelp/cpu/table1.md").read_text() in (root / "README.md").read_text()
+def test_the_worked_method_trains(blocks, tmp_path):
+    (code,), names = blocks("adding-a-method.md", "py"), {}
+    exec(code, names)
+    data = ToyDataModule(batch_size=8)
+    settings = {"loss.classifier": 5, "train.dev_size": 10, "train.style_sample": 20}
+    model = names["Simple"].from_preset(data, profile="smoke", settings=settings)
+    before = model.classifier.weight.detach().clone()
+    trainer = pl.Trainer(max_steps=3, default_root_dir=tmp_path, logger=False)
+    trainer.fit(model, data)
+    assert not torch.equal(model.classifier.weight, before)
+    assert {"train/classifier", "dev/score"} <= trainer.callback_metrics.keys()
+    assert isinstance(model.transfer("The soup was awful.", to="positive"), str)
+
+
+def test_the_published_tables_come_from_the_committed_results(root, tmp_path, monkeypatch):
+    monkeypatch.setattr(figures, "render", lambda *_: b"")  # Its bytes depend on the fonts at hand.
+    filled = texts(root, tmp_path / "results")
+    for page, text in filled.items():
+        assert page.read_text() == text, "run `make docs`"
+    assert set(remakeable((root / "results").resolve())) == images(filled), "run `make docs`"
 
 
 def test_links_lead_somewhere(root):
-    for page in pages(root):
-        for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
-            assert (page.parent / link).exists(), f"{page.name}: {link}"
+    def anchors(page):
+        prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.S)
+        headings = re.findall(r"^#+ (.*)", prose, re.M)
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    for page in *pages(root), root / "results" / "README.md":
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / file if file else page
+            assert target.exists(), f"{page.name}: {file}"
+            assert not anchor or anchor in anchors(target), f"{page.name}: {file}#{anchor}"

@@ -62,23 +62,6 @@ def test_a_failed_run_is_marked_and_a_second_call_does_only_that_run(cli, tmp_pa
     assert status == 1 and "holds a different run" in err and len(launched) == 3
 
 
-def test_the_published_tables_come_from_the_committed_results(cli, root, tmp_path):
-    copy = shutil.copytree(root / "results", tmp_path / "results")
-
-    def made():
-        files = (path for name in TABLES for path in copy.glob(f"*/cpu/{name}.*"))
-        # A figure's bytes depend on the fonts at hand.
-        return {path: path.suffix in (".png", ".pdf") or path.read_bytes() for path in files}
-
-    before = made()
-    for path in before:
-        path.unlink()
-    words = "--no-train", "--profile", "cpu", "--seeds", 0, 1, 2, "--results", copy
-    assert cli("reproduce", "all", *words)[0] == 0
-    assert cli("reproduce", "pretrained", *words[:3], *words[-2:])[0] == 0
-    assert before and made() == before, "run `make docs`"
-
-
 @pytest.mark.slow
 def test_examples_and_figures_outlive_the_weights(cli, tmp_path, monkeypatch):
     def launch(jobs, *_):
