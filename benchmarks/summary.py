@@ -1,10 +1,8 @@
-"""The benchmark's JSON as a table, with each figure beside its target."""
+"""The benchmark's JSON as a table."""
 
 from typing import Any
 
 from disentext.experiments.reports.table import Table
-
-REWRITING_RATES = {"prompt": 0.5, "idel-pretrained": 5}  # Targets, in sentences a second.
 
 
 def speedup(pair: dict[str, Any]) -> float:
@@ -27,47 +25,41 @@ def summarise(bench: dict[str, Any]) -> Table:
         [
             "speedup_exact",
             f"{bench['speedup_exact']:.2f}",
-            "≥ 2",
             pair(exact.values(), "sentences_per_second", "sentences a second")
             + f"; rounds {', '.join(f'{speedup(one):.2f}' for one in rounds)}",
         ],
         [
             "speedup_to_loss",
             f"{bench['speedup_to_loss']:.2f}",
-            "≥ 4",
             pair(to_loss.values(), "seconds", "s"),
         ],
-        ["peak_fraction", f"{bench['peak_fraction']:.2f}", "≥ 0.6", flops("best_matmul_gflops")],
+        ["peak_fraction", f"{bench['peak_fraction']:.2f}", flops("best_matmul_gflops")],
         [
             "sustained_fraction",
             f"{bench['sustained_fraction']:.2f}",
-            "none",
             flops("median_matmul_gflops"),
         ],
-        ["overhead", f"{bench['overhead']:.1%}", "≤ 10%", "Lightning, callbacks and logging"],
+        ["overhead", f"{bench['overhead']:.1%}", "Lightning, callbacks and logging"],
         [
             "--help",
             f"{bench['help']['seconds']:.2f} s",
-            "no torch",
             "imports torch" if bench["help"]["imports_torch"] else "imports no torch",
         ],
-        ["a cpu run", f"{bench['cpu_run_megabytes']:,.0f} MB", "< 2,000 MB", "its first 100 steps"],
+        ["a cpu run", f"{bench['cpu_run_megabytes']:,.0f} MB", "its first 100 steps"],
         [
             "preparing ten times the corpus",
             f"{pair(corpora, 'seconds', 's', 1)}, {pair(corpora, 'megabytes', 'MB')}",
-            "tenfold time, far less memory",
             pair(corpora, "sentences", "sentences"),
         ],
-        ["transfer", pair(files, "megabytes", "MB"), "flat", pair(files, "lines", "lines")],
+        ["transfer", pair(files, "megabytes", "MB"), pair(files, "lines", "lines")],
     ]
     rows += [
         [
             f"rewriting with {method}",
             f"{own['sentences'] / own['seconds']:.1f} a second, {own['megabytes']:,.0f} MB",
-            f"≥ {REWRITING_RATES[method]:g}, < 4,000 MB",
             f"{own['sentences']} dev sentences",
         ]
         for method, own in bench.get("rewriting", {}).items()
     ]
     note = f"{bench['data']}; seed 0; {bench['hardware']}."
-    return Table("make bench", ["", "Measured", "Target", ""], rows, [note])
+    return Table("make bench", ["", "Measured", ""], rows, [note])

@@ -181,8 +181,8 @@ def _warnings(report: dict[str, Any], notes: Notes) -> Iterator[str]:
     size = train["sentences"] - train["duplicates"]
     if size < FEW_SENTENCES:
         yield (
-            f"the corpus is too small to learn from: {size:,} distinct training sentences, "
-            f"where a model needs at least {FEW_SENTENCES:,}, and fluency ten times that"
+            f"with {size:,} distinct training sentences, the corpus is too small to learn from, "
+            "unless its text is very regular or the method is a pretrained one"
         )
     # A mistyped label or a spreadsheet's row of totals shows up as a style of its own.
     few = min(FEW_PER_STYLE, max(train["styles"].values()) // 5)

@@ -7,7 +7,7 @@ that no page asks for go to results/README.md. Their LaTeX and PDF forms stay in
 import re
 import shutil
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -136,10 +136,7 @@ def _of_runs(shelves: dict[str, ReadOnce]) -> Iterator[tuple[str, Any]]:
 def _of_benchmarks(results: Path) -> Iterator[tuple[str, Table]]:
     for name, benchmark in BENCHMARKS.items():
         if (results / name).exists():
-            table = benchmark.summarise(read_json(results / name))
-            kept = [place for place, heading in enumerate(table.columns) if heading != "Target"]
-            rows = [[row[place] for place in kept] for row in table.rows]
-            yield name, replace(table, columns=[table.columns[i] for i in kept], rows=rows)
+            yield name, benchmark.summarise(read_json(results / name))
 
 
 def _which_method(results: Results, reading: dict[str, Any]) -> Table:

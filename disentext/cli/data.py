@@ -8,7 +8,7 @@ from typing import Any
 MAX_STYLE_ROWS = 30
 # IDEL+ does worse than a copy on 8,000 sentences, and transfers on the captions' 31,000.
 ENOUGH_TO_LEARN_FROM = 30_000
-_PROMPT = "a 700 MB model, pip install '.[pretrained]', and 1 to 3 s of one core for each rewrite"
+_PROMPT = "a 700 MB model, and 1 to 3 s of one core for each rewrite"
 
 
 def register(commands: Any) -> None:
