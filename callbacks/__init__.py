@@ -10,7 +10,7 @@ from disentext.callbacks.finishing import ChooseStrength, FitPrior, ValidateLast
 from disentext.callbacks.health import HealthCheck
 from disentext.callbacks.losses import LossLogging
 from disentext.callbacks.ranks import AverageBuffers
-from disentext.callbacks.validation import DevScore, DivergenceLogging, TestScore
+from disentext.callbacks.validation import DevScore, DivergenceLogging, ReferenceScore, TestScore
 
 __all__ = [
     "AverageBuffers",
@@ -24,6 +24,7 @@ __all__ = [
     "KLAnnealing",
     "LossLogging",
     "RateDecay",
+    "ReferenceScore",
     "Schedule",
     "TestScore",
     "ValidateLast",

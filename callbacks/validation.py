@@ -6,12 +6,14 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pytorch_lightning as pl
+import torch
 from torch import Tensor
 from torchmetrics import SumMetric
 
 from disentext.backbone.batch import Batch
 from disentext.datamodules.base import is_spare
 from disentext.errors import unknown
+from disentext.evaluation.bleu import BLEU_COUNTS, bleu, bleu_counts
 from disentext.evaluation.divergences import Divergences
 from disentext.evaluation.judges import StyleJudge
 from disentext.evaluation.selection import StylePredictor, TransferScore
@@ -109,6 +111,30 @@ class TestScore(_Score):
         corpus = module.data.corpus
         train = corpus.train.texts, corpus.train.labels
         return StyleJudge.fit_cached("lstm", *train, len(corpus.styles), corpus.train_fingerprint)
+
+
+class ReferenceScore(Measurement):
+    """`dev/ref_bleu` and `test/ref_bleu`, of the sentences that a parallel corpus has pairs for."""
+
+    def begin(self, module: TransferModule) -> None:
+        split = getattr(module.data.corpus, self.split)
+        self.references = split.references if split.pairs.any() else None
+        self.counts = torch.zeros(BLEU_COUNTS, dtype=torch.long)
+        self.strategy = module.trainer.strategy
+
+    def see(self, module: TransferModule, batch: Batch, outputs: Validated) -> None:
+        if self.references:
+            sources = module.data.texts(self.split, batch.rows)
+            rewrites = map(module.blueprint.vocabulary.text, outputs.rewrites, sources)
+            for rewrite, row in zip(rewrites, batch.rows.tolist(), strict=True):
+                if own := self.references[row]:
+                    self.counts += torch.from_numpy(bleu_counts([rewrite], [own])[0])
+
+    def finish(self) -> Mapping[str, Any]:
+        if not self.references:
+            return {}
+        counts = self.strategy.reduce(self.counts.to(self.strategy.root_device), reduce_op="sum")
+        return {"ref_bleu": bleu(counts.cpu().numpy())}
 
 
 class DivergenceLogging(Measurement):

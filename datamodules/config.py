@@ -1,5 +1,6 @@
 """Which corpus to read, and how to prepare it."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -17,6 +18,8 @@ class DataConfig:
         source: A built-in corpus, a file, a folder or a Hugging Face dataset id.
         text_column: The column of sentences, where it is not obvious.
         label_column: The column of styles, where it is not obvious.
+        style_columns: Those of a parallel corpus, as in `formal,informal`, where not obvious.
+        language: Of your own text, as a code such as `de`, where it is taken for another.
         test_set: For Yelp and Amazon: `references`, the 1,000 lines with human rewrites, or
             `paper`, the split that the papers test on.
         min_count: Rarer training words become <unk>.
@@ -25,10 +28,11 @@ class DataConfig:
         all_traits: For Personality-Captions: the 215 traits, not negative and positive.
         split_sentences: For your own text: make each sentence of a row an example of its own.
         split_seed: Chooses the dev and test sentences where the source has no such splits.
-        encoding: Of your own text files, where chardet takes them for another.
+        encoding: Of your own text files, where it cannot be told.
         separator: Between the cells of your own tables, where it is not found. `tab` is a tab.
         keep_case: For your own text: keep capitals, so that a model learns them as style.
         sentence_ends: What finds them for `split_sentences`: `sentencex`, or the `marks` alone.
+        rules: By which your own text is read. 1 is how runs in format 1 read theirs.
     """
 
     source: str = "yelp"
@@ -39,12 +43,15 @@ class DataConfig:
     max_vocabulary: int | None = None
     max_length: int | None = None
     all_traits: bool = False
-    split_sentences: bool = False
+    split_sentences: bool = True
     split_seed: int = 0
     encoding: str | None = None
     separator: str | None = None
     keep_case: bool = False
     sentence_ends: Literal["sentencex", "marks"] = "sentencex"
+    style_columns: str | None = None
+    language: str | None = None
+    rules: Literal[1, 2] = 2
 
     def __post_init__(self) -> None:
         if self.test_set not in TEST_SETS:
@@ -53,6 +60,10 @@ class DataConfig:
             self.separator = "\t"
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
             raise DisentextError(f"the separator must be one character, not {self.separator!r}")
+        if self.language and not re.fullmatch("[a-z]{2,3}", self.language):
+            raise DisentextError(f"the language must be a code such as de, not {self.language!r}")
+        if self.style_columns and "," not in self.style_columns:
+            raise DisentextError("name two or more style columns, as in formal,informal")
         if self.keep_case and self.source in BUILT_IN:
             raise DisentextError(f"keep_case is for your own text; {self.source} is lower case")
         for name in ("min_count", "max_vocabulary", "max_length"):

@@ -1,7 +1,9 @@
 """A prepared corpus: sentences as memory-mapped word ids."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby, permutations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,26 +21,47 @@ if TYPE_CHECKING:  # They need torch, which reading a corpus does not.
     from disentext.evaluation.failures import Yardsticks
     from disentext.evaluation.selection import SelectionClassifier
 
-FORMAT = 3  # Part of the cache key: raise it whenever reading or preparation changes.
+FORMAT = 4  # Part of the cache key: raise it whenever reading or preparation changes.
 
 
 class Split:
     """Sentence `i` is `tokens[offsets[i] : offsets[i + 1]]`, in the style `labels[i]`."""
 
-    def __init__(self, folder: Path, name: str, references: list[list[str]] | None = None) -> None:
-        self._folder, self._name = folder, name
+    def __init__(
+        self, folder: Path, name: str, styles: int, references: list[list[str]] | None = None
+    ) -> None:
+        self._folder, self._name, self._styles = folder, name, styles
         # Copy-on-write, because torch warns about arrays that are read-only.
         self.tokens: np.ndarray = np.asarray(np.memmap(folder / f"{name}.tokens", "<i4", "c"))
         self.offsets: np.ndarray = np.fromfile(folder / f"{name}.offsets", "<i8")
         self.labels: np.ndarray = np.fromfile(folder / f"{name}.labels", "<i8")
-        self.references = references
+        self.pairs: np.ndarray = np.fromfile(folder / f"{name}.pairs", "<i8")
+        self._references = references
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker process maps the files again instead of receiving a copy."""
-        return Split, (self._folder, self._name, self.references)
+        return Split, (self._folder, self._name, self._styles, self._references)
+
+    def rewrites(self) -> Iterator[tuple[int, int]]:
+        """In a parallel corpus, the row of each sentence with that of each of its rewrites."""
+        for _, rows in groupby(np.flatnonzero(self.pairs).tolist(), self.pairs.__getitem__):
+            yield from (
+                (a, b) for a, b in permutations(rows, 2) if self.labels[a] != self.labels[b]
+            )
+
+    @cached_property
+    def references(self) -> list[list[str]] | None:
+        """Each sentence's human rewrites in the next style, in which it is scored."""
+        if not self.pairs.any():
+            return self._references
+        texts, found = self.texts(), [list[str]() for _ in self.labels]
+        for source, rewrite in self.rewrites():
+            if self.labels[rewrite] == (self.labels[source] + 1) % self._styles:
+                found[source].append(texts[rewrite])
+        return found
 
     def texts(self) -> list[str]:
         """The tokenised sentences, with their own words where `tokens` has <unk>."""
@@ -73,7 +96,7 @@ class Corpus:
     @classmethod
     def open(cls, folder: Path, source: Source) -> "Corpus":
         stored = read_json(folder / "corpus.json")
-        train = Split(folder, "train")
+        train = Split(folder, "train", styles := len(stored["styles"]))
         return cls(
             name=source.name,
             description=source.description(len(train)),
@@ -81,11 +104,11 @@ class Corpus:
             fingerprint=stored["fingerprint"],
             train_fingerprint=stored["train_fingerprint"],
             max_length=stored["max_length"],
-            tokenizer=Tokenizer(**stored["tokenizer"]),
+            tokenizer=Tokenizer(**stored["tokenizer"], language=stored["report"]["language"]),
             vocabulary=Vocabulary(stored["words"]),
             train=train,
-            dev=Split(folder, "dev"),
-            test=Split(folder, "test", stored["references"]),
+            dev=Split(folder, "dev", styles),
+            test=Split(folder, "test", styles, stored["references"]),
             report=stored["report"],
             opinion_lexicon=stored["opinion_lexicon"],
             leaky_fingerprint=stored["leaky_fingerprint"],

@@ -1,33 +1,25 @@
 """Published files: found in the data directory, or downloaded and verified."""
 
 import hashlib
-import logging
 import os
-import shutil
 import sys
-import tarfile
-import time
-import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from tempfile import TemporaryDirectory
 
 from disentext.datamodules import pins
 from disentext.datamodules.pins import Pin
 from disentext.datamodules.text.lines import read_lines
 from disentext.errors import DisentextError
-from disentext.files import atomic_write, cache_dir
+from disentext.files import FOLDERS, cache_dir
 
-log = logging.getLogger(__name__)
-
-PAUSES = (1, 4)  # Seconds before each new attempt at a download whose connection failed.
+RETRIES = 2
 
 
 def data_dir() -> Path:
     """Where published corpora are kept: `DISENTEXT_DATA`, or the user's data folder."""
-    default = Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share") / "disentext"
-    return Path(os.environ.get("DISENTEXT_DATA") or default).expanduser()
+    return Path(os.environ.get("DISENTEXT_DATA") or FOLDERS.user_data_dir).expanduser()
 
 
 def glove_file() -> Path:
@@ -107,8 +99,9 @@ def fetch(files: Sequence[Pin]) -> list[Path]:
 
 def unpack(archive: Pin, names: Sequence[str]) -> None:
     """Extract those of `names` that it has from an archive, which is found or downloaded."""
+    import pooch
+
     with _one_at_a_time(f"{archive.name}.unpacking"):
-        # Only the wanted members are copied, to places of our choosing.
         wanted = {Path(name).name: _download_dir() / name for name in names if not find(name)}
         if not wanted:
             return
@@ -117,10 +110,16 @@ def unpack(archive: Pin, names: Sequence[str]) -> None:
             raise DisentextError(
                 f"{path} is not the published archive; delete it to download it again"
             )
-        for name, member in _members(path):
-            if target := wanted.pop(Path(name).name, None):
-                with atomic_write(target) as file:
-                    shutil.copyfileobj(member, file)
+        with TemporaryDirectory(dir=_download_dir()) as scratch:  # So no file is ever half there.
+            processor = (
+                pooch.Unzip(list(wanted), scratch)
+                if path.suffix == ".zip"
+                else pooch.Untar(extract_dir=scratch)
+            )
+            for file in map(Path, processor(str(path), "download", None)):
+                if target := wanted.get(file.name):
+                    target.parent.mkdir(exist_ok=True)
+                    file.replace(target)
 
 
 def mixed_error(stand_in: Path, missing: Sequence[str]) -> DisentextError:
@@ -153,62 +152,31 @@ def _one_at_a_time(name: str) -> Iterator[None]:
 
 
 def _download(pin: Pin, missing: Sequence[Pin], members: Sequence[str] = ()) -> Path:
-    mirror = os.environ.get("DISENTEXT_MIRROR")
-    url = f"{mirror.rstrip('/')}/{pin.name}" if mirror else pin.url
-    path = _download_dir() / pin.name
-    with _one_at_a_time(pin.name):
-        if found := find(pin.name):  # Another process has fetched it while this one waited.
-            return found
-        log.info("Downloading %s to %s", url, path)
-        with atomic_write(path) as file:
-            if cause := _copy_url(url, file):
-                wanted = ", ".join(f"{pin.name} ({pin.url})" for pin in missing)
-                other = f"; or its {', '.join(members)}" if members else ""
-                raise DisentextError(
-                    f"cannot download {url} ({cause}); run `disentext prepare` where there is a "
-                    f"network, or put these in {data_dir()}, or in a folder that DISENTEXT_DATA "
-                    f"names: {wanted}{other}"
-                )
-            file.flush()
-            if not is_published(Path(file.name), pin):
-                raise DisentextError(
-                    f"{url} does not match its checksum {pin.checksum} and was discarded; try again"
-                )
-    return path
-
-
-def _copy_url(url: str, file: IO[bytes]) -> str | None:
-    """Why it failed, if it did. A dropped connection or a busy server gets further attempts."""
+    """pooch knows no git blob ids, so the downloader checks the file before pooch keeps it."""
     import pooch
     from requests import RequestException
 
-    for pause in *PAUSES, None:
-        file.seek(0)
-        file.truncate()
-        try:
-            pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=30)(url, file, None)
-            return None
-        except RequestException as error:
-            status = error.response.status_code if error.response is not None else None
-            cause = f"HTTP {status}" if status else type(error).__name__
-        if pause is None or (status and status < 500 and status != 429):
-            break
-        log.warning("The download failed (%s); trying again", cause)
-        time.sleep(pause)
-    return cause
+    def verified(url: str, file: str, registry: pooch.Pooch) -> None:
+        pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=30)(url, file, registry)
+        if not is_published(Path(file), pin):
+            raise ValueError(f"it does not match its checksum {pin.checksum}, and was discarded")
+        Path(file).chmod(0o644)  # A temporary file is private, and a data directory may be shared.
 
-
-def _members(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
-    if path.suffix == ".zip":
-        with zipfile.ZipFile(path) as zipped:
-            for name in zipped.namelist():
-                with zipped.open(name) as member:
-                    yield name, member
-    else:
-        with tarfile.open(path) as tar:
-            for entry in tar:
-                if entry.isfile() and (file := tar.extractfile(entry)):
-                    yield entry.name, file
+    mirror = os.environ.get("DISENTEXT_MIRROR")
+    url = f"{mirror.rstrip('/')}/{pin.name}" if mirror else pin.url
+    files = pooch.Pooch(_download_dir(), "", {pin.name: None}, {pin.name: url}, RETRIES)
+    with _one_at_a_time(pin.name):
+        try:  # Another process may have fetched it while this one waited.
+            return find(pin.name) or Path(files.fetch(pin.name, downloader=verified))
+        except (RequestException, ValueError) as error:
+            unreachable = isinstance(error, RequestException) and error.response is None
+            wanted = ", ".join(f"{pin.name} ({pin.url})" for pin in missing)
+            other = f"; or its {', '.join(members)}" if members else ""
+            raise DisentextError(
+                f"cannot download {url} ({type(error).__name__ if unreachable else error}); run "
+                f"`disentext prepare` where there is a network, or put these in {data_dir()}, or "
+                f"in a folder that DISENTEXT_DATA names: {wanted}{other}"
+            ) from error
 
 
 def _hash(path: Path, state: "hashlib._Hash") -> str:

@@ -5,7 +5,6 @@ import itertools
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -33,7 +32,9 @@ def prepare(source: Source, config: DataConfig, folder: Path) -> None:
     notes = Notes()
     with TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as scratch:
         path = str(Path(scratch) / "rows.arrow")
-        features = Features({name: Value("string") for name in Row._fields})
+        features = Features(
+            {name: Value("string") for name in Row._fields} | {"pair": Value("int64")}
+        )
         with ArrowWriter(features=features, path=path) as writer:
             stream = source.rows(notes)
             while batch := list(itertools.islice(stream, BATCH)):
@@ -64,11 +65,11 @@ def prepare(source: Source, config: DataConfig, folder: Path) -> None:
     shared = {
         "styles": found.styles,
         "words": found.vocabulary.words,
-        "tokenizer": asdict(source.tokenizer),
+        "tokenizer": {"scheme": source.tokenizer.scheme},
         "max_length": found.max_length,
         "opinion_lexicon": source.opinion_lexicon,
     }
-    train, dev, test = (_checksum(folder, split) for split in SPLITS)
+    train, dev, test = (_checksum(folder, split, found.pairs.any()) for split in SPLITS)
     write_json(
         folder / "corpus.json",
         {
@@ -87,7 +88,8 @@ def _write_splits(found: Survey, rows: Iterator[Row], folder: Path) -> None:
     for index, split in enumerate(SPLITS):
         chosen = found.splits == index
         offsets = np.cumsum(np.r_[0, found.lengths[chosen]])
-        for kind, values in ("offsets", offsets), ("labels", found.labels[chosen]):
+        numbers = {"offsets": offsets, "labels": found.labels[chosen], "pairs": found.pairs[chosen]}
+        for kind, values in numbers.items():
             (folder / f"{split}.{kind}").write_bytes(values.astype("<i8").tobytes())
     with ExitStack() as stack:
         tokens, texts = (
@@ -110,9 +112,9 @@ def _leaky_dev_checksum(found: Survey, rows: Iterator[Row]) -> list[str]:
     return [hashlib.sha256(part).hexdigest() for part in (texts, labels)]
 
 
-def _checksum(folder: Path, split: str) -> list[str]:
+def _checksum(folder: Path, split: str, paired: object) -> list[str]:
     checksums = []
-    for kind in ("texts", "labels"):
+    for kind in "texts", "labels", *["pairs"] * bool(paired):
         with (folder / f"{split}.{kind}").open("rb") as file:
             checksums.append(hashlib.file_digest(file, "sha256").hexdigest())
     return checksums

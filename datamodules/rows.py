@@ -43,12 +43,14 @@ class Row(NamedTuple):
     split: str
     style: str
     text: str
+    pair: int = 0  # Rows with the same number, above 0, are rewrites of one another.
 
 
 @dataclass
 class Notes:
     """What a reader decided and what it left out, for the user to check."""
 
+    language: str | None = None
     columns: dict[str, str] = field(default_factory=dict)
     # The encodings, separators and layouts that the files were taken to have.
     taken: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
@@ -91,7 +93,7 @@ class Source:
     references: Callable[[], list[list[str]]] | None = None
     tokenizer: Tokenizer = field(default_factory=Tokenizer)
     opinion_lexicon: bool = False
-    clean_dev: bool = False  # Whether dev loses its test sentences. A user's splits stay as given.
+    clean_dev: bool = False  # Whether dev loses its test sentences.
     min_count: int = 2
     max_vocabulary: int = 20_000
     max_length: int = 50

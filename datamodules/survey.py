@@ -30,6 +30,7 @@ class Survey:
     labels: np.ndarray  # For each row, an index into `styles`.
     splits: np.ndarray  # For each row, an index into `SPLITS`, or `LEAKED`.
     lengths: np.ndarray  # For each row, its tokens once training sentences are cut.
+    pairs: np.ndarray  # For each row, the number that it shares with its rewrites, or 0.
     vocabulary: Vocabulary
     max_length: int
     report: dict[str, Any]
@@ -38,14 +39,17 @@ class Survey:
 def survey(
     source: Source, config: DataConfig, rows: Callable[[], Iterator[Row]], notes: Notes
 ) -> Survey:
-    styles, labels, splits, lengths, keys = _first_pass(source.name, rows(), config.split_seed)
+    styles, numbers = _first_pass(source.name, rows(), config.split_seed)
+    labels, splits, lengths, pairs, keys = numbers
     _check_styles(source.name, styles, labels, splits, notes)
     if source.clean_dev:
-        splits[(splits == DEV) & np.isin(keys, keys[splits == TEST])] = LEAKED
+        leaked = (splits == DEV) & np.isin(keys, keys[splits == TEST])
+        splits[leaked | np.isin(pairs, pairs[leaked & (pairs > 0)])] = LEAKED
     used = splits != LEAKED
     made = [split for split in (TEST, DEV) if split not in splits]
+    share = min(HELD_OUT_SHARE, HELD_OUT_SIZE / max(len(np.unique(keys)), 1))
     for split in made:
-        _hold_out(split, splits, labels, keys)
+        _hold_out(split, share, splits, labels, _families(keys, pairs))
 
     max_length = config.max_length or source.max_length
     kept = np.where(splits == TRAIN, np.minimum(lengths, max_length), lengths)
@@ -69,6 +73,8 @@ def survey(
         "sentences": int(used.sum()),
         "styles": tally(labels[used]),
         "columns": notes.columns,
+        "language": notes.language or source.tokenizer.language,
+        "pairs": len(np.unique(pairs[used & (pairs > 0)])),
         **{kind: ", ".join(notes.taken[kind]) or None for kind in TAKEN},
         "splits": {
             name: {
@@ -94,16 +100,23 @@ def survey(
         "checksum": content.hexdigest()[:16],
     }
     report["warnings"] = [*_warnings(report, notes), *_out_of_range(kept, splits)]
-    return Survey(styles, labels, splits, kept, vocabulary, max_length, report)
+    return Survey(styles, labels, splits, kept, pairs, vocabulary, max_length, report)
 
 
 def _first_pass(
     name: str, rows: Iterator[Row], seed: int
-) -> tuple[tuple[str, ...], np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The styles, and each row's label, given split, length and seeded hash."""
+) -> tuple[tuple[str, ...], list[np.ndarray]]:
+    """The styles, and each row's label, given split, length, pair and seeded hash."""
     spellings: dict[str, int] = {}
-    spelt, splits, lengths, keys = array("i"), array("b"), array("i"), bytearray()
-    for split, style, text in rows:
+    spelt, splits, lengths, pairs, keys = (
+        array("i"),
+        array("b"),
+        array("i"),
+        array("q"),
+        bytearray(),
+    )
+    for split, style, text, pair in rows:
+        pairs.append(pair)
         spelt.append(spellings.setdefault(style, len(spellings)))
         if len(spellings) > MAX_STYLES:
             raise DisentextError(
@@ -122,14 +135,27 @@ def _first_pass(
     order = sorted(names, key=lambda key: names[key].casefold().rstrip("."))
     labels = np.array([order.index(folded[s]) for s in spellings], np.int32)[np.asarray(spelt)]
     styles = tuple(names[key] for key in order)
-    return styles, labels, np.asarray(splits), np.asarray(lengths), np.frombuffer(keys, "<u8")
+    return styles, [labels, *map(np.asarray, (splits, lengths, pairs)), np.frombuffer(keys, "<u8")]
 
 
-def _hold_out(split: int, splits: np.ndarray, labels: np.ndarray, keys: np.ndarray) -> None:
+def _families(keys: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """One key for all the rows that copies and rewrites join."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    distinct, sentence = np.unique(keys, return_inverse=True)
+    joined = np.flatnonzero((pairs[1:] == pairs[:-1]) & (pairs[1:] > 0))
+    links = np.ones(len(joined), bool), (sentence[joined], sentence[joined + 1])
+    _, family = connected_components(coo_array(links, (len(distinct),) * 2), directed=False)
+    return distinct[np.unique(family, return_index=True)[1]][family[sentence]]
+
+
+def _hold_out(
+    split: int, share: float, splits: np.ndarray, labels: np.ndarray, keys: np.ndarray
+) -> None:
     """Move a share of each style's distinct training sentences to `split`, with their copies."""
     train = splits == TRAIN
     free = train & ~np.isin(keys, keys[~train])
-    share = min(HELD_OUT_SHARE, HELD_OUT_SIZE / max(len(np.unique(keys)), 1))
     chosen, kept = [], []
     for label in range(labels.max() + 1):
         size = max(1, round(share * len(np.unique(keys[labels == label]))))
@@ -168,16 +194,9 @@ def _warnings(report: dict[str, Any], notes: Notes) -> Iterator[str]:
     yield from notes.lines()
     if count := report["left_out_of_dev"]:
         yield f"left {count:,} sentence(s) out of dev, because the test set has them too"
-    if count := report["overlap"]["test in dev"]:
-        yield (
-            f"{count:,} test sentence(s) are in dev too, where checkpoints and the strength are "
-            "chosen; remove them from dev for a fair test"
-        )
     if report["cut"]:
         yield "cut {cut:,} training sentence(s) to max_length, {max_length} tokens".format(**report)
     train = report["splits"]["train"]
-    if report["cut"] > train["sentences"] / 10:
-        yield "if rows hold several sentences, split them with data.split_sentences=true"
     size = train["sentences"] - train["duplicates"]
     if size < FEW_SENTENCES:
         yield (

@@ -13,9 +13,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
+from platformdirs.unix import Unix
+
 from disentext.errors import DisentextError
 
 T = TypeVar("T")
+FOLDERS = Unix("disentext")  # The same on macOS.
 CHECKSUMS = "checksums.json"
 
 
@@ -127,8 +130,7 @@ def digest(*parts: Any) -> str:
 
 def cache_dir() -> Path:
     """Where anything that can be built again is kept: `DISENTEXT_CACHE`, or the user's cache."""
-    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "disentext"
-    return Path(os.environ.get("DISENTEXT_CACHE") or default).expanduser()
+    return Path(os.environ.get("DISENTEXT_CACHE") or FOLDERS.user_cache_dir).expanduser()
 
 
 def cached(kind: str, key: str, build: Callable[[Path], None], load: Callable[[Path], T]) -> T:

@@ -1,4 +1,7 @@
-"""Pretrained models, by name or from a folder. No code of theirs is ever run."""
+"""Pretrained models, by name or from a folder. No code of theirs is ever run.
+
+transformers is only ever given a folder, so a model that is in the cache needs no network.
+"""
 
 import importlib
 from collections.abc import Iterator
@@ -8,7 +11,11 @@ from types import ModuleType
 from typing import Any
 
 from disentext.errors import DisentextError
-from disentext.files import digest
+from disentext.files import digest, read_json
+
+TOKENIZERS = ["tokenizer.json", "vocab.*", "*.model", "*.spm"]
+SETTINGS = ["*.json", "*.jinja", "*.txt", *TOKENIZERS]
+WEIGHTS = ["model*.safetensors"]
 
 
 def optional(package: str) -> ModuleType:
@@ -18,51 +25,90 @@ def optional(package: str) -> ModuleType:
         raise DisentextError(f"this needs {package}; run pip install {package}") from error
 
 
-@contextmanager
-def loading(name: str) -> Iterator[Any]:
-    """Gives `transformers`, and turns a failure to load the model `name` into one line."""
-    import transformers
-
-    try:
-        yield transformers
-    except (OSError, ValueError) as error:
-        raise DisentextError(
-            f"cannot load {name} ({str(error).splitlines()[0]}); check the name, or fetch it once "
-            "on a machine with a network and point HF_HOME at that cache"
-        ) from error
-
-
 def commit(name: str) -> str | None:
-    """That of a model on the hub, whose cache names a folder after it. Your folder has none."""
-    with loading(name) as transformers:
-        folder = Path(transformers.utils.cached_file(name, "config.json")).parent
-    return None if Path(name).is_dir() else folder.name
+    """That of a model on the hub: the one in the cache, if there is one. Your folder has none."""
+    return None if Path(name).is_dir() else _snapshot(name, None).name
 
 
-def revision(name: str) -> str:
+def revision(name: str, pinned: str | None = None) -> str:
     """The start of the model's commit or, for a folder, a digest of its files' sizes and times."""
-    if found := commit(name):
+    if found := pinned or commit(name):
         return found[:8]
     files = sorted(Path(name).iterdir())
     return digest([(file.name, file.stat().st_size, file.stat().st_mtime) for file in files])[:8]
 
 
-def fetch(name: str) -> None:
-    """Put a model's settings, tokeniser and weights in the cache."""
-    patterns = ["*.json", "*.jinja", "*.txt", "*.model", "*.safetensors"]
+def folder(name: str, pinned: str | None = None) -> Path:
+    """Where a model's settings, tokeniser and weights lie, once what is missing is fetched."""
     from huggingface_hub import snapshot_download
 
-    with loading(name):
-        snapshot_download(name, allow_patterns=patterns)
+    if Path(name).is_dir():
+        return Path(name)
+    if not _is_whole(found := _snapshot(name, pinned)):
+        with _fetching(name):
+            for patterns in SETTINGS, WEIGHTS:  # The weights come last, and so mark the end.
+                wanted: Any = {"allow_patterns": patterns, "ignore_patterns": "*/*"}
+                snapshot_download(name, revision=found.name, **wanted)
+    return found
 
 
-def load_tokenizer(name: str, **options: Any) -> Any:
-    with loading(name) as transformers:
-        return transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False, **options)
+def load_tokenizer(name: str, revision: str | None = None) -> Any:
+    return _load(name, revision, "AutoTokenizer")
 
 
-def load_model(name: str, architecture: str, **options: Any) -> Any:
+def load_config(name: str, revision: str | None = None) -> Any:
+    return _load(name, revision, "AutoConfig")
+
+
+def load_model(name: str, architecture: str, revision: str | None = None, **options: Any) -> Any:
     """`architecture` is a class of transformers, such as "AutoModelForCausalLM"."""
-    with loading(name) as transformers:
-        load = getattr(transformers, architecture).from_pretrained
-        return load(name, use_safetensors=True, trust_remote_code=False, **options).eval()
+    return _load(name, revision, architecture, use_safetensors=True, **options).eval()
+
+
+def _load(name: str, pinned: str | None, kind: str, **options: Any) -> Any:
+    import transformers
+
+    load, place = getattr(transformers, kind).from_pretrained, folder(name, pinned)
+    try:
+        return load(str(place), trust_remote_code=False, **options)
+    except (OSError, ValueError, ImportError) as error:
+        raise DisentextError(f"cannot load {name}: {_first_line(error)}") from error
+
+
+def _snapshot(name: str, pinned: str | None) -> Path:
+    """The cache's folder for a commit, which is named after it."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    with _fetching(name):
+        file = try_to_load_from_cache(name, "config.json", revision=pinned)
+        if not isinstance(file, str):
+            file = hf_hub_download(name, "config.json", revision=pinned)
+    return Path(file).parent
+
+
+def _is_whole(snapshot: Path) -> bool:
+    index = snapshot / "model.safetensors.index.json"
+    weights = read_json(index)["weight_map"].values() if index.exists() else ["model.safetensors"]
+    has_tokenizer = any(any(snapshot.glob(pattern)) for pattern in TOKENIZERS)
+    return has_tokenizer and all((snapshot / file).exists() for file in set(weights))
+
+
+@contextmanager
+def _fetching(name: str) -> Iterator[None]:
+    from huggingface_hub.errors import GatedRepoError
+
+    try:
+        yield
+    except GatedRepoError as error:
+        raise DisentextError(
+            f"{name} is gated; accept its terms on its page, and log in with `hf auth login`"
+        ) from error
+    except Exception as error:  # The hub's own errors, and those of its HTTP client.
+        raise DisentextError(
+            f"cannot fetch {name} ({_first_line(error)}); check the name, or run `disentext "
+            "prepare` on a machine with a network and point HF_HOME at its cache"
+        ) from error
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__

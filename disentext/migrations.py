@@ -17,7 +17,15 @@ Record = dict[str, Any]
 FORMAT = 2
 # The settings that have been added, with the values that earlier runs behaved by.
 ADDED: dict[str, Record] = {
-    "data": {"encoding": None, "separator": None, "keep_case": False, "sentence_ends": "sentencex"},
+    "data": {
+        "encoding": None,
+        "separator": None,
+        "keep_case": False,
+        "sentence_ends": "sentencex",
+        "style_columns": None,
+        "language": None,
+        "rules": 1,
+    },
     "model": {
         "swap_salience": None,
         "stray_discount": 0.0,
@@ -41,6 +49,9 @@ ADDED_TO_LOSS: dict[tuple[str, ...], Record] = {
     ("beta_warmup", "back_translation", "translated"): {"beta": 1.0},
     ("beta_warmup", "soft_words", "temperature"): {"beta": 1.0},
 }
+BUILT_IN = ("yelp", "amazon", "personality", "paradetox", "toy")
+# How the corpus of a checkpoint that names none was read, unless its user chose otherwise.
+UNNAMED_CORPUS = {"source": "", "rules": 1, "split_sentences": False}
 YARDSTICKS = {"copy_acc": 5.0, "real_acc": 95.0, "unrelated_self_bleu": 0.5}  # 0.1.0 stored none.
 LIGHTNING = "2.6.0"  # The version whose checkpoints are imitated here.
 
@@ -63,7 +74,10 @@ def config(stored: Mapping[str, Any]) -> Record:
         added["data"]["sentence_ends"] = "marks"
     for signs, own in ADDED_TO_LOSS.items():
         added["loss"] |= own if stored["loss"].keys() >= {*signs} else {}
-    return {**stored, **{section: own | stored[section] for section, own in added.items()}}
+    whole = {**stored, **{section: own | stored[section] for section, own in added.items()}}
+    if "rules" not in stored["data"] and stored["data"].get("source") in BUILT_IN:
+        whole["data"] |= {"rules": 2, "split_sentences": True}  # They never touched these.
+    return whole
 
 
 def is_whole_config(unnamed: Collection[str]) -> bool:

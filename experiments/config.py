@@ -73,8 +73,10 @@ class RunConfig:
     def cls(self) -> "type[TransferModule]":
         return self.require_preset().cls
 
-    def build(self, corpus: "Corpus") -> "TransferModule":
-        """The untrained module."""
+    def build(
+        self, corpus: "Corpus", commits: Mapping[str, str | None] | None = None
+    ) -> "TransferModule":
+        """The untrained module. Its pretrained models are today's, unless `commits` names them."""
         origin = code_version() | {
             "title": self.require_preset().title,
             "profile": self.profile,
@@ -83,7 +85,7 @@ class RunConfig:
             "data": {key: getattr(corpus, key) for key in ("name", "description", "fingerprint")},
         }
         settings = self.method, self.seed, self.model, self.loss, self.train
-        return self.cls.for_corpus(corpus, *settings, origin)
+        return self.cls.for_corpus(corpus, *settings, origin, commits or {})
 
     def laid_over(self, stored: "RunConfig") -> "RunConfig":
         """What the user named, with `stored` in the place of today's preset."""

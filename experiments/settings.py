@@ -91,7 +91,7 @@ def typed(kind: type[T], section: str, values: Mapping[str, Any]) -> T:
 
     checked = {}
     for name, value in values.items():
-        textual = "str" in str(types[name]) or "Literal" in str(types[name])
+        textual = "str" in str(types[name]) or "Literal['" in str(types[name])
         given = str(value) if textual and type(value) in (int, float) else value
         if type(value) is bool and "on" in get_args(types[name]):  # As YAML reads on and off.
             given = "on" if value else "off"

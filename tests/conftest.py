@@ -11,7 +11,7 @@ if not os.environ.get("DISENTEXT_TEST_GPU"):  # The others count on CPU ranks an
 
 pytest_plugins = [
     f"tests.support.{name}"
-    for name in ("downloads", "modules", "product", "runs", "scoring", "writer")
+    for name in ("chat", "downloads", "modules", "product", "runs", "scoring")
 ]
 
 ROOT = Path(__file__).parents[1]

@@ -1,4 +1,4 @@
-"""From a table of any format to its sentences and labels."""
+"""A table of any format: its header, and which of its columns hold what."""
 
 import functools
 import itertools
@@ -6,11 +6,12 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from disentext.datamodules.config import DataConfig
-from disentext.datamodules.rows import Notes, Row, split_named
+from disentext.datamodules.rows import Notes
 from disentext.datamodules.text.tokenizer import visible
 from disentext.errors import DisentextError, unknown
 
@@ -36,6 +37,7 @@ QUOTE = "put quotes around text that has the separator in it"
 
 Record = tuple[int, dict[str, Any]]
 Grid = Iterable[tuple[int, Sequence[Any]]]
+Columns = dict[str, list[Any]]  # The first records' cells, by name.
 
 
 class Table(NamedTuple):
@@ -43,6 +45,10 @@ class Table(NamedTuple):
     unit: str  # What a record's number counts: lines, rows or records.
     records: Iterator[Record]
     split: str = ""
+    headings: Mapping[str, str] = MappingProxyType({})  # As they are spelt, once a record is read.
+
+    def heading(self, name: str) -> str:
+        return self.headings.get(name) or name
 
 
 @functools.lru_cache(MAX_COLUMNS)
@@ -53,7 +59,7 @@ def key(name: str) -> str:
 
 def label_of(value: Any) -> str:
     """One spelling for ` a `, for `1`, `1.0` and `01`, and for `TRUE`; empty if it is missing."""
-    label = unicodedata.normalize("NFKC", _plain(value))
+    label = unicodedata.normalize("NFKC", plain(value))
     if number := _WHOLE_NUMBER.fullmatch(label):
         return number[1] + (number[2].lstrip("0") or "0")
     if label.lower() in ("true", "false"):
@@ -63,9 +69,9 @@ def label_of(value: Any) -> str:
 
 def header_score(cells: Sequence[Any], config: DataConfig) -> int:
     """How many of the two columns these cells would name."""
-    filled = [key(str(cell)) for cell in cells if _plain(cell)]
+    filled = [key(str(cell)) for cell in cells if plain(cell)]
     names = [name for name in filled if not name.isdigit()]  # Numbers are data, or positions.
-    return sum(bool(_named(names, role, config)) for role in NAMES) if len(filled) > 1 else 0
+    return sum(bool(named(names, role, config)) for role in NAMES) if len(filled) > 1 else 0
 
 
 def from_grid(name: str, unit: str, grid: Grid, config: DataConfig, notes: Notes) -> Table:
@@ -73,12 +79,14 @@ def from_grid(name: str, unit: str, grid: Grid, config: DataConfig, notes: Notes
 
     def filled() -> Iterator[tuple[int, list[Any]]]:
         for number, cells in grid:
-            if any(map(_plain, cells[MAX_COLUMNS:])):
+            if any(map(plain, cells[MAX_COLUMNS:])):
                 raise DisentextError(f"{name}, {unit} {number}: over {MAX_COLUMNS:,} columns")
-            if any(map(_plain, cells)):
+            if any(map(plain, cells)):
                 yield number, list(cells[:MAX_COLUMNS])
             else:
                 notes.skip("nothing in them", f"{name}, {unit} {number}")
+
+    headings: dict[str, str] = {}
 
     def records() -> Iterator[Record]:
         rows = filled()
@@ -88,11 +96,12 @@ def from_grid(name: str, unit: str, grid: Grid, config: DataConfig, notes: Notes
         for number, _ in sample[:titles]:
             notes.skip("a title", f"{name}, {unit} {number}")
         names, seen = _column_names(header or [""] * len(sample[titles][1])), False
+        headings.update(zip(names, map(plain, header), strict=False))
         for number, cells in itertools.chain(sample[titles:], rows):
             where = f"{name}, {unit} {number}"
-            if unit == "line" and any(map(_plain, cells[len(names) :])):
+            if unit == "line" and any(map(plain, cells[len(names) :])):
                 raise DisentextError(f"{where}: {len(cells)} cells, {len(names)} columns; {QUOTE}")
-            same = (key(_plain(a)) == key(_plain(b)) for a, b in zip(cells, header, strict=False))
+            same = (key(plain(a)) == key(plain(b)) for a, b in zip(cells, header, strict=False))
             if not (header and len(cells) > 1 and all(same)):
                 if unit == "line" and any(c.count("\n") for c in cells):
                     notes.remark_once("quoted text that runs over several lines is one row", where)
@@ -104,53 +113,17 @@ def from_grid(name: str, unit: str, grid: Grid, config: DataConfig, notes: Notes
                 if number != sample[titles][0] or not header_score(header, config):
                     notes.remarks.append(f"took {where} for the header")
 
-    return Table(name, unit, records())
+    return Table(name, unit, records(), "", headings)
 
 
-def labelled(table: Table, config: DataConfig, notes: Notes) -> Iterator[tuple[str, Row]]:
-    """Each record's place, and its split (if it has one), label and raw text."""
-    if not (sample := list(itertools.islice(table.records, SAMPLE))):
-        raise DisentextError(f"{table.name} has no rows of data")
-    names = list(dict.fromkeys(name for _, record in sample for name in record))
-    columns = {name: [record.get(name) for _, record in sample] for name in names}
-    text = _choose(table.name, columns, "text", config, taken=_named(names, "label", config))
-    label = _choose(table.name, columns, "label", config, taken=[text])
-    if text == label:
-        raise DisentextError(f"{table.name}: {text!r} cannot be both the text and the label")
-    notes.columns = {"text": text, "label": label}
-    # A separator in unquoted text pushes cells into columns that have no name and are mostly empty.
-    last = max(text, label, key=names.index)
-    after = names[names.index(last) + 1 :][: table.unit == "line"]
-    spare = [n for n in after if n.isdigit() and 2 * sum(map(bool, columns[n])) < len(sample)]
-    usual = {label_of(r[label]) for _, r in sample if spare and not _plain(r[spare[0]])}
-    for number, record in itertools.chain(sample, table.records):
-        where = f"{table.name}, {table.unit} {number}"
-        spilt = spare and _plain(record[spare[0]])
-        if spilt and (last == text or label_of(record[label]) not in usual):
-            raise DisentextError(f"{where}: a cell is in no named column; name it, or {QUOTE}")
-        given = "" if "split" in (text, label) else _plain(record.get("split"))
-        if given and not split_named(given):
-            raise DisentextError(f"{where}: the split is {given!r}; use train, dev or test")
-        sentence, style = (_single(record.get(name), name, where) for name in (text, label))
-        yield where, Row(split_named(given) or table.split, label_of(style), _plain(sentence))
-
-
-def _plain(value: Any) -> str:
+def plain(value: Any) -> str:
     missing = value is None or (isinstance(value, float) and not math.isfinite(value))
     return "" if missing else " ".join(visible(str(value)).split())
 
 
-def _single(value: Any, column: str, where: str) -> Any:
-    if isinstance(value, list) and len(value) < 2:
-        value = value[0] if value else None
-    if isinstance(value, list | dict | bytes):
-        raise DisentextError(f"{where}: {column!r} holds a {type(value).__name__}, not one value")
-    return value
-
-
 def _find_header(rows: list[list[Any]], config: DataConfig) -> tuple[list[Any], int]:
     """The header (empty if there is none), and how many title rows open the table."""
-    sizes = [sum(bool(_plain(cell)) for cell in cells) for cells in rows]
+    sizes = [sum(bool(plain(cell)) for cell in cells) for cells in rows]
     labels = [{(i, label_of(cell).casefold()) for i, cell in enumerate(row)} for row in rows]
     uses = Counter(cell for cells in set(map(frozenset, labels)) for cell in cells if cell[1])
     # A row is data if one of its cells recurs in that column of another row, as labels do.
@@ -170,12 +143,12 @@ def _column_names(header: Sequence[Any]) -> list[str]:
     """A column without a name goes by its number, and a repeated name gets it as a prefix."""
     names: list[str] = []
     for number, cell in enumerate(header, 1):
-        name = key(_plain(cell)) or str(number)
+        name = key(plain(cell)) or str(number)
         names.append(f"{number}.{name}" if name in names else name)
     return names
 
 
-def _named(names: Sequence[str], role: str, config: DataConfig) -> list[str]:
+def named(names: Sequence[str], role: str, config: DataConfig) -> list[str]:
     """The columns whose names give them this role. `a.b` is `b` nested in `a`."""
     if asked := getattr(config, f"{role}_column"):
         return [name for name in names if name == key(asked)]
@@ -183,31 +156,31 @@ def _named(names: Sequence[str], role: str, config: DataConfig) -> list[str]:
     return next(filter(None, matches), [])
 
 
-def _choose(
-    table: str, columns: dict[str, list[Any]], role: str, config: DataConfig, taken: list[str]
-) -> str:
-    found = _named(list(columns), role, config)
+def choose(table: str, columns: Columns, role: str, config: DataConfig, taken: list[str]) -> str:
+    found = named(list(columns), role, config)
     if asked := getattr(config, f"{role}_column"):
         if not found:
             raise DisentextError(f"{table}: {unknown(f'{role} column', asked, columns)}")
         return found[0]
-    fits = _holds_sentences if role == "text" else _holds_labels
+    fits = holds_sentences if role == "text" else _holds_labels
     free = [name for name in columns if name not in (*taken, "split")]
     found = [name for name in found if name in free] or [n for n in free if fits(columns[n])]
     if len(found) != 1:
         cause = f"could be {' or '.join(map(repr, found[:9]))}" if found else "is not obvious"
         listed = ", ".join(name[:40] for name in list(columns)[:30])
+        pairs = ", or those of a parallel corpus with --style-columns" * (fits is holds_sentences)
         raise DisentextError(
-            f"{table}: the {role} column {cause}; name it with --{role}-column (columns: {listed})"
+            f"{table}: the {role} column {cause}; name it with --{role}-column{pairs} "
+            f"(columns: {listed})"
         )
     return found[0]
 
 
-def _holds_sentences(values: list[Any]) -> bool:
-    texts = [_plain(value) for value in values if isinstance(value, str) and value.strip()]
+def holds_sentences(values: list[Any], varied: bool = True) -> bool:
+    texts = [plain(value) for value in values if isinstance(value, str) and value.strip()]
     # Chinese has no spaces, but its sentences are not short and ASCII as ids and labels are.
     wordy = sum(text.count(" ") >= 2 or (len(text) > 4 and not text.isascii()) for text in texts)
-    return 2 * wordy > len(values) and not _holds_labels(values)
+    return 2 * wordy > len(values) and not (varied and _holds_labels(values))
 
 
 def _holds_labels(values: list[Any]) -> bool:

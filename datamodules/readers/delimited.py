@@ -2,12 +2,22 @@
 
 import csv
 import itertools
+import math
 import re
+import statistics
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from disentext.datamodules.config import DataConfig
-from disentext.datamodules.readers.columns import SAMPLE, Grid, Table, from_grid, header_score
+from disentext.datamodules.readers.columns import (
+    QUOTE,
+    SAMPLE,
+    Grid,
+    Table,
+    from_grid,
+    header_score,
+)
 from disentext.datamodules.rows import Notes
 from disentext.datamodules.text.lines import MAX_LINE, read_lines
 from disentext.errors import DisentextError
@@ -17,14 +27,22 @@ _HINT = re.compile(r'"?sep=(.)"?\s*')  # Excel's first line.
 _QUOTED = re.compile(r'(?<![^\n\t;|,]) ?"(?:[^"]|"")*+"')
 
 
+class Line(NamedTuple):
+    number: int  # Where the row begins.
+    cells: list[str]
+    bare: str  # As it is written, without its quoted cells.
+
+
 def read(path: Path, config: DataConfig, notes: Notes) -> Iterator[Table]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     sample = list(itertools.islice(read_lines(path, config.encoding), SAMPLE))
+    _refuse_a_token_a_line(path, sample)
     hint = _HINT.fullmatch(sample[0]) if sample else None
     separator = config.separator or (hint[1] if hint else _sniff(path, sample, config))
     notes.take("separator", "tab" if separator == "\t" else separator)
     quoted = separator in ",;" or _is_quoted(path, separator, config)
-    rows = itertools.islice(_rows(path, separator, quoted, config), bool(hint), None)
+    lines = itertools.islice(_rows(path, separator, quoted, config), bool(hint), None)
+    rows = _refusing_cut_rows(path, lines, separator)
     yield from_grid(str(path), "line", rows, config, notes)
 
 
@@ -50,10 +68,46 @@ def _sniff(path: Path, sample: list[str], config: DataConfig) -> str:
         ) from None
 
 
-def _rows(path: Path, separator: str, quoted: bool, config: DataConfig) -> Grid:
-    """Each row, with the number of its first line. A carriage return in a line is a space."""
+def _refuse_a_token_a_line(path: Path, sample: list[str]) -> None:
+    blocks = [
+        list(own) for filled, own in itertools.groupby(map(str.split, sample), bool) if filled
+    ]
+    lines = [fields for block in blocks for fields in block]
+    if len(blocks) > 3 and len(lines) > 3 * len(blocks):
+        width = statistics.mode(map(len, lines))
+        tagged = [f for f in lines if len(f) == width and not re.search(r"\w[,;|]\D", " ".join(f))]
+        if sum(len(fields[0]) < 12 for fields in tagged) > 0.7 * len(lines):
+            raise DisentextError(
+                f"{path} has one token a line, with blank lines between its sentences, as CoNLL "
+                "files have; save it with a whole sentence and its label on each line"
+            )
+
+
+def _refusing_cut_rows(path: Path, rows: Iterator[Line], separator: str) -> Grid:
+    """Where rows may end early, a comma in unquoted text makes no cell too many.
+
+    But it stands before a space or in a number, as the table's own commas do not.
+    """
+    sign = re.compile(rf"{separator} +\S|\d,\d{{3}}\b" if separator in ",;" else "(?!)")
+    sample = list(itertools.islice(rows, SAMPLE))
+    sound = [len(row.cells) for row in sample if len(row.cells) > 1 and not sign.search(row.bare)]
+    fewest = min(sound) if 2 * len(sound) >= len(sample) > 0 else math.inf
+    for number, cells, bare in itertools.chain(sample, rows):
+        if len(cells) > fewest and sign.search(bare):
+            raise DisentextError(
+                f"{path}, line {number}: {len(cells)} cells, but others have {fewest}; {QUOTE}"
+            )
+        yield number, cells
+
+
+def _rows(path: Path, separator: str, quoted: bool, config: DataConfig) -> Iterator[Line]:
+    """A carriage return in a line is a space."""
+    texts = (
+        line.replace("\r", " ").rstrip(" ") + "\n" for line in read_lines(path, config.encoding)
+    )
+    parsed, raw = itertools.tee(texts)
     reader = csv.reader(
-        (line.replace("\r", " ").rstrip(" ") + "\n" for line in read_lines(path, config.encoding)),
+        parsed,
         delimiter=separator,
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
         skipinitialspace=separator != " ",
@@ -62,7 +116,8 @@ def _rows(path: Path, separator: str, quoted: bool, config: DataConfig) -> Grid:
     number = 1
     try:
         for cells in reader:
-            yield number, cells
+            text = "".join(itertools.islice(raw, reader.line_num + 1 - number))
+            yield Line(number, cells, _QUOTED.sub("x", text))
             number = reader.line_num + 1
     except csv.Error as error:
         raise DisentextError(
@@ -73,7 +128,7 @@ def _rows(path: Path, separator: str, quoted: bool, config: DataConfig) -> Grid:
 
 def _is_quoted(path: Path, separator: str, config: DataConfig) -> bool:
     """Spreadsheets quote the cells of a TSV file; scripts write quotes as ordinary text."""
-    cells = (cell for _, row in _rows(path, separator, True, config) for cell in row)
+    cells = (cell for row in _rows(path, separator, True, config) for cell in row.cells)
     try:
         # A cell that takes in whole rows lies between two quotes that met by chance.
         return not any(separator == "\t" and "\n" in cell and "\t" in cell for cell in cells)

@@ -9,6 +9,7 @@ from typing import Any
 
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.readers.columns import Table, from_grid, header_score, key
+from disentext.datamodules.readers.parallel import FEWEST_PAIRS, are_rewrites
 from disentext.datamodules.rows import Notes, split_named
 from disentext.datamodules.text.lines import read_lines
 from disentext.errors import DisentextError
@@ -16,7 +17,6 @@ from disentext.errors import DisentextError
 MAX_DOCUMENT = 250_000_000  # characters on one line
 _START = re.compile(r"(?P<comment>(?:#|//|```).*)|[^\s,]")
 RECORD = '{"text": ..., "label": ...}'
-_DECODER = json.JSONDecoder(strict=False)
 
 
 def read(path: Path, config: DataConfig, notes: Notes) -> Iterator[Table]:
@@ -43,18 +43,28 @@ def flatten(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 def _values(path: Path, config: DataConfig, notes: Notes) -> Iterator[tuple[int, Any]]:
     """Each top-level value, and the line that it starts on."""
     text, number, start = "\n".join(read_lines(path, config.encoding, MAX_DOCUMENT)), 1, 0
+    decoder = json.JSONDecoder(strict=False, object_pairs_hook=_object)
     while found := _START.search(text, start):
         number, end = number + text.count("\n", start, found.start()), found.end()
         try:
             if found["comment"]:
                 notes.skip("a comment", f"{path}, line {number}")
             else:
-                value, end = _DECODER.raw_decode(text, found.start())
+                value, end = decoder.raw_decode(text, found.start())
                 yield number, value
         except (ValueError, RecursionError) as error:
             cause = error if isinstance(error, ValueError) else "too deep"
             raise DisentextError(f"{path}, line {number}: not valid JSON ({cause})") from error
         number, start = number + text.count("\n", found.start(), end), end
+
+
+def _object(members: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Of two values under one name, the first would be lost."""
+    found = dict(members)
+    for name, value in members if len(found) < len(members) else ():
+        if found[name] != value:
+            raise ValueError(f"an object has {name!r:.40} twice")
+    return found
 
 
 def _document(name: str, value: Any, config: DataConfig, notes: Notes) -> Iterator[Table]:
@@ -64,7 +74,9 @@ def _document(name: str, value: Any, config: DataConfig, notes: Notes) -> Iterat
     fields = value if isinstance(value, dict) else {}
     parts = {k: v for k, v in fields.items() if isinstance(v, list | dict) and v}
     tables = [k for k, v in parts.items() if isinstance(v, list) and isinstance(v[0], list | dict)]
+    loose = [k for k, v in fields.items() if isinstance(v, str) and v]
     if parts and all(map(split_named, parts)):  # {"train": ..., "test": ...}
+        _refuse_loose(name, list(filter(split_named, loose)))
         for split, part in parts.items():
             for table in _document(f"{name}, {split}", part, config, notes):
                 yield table._replace(split=split_named(split))
@@ -76,12 +88,27 @@ def _document(name: str, value: Any, config: DataConfig, notes: Notes) -> Iterat
     elif header_score(list(parts), config):  # {"text": [...], "label": [...]}
         yield _table(name, "record", enumerate(_transposed(name, parts), 1), config, notes)
     elif parts and not tables and all(isinstance(part, list) for part in parts.values()):
-        pairs = ({"text": text, "label": style} for style in parts for text in parts[style])
-        yield _table(name, "sentence", enumerate(pairs, 1), config, notes)
+        _refuse_loose(name, loose)
+        records: Any = ({"text": text, "label": style} for style in parts for text in parts[style])
+        first, *others = (list(map(str, part)) for part in parts.values())
+        alike = (
+            len(own) == len(first) >= FEWEST_PAIRS and are_rewrites(first, own) for own in others
+        )
+        if config.rules > 1 and others and all(alike):
+            records = _transposed(name, parts)
+        yield _table(name, "sentence", enumerate(records, 1), config, notes)
     elif parts and all(isinstance(part, dict) for part in fields.values()):  # {"id": record}
         yield _table(name, "record", enumerate(fields.values(), 1), config, notes)
     else:
         raise DisentextError(f"{name} must hold records such as {RECORD}")
+
+
+def _refuse_loose(name: str, keys: list[str]) -> None:
+    if keys:
+        raise DisentextError(
+            f"{name}: {keys[0]!r} holds one text, where the others hold lists; put it in [ ], or "
+            "remove it"
+        )
 
 
 def _transposed(name: str, columns: dict[str, Any]) -> Iterable[dict[str, Any]]:

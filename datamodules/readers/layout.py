@@ -9,15 +9,17 @@ from typing import NamedTuple
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.download import git_blob_id
 from disentext.datamodules.readers.columns import SAMPLE
+from disentext.datamodules.readers.parallel import COMPARED, FEWEST_PAIRS, are_rewrites
 from disentext.datamodules.rows import split_named
 from disentext.datamodules.text.lines import read_lines
 from disentext.errors import DisentextError
 
 TABLES = (".csv", ".tsv", ".tab", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xlsm")
-TEXTS = (".txt", "", ".pos", ".neg", ".text", ".label", ".labels", ".attr")
+TEXTS = (".txt", "", ".pos", ".neg", ".text", ".tok", ".label", ".labels", ".attr")
 _NOT_DATA = re.compile(r"[.~]|__macosx|readme|licen[cs]e|copying|thumbs\.db|desktop\.ini", re.I)
 _CONVENTION = re.compile(r"(.+\.)?(train|dev|val|valid|tune|test)\.([^.]+)", re.I)
 _LABEL_FILE = re.compile("labels?|attr", re.I)
+_MAPPING = re.compile("mapping|(?:label|class)[_-]?(?:map|names)", re.I)
 _ALONE = r"^\s*([!-~]{1,30})\s*$"
 _LABEL = r"([^\s;|@,]{0,29}[^\s;|@,.!?])"
 _LABEL_IN_LINE = rf"^{_LABEL}[\t;|,](?! )", rf"(?:[\t;|,]|(?<! )@){_LABEL} *$"
@@ -28,9 +30,10 @@ class Part(NamedTuple):
     split: str = ""  # Empty where the name does not say.
     style: str = ""  # Empty for a table, which has its own labels...
     labels: Path | None = None  # ...unless this file has them, line for line.
+    mapping: Path | None = None  # The names of those labels.
 
     def identity(self) -> list[str]:
-        contents = (git_blob_id(file) for file in (self.path, self.labels) if file)
+        contents = (git_blob_id(file) for file in (self.path, self.labels, self.mapping) if file)
         return [suffix(self.path), self.split, self.style, *contents]
 
 
@@ -48,12 +51,34 @@ def find_parts(path: Path, config: DataConfig) -> tuple[list[Part], list[Path]]:
     files = [file for file in sorted(path.rglob("*")) if file.is_file()]
     files = [file for file in files if not any(map(_NOT_DATA.match, file.relative_to(path).parts))]
     parts = _by_convention([file for file in files if file.parent == path], path)
-    parts = _by_content(parts or _by_name(files, path), config)
-    return parts, sorted(set(files) - {file for p in parts for file in (p.path, p.labels)})
+    if all(_LABEL_FILE.fullmatch(part.style) for part in parts):  # As train.label beside train.txt.
+        parts = _by_name(files, path)
+    parts = _by_content(parts, config)
+    return parts, sorted(set(files) - {f for p in parts for f in (p.path, p.labels, p.mapping)})
+
+
+def line_for_line(parts: list[Part], config: DataConfig) -> list[list[Part]]:
+    """Each part alone, but for the files of a split whose lines are rewrites of one another."""
+
+    def head(part: Part) -> list[str]:
+        return list(itertools.islice(read_lines(part.path, config.encoding), COMPARED))
+
+    def length(part: Part) -> int:
+        lines = enumerate(read_lines(part.path, config.encoding), 1)
+        return max((number for number, line in lines if line.strip()), default=0)
+
+    groups = []
+    for split in dict.fromkeys(part.split for part in parts):
+        first, *others = own = [part for part in parts if part.split == split]
+        one_each = others and len({part.style for part in own} - {""}) == len(own)
+        if config.rules > 1 and one_each and len(lines := head(first)) >= FEWEST_PAIRS:
+            alike = all(are_rewrites(lines, head(part)) for part in others)
+            groups += [own] if alike and len({*map(length, own)}) == 1 else []
+    return groups + [[part] for part in parts if not any(part in own for own in groups)]
 
 
 def _stem(file: Path) -> str:
-    return re.sub(r"(?i)(\.txt)?(\.gz)?$", "", file.name)
+    return re.sub(r"(?i)(\.txt|\.tok)?(\.gz)?$", "", file.name)
 
 
 def _by_convention(files: list[Path], folder: Path) -> list[Part]:
@@ -104,13 +129,14 @@ def _by_content(parts: list[Part], config: DataConfig) -> list[Part]:
     labels = [p for p in parts if _LABEL_FILE.fullmatch(p.style) or _are_labels(heads[p], _ALONE)]
     if 0 < len(labels) < len(parts):
         beside = {part.split: part.path for part in labels}
-        texts = [part for part in parts if part not in labels]
+        mapping = next((part.path for part in parts if _MAPPING.fullmatch(part.style)), None)
+        texts = [part for part in parts if part not in labels and part.path != mapping]
         if sorted(part.split for part in texts) != sorted(beside) or len(beside) < len(labels):
             raise DisentextError(
                 f"{labels[0].path} holds labels, but whose is not clear; keep one file of text "
                 "and one of labels for each split, such as train.text and train.labels"
             )
-        return [Part(part.path, part.split, "", beside[part.split]) for part in texts]
+        return [Part(part.path, part.split, "", beside[part.split], mapping) for part in texts]
     lines = [line for head in heads.values() for line in head]  # A small file shows little alone.
     tables = [p for p in parts if any(_are_labels(heads[p], place) for place in _LABEL_IN_LINE)]
     if config.separator or any(_are_labels(lines, place) for place in _LABEL_IN_LINE):

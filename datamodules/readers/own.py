@@ -9,26 +9,24 @@ from pathlib import Path
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.download import git_blob_id
 from disentext.datamodules.readers import delimited, documents, hub, workbook
-from disentext.datamodules.readers.columns import Table, label_of, labelled
-from disentext.datamodules.readers.layout import TABLES, Part, find_parts, suffix
-from disentext.datamodules.rows import Notes, Row, Source
+from disentext.datamodules.readers.columns import Table, label_of
+from disentext.datamodules.readers.entries import Entry, entries
+from disentext.datamodules.readers.examples import examples
+from disentext.datamodules.readers.layout import TABLES, Part, find_parts, line_for_line, suffix
+from disentext.datamodules.rows import Notes, Source
 from disentext.datamodules.text.lines import read_lines
-from disentext.datamodules.text.sentences import SPLITTERS
 from disentext.datamodules.text.tokenizer import Tokenizer
 from disentext.errors import DisentextError
 
-MAX_TEXT = 100_000  # characters
 BINARY = {".parquet": hub.read_parquet, ".xlsx": workbook.read, ".xlsm": workbook.read}
 READERS = BINARY | dict.fromkeys((".json", ".jsonl", ".ndjson"), documents.read)
 OTHER_FORMATS = (".xls", ".ods", ".numbers", ".zip", ".doc", ".docx", ".pdf", ".pkl", ".pickle")
-
-RawRows = Iterator[tuple[str, Row]]  # Rows that are not yet tokenised, each with its place.
 
 
 def source(config: DataConfig) -> Source | None:
     """None where `config.source` is neither a path nor shaped like a dataset's id."""
     name, path = config.source, Path(config.source).expanduser()
-    raw: Callable[[Notes], RawRows]
+    raw: Callable[[Notes], Iterator[Entry]]
     identity: object
     if hub.is_saved(path):
         files = sorted([*path.rglob("data-*.arrow"), *path.rglob("dataset_info.json")])
@@ -46,8 +44,14 @@ def source(config: DataConfig) -> Source | None:
     else:
         return None
     tokenizer = Tokenizer("cased" if config.keep_case else "general")
-    rows = partial(_tokenized, raw, tokenizer, config)
-    return Source(name, name, identity, rows, tokenizer=tokenizer)
+    return Source(
+        name,
+        name,
+        identity,
+        lambda notes: examples(raw(notes), tokenizer, config, notes),
+        tokenizer=tokenizer,
+        clean_dev=config.rules > 1,
+    )
 
 
 def _could_be_id(name: str, path: Path) -> bool:
@@ -56,8 +60,10 @@ def _could_be_id(name: str, path: Path) -> bool:
     return bool(hub.ID.fullmatch(name)) and not local
 
 
-def _labelled(read: Callable[..., Iterator[Table]], config: DataConfig, notes: Notes) -> RawRows:
-    return (row for table in read(notes) for row in labelled(table, config, notes))
+def _labelled(
+    read: Callable[..., Iterator[Table]], config: DataConfig, notes: Notes
+) -> Iterator[Entry]:
+    return (entry for table in read(notes) for entry in entries(table, config, notes))
 
 
 def read_tables(path: Path, config: DataConfig, notes: Notes) -> Iterator[Table]:
@@ -68,47 +74,35 @@ def read_tables(path: Path, config: DataConfig, notes: Notes) -> Iterator[Table]
     return READERS.get(suffix(path), delimited.read)(path, config, notes)
 
 
-def _read(parts: list[Part], left_out: list[Path], config: DataConfig, notes: Notes) -> RawRows:
+def _read(
+    parts: list[Part], left_out: list[Path], config: DataConfig, notes: Notes
+) -> Iterator[Entry]:
+    def lines(*files: Path) -> Iterator[tuple[str, list[str]]]:
+        columns = (read_lines(file, notes.encoding(file, config.encoding)) for file in files)
+        for number, row in enumerate(zip_longest(*columns), 1):
+            if None in row and any(row):
+                names = " and ".join(map(str, files))
+                raise DisentextError(f"{names} differ in length, from line {number}")
+            yield f"{files[0]}, line {number}", [line or "" for line in row]
+
     if left_out:
         names = ", ".join(path.name for path in left_out[:5])
         notes.remarks.append(f"left out {len(left_out)} file(s): {names}")
-    for path, split, style, labels in parts:
-        if not (style or labels):
+    for together in line_for_line(parts, config):
+        path, split, style, labels, mapping = together[0]
+        if style:
+            notes.take("layout", "files named by style" + ", line for line" * (len(together) > 1))
+            styles = [label_of(part.style) or part.style for part in together]
+            for where, texts in lines(*(part.path for part in together)):
+                yield Entry(where, split, list(zip(styles, texts, strict=True)))
+        elif labels:
+            notes.take("layout", "text beside a file of labels")
+            rows = (line.split(None, 1) for _, (line,) in lines(mapping)) if mapping else ()
+            meant = {label_of(row[0]): label_of(row[-1]) for row in rows if row}
+            for where, (text, label) in lines(path, labels):
+                yield Entry(where, split, [(meant.get(own := label_of(label), own), text)])
+        else:
             if len(parts) > 1:
-                notes.take("layout", "tables, with a label on each row")
+                notes.take("layout", "tables")
             for table in read_tables(path, config, notes):
-                yield from labelled(table._replace(split=table.split or split), config, notes)
-            continue
-        notes.take("layout", "text beside a file of labels" if labels else "files named by style")
-        files = [read_lines(f, notes.encoding(f, config.encoding)) for f in (path, labels) if f]
-        for number, (line, *label) in enumerate(zip_longest(*files), 1):
-            if None in (line, *label) and any([line, *label]):
-                raise DisentextError(f"{path} and {labels} differ in length, from line {number}")
-            own = label_of(style or label[0]) or style
-            yield f"{path}, line {number}", Row(split, own, line or "")
-
-
-def _with_dashes_last(rows: RawRows) -> RawRows:
-    """The label `-` is a style beside `+`. Otherwise it means that there is no label."""
-    dashes, signs = [], False
-    for where, row in rows:
-        signs = signs or row.style.startswith("+")
-        if row.style == "-":
-            dashes.append((where, row))
-        else:
-            yield where, row
-    yield from ((where, row if signs else row._replace(style="")) for where, row in dashes)
-
-
-def _tokenized(
-    raw: Callable[[Notes], RawRows], tokenizer: Tokenizer, config: DataConfig, notes: Notes
-) -> Iterator[Row]:
-    for where, (split, style, text) in _with_dashes_last(raw(notes)):
-        if len(text) > MAX_TEXT:
-            raise DisentextError(f"{where}: the text has over {MAX_TEXT:,} characters; break it up")
-        sentences = SPLITTERS[config.sentence_ends](text) if config.split_sentences else [text]
-        texts = [" ".join(tokens) for tokens in map(tokenizer.tokenize, sentences) if tokens]
-        if not (texts and style):
-            notes.skip("no label" if texts else "no text", where)
-        else:
-            yield from (Row(split or "train", style, tokens) for tokens in texts)
+                yield from entries(table._replace(split=table.split or split), config, notes)

@@ -1,5 +1,6 @@
 """The lines of a text file, in any encoding and with any line ending."""
 
+import codecs
 import gzip
 import io
 import re
@@ -8,13 +9,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import regex
+
 from disentext.errors import DisentextError
 
 MAX_LINE = 1_000_000  # characters
 PAUSE: Any = object()  # Among a pipe's lines: no more have come for now, so answer those that have.
-# Windows-1252 is taken for the first, and plain ASCII for the others.
-_NEVER_GUESSED = ("iso8859-15", "utf-7", "hz")
+EVIDENCE = 20  # Bytes beyond ASCII, below which a code page other than Windows-1252 is a guess.
 _UNDECODED = re.compile("[\udc80-\udcff]")
+_GARBLED = regex.compile(r"\p{Ll}[\p{Lu}--\p{ASCII}]|[\x80-\x9f]", regex.V1)  # As in wasnÕt.
 
 
 def encoding_of(path: Path) -> str:
@@ -23,11 +26,41 @@ def encoding_of(path: Path) -> str:
 
     with reading(path):
         data = _opened(path).read() if path.is_file() else b""
-    options: Any = {"prefer_superset": True, "compat_names": False, "max_bytes": len(data) + 1}
     eras = chardet.EncodingEra
-    options["encoding_era"] = eras.MODERN_WEB | eras.LEGACY_ISO | eras.LEGACY_MAC
-    found = chardet.detect(data, exclude_encodings=_NEVER_GUESSED, **options)["encoding"]
-    return "utf-8" if not found or (found == "cp1252" and data.isascii()) else found
+    found = chardet.detect(
+        data,
+        encoding_era=eras.MODERN_WEB | eras.LEGACY_ISO | eras.LEGACY_MAC,
+        exclude_encodings=[
+            "iso8859-1",
+            "iso8859-15",
+            "utf-7",
+            "hz",
+        ],  # Twins of likelier ones.
+        compat_names=False,
+        max_bytes=len(data) + 1,
+    )["encoding"]
+    if found and found.startswith("utf"):
+        return found
+    if found in (None, "ascii") or _has_utf8(data):
+        return "utf-8"
+    foreign = len(data) - len(data.translate(None, bytes(range(128, 256))))
+    if (found != "cp1252" and foreign < EVIDENCE) or _GARBLED.search(data.decode(found, "replace")):
+        raise DisentextError(
+            f"{path} is not UTF-8, and a guess could garble it; name its encoding with "
+            "--encoding, such as cp1252 for Western text from Windows, or save it as UTF-8"
+        )
+    return found
+
+
+def _has_utf8(data: bytes) -> bool:
+    """A mark, a whole line, or half the words beyond ASCII. Fewer may be valid by chance."""
+    lines = [
+        line for line in data.decode(errors="surrogateescape").split("\n") if not line.isascii()
+    ]
+    words = [word for line in lines for word in line.split(" ") if not word.isascii()]
+    valid_line = not all(map(_UNDECODED.search, lines))
+    stray = sum(bool(_UNDECODED.search(word)) for word in words)
+    return data.startswith(codecs.BOM_UTF8) or valid_line or 0 < 2 * stray <= len(words)
 
 
 def read_lines(path: Path, encoding: str | None = None, limit: int = MAX_LINE) -> Iterator[str]:
@@ -48,7 +81,7 @@ def ended_lines(file: Any, name: str, encoding: str, limit: int = MAX_LINE) -> I
                 raise DisentextError(f"{where}: over {limit:,} characters; break it up")
             if not line.isascii() and _UNDECODED.search(line):
                 raise DisentextError(
-                    f"{where}: not {encoding} text; use --encoding to name another"
+                    f"{where}: not {encoding} text; mend it, or use --encoding to name another"
                 )
             if line := line.removeprefix("\ufeff"):  # Files that were joined have marks within.
                 yield line

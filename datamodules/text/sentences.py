@@ -1,12 +1,12 @@
 """Where the sentences of raw text lie, and what in them no model may change."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import regex
 import sentencex
 
-from disentext.datamodules.text.tokenizer import ABBREVIATION, Span, Tokenizer
+from disentext.datamodules.text.tokenizer import ABBREVIATION, Span, Tokenizer, visible
 
 # HTML's tags and comments, and Markdown's emphasis and link targets. No model sees these.
 MARKUP = regex.compile(
@@ -32,6 +32,7 @@ _WHOLE = regex.compile(
     _ADDRESS.pattern + r"| (?<![\w.'’-])\p{L}{1,6}\.(?=\ +\w) | (?<!\S)\.\d+", _ADDRESS.flags
 )
 _FIELD = regex.compile(r"[^\t-\r\x1c-\x1e\x85\u2028\u2029]+")  # Between tabs and line breaks.
+_SPACE = regex.compile(r"[^\S ]")
 _HALF_EMOJI = regex.compile(r"[\ud800-\udfff]")
 
 _MARK = regex.compile(r"""[.!?…।؟](?:\ ?[.!?…]){0,99}+["'”’)\]»]*+(?=\s)|[。！？]++[”’」』）]*+""")
@@ -50,22 +51,44 @@ class Sentence(NamedTuple):
         return [span.token for span in self.spans]
 
 
+def language_of(texts: Iterable[str]) -> str:
+    import py3langid
+
+    shown = (_ADDRESS.sub(" ", MARKUP.sub(" ", text[:200])) for text in texts)
+    return py3langid.classify(visible("\n".join(shown)))[0]
+
+
 def read_sentences(text: str, tokenizer: Tokenizer) -> Iterator[Sentence]:
     """Each sentence that has a token. A tab, a line break or a tag such as <p> also ends one."""
+    for shown, offset in _stretches(text, tokenizer.language):
+        spans, addresses = _spans(shown, offset, tokenizer)
+        if spans:
+            yield Sentence(text, spans, addresses)
+
+
+def sentence_tokens(text: str, tokenizer: Tokenizer) -> Iterator[list[str]]:
+    """The same for training, which needs no places, and so is several times as fast."""
+    for shown, _ in _stretches(text, tokenizer.language):
+        if _WHOLE.search(shown):
+            yield [span.token for span in _spans(shown, 0, tokenizer)[0]]
+        elif tokens := tokenizer.tokenize(shown):
+            yield tokens
+
+
+def _stretches(text: str, language: str) -> Iterator[tuple[str, int]]:
+    """Each sentence with its markup blanked, and where it begins."""
     shown = MARKUP.sub(lambda tag: ("\n" if _BLOCK.match(tag[0]) else " ") * len(tag[0]), text)
     for field in _FIELD.finditer(shown):
-        # The full stop inside an address ends nothing.
+        # The full stop inside an address ends nothing, and sentencex panics at a wide space.
         words = _ADDRESS.sub(lambda address: "x" * len(address[0]), field[0])
-        for start, end in sentence_bounds(words):
-            spans, addresses = _spans(field[0][start:end], field.start() + start, tokenizer)
-            if spans:
-                yield Sentence(text, spans, addresses)
+        for start, end in sentence_bounds(_SPACE.sub(" ", words), language):
+            yield field[0][start:end], field.start() + start
 
 
-def sentence_bounds(text: str) -> Iterator[tuple[int, int]]:
+def sentence_bounds(text: str, language: str = "en") -> Iterator[tuple[int, int]]:
     """The start and end of each sentence. What has no word, such as a smiley, joins the last."""
     text, start, end = _HALF_EMOJI.sub("\ufffd", text), 0, 0
-    for sentence in map(str.strip, sentencex.segment("en", text)):
+    for sentence in map(str.strip, sentencex.segment(language, text)):
         found = text.index(sentence, end)
         if end and regex.search(r"\w", sentence):
             yield start, found

@@ -62,6 +62,7 @@ class Tokenizer:
     """
 
     scheme: str = "general"
+    language: str = "en"  # Raw text is split into sentences by its rules.
 
     def __post_init__(self) -> None:
         if self.scheme not in SCHEMES:

@@ -20,7 +20,6 @@ def register(commands: Any) -> None:
     add = parser.add_argument
     add("source", help="yelp, amazon, personality, paradetox, toy, a path or a Hugging Face id")
     add_reading(parser)
-    add("--split-sentences", action="store_true", help="make each sentence of a row an example")
     add("--split-seed", type=int, default=0, help="chooses dev and test where they are missing")
     add("--min-count", type=int, help="rarer training words become <unk>")
     add("--max-vocabulary", type=int, help="the most words to keep")
@@ -36,7 +35,14 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--text-column", help="where the sentences are, if that is not obvious")
     add("--label-column", help="where the styles are, if that is not obvious")
-    add("--encoding", help="of the files, such as cp1250, if it is taken for another")
+    add("--style-columns", metavar="A,B", help="those of a parallel corpus, if that is not obvious")
+    add("--language", help="of the text, such as de, if it is taken for another")
+    add(
+        "--split-sentences",
+        action=argparse.BooleanOptionalAction,
+        help="make each sentence of a row an example (the default)",
+    )
+    add("--encoding", help="of the files, such as cp1250, if it cannot be told")
     add("--separator", help="between a table's cells, such as ; or tab, if it is not found")
     add("--keep-case", action="store_const", const=True, help="learn capitals as part of the style")
 
@@ -57,15 +63,18 @@ def run(args: argparse.Namespace) -> None:
     print(json.dumps(report, indent=1) if args.json else _render(report))
 
 
-def _advice(sentences: int) -> str:
+def _advice(sentences: int, language: str) -> str:
+    writer = (
+        f"It takes {_PROMPT}" if language == "en" else "Set a loss.writer that knows the language"
+    )
     if sentences < ENOUGH_TO_LEARN_FROM:
         return (
-            "for English text, --method prompt: the others need about "
-            f"{ENOUGH_TO_LEARN_FROM:,} training sentences.\n{'':<11}It takes {_PROMPT}"
+            f"--method prompt: the others need about {ENOUGH_TO_LEARN_FROM:,} training "
+            f"sentences.\n{'':<11}{writer}"
         )
     return (
         "idel-plus, the default, trains in 10 to 20 minutes of one core and rewrites quickly.\n"
-        f"{'':<11}--method prompt writes better English. It takes {_PROMPT}"
+        f"{'':<11}--method prompt writes better. {writer}"
     )
 
 
@@ -91,7 +100,8 @@ def _render(report: dict[str, Any]) -> str:
     lines += [label.ljust(width) + "".join(c.rjust(11) for c in cells) for label, *cells in rows]
     left_out = report["left_out_of_dev"]
     facts = {
-        **{kind: report[kind] for kind in ("layout", "encoding", "separator")},
+        **{kind: report[kind] for kind in ("layout", "encoding", "separator", "language")},
+        "pairs": f"{report['pairs']:,}, each within one split" * bool(report["pairs"]),
         "columns": ", ".join(f"{role} from {name!r}" for role, name in report["columns"].items()),
         "styles": f"{len(styles)} (--json lists them all)" * (len(styles) > MAX_STYLE_ROWS),
         "vocabulary": f"{report['vocabulary']:,}",
@@ -100,6 +110,6 @@ def _render(report: dict[str, Any]) -> str:
         "skipped": f"{sum(report['skipped'].values()):,} rows",
         "cut": f"{report['cut']:,} training sentences, to {report['max_length']} tokens",
         "*": "held out from the source's training rows" * any(s["made"] for s in splits),
-        "method": _advice(report["splits"]["train"]["sentences"]),
+        "method": _advice(report["splits"]["train"]["sentences"], report["language"]),
     }
     return "\n".join([*lines, "", *(f"{name:<11}{fact}" for name, fact in facts.items() if fact)])

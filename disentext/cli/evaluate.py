@@ -100,9 +100,6 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--all-traits", action="store_const", const=True, help="personality's 215 styles"
     )
-    parser.add_argument(
-        "--split-sentences", action="store_const", const=True, help="one example a sentence"
-    )
     parser.add_argument("--split-seed", type=int, help="as for `disentext data`")
 
 

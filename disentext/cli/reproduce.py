@@ -37,6 +37,7 @@ def register(commands: Any) -> None:
     )
     _add_table(parser, "smoke, cpu, gpu (the default) or paper")
     parser.add_argument("--pretrained", action="store_true", help="fetch the pretrained judges too")
+    parser.add_argument("--judge", metavar="MODEL", help="and this model, for `score --judge`")
     parser.set_defaults(run=prepare, no_train=False, dry_run=False)
 
 
@@ -114,6 +115,7 @@ def reproduce(args: argparse.Namespace) -> None:
 
 
 def prepare(args: argparse.Namespace) -> None:
+    from disentext import hub
     from disentext.datamodules.download import data_dir
     from disentext.experiments.papers.reproduce import prepare_tables
     from disentext.files import cache_dir
@@ -121,6 +123,8 @@ def prepare(args: argparse.Namespace) -> None:
     results = _results(args, Path(), args.profile or "gpu", [0])
     _, rows, left_out = _tables(args)
     prepare_tables(rows, results, args.pretrained)
+    if args.judge:
+        hub.folder(args.judge)
     _require_all(left_out)
     print(
         f"{args.table} is prepared for the {results.profile} profile. Its jobs must be able to "

@@ -34,6 +34,7 @@ class PretrainedJudge:
     ) -> None:
         """`prepare` gives the text that the model reads. A tab in it parts a pair of sentences."""
         self.name, self.architecture, self.read, self.prepare = name, architecture, read, prepare
+        hub.folder(name)  # Now, so that `disentext prepare` has nothing else to do.
         self.revision = hub.revision(name)
         self.verdicts = Verdicts(digest(1, name, self.revision))
 

@@ -1,7 +1,7 @@
 """What a judge has said of each text, kept in the cache so that it is asked only once."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 
 from filelock import FileLock
@@ -41,13 +41,16 @@ class Verdicts:
         with held:
             yield
 
-    def missing(self, texts: Sequence[str]) -> list[str]:
+    def missing(
+        self, texts: Sequence[str], usable: Callable[[bytes], bool] = lambda _: True
+    ) -> list[str]:
         with self._open() as store:
-            return [t for t in dict.fromkeys(texts) if not store.execute(_FIND, [t]).fetchone()]
+            found = {text: store.execute(_FIND, [text]).fetchone() for text in dict.fromkeys(texts)}
+        return [text for text, row in found.items() if not (row and usable(row[0]))]
 
     def add(self, verdicts: Iterable[tuple[str, bytes]]) -> None:
         with self._open() as store, store:
-            store.executemany("INSERT OR IGNORE INTO sentences VALUES (?, ?)", verdicts)
+            store.executemany("INSERT OR REPLACE INTO sentences VALUES (?, ?)", verdicts)
 
     def of(self, texts: Sequence[str]) -> list[bytes]:
         with self._open() as store:

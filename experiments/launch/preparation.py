@@ -23,13 +23,11 @@ def prepare(configs: Iterable[RunConfig], *, evaluate: bool, pretrained: bool = 
             corpora[key] = load_corpus(config.data)
             _ = corpora[key].selection_classifier
             if evaluate:
-                evaluator = build_evaluator(corpora[key], pretrained=pretrained)
-                if pretrained:  # Such a judge fetches its weights when it first reads a sentence.
-                    evaluator.measures(evaluator.data.sources)
+                build_evaluator(corpora[key], pretrained=pretrained)
         config.cls.lexicon(corpora[key])
         for name, commit in config.cls.pretrained(config.model, config.loss).items():
             if commit:
-                hub.fetch(name)
+                hub.folder(name, commit)
         if config.model.vectors == "glove":
             glove_file()
         elif config.model.vectors == "word2vec":

@@ -2,6 +2,7 @@
 
 import getpass
 import logging
+import math
 import os
 import shutil
 import subprocess
@@ -24,6 +25,7 @@ from disentext.signals import requeueing
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+STALE = 70  # Seconds.
 NO_GPU = (
     ". These jobs ask for a GPU: name a partition that has some with --slurm partition=NAME, or "
     "train without one with --profile cpu"
@@ -45,6 +47,7 @@ class SlurmPool:
         self.sbatch = sbatch = SbatchOptions(folder, workers, options)
         self.workers, self.devices, self.nodes = sbatch.workers, sbatch.devices, sbatch.nodes
         self.active: dict[str, list[Job]] = {}  # By the id of the Slurm job that holds them.
+        self.gone: dict[str, float] = {}  # When each was first missed from the queue.
         self.changed = time.monotonic()
 
     def submit(self, jobs: Sequence[Job]) -> None:
@@ -113,11 +116,18 @@ class SlurmPool:
         # The longer nothing has happened, the less often the controller is asked.
         time.sleep(min(1 + (time.monotonic() - self.changed) / 20, 30))
         queued = self.queued()
-        ended = [] if queued is None else [name for name in self.active if name not in queued]
+        gone = [] if queued is None else [name for name in self.active if name not in queued]
+        ended = [name for name in gone if self.has_reported(name)]
         jobs = [job for name in ended for job in self.active.pop(name)]
         for job in jobs:
             _id_file(job).unlink(missing_ok=True)
         return jobs
+
+    def has_reported(self, name: str) -> bool:
+        """NFS may go on saying for a minute that a file is absent, so a missing one is awaited."""
+        since = self.gone.setdefault(name, time.monotonic())
+        found = all(job.outcome.exists() for job in self.active[name])
+        return found or time.monotonic() - since > STALE
 
     def cancel(self, jobs: Sequence[Job]) -> None:
         """A Slurm job that holds other runs too goes on, and is told to stop these alone."""
@@ -130,6 +140,7 @@ class SlurmPool:
                 if job.out in outs and not job.outcome.exists():
                     write_json(job.outcome, {"error": CANCELLED})
         if names:
+            self.gone |= dict.fromkeys(names, -math.inf)  # Nothing is awaited of these.
             subprocess.run(["scancel", "--quiet", *names])
 
     def close(self) -> None:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -175,7 +175,7 @@ def record_of(blueprint: Mapping[str, Any], loss: Mapping[str, Any]) -> Record:
         "method": blueprint["method"],
         "profile": origin.get("profile", "unknown"),
         "seed": blueprint["seed"],
-        "data": origin.get("settings") or asdict(replace(DataConfig(), source="")),
+        "data": origin.get("settings") or asdict(DataConfig()) | migrations.UNNAMED_CORPUS,
         "model": blueprint["model"],
         "loss": dict(loss),
         "train": blueprint["train"],

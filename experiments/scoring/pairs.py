@@ -11,13 +11,12 @@ import numpy as np
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.readers.columns import label_of
 from disentext.datamodules.readers.own import read_tables
+from disentext.datamodules.readers.parallel import PAIR_COLUMNS as COLUMNS
 from disentext.datamodules.rows import Notes, style_key
 from disentext.errors import DisentextError, unknown
 from disentext.evaluation.quality import Numbers
 
 log = logging.getLogger(__name__)
-
-COLUMNS = ("source", "output", "target")
 
 
 @dataclass

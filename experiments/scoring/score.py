@@ -46,6 +46,8 @@ def score(
         judge: A language model that grades the rewrites too.
         judges: The options of `build_evaluator`.
     """
+    if judge:
+        judge.check()
     corpus, numbers = open_corpus(data), None
     if isinstance(outputs, Pairs):
         targets = outputs.labels(corpus.styles)

@@ -37,7 +37,7 @@ class Translator:
 
     @cached_property
     def tokenizer(self) -> Any:
-        return hub.load_tokenizer(self.name, revision=self.commit)
+        return hub.load_tokenizer(self.name, self.commit)
 
     @cached_property
     def model(self) -> Any:

@@ -58,6 +58,7 @@ class Blueprint:
     stop_words: frozenset[str] = field(default_factory=frozenset)
     style_words: frozenset[str] = field(default_factory=frozenset)
     pretrained: dict[str, str | None] = field(default_factory=dict)  # Each model's commit, by name.
+    parallel: bool = False  # Whether its corpus has pairs.
     # Its profile, its corpus and the code that built it, by which it is scored and labelled.
     origin: dict[str, Any] = field(default_factory=dict)
 
@@ -95,6 +96,7 @@ class Blueprint:
             "stop_words": sorted(self.stop_words),
             "style_words": sorted(self.style_words),
             "pretrained": self.pretrained,
+            "parallel": self.parallel,
             "origin": self.origin,
         }
 

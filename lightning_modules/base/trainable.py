@@ -64,6 +64,7 @@ class Trainable(pl.LightningModule):
             callbacks.LossLogging(),
             callbacks.DevScore(),
             callbacks.TestScore(),
+            callbacks.ReferenceScore(),
             callbacks.DivergenceLogging(),
             callbacks.HealthCheck(),
             callbacks.ValidateLast(),
@@ -169,6 +170,12 @@ class Trainable(pl.LightningModule):
         if stored := checkpoint.get("hyper_parameters", {}).get("blueprint"):
             migrations.checkpoint(checkpoint, "the checkpoint")
             self._require_same(stored["vocabulary"], stored["styles"], "the checkpoint")
+            for name, commit in stored.get("pretrained", {}).items():
+                if self.blueprint.pretrained.get(name, commit) != commit:
+                    raise DisentextError(
+                        f"the checkpoint has another commit of {name} than this model; build the "
+                        "model with load_from_checkpoint, which keeps to the checkpoint's"
+                    )
 
     @classmethod
     def load_from_checkpoint(cls, *args: Any, **options: Any) -> Self:

@@ -88,11 +88,15 @@ class TransferModule(Trainable):
         loss: Options,
         train: TrainConfig,
         origin: dict[str, Any],
+        commits: Mapping[str, str | None],
     ) -> Self:
+        """`commits` are those of the pretrained models that a resumed run began with."""
         cls.check_styles(method, corpus.styles)
         text = corpus.styles, corpus.tokenizer, corpus.vocabulary, corpus.max_length, corpus.longest
         blueprint = Blueprint(method, seed, model, train, *text, *cls.lexicon(corpus))
-        blueprint.pretrained, blueprint.origin = cls.pretrained(model, loss), origin
+        pinned = {name: commits.get(name, now) for name, now in cls.pretrained(model, loss).items()}
+        blueprint.pretrained, blueprint.origin = pinned, origin
+        blueprint.parallel = bool(corpus.train.pairs.any())
         vectors = word_vectors(model, corpus)
         with torch.random.fork_rng(devices=[]), torch.no_grad():
             torch.default_generator.manual_seed(seed)
@@ -238,14 +242,14 @@ class TransferModule(Trainable):
     def find_style_vectors(self) -> Tensor:
         """The mean code of each style's training sentences (DRLST's Eq. 14), over all ranks."""
         styles, dim = self.style_vectors.shape
-        totals = torch.zeros(styles, dim + 1, dtype=torch.float64, device=self.device)
+        totals = torch.zeros(styles, dim + 1, dtype=torch.float64)  # Apple's GPUs have no float64.
         with evaluating(self):
             for batch in self.data.training_sample(self.blueprint.train.style_sample):
-                batch = batch.to(self.device)
-                codes = self.encode(batch)[0].mean.double()
+                codes = self.encode(batch.to(self.device))[0].mean.cpu().double()
                 totals.index_add_(0, batch.labels, F.pad(codes, (0, 1), value=1))
-        totals = self.trainer.strategy.reduce(totals, reduce_op="sum")
-        return (totals[:, :-1] / totals[:, -1:].clamp(min=1)).float()
+        if self.trainer.world_size > 1:
+            totals = self.trainer.strategy.reduce(totals.to(self.device), reduce_op="sum")
+        return (totals[:, :-1] / totals[:, -1:].clamp(min=1)).float().to(self.device)
 
     def catch_up(self) -> None:
         if self._style_vectors_lag:

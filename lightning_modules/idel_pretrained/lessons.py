@@ -1,4 +1,4 @@
-"""Lessons: training sentences beside the rewrites that `prompt`'s writer and reranker make."""
+"""Lessons: training sentences beside their rewrites: the corpus's, or else `prompt`'s."""
 
 import json
 import logging
@@ -10,12 +10,12 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from disentext import hub
-from disentext.datamodules.corpus import Corpus
+from disentext.datamodules.corpus import Corpus, Split
 from disentext.evaluation.selection import next_style
 from disentext.evaluation.verdicts import Verdicts
 from disentext.files import digest
 from disentext.lightning_modules.prompt.drafter import Drafter
+from disentext.lightning_modules.prompt.examples import sentence_ids
 from disentext.lightning_modules.reranking import Drafts, Reranker, edit_costs
 
 log = logging.getLogger(__name__)
@@ -31,6 +31,16 @@ class Lesson(NamedTuple):
     label: int
     rewrite: list[int]
     target: int
+
+
+def given_lessons(train: Split) -> list[Lesson]:
+    """The pairs of a parallel corpus. A lesson teaches both ways, so each is taken once."""
+    labels = train.labels.tolist()
+    return [
+        Lesson(sentence_ids(train, a), labels[a], sentence_ids(train, b), labels[b])
+        for a, b in train.rewrites()
+        if a < b
+    ]
 
 
 def make_lessons(corpus: Corpus, drafter: Drafter, budget: int) -> list[Lesson]:
@@ -70,16 +80,16 @@ def _cached_drafts(
 ) -> list[Drafts[str]]:
     """They take longer than the training does, so seeds, ablations and resumed runs share them."""
     options = drafter.options
-    revision = None if options.served else hub.revision(options.writer)
-    settings = {key: asdict(options)[key] for key in ("writer", "served", "avoid", "drafts")}
-    kept = Verdicts(digest(1, corpus.train_fingerprint, settings, revision, drafter.frame(target)))
+    settings = {key: asdict(options)[key] for key in ("writer", "avoid", "drafts")}
+    writer = drafter.identity(), settings, drafter.task(target)
+    kept = Verdicts(digest("lessons", 2, corpus.train_fingerprint, writer))
     with kept.lock():
         if new := sorted(kept.missing(texts), key=len):
             style = corpus.styles[target]
             log.info("%s rewrites %d training sentences as %s", options.writer, len(new), style)
+            drafter.check()
         for start in tqdm(range(0, len(new), AT_ONCE), leave=False, disable=None):
             part = new[start : start + AT_ONCE]
-            with torch.no_grad():
-                written = drafter.drafts(part, target, options.drafts)
+            written = drafter.drafts(part, target, options.drafts)
             kept.add(zip(part, (json.dumps(own).encode() for own in written), strict=True))
     return [Drafts(*json.loads(value)) for value in kept.of(texts)]

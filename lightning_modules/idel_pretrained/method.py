@@ -24,7 +24,7 @@ from disentext.errors import DisentextError
 from disentext.lightning_modules.base import Terms, TransferModule, report
 from disentext.lightning_modules.base.bound import Bound, BoundOptions
 from disentext.lightning_modules.idel_pretrained.heads import ContentHead, StyleHead
-from disentext.lightning_modules.idel_pretrained.lessons import Lesson, make_lessons
+from disentext.lightning_modules.idel_pretrained.lessons import Lesson, given_lessons, make_lessons
 from disentext.lightning_modules.prompt import examples
 from disentext.lightning_modules.prompt.drafter import Drafter, PromptOptions
 from disentext.lightning_modules.reranking import (
@@ -112,14 +112,14 @@ class IDELPretrained(TransferModule):
         return self.bounding.optimizers(self)
 
     def on_fit_start(self) -> None:
-        """The first rank fills the cache, and the others read it."""
-        if budget := self.loss_options.lesson_tokens:
-            corpus = self.data.corpus
+        """Ranks wait at the cache's lock, since waiting for each other ends after 30 minutes."""
+        budget, corpus = self.loss_options.lesson_tokens, self.data.corpus
+        if budget and self.blueprint.parallel:
+            self.lessons = given_lessons(corpus.train)
+        elif budget:
             mined = examples.mine(corpus.train, len(self.styles), self.tokens.unk)
             drafter = Drafter(self.loss_options, self.blueprint, self.counts, mined)
-            if self.trainer.is_global_zero:
-                self.lessons = make_lessons(corpus, drafter, budget)
-            self.lessons = self.trainer.strategy.broadcast(self.lessons)
+            self.lessons = self.trainer.strategy.broadcast(make_lessons(corpus, drafter, budget))
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         weight = self.loss_options

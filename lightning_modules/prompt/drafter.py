@@ -14,7 +14,9 @@ from disentext.datamodules.text.tokenizer import NUMBER_TOKENS
 from disentext.errors import DisentextError, unknown
 from disentext.lightning_modules.base import Blueprint
 from disentext.lightning_modules.prompt import examples
-from disentext.lightning_modules.prompt.writers import LocalWriter, ServedWriter
+from disentext.lightning_modules.prompt.local import LocalWriter
+from disentext.lightning_modules.prompt.served import ServedWriter
+from disentext.lightning_modules.prompt.task import Pair, Task
 from disentext.lightning_modules.reranking import Drafts, RankOptions, leaning
 
 
@@ -40,6 +42,10 @@ class PromptOptions(RankOptions):
         return {self.writer: None if self.served else hub.commit(self.writer)}
 
 
+def takes_our_examples(blueprint: Blueprint) -> bool:
+    return is_sentiment(blueprint.styles) and not blueprint.parallel
+
+
 class Drafter:
     """It is no torch module, so that runs and checkpoints do not hold the writer."""
 
@@ -53,7 +59,7 @@ class Drafter:
     def drafts(self, texts: Sequence[str], target: int, count: int) -> list[Drafts[str]]:
         """Of tokenised texts."""
         sentences = list(map(self._plain, texts))
-        beams = self.writer.write(self.frame(target), sentences, count, self._bias(target))
+        beams = self.writer.write(self.task(target), sentences, count, self._bias(target))
         tokenize = self.blueprint.tokenizer.tokenize
         return [
             Drafts.of(text.split(), [(d.log_prob, w) for d in beam if (w := tokenize(d.text))])
@@ -62,10 +68,19 @@ class Drafter:
 
     def new_sentences(self, target: int, count: int, temperature: float) -> list[str]:
         """The writer goes on with a list of sentences in that style."""
-        frame = examples.writing_frame(self.styles[target], [new for _, new in self.pairs(target)])
-        beams = self.writer.write(frame, [""] * count, 1, self._bias(target), temperature)
+        task = self.task(target)._replace(origin=None)
+        beams = self.writer.write(task, [""] * count, 1, self._bias(target), temperature)
         tokenize = self.blueprint.tokenizer.tokenize
         return [" ".join(tokenize(beam[0].text)) if beam else "" for beam in beams]
+
+    def check(self) -> None:
+        """Have one sentence rewritten, so that a writer that cannot serve fails before training."""
+        name, sentence = self.options.writer, examples.TO_POSITIVE[0][0]
+        try:
+            self.writer.write(self.task(0), [sentence], min(self.options.drafts, 2), None)
+        except (RuntimeError, ValueError, TypeError, AttributeError, IndexError) as error:
+            cause = str(error).partition("\n")[0]
+            raise DisentextError(f"{name} cannot write drafts ({cause}); name another") from error
 
     @cached_property
     def writer(self) -> LocalWriter | ServedWriter:
@@ -74,14 +89,21 @@ class Drafter:
             return ServedWriter(name)
         return LocalWriter(name, self.blueprint.pretrained.get(name), self.counts.device)
 
-    def frame(self, target: int) -> examples.Frame:
-        origin = self.styles[1 - target] if len(self.styles) == 2 else "original"
-        return examples.rewriting_frame(origin, self.styles[target], self.pairs(target))
+    def identity(self) -> str:
+        """Which model the writer's name stands for."""
+        name = self.options.writer
+        if self.options.served:
+            return ServedWriter(name).chat.identity
+        return hub.revision(name, self.blueprint.pretrained.get(name))
 
-    def pairs(self, target: int) -> list[examples.Pair]:
+    def task(self, target: int) -> Task:
+        origin = self.styles[1 - target] if len(self.styles) == 2 else "original"
+        return Task(origin, self.styles[target], self.pairs(target))
+
+    def pairs(self, target: int) -> list[Pair]:
         """The user's, or else ours for sentiment, or else the corpus's. Two styles share theirs."""
         given = self.options.examples
-        if not given and is_sentiment(self.styles):
+        if not given and takes_our_examples(self.blueprint):
             given = [[*pair, "positive"] for pair in examples.TO_POSITIVE]
         own = style_key(self.styles[target])
         pairs = [
@@ -104,7 +126,7 @@ class Drafter:
         """For each style: below 0 for the tokens that the others use far more, and otherwise 0."""
         counts, words, writer = self.counts, self.blueprint.words, self.writer
         assert isinstance(writer, LocalWriter)
-        by_token = counts.new_zeros(len(counts), len(writer.ends))
+        by_token = counts.new_zeros(len(counts), writer.size)
         for spelt in words, [word.capitalize() for word in words]:
             pieces = writer.ids([f" {word}" for word in spelt])
             pairs = [(word, token) for word, own in enumerate(pieces) for token in own]

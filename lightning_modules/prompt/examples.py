@@ -1,15 +1,11 @@
-"""The example rewrites that a prompt shows, and the prompt itself."""
-
-from collections.abc import Sequence
-from typing import NamedTuple
+"""The example rewrites that a prompt shows."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from disentext.datamodules.corpus import Split
-
-Pair = tuple[str, str]  # A sentence, and the same in the target style.
+from disentext.lightning_modules.prompt.task import Pair
 
 TO_POSITIVE: list[Pair] = [
     (
@@ -25,40 +21,36 @@ SEARCHED = 4000  # Sentences of a style among which pairs are sought.
 SHORTEST, LONGEST = 6, 24  # The tokens of such a sentence.
 
 
-class Frame(NamedTuple):
-    """A sentence goes between `before` and `after`, and the model finishes the line."""
-
-    before: str
-    after: str
-
-
-def rewriting_frame(origin: str, target: str, pairs: Sequence[Pair]) -> Frame:
-    """A text to go on with, not a chat: small models copy an example far better than they obey."""
-    first, second = (f"{name[:1].upper()}{name[1:]}:" for name in (origin, target))
-    shown = "".join(f"{first} {_line(old)}\n{second} {_line(new)}\n\n" for old, new in pairs)
-    return Frame(
-        f"Each {origin} sentence is rewritten to be {target}.\n\n{shown}{first}", f"\n{second}"
-    )
-
-
-def writing_frame(style: str, sentences: Sequence[str]) -> Frame:
-    return Frame(
-        f"Some {style} sentences:\n\n" + "".join(f"- {_line(s)}\n" for s in sentences), "-"
-    )
-
-
 def none_mined(styles: int) -> Tensor:
     return torch.zeros(styles, MINED, 2, LONGEST, dtype=torch.long)
 
 
 def mine(train: Split, styles: int, unknown: int) -> Tensor:
-    """Each style's `nearest_pairs`, as padded ids: (styles, pairs, 2, tokens)."""
-    mined = none_mined(styles)
+    """Each style's example pairs, as padded ids: (styles, pairs, 2, tokens)."""
+    mined, find = none_mined(styles), given_pairs if train.pairs.any() else nearest_pairs
     for style in range(styles):
-        for place, rows in enumerate(nearest_pairs(train, style, MINED, unknown)):
+        for place, rows in enumerate(find(train, style, MINED, unknown)):
             for side, ids in enumerate(sentence_ids(train, row) for row in rows):
                 mined[style, place, side, : len(ids)] = torch.tensor(ids)
     return mined
+
+
+def given_pairs(train: Split, target: int, count: int, unknown: int) -> list[tuple[int, int]]:
+    """Of a parallel corpus: a fixed sample of those that change a usual share of their words."""
+    fit = _fit(train, unknown, shortest=1)
+    rows = [(a, b) for a, b in train.rewrites() if train.labels[b] == target and fit[a] and fit[b]]
+    rows = [rows[i] for i in np.random.default_rng(0).permutation(len(rows))[:SEARCHED]]
+    words = [[{*sentence_ids(train, row)} for row in pair] for pair in rows]
+    changed = np.array([len(old ^ new) / len(old | new) for old, new in words])
+    usual = np.abs(changed - np.median(changed)) if rows else changed
+    return [rows[i] for i in np.argsort(usual, kind="stable")[:count]]
+
+
+def _fit(train: Split, unknown: int, shortest: int = SHORTEST) -> np.ndarray:
+    """Whether each sentence can be an example."""
+    lengths = np.diff(train.offsets)
+    known = np.add.reduceat(train.tokens == unknown, train.offsets[:-1]) == 0
+    return known & (lengths >= shortest) & (lengths <= LONGEST)
 
 
 def nearest_pairs(train: Split, target: int, count: int, unknown: int) -> list[tuple[int, int]]:
@@ -68,9 +60,7 @@ def nearest_pairs(train: Split, target: int, count: int, unknown: int) -> list[t
     """
     from sklearn.feature_extraction.text import TfidfVectorizer
 
-    lengths = np.diff(train.offsets)
-    known = np.add.reduceat(train.tokens == unknown, train.offsets[:-1]) == 0
-    fit, rng = known & (lengths >= SHORTEST) & (lengths <= LONGEST), np.random.default_rng(0)
+    fit, rng = _fit(train, unknown), np.random.default_rng(0)
     sides = [
         rng.permutation(np.flatnonzero(fit & own))[:SEARCHED]
         for own in (train.labels != target, train.labels == target)
@@ -94,7 +84,3 @@ def nearest_pairs(train: Split, target: int, count: int, unknown: int) -> list[t
 
 def sentence_ids(split: Split, row: int) -> list[int]:
     return split.tokens[split.offsets[row] : split.offsets[row + 1]].tolist()
-
-
-def _line(text: str) -> str:
-    return " ".join(text.split())

@@ -16,12 +16,11 @@ from disentext.backbone.batch import Batch, padding
 from disentext.backbone.config import Decoding, ModelConfig
 from disentext.backbone.encoder import Code
 from disentext.datamodules.corpus import Split
-from disentext.datamodules.rows import is_sentiment
 from disentext.errors import DisentextError
 from disentext.lightning_modules.base import Terms, report
 from disentext.lightning_modules.labelled import LabelledModule
 from disentext.lightning_modules.prompt import examples
-from disentext.lightning_modules.prompt.drafter import Drafter, PromptOptions
+from disentext.lightning_modules.prompt.drafter import Drafter, PromptOptions, takes_our_examples
 from disentext.lightning_modules.reranking import (
     Drafts,
     Remembered,
@@ -57,13 +56,16 @@ class Prompt(LabelledModule):
 
     def study(self, train: Split) -> None:
         self.counts = counted(train, *self.counts.shape)
-        if not is_sentiment(self.styles):  # For that we have examples of our own.
+        if not takes_our_examples(self.blueprint):
             self.mined = examples.mine(train, len(self.styles), self.tokens.unk)
 
     def forget_text(self) -> bool:
-        if is_sentiment(self.styles):
+        if takes_our_examples(self.blueprint):
             self.mined.zero_()
         return not (self.loss_options.examples or self.mined.any())
+
+    def on_fit_start(self) -> None:
+        self.drafter.check()
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         # Hiding some words teaches the classifier what to make of the drafts' unknown ones.

@@ -1,10 +1,7 @@
-import sys
-
 import numpy as np
 import pytest
 import torch
 
-from disentext.errors import DisentextError
 from disentext.evaluation.cheats import cheats
 from disentext.evaluation.joint import JointScore, Panel
 from disentext.evaluation.pretrained import pretrained_panel
@@ -50,11 +47,5 @@ def test_judged_sentences_need_no_model_and_styles_go_by_name(panel, monkeypatch
     assert np.array_equal(
         pretrained_panel(("positive", "negative"), plain, None).style(SOURCES), expected
     )
-    other = pretrained_panel(("formal", "casual"), plain, Panel(len, len, len, {"style": "own"}))
+    other = pretrained_panel((), plain, Panel(len, len, len, {"style": "own"}))
     assert (other.style, other.names["style"]) == (len, "own")
-
-
-def test_a_missing_extra_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(DisentextError, match="pip install transformers"):
-        pretrained_panel(("negative", "positive"), plain, None)

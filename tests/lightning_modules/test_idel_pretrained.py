@@ -8,8 +8,9 @@ from disentext.datamodules import ToyDataModule
 from disentext.lightning_modules import IDELPretrained
 from disentext.lightning_modules.idel_pretrained.lessons import Lesson, make_lessons
 from disentext.lightning_modules.prompt.drafter import Drafter
-from disentext.lightning_modules.prompt.examples import none_mined
+from disentext.lightning_modules.prompt.examples import TO_POSITIVE, none_mined
 from disentext.lightning_modules.reranking import Drafts, RankOptions, Reranker
+from tests.support.chat import question_of
 from tests.support.presets import narrow
 
 
@@ -23,7 +24,7 @@ def test_lessons_are_the_writers_rewrites_that_turned_and_are_asked_for_once(
         trainer(max_steps=1, limit_val_batches=0, enable_checkpointing=False).fit(model, data)
         return model.lessons
 
-    lessons, asked = fitted(800), len(served_writer.prompts)
+    lessons, asked = fitted(800), len(served_writer.requests)
     assert 0 < len(lessons) < asked < 800 / 4
     for lesson in lessons:
         source, rewrite = map(corpus.vocabulary.text, (lesson.source, lesson.rewrite))
@@ -31,7 +32,7 @@ def test_lessons_are_the_writers_rewrites_that_turned_and_are_asked_for_once(
         assert corpus.selection_classifier.predict([rewrite]) == lesson.target
     assert fitted(800) == fitted(800, odds=50) == lessons
     assert all(lesson in lessons for lesson in fitted(400))
-    assert len(served_writer.prompts) == asked
+    assert len(served_writer.requests) == asked
 
 
 def test_runs_that_start_together_share_their_lessons(served_writer, build, corpus):
@@ -40,7 +41,8 @@ def test_runs_that_start_together_share_their_lessons(served_writer, build, corp
     with ThreadPoolExecutor() as pool:
         first, second = pool.map(lambda _: make_lessons(corpus, drafter, 400), range(2))
     assert first == second != []
-    assert len(served_writer.prompts) == len(set(served_writer.prompts))
+    asked = [question_of(request)["source"] for request in served_writer.requests]
+    assert {text for text in asked if asked.count(text) > 1} <= {TO_POSITIVE[0][0]}, "the check"
 
 
 def test_each_side_of_a_lesson_is_written_from_the_other(build):

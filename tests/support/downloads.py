@@ -2,10 +2,10 @@ import functools
 import hashlib
 import http.server
 import threading
+from types import SimpleNamespace
 
 import pytest
 
-from disentext.datamodules import download
 from disentext.datamodules.pins import Pin
 
 
@@ -49,7 +49,7 @@ def mirror(tmp_path, monkeypatch, data_dir):
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
         mirror.url = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.setenv("DISENTEXT_MIRROR", mirror.url)
-        monkeypatch.setattr(download, "PAUSES", (0.05, 0.05))
+        monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda _: None))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
         yield mirror

@@ -123,4 +123,6 @@ def smoke_run(private_folders):
 @pytest.fixture
 def gpus(monkeypatch):
     """Make it seem that this process has found so many usable GPUs."""
-    return lambda count: monkeypatch.setattr(devices, "_decided", devices.GPUs(count))
+    return lambda count: monkeypatch.setattr(
+        devices, "_decided", devices.GPUs(count, present=count > 0)
+    )

@@ -22,7 +22,8 @@ RECORDS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
 
 
 def read(path, notes=None, **settings):
-    return list(own.source(DataConfig(str(path), **settings)).rows(notes or Notes()))
+    config = DataConfig(str(path), **{"language": "en", "split_sentences": False} | settings)
+    return [row[:3] for row in own.source(config).rows(notes or Notes())]
 
 
 def clean(rows=ROWS, split="train"):

@@ -37,9 +37,7 @@ class LowRank(nn.Module):
 
 @functools.lru_cache(1)
 def load_bart(name: str, revision: str | None, dropout: float = 0) -> Any:
-    with hub.loading(name) as transformers:
-        kind = transformers.PretrainedConfig.get_config_dict(name, revision=revision)[0]
-    if kind.get("model_type") != "bart":
+    if hub.load_config(name, revision).model_type != "bart":
         raise DisentextError(f"model.pretrained must name a BART model, and {name} is none")
     noise = {"dropout": dropout, "attention_dropout": 0.0, "activation_dropout": 0.0}
     with torch.random.fork_rng(devices=[]):

@@ -8,7 +8,13 @@ from tests.support.saved_files import CSV, LABELS, RECORDS, ROWS, TEXTS, clean, 
 
 
 @pytest.mark.parametrize(
-    "names", [("r.{}.text", "r.{}.labels"), ("q_{}.txt", "s_{}.txt"), ("{}/in.txt", "{}/y.txt")]
+    "names",
+    [
+        ("r.{}.text", "r.{}.labels"),
+        ("q_{}.txt", "s_{}.txt"),
+        ("{}/in.txt", "{}/y.txt"),
+        ("{}.txt", "{}.label"),
+    ],
 )
 def test_sentences_beside_a_file_of_labels(tmp_path, names):
     for split in "train", "tune":
@@ -18,6 +24,13 @@ def test_sentences_beside_a_file_of_labels(tmp_path, names):
     last.write_text("\n".join(LABELS[:-1]))
     with pytest.raises(DisentextError, match="differ in length, from line 6"):
         read(tmp_path)
+
+
+def test_numbered_labels_get_their_names_from_a_mapping(tmp_path):
+    write(tmp_path, "train_text.txt", "\n".join(TEXTS))
+    write(tmp_path, "train_labels.txt", "0\n1\n" * 3)
+    write(tmp_path, "mapping.txt", "0\tnegative\n1\tpositive\n")
+    assert read(tmp_path) == clean()
 
 
 def test_a_folder_of_text_files_with_a_label_on_each_line(tmp_path):

@@ -115,6 +115,11 @@ def test_a_carriage_return_in_a_line_is_a_space(tmp_path):
     assert read(path) == clean([["Cold. Late too.", "a"]])
 
 
+def test_a_space_after_each_separator_or_a_stray_one_cuts_no_row(tmp_path):
+    for content in "text, label, note\nFine, b\nBad, a, x\n", "text,label\nFine, b\nBad,a\n":
+        assert read(write(tmp_path, "a.csv", content)) == clean([["Fine", "b"], ["Bad", "a"]])
+
+
 def test_a_separator_of_ones_own(tmp_path):
     path = write(tmp_path, "a.txt", "".join(f"{text}@{label}\n" for text, label in ROWS))
     assert read(path, separator="@") == clean()
@@ -168,6 +173,15 @@ def test_columns_by_flag_and_a_split_column(tmp_path):
             "line 2: a cell is in no named",
         ),
         ("a.csv", "text,label,\nWell, no,a\nFine,b,\nBad,a,\n", "line 2: a cell is in no named"),
+        ("a.csv", "text,label,note\nFine,b\nWell, no,a\nBad,a\n", "line 3: 3 cells, but others"),
+        ("a.csv", "text;label;n\nFine;b;\nBad;a;\nWell; no;a;\n", "line 4: 4 cells"),
+        ("a.csv", "label,text,note\nb,Fine\na,Bad\na,It cost 1,200\n", "line 4: 3 cells"),
+        ("a.tsv", "text\tlabels\nOh\tjoy\nOh!\tjoy,surprise\n", "line 3: .* is several labels"),
+        ("a.tsv", "text\tlabel\nOh\t8\nAh\t20\nOh!\t8,20\n", "line 4: .* is several labels"),
+        ("a.txt", "The\ten\nsoup\ten\nwas\ten\nfría\tes\n\n" * 5, "one token a line"),
+        ("a.json", '{"a": ["One"], "b": ["Two"], "a": ["Three"]}', "has 'a' twice"),
+        ("a.json", '{"a": ["One"], "b": ["Two"], "c": "Three"}', "'c' holds one text"),
+        ("a.json", json.dumps({"train": RECORDS, "test": "Three"}), "'test' holds one text"),
         ("a.csv", "text,label,style\nok,a,b\n", "could be 'label' or 'style'.*--label-column"),
         ("a.csv", "text,text,label\nok,no,a\n", "could be 'text' or '2.text'"),
         ("a.csv", "id,label\n1,a\n2,a\n", "text column is not obvious.*columns: id, label"),

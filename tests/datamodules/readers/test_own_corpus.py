@@ -97,7 +97,7 @@ def test_a_damaged_cache_is_built_again(tmp_path):
 
 def test_the_command_says_what_it_took_the_file_to_be(tmp_path, capsys):
     rows = "Jedzenie było świetne i obsługa miła.;a\nKelner był niegrzeczny, a zupa słona.;b\n"
-    (tmp_path / "a.csv").write_bytes(f"text;label\n{rows * 3}".encode("cp1250"))
+    (tmp_path / "a.csv").write_bytes(f"text;label\n{rows * 4}".encode("cp1250"))
     assert main(["data", str(tmp_path / "a.csv")]) == 0
     shown = list(map(str.split, capsys.readouterr().out.splitlines()))
     assert ["encoding", "cp1250"] in shown and ["separator", ";"] in shown
@@ -105,7 +105,7 @@ def test_the_command_says_what_it_took_the_file_to_be(tmp_path, capsys):
 
 def test_a_stored_config_keeps_its_sentence_ends():
     stored = resolve({"profile": "smoke", "data": "a.csv", "data.split_sentences": True}).to_dict()
-    assert stored["data"].pop("sentence_ends") == "sentencex"
+    assert (stored["data"].pop("sentence_ends"), stored["data"].pop("rules")) == ("sentencex", 2)
     assert resolve(stored).data.sentence_ends == "marks"
 
 
@@ -129,7 +129,8 @@ def test_style_and_stop_words_of_a_script_without_spaces(tmp_path):
 
 def test_rows_can_be_split_into_sentences(tmp_path):
     rows = [("Great. Really great! Go.", "a"), ("No.", "b")]
-    assert describe(saved(tmp_path, rows, split_sentences=True))["styles"] == {"a": 3, "b": 1}
+    assert describe(saved(tmp_path, rows))["styles"] == {"a": 3, "b": 1}
+    assert describe(saved(tmp_path, rows, split_sentences=False))["styles"] == {"a": 1, "b": 1}
 
 
 @pytest.mark.parametrize(
@@ -176,8 +177,11 @@ def test_a_split_that_is_longer_than_training_is_warned_of(tmp_path):
     assert warning.startswith("50% of the dev sentences are longer than the 3 tokens")
 
 
-@pytest.mark.parametrize(("rows", "method"), [(100, "--method prompt"), (40_000, "idel-plus")])
-def test_the_command_names_the_method_that_suits_the_size(rows, method, tmp_path, capsys):
+@pytest.mark.parametrize(("rows", "method"), [(100, "--method prompt"), (400, "idel-plus")])
+def test_the_command_names_the_method_that_suits_the_size(
+    rows, method, tmp_path, capsys, monkeypatch
+):
+    monkeypatch.setattr("disentext.cli.data.ENOUGH_TO_LEARN_FROM", 300)
     lines = [f"dish{row % 97} at place{row // 97},{'ab'[row % 2]}" for row in range(rows)]
     (tmp_path / "a.csv").write_text("\n".join(["text,label", *lines]))
     assert main(["data", str(tmp_path / "a.csv")]) == 0

@@ -69,14 +69,18 @@ def test_gzip(tmp_path):
 @pytest.mark.parametrize(
     ("content", "encoding", "cause"),
     [
-        (b"ok\ncaf\xe9", "utf-8", "line 2: not utf-8 text; use --encoding"),
+        (b"ok\ncaf\xe9", "utf-8", "line 2: not utf-8 text; mend it, or use --encoding"),
+        ("ok\nJosé’s crème\n".encode() + b"caf\xe9", None, "line 3: not utf-8 text"),
+        ("José’s crème ".encode() + b"caf\xe9", None, "line 1: not utf-8 text"),
+        (b"\xef\xbb\xbfok\ncaf\xe9", None, "line 2: not utf-8"),
+        (b"The soup wasn\x92t great.\nThe jalape\xf1o was bland.", None, "could garble"),
         (b"ok", "klingon", "unknown encoding: klingon"),
         (b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR", None, "line 1: not utf-8 text"),
         (b"ok\n" + b"x" * 1_000_001, None, "line 2: over 1,000,000 characters"),
         ("cut off".encode("utf-16")[:-1], "utf-16", "cannot read"),
         (gzip.compress(b"cut off")[:-6], None, "cannot read"),
     ],
-    ids=["wrong", "unknown", "binary", "long", "utf-16", "gzip"],
+    ids=lambda value: repr(value)[:20],
 )
 def test_what_cannot_be_read_is_refused_with_its_cause(tmp_path, content, encoding, cause):
     (tmp_path / "a").write_bytes(content)

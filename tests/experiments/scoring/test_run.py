@@ -18,7 +18,7 @@ def test_a_run_is_scored_as_its_outputs_would_be(cli, tmp_path):
     result = json.loads((run / "evaluation.json").read_text())
     assert code == 0
     assert all(title in out for title in ("like an example", "generation", "probes", "strength"))
-    assert (run / "evaluation.json").stat().st_size < 22_000
+    assert (run / "evaluation.json").stat().st_size < 30_000, "results are committed"
     assert (run / "curve.png").read_bytes().startswith(b"\x89PNG")
     curve = {point["strength"]: point for point in result["curve"]}
     assert [*curve] == sorted({*STRENGTHS, model.strength, 5})

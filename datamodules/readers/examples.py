@@ -1,0 +1,105 @@
+"""From entries to the sentences that are trained on, with their styles settled."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from disentext.datamodules.config import DataConfig
+from disentext.datamodules.readers.columns import SAMPLE
+from disentext.datamodules.readers.entries import Entry
+from disentext.datamodules.rows import Notes, Row, style_key
+from disentext.datamodules.text.sentences import SPLITTERS, language_of, sentence_tokens
+from disentext.datamodules.text.tokenizer import Tokenizer
+from disentext.errors import DisentextError
+
+MAX_TEXT = 100_000  # characters
+ORIGINAL = "original"  # The style of sources, where the targets do not tell it.
+_DECIMAL = re.compile(r"[+−-]?\d+,[05]")  # Or, as in half a star, it might be two numbered labels.
+
+
+def examples(
+    entries: Iterator[Entry], tokenizer: Tokenizer, config: DataConfig, notes: Notes
+) -> Iterator[Row]:
+    entries, pairs = _with_styles_settled(entries), itertools.count(1)
+    if config.rules > 1:
+        first = list(itertools.islice(entries, SAMPLE))
+        texts = (text for entry in first for _, text in entry.sides)
+        notes.language = config.language or language_of(texts)
+        entries = _refusing_several_labels(itertools.chain(first, entries))
+    tokenizer = replace(tokenizer, language=notes.language or tokenizer.language)
+    for where, split, sides in entries:
+        if any(len(text) > MAX_TEXT for _, text in sides):
+            raise DisentextError(f"{where}: the text has over {MAX_TEXT:,} characters; break it up")
+        read = [(style, _sentences(text, tokenizer, config)) for style, text in sides]
+        usable = [(style, sentences) for style, sentences in read if style and sentences]
+        if not usable or not all(style for style, _ in read):
+            notes.skip("no label" if any(sentences for _, sentences in read) else "no text", where)
+        elif len(usable) == 1:
+            yield from (Row(split or "train", usable[0][0], text) for text in usable[0][1])
+        else:
+            styles = [style for style, _ in usable]
+            for together in _aligned([sentences for _, sentences in usable]):
+                if len(set(together)) == 1:
+                    notes.skip("the same sentence in each style", where)
+                    continue
+                pair, distinct = next(pairs), dict.fromkeys(zip(styles, together, strict=True))
+                yield from (Row(split or "train", *side, pair) for side in distinct)
+
+
+def _sentences(text: str, tokenizer: Tokenizer, config: DataConfig) -> list[str]:
+    if config.rules == 1 or config.sentence_ends == "marks":
+        parts = SPLITTERS[config.sentence_ends](text) if config.split_sentences else [text]
+        return [" ".join(tokens) for tokens in map(tokenizer.tokenize, parts) if tokens]
+    found = [" ".join(tokens) for tokens in sentence_tokens(text, tokenizer)]
+    return found if config.split_sentences or not found else [" ".join(found)]
+
+
+def _aligned(sides: list[list[str]]) -> Iterator[tuple[str, ...]]:
+    """Sentence by sentence if the sides have equally many, and otherwise whole."""
+    if len({*map(len, sides)}) > 1:
+        sides = [[" ".join(sentences)] for sentences in sides]
+    return zip(*sides, strict=True)
+
+
+def _with_styles_settled(entries: Iterator[Entry]) -> Iterator[Entry]:
+    """Entries wait for the end where a style depends on which others there are.
+
+    The label `-` is a style beside `+`, and otherwise no label. The source of a pair has the
+    other style if there are two targets.
+    """
+    waiting, seen = [], dict[object, str]()
+    for entry in entries:
+        styles = [style for style, _ in entry.sides]
+        seen |= {style_key(style): style for style in styles if style}
+        if "-" in styles or None in styles:
+            waiting.append(entry)
+        else:
+            yield entry
+    if not any(style.startswith("+") for style in seen.values()):
+        seen.pop("-", None)
+    for where, split, sides in waiting:
+        others = [name for key, name in seen.items() if key != style_key(sides[-1][0] or "")]
+        settled = {None: others[0] if len(seen) == 2 else ORIGINAL, "-": seen.get("-", "")}
+        yield Entry(where, split, [(settled.get(style, style), text) for style, text in sides])
+
+
+def _refusing_several_labels(entries: Iterator[Entry]) -> Iterator[Entry]:
+    """`joy,surprise` is two labels, if either is also found alone."""
+    places: dict[str, str] = {}
+    for entry in entries:
+        places.setdefault(entry.sides[0][0] or "", entry.where)
+        yield entry
+    alone = {_bare(label) for label in places if label}
+    for label, where in places.items():
+        parts = [_bare(part) for part in re.split("[,;|]", label)]
+        known = all if label[:1].isdigit() else any
+        if len(parts) > 1 and known(p in alone for p in parts) and not _DECIMAL.fullmatch(label):
+            raise DisentextError(
+                f"{where}: {label!r:.60} is several labels; give each sentence one style, or "
+                "leave such rows out"
+            )
+
+
+def _bare(label: str) -> str:
+    return label.strip(" []'\"").casefold()

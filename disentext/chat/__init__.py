@@ -1,0 +1,1 @@
+"""Instruction models that answer a conversation, here or on a server."""

@@ -1,0 +1,133 @@
+"""An instruction model on an OpenAI-compatible server."""
+
+import os
+from collections.abc import Callable, Generator, Sequence
+from multiprocessing.pool import ThreadPool
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import unquote, urlsplit
+
+from tqdm.auto import tqdm
+
+from disentext import hub
+from disentext.chat.messages import ROOM_TO_THINK, Messages, without_system
+from disentext.chat.replies import CutOff, Unusable, answers_in
+from disentext.errors import DisentextError
+
+T = TypeVar("T")
+U = TypeVar("U")
+TRIES = 3  # Replies in a row that may bring nothing usable.
+AT_ONCE, TIMEOUT = 4, 90  # Requests, and seconds. The client itself sends each up to three times.
+
+
+class Dialect(NamedTuple):
+    """What a server takes, as far as its refusals have shown."""
+
+    limit: str = "max_tokens"
+    temperature: bool = True
+    system: bool = True
+    several: bool = True  # Answers to one request.
+    rooms: tuple[int, ...] = ROOM_TO_THINK
+
+    def request(self, messages: Messages, limit: int, count: int, heat: float) -> dict[str, Any]:
+        return (
+            {"messages": messages if self.system else without_system(messages)}
+            | {self.limit: limit + self.rooms[0]}
+            | ({"temperature": heat} if self.temperature else {})
+            | ({"n": count} if self.several and count > 1 else {})
+        )
+
+    def conceding(self, failure: Unusable, request: dict[str, Any]) -> "Dialect":
+        """Without what the failure blames. Servers refuse `n` in too many ways to tell."""
+        blamed = str(failure).lower()
+        if isinstance(failure, CutOff):
+            return self._replace(rooms=self.rooms[1:] or self.rooms)
+        if "max_tokens" in blamed and "max_tokens" in request:
+            return self._replace(limit="max_completion_tokens")
+        if "temperature" in blamed and self.temperature:
+            return self._replace(temperature=False)
+        if "system" in blamed and "role" in blamed and self.system:
+            return self._replace(system=False)
+        return self._replace(several=False) if "n" in request else self
+
+
+class ServedChat:
+    """The key, if the server wants one, is `OPENAI_API_KEY`."""
+
+    def __init__(self, model: str, url: str) -> None:
+        if not url.startswith(("http://", "https://")):
+            raise DisentextError("the server's address must be like http://localhost:8000/v1")
+        # An address may hold a password, so results name the model alone.
+        self.model, self.signature, self.identity = model, f"{model}@served", f"{model}@{url}"
+        self.openai, key = hub.optional("openai"), os.environ.get("OPENAI_API_KEY", "").strip()
+        self.secrets = {key, password := urlsplit(url).password or "", unquote(password)} - {""}
+        self.at_once, self.dialect = _setting("DISENTEXT_REQUESTS", AT_ONCE), Dialect()
+        timeout = _setting("DISENTEXT_TIMEOUT", TIMEOUT)
+        self.client = self.openai.OpenAI(base_url=url, api_key=key or "none", timeout=timeout)
+
+    def __call__(self, messages: Messages, limit: int) -> str:
+        return self.sample(messages, limit, 1, 0)[0]
+
+    def sample(
+        self,
+        messages: Messages,
+        limit: int,
+        count: int,
+        temperature: float,
+        read: Callable[[str], str | None] = str,
+    ) -> list[str]:
+        """What `read` finds in `count` answers, or in fewer if no more come. Never in none."""
+        found: list[str] = []
+        barren, cause = 0, ""
+        while len(found) < count and barren < TRIES:
+            dialect = self.dialect
+            request = dialect.request(messages, limit, count - len(found), temperature)
+            try:
+                answers = answers_in(self._send(request))
+                if not (new := list(filter(None, map(read, answers)))):
+                    raise Unusable(f"its answer is not what was asked for: {answers[0]}")
+                found, barren = found + new, 0
+            except Unusable as failure:
+                if (conceded := dialect.conceding(failure, request)) == dialect:
+                    barren, cause = barren + 1, str(failure)
+                elif self.dialect is dialect:  # Or another request has changed it meanwhile.
+                    self.dialect = conceded
+        if not found:
+            raise self._error(cause)
+        return found[:count]
+
+    def _send(self, request: dict[str, Any]) -> str:
+        try:
+            completions = self.client.chat.completions.with_raw_response
+            return completions.create(model=self.model, **request).text
+        except self.openai.APIStatusError as error:
+            cause = f"status {error.status_code}: {error.response.text}"
+            if error.status_code in (401, 403, 404):
+                raise self._error(cause, "check its name, the address and OPENAI_API_KEY") from None
+            raise Unusable(cause) from None
+        except self.openai.APITimeoutError:
+            mend = "if it is slow, raise DISENTEXT_TIMEOUT or lower DISENTEXT_REQUESTS"
+            raise self._error(f"nothing came in {self.client.timeout} s", mend) from None
+        except self.openai.OpenAIError as error:
+            raise self._error(str(error.__cause__ or error), "check that it runs") from None
+
+    def _error(self, cause: str, mend: str = "nothing of it was kept") -> DisentextError:
+        for secret in self.secrets:
+            cause = cause.replace(secret, "***")
+        cause = " ".join("".join(c if c.isprintable() else " " for c in cause[:2000]).split())
+        return DisentextError(f"the server did not answer for {self.model} ({cause:.300}); {mend}")
+
+
+def side_by_side(
+    ask: Callable[[T], U], items: Sequence[T], at_once: int, name: str
+) -> Generator[U]:
+    """The results in order, with a progress bar. The first failure ends all the asking."""
+    with ThreadPool(at_once) as pool:
+        results = pool.imap(ask, items) if at_once > 1 else map(ask, items)
+        yield from tqdm(results, name, len(items), leave=False, delay=2, disable=None)
+
+
+def _setting(name: str, default: int) -> int:
+    value = os.environ.get(name) or str(default)
+    if not (value.isdecimal() and int(value)):
+        raise DisentextError(f"{name} must be a whole number above 0, not {value!r}")
+    return int(value)

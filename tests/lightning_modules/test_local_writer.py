@@ -1,0 +1,52 @@
+"""Each family of causal models, against a plain forward pass."""
+
+import pytest
+import torch
+
+from disentext.errors import DisentextError
+from disentext.lightning_modules.prompt.local import LocalWriter
+from disentext.lightning_modules.prompt.searches import SharedSearch
+from tests.support.language_models import FAMILIES, TASK, save_model
+from tests.support.presets import narrow
+
+SENTENCES = ["The room was dirty.", "Rude </s> desk clerk, and a room!"]
+
+
+@pytest.fixture
+def writer_of(tmp_path, monkeypatch):
+    monkeypatch.setattr("disentext.lightning_modules.prompt.local.has_bfloat16", lambda _: False)
+    return lambda family: LocalWriter(save_model(tmp_path, family), None, torch.device("cpu"))
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@torch.no_grad()
+def test_drafts_have_the_models_own_likelihood(writer_of, family):
+    writer, found = writer_of(family), []
+    search, tokenizer = writer.search, writer.tokenizer
+    assert isinstance(search, SharedSearch) == (family in list(FAMILIES)[:5])
+    writer.search = lambda *given: found.extend(beams := search(*given)) or beams
+    bias = torch.randn(writer.size, generator=torch.manual_seed(0))
+    for count in 1, 3:
+        found.clear()
+        assert [len(beam) for beam in writer.write(TASK, SENTENCES, count, bias)] == [count] * 2
+        for sentence, beam in zip(SENTENCES, found, strict=True):
+            prompt = tokenizer(TASK.text(sentence), split_special_tokens=True).input_ids
+            assert (prompt[0] == 0) == ("qwen" not in family) and 1 not in prompt
+            for score, ids in beam:
+                logits = writer.model(torch.tensor([prompt + ids])).logits[0, len(prompt) - 1 :]
+                log_probs = logits.log_softmax(-1)
+                expected = (log_probs + bias)[range(len(ids)), ids].sum()
+                expected += log_probs[-1, writer.ends].logsumexp(0) * ~writer.last[ids[-1]]
+                assert score == pytest.approx(expected.item(), abs=2e-3)
+
+
+def test_a_full_stop_that_is_one_token_with_the_line_break_is_kept(writer_of):
+    writer = writer_of("qwen2")
+    ((stop,),) = writer.ids([".\n\n"])
+    bias = 50.0 * (torch.arange(writer.size) == stop)
+    assert writer.write(TASK, SENTENCES[:1], 1, bias)[0][0].text == "."
+
+
+def test_a_model_that_is_not_causal_is_refused():
+    with pytest.raises(DisentextError, match="no causal language model"):
+        LocalWriter(narrow("backtranslate")["loss.translator"], None, torch.device("cpu"))
