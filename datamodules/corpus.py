@@ -12,7 +12,7 @@ import numpy as np
 from disentext.backbone.salience import word_counts
 from disentext.datamodules import download
 from disentext.datamodules.rows import Source, is_sentiment
-from disentext.datamodules.text import lexicon
+from disentext.datamodules.text import facts, lexicon
 from disentext.datamodules.text.tokenizer import Tokenizer
 from disentext.datamodules.text.vocabulary import Vocabulary
 from disentext.files import read_json
@@ -165,6 +165,12 @@ class Corpus:
         if self.opinion_lexicon:
             return download.opinion_lexicon()
         return lexicon.style_words(self.vocabulary.words, self._counts())
+
+    @cached_property
+    def style_marks(self) -> frozenset[str]:
+        return facts.style_marks(
+            self.vocabulary.words, self._counts(), np.bincount(self.train.labels)
+        )
 
     def stop_words(self) -> frozenset[str]:
         """Punctuation and function words, in the corpus's language."""

@@ -57,13 +57,13 @@ def natural(tokens: Sequence[str], tokenizer: Tokenizer, source: str = "") -> st
 
 
 def _align(source: Sentence, tokens: Sequence[str]) -> Iterator[_Word]:
-    """An address is kept where it stood, even if the model has dropped or moved it."""
+    """A fixed token is kept where it stood, even if the model has dropped or moved it."""
     old = source.tokens
-    addresses = {old[i] for i in source.addresses}
+    fixed = {old[i] for i in source.fixed}
     for same, places, written in _changes(old, list(tokens)):
-        yield from (_Word(old[i], i, True) for i in places if same or i in source.addresses)
-        free = [i for i in places if i not in source.addresses] or [places.start]
-        new = [] if same else [token for token in written if token not in addresses]
+        yield from (_Word(old[i], i, True) for i in places if same or i in source.fixed)
+        free = [i for i in places if i not in source.fixed] if places else [places.start]
+        new = [token for token in written if token not in fixed] if free and not same else []
         yield from (_Word(token, free[min(k, len(free) - 1)]) for k, token in enumerate(new))
 
 

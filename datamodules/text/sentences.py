@@ -18,7 +18,7 @@ MARKUP = regex.compile(
 _BLOCK = regex.compile(r"</?(?:p|[bh]r|div|li|[ou]l|t[dhr]|table|h\d|blockquote|title)\b", regex.I)
 # A model sees each of these as one token: a link, an email or web address, a @name, a #tag, &amp;.
 _PATH = r"""(?:[!#-'*-;=?-~]|\(\w*\)|[^\P{Latin}!-~])*(?:[\p{Latin}\d_/=#&~-]|\(\w*\))"""
-_ADDRESS = regex.compile(
+ADDRESS = regex.compile(
     rf"""(?<![a-z])(?:[a-z]{{2,10}}://|www\.|mailto:) {_PATH}
     | (?<![\w.+-]) (?:
         [\w.+-]++@[\w-]++(?:\.[\w-]++)+
@@ -29,7 +29,7 @@ _ADDRESS = regex.compile(
 )
 # So is a word whose full stop ends no sentence, as in "no. 5", and a number such as .5.
 _WHOLE = regex.compile(
-    _ADDRESS.pattern + r"| (?<![\w.'’-])\p{L}{1,6}\.(?=\ +\w) | (?<!\S)\.\d+", _ADDRESS.flags
+    ADDRESS.pattern + r"| (?<![\w.'’-])\p{L}{1,6}\.(?=\ +\w) | (?<!\S)\.\d+", ADDRESS.flags
 )
 _FIELD = regex.compile(r"[^\t-\r\x1c-\x1e\x85\u2028\u2029]+")  # Between tabs and line breaks.
 _SPACE = regex.compile(r"[^\S ]")
@@ -44,7 +44,7 @@ class Sentence(NamedTuple):
 
     text: str
     spans: list[Span]
-    addresses: frozenset[int] = frozenset()  # The spans that no edit may change.
+    fixed: frozenset[int] = frozenset()  # The spans that no edit may change.
 
     @property
     def tokens(self) -> list[str]:
@@ -54,7 +54,7 @@ class Sentence(NamedTuple):
 def language_of(texts: Iterable[str]) -> str:
     import py3langid
 
-    shown = (_ADDRESS.sub(" ", MARKUP.sub(" ", text[:200])) for text in texts)
+    shown = (ADDRESS.sub(" ", MARKUP.sub(" ", text[:200])) for text in texts)
     return py3langid.classify(visible("\n".join(shown)))[0]
 
 
@@ -80,7 +80,7 @@ def _stretches(text: str, language: str) -> Iterator[tuple[str, int]]:
     shown = MARKUP.sub(lambda tag: ("\n" if _BLOCK.match(tag[0]) else " ") * len(tag[0]), text)
     for field in _FIELD.finditer(shown):
         # The full stop inside an address ends nothing, and sentencex panics at a wide space.
-        words = _ADDRESS.sub(lambda address: "x" * len(address[0]), field[0])
+        words = ADDRESS.sub(lambda address: "x" * len(address[0]), field[0])
         for start, end in sentence_bounds(_SPACE.sub(" ", words), language):
             yield field[0][start:end], field.start() + start
 

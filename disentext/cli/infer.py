@@ -26,6 +26,13 @@ def register(commands: Any) -> None:
         type=float,
         help="0 keeps the style, 1 reaches the target (default: as chosen on dev)",
     )
+    parser.add_argument(
+        "--keep",
+        action="append",
+        default=[],
+        metavar="TERM",
+        help="never change it; repeat for more",
+    )
     _add_decoding(parser)
 
     parser = _command(commands, "generate", "write new sentences in a style", generate)
@@ -80,7 +87,7 @@ def _options(args: argparse.Namespace) -> dict[str, Any]:
 
 def transfer(args: argparse.Namespace) -> None:
     require_apart(sys.stdout, "standard output", input_of(args))
-    options = {"like": args.like, "strength": args.strength, **_options(args)}
+    options = {"like": args.like, "strength": args.strength, "keep": args.keep, **_options(args)}
     for rewrite in _load(args).transfer(input_lines(args), args.to, **options):
         print(rewrite, end="" if rewrite.endswith(("\n", "\r")) else "\n", flush=True)
 

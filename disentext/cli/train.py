@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from disentext.cli.data import add_reading, data_flags
+from disentext.errors import DisentextError
 from disentext.signals import requeueing
 
 PROFILE_HELP = "smoke, cpu, gpu or paper (default: gpu with a GPU, else cpu)"
@@ -72,6 +73,7 @@ class _Export(argparse.Action):
 def run(args: argparse.Namespace) -> None:
     from pytorch_lightning.utilities import rank_zero_only
 
+    from disentext.datamodules.rows import POLARITIES
     from disentext.experiments.config import resolve
     from disentext.experiments.settings import parse_overrides, read_yaml
     from disentext.experiments.training.fit import train
@@ -89,6 +91,9 @@ def run(args: argparse.Namespace) -> None:
         {key: value for key, value in flags.items() if value is not None},
         parse_overrides(args.set),
     )
+    targets = {target.lower() for *_, target in flags["loss.examples"] or ()}
+    if config.data.source == "yelp" and not args.data and targets - {*POLARITIES}:
+        raise DisentextError("these examples are not of Yelp's styles; name a corpus with --data")
     out = args.out or _agent_folder() or config.folder(Path("runs"))
     train(config, out, devices=args.devices, nodes=args.nodes)
     rank_zero_only(print)(out)

@@ -1,7 +1,7 @@
 """A trained model as its users see it: raw text in, natural text out."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 import numpy as np
@@ -10,6 +10,7 @@ from tqdm.auto import tqdm
 from disentext.backbone.config import GREEDY, Decoding
 from disentext.datamodules.rows import style_key
 from disentext.datamodules.text.edits import natural
+from disentext.datamodules.text.facts import Facts
 from disentext.errors import DisentextError, unknown
 from disentext.evaluation.failures import warning_of
 from disentext.inference.reading import Line, read_chunks
@@ -22,6 +23,10 @@ log = logging.getLogger(__name__)
 
 UNFINISHED = (
     "{} is not finished, so these are its best weights so far; its `train` command resumes it"
+)
+UNCHANGED = (
+    "%d sentence(s) came back unchanged: they had the style already, or no rewrite had it and kept "
+    "the facts"
 )
 
 
@@ -65,6 +70,7 @@ class Model:
         *,
         like: str | None = None,
         strength: float | None = None,
+        keep: str | Iterable[str] = (),
         tokenized: bool = False,
         decoding: str = "greedy",
         beam_size: int = 5,
@@ -75,7 +81,8 @@ class Model:
 
         A string gives a string, a list a list, and an iterator a lazy iterator. `strength` 0
         keeps the text's own style, 1 reaches the target, and more goes past it. The default is
-        `self.strength`, which was chosen on dev.
+        `self.strength`, which was chosen on dev. `keep` names terms that no rewrite may change,
+        besides numbers, names and the like.
         """
         if to is None and like is None:
             raise DisentextError(f"name a target style ({', '.join(self.styles)}) or an example")
@@ -93,24 +100,34 @@ class Model:
             if not goal.any():
                 log.warning("The example has no word that the model knows, so the style is kept")
                 strength = 0
+        terms = [term.strip() for term in ([keep] if isinstance(keep, str) else keep)]
+        if not all(terms) or (terms and tokenized):
+            raise DisentextError(
+                "a term to keep cannot be empty, and needs text that is not tokenised"
+            )
         self._warn_once()
 
         def rewrites() -> Iterator[str]:
+            unchanged = 0
             # Shown on a terminal and in a notebook, once the work has taken a while.
             with tqdm(
                 desc="Rewriting", unit=" sentences", leave=False, delay=3, disable=None
             ) as bar:
-                for number, lines in enumerate(self._read(text, tokenized)):
+                for number, lines in enumerate(self._read(text, tokenized, terms)):
+                    raw = [sentence for line in lines for sentence in line.sentences]
                     sources = [source for line in lines for source in line.sources]
                     goals = np.tile(goal, (len(sources), 1))
                     bar.total = bar.n + len(sources)
                     with seeded(None if seed is None else seed + number):
                         written = self._rewriter.restyle(
-                            sources, goals, strength, search, bar.update
+                            sources, goals, strength, search, bar.update, raw
                         )
                     bar.clear()
                     outputs = iter(written)
                     yield from (line.rewritten(outputs) for line in lines)
+                    unchanged += sum(line.unchanged for line in lines)
+            if unchanged and strength:
+                log.warning(UNCHANGED, unchanged)
 
         if isinstance(text, Iterator):
             return rewrites()
@@ -193,8 +210,12 @@ class Model:
     def _natural(self, text: str, tokenized: bool, source: str = "") -> str:
         return text if tokenized else natural(text.split(), self._rewriter.tokenizer, source)
 
-    def _read(self, text: str | Iterable[str], tokenized: bool) -> Iterator[list[Line]]:
-        return read_chunks(text, self._rewriter.module.blueprint, tokenized)
+    def _read(
+        self, text: str | Iterable[str], tokenized: bool, terms: Sequence[str] = ()
+    ) -> Iterator[list[Line]]:
+        own, any_word = self._rewriter.module.blueprint, self._rewriter.module.reads_any_word
+        facts = Facts(own.vocabulary, own.marks, own.tokenizer.language, any_word, terms)
+        return read_chunks(text, own, facts, tokenized)
 
 
 def _decoding(strategy: str, beam_size: int, temperature: float, samples: bool = False) -> Decoding:

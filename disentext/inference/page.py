@@ -58,15 +58,15 @@ def serve(models: Mapping[str, Model], port: int | None, block: bool = True) -> 
             own = gradio.Checkbox(True, label="Each model's default strength")
             strength = gradio.Slider(0, 4, 1, step=0.25, label="Strength")
         button, shown = gradio.Button("Rewrite", variant="primary"), gradio.HTML()
-        strength.input(lambda: False, None, own, api_visibility="private")
-        gradio.on(
-            [text.submit, button.click, style.input, own.input, strength.release],
-            lambda text, to, own, strength: rewrites(models, text, to, None if own else strength),
-            [text, style, own, strength],
-            shown,
-            api_name="rewrite",
-            trigger_mode="always_last",
-        )
+        given, handling = [text, style, own, strength], {"trigger_mode": "always_last"}
+
+        def show(text: str, to: str, own: bool, strength: float) -> str:
+            return rewrites(models, text, to, None if own else strength)
+
+        asked = [text.submit, button.click, style.input, own.input]
+        gradio.on(asked, show, given, shown, api_name="rewrite", **handling)
+        handling["api_visibility"] = "private"
+        strength.change(lambda: False, None, own, **handling).then(show, given, shown, **handling)
     # The default theme would fetch its fonts from Google.
     theme = gradio.themes.Base(font=["system-ui"], font_mono=["monospace"])
     local = {"server_name": "127.0.0.1", "share": False, "ssr_mode": False, "quiet": True}

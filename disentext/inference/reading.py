@@ -7,11 +7,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from disentext.datamodules.text.edits import edited
+from disentext.datamodules.text.facts import Facts
 from disentext.datamodules.text.lines import PAUSE
-from disentext.datamodules.text.sentences import Sentence, read_sentences
+from disentext.datamodules.text.sentences import read_sentences
 from disentext.datamodules.text.tokenizer import NUMBER_TOKENS
 from disentext.errors import DisentextError
+from disentext.inference.raw import RawSentence
 from disentext.inference.rewriter import MAX_SENTENCE
 
 if TYPE_CHECKING:
@@ -25,8 +26,9 @@ CHUNK = 2048  # Lines in memory at once.
 class TokenizedLine:
     """`sources` are the sentences to rewrite. There is none in "12345" or "---"."""
 
-    def __init__(self, text: str, blueprint: Blueprint) -> None:
-        self.text, self.unread = text, list[str]()
+    def __init__(self, text: str) -> None:
+        self.text, self.unread, self.unchanged = text, list[str](), 0
+        self.sentences: list[RawSentence] = []
         self.sources = [" ".join(text.split())] if any(map(str.isalpha, text)) else []
 
     def rewritten(self, outputs: Iterator[str]) -> str:
@@ -36,45 +38,34 @@ class TokenizedLine:
 class RawLine:
     """A model can say nothing about a sentence of which it knows no word, so that one is left."""
 
-    def __init__(self, text: str, blueprint: Blueprint) -> None:
-        self.text, self.tokenizer, self.known = text, blueprint.tokenizer, blueprint.vocabulary
-        self.sentences, self.unread = [], []
-        for sentence in read_sentences(text, self.tokenizer):
-            words = (t for t in self._seen(sentence) if t in self.known and t not in NUMBER_TOKENS)
-            if any(map(str.isalpha, "".join(sentence.tokens if blueprint.pretrained else words))):
+    def __init__(self, text: str, blueprint: Blueprint, facts: Facts) -> None:
+        self.text, self.sentences, self.unread, self.unchanged = text, [], [], 0
+        for found in read_sentences(text, blueprint.tokenizer):
+            sentence = RawSentence(found, blueprint, facts)
+            words = [
+                t for t in sentence.tokens if t not in NUMBER_TOKENS and any(map(str.isalpha, t))
+            ]
+            if any(facts.reads_any_word or word in blueprint.vocabulary for word in words):
                 self.sentences.append(sentence)
-            elif any(map(str.isalpha, "".join(sentence.tokens))):
-                self.unread.append(" ".join(sentence.tokens))
-        self.sources = [" ".join(self._seen(sentence)) for sentence in self.sentences]
+            elif words:
+                self.unread.append(" ".join(found.tokens))
+        self.sources = [sentence.source for sentence in self.sentences]
 
     def rewritten(self, outputs: Iterator[str]) -> str:
         parts, end = [], 0
-        for sentence, source, output in zip(self.sentences, self.sources, outputs, strict=False):
-            if output != source:
-                new = edited(self._as_spelt(sentence), output.split(), self.tokenizer)
-                parts += [self.text[end : sentence.spans[0].start], new]
-                end = sentence.spans[-1].end
+        for sentence, output in zip(self.sentences, outputs, strict=False):
+            new = sentence.rewritten(output) or sentence.text
+            self.unchanged += new == sentence.text
+            parts += [self.text[end : sentence.start], new]
+            end = sentence.end
         return "".join([*parts, self.text[end:]])
-
-    def _seen(self, sentence: Sentence) -> list[str]:
-        """A model that keeps case may know `soup` and not `SOUP`."""
-        tokens = sentence.tokens
-        return list(map(self.known.known_spelling, tokens)) if self.tokenizer.keeps_case else tokens
-
-    def _as_spelt(self, sentence: Sentence) -> Sentence:
-        """By writing `soup` that model changes `SOUP`, but not `Soup`, which may be a name."""
-        seen = zip(sentence.spans, self._seen(sentence), strict=True)
-        spans = [
-            span._replace(token=token) if span.token.istitle() else span for span, token in seen
-        ]
-        return sentence._replace(spans=spans)
 
 
 Line = RawLine | TokenizedLine
 
 
 def read_chunks(
-    text: str | Iterable[str], blueprint: Blueprint, tokenized: bool
+    text: str | Iterable[str], blueprint: Blueprint, facts: Facts, tokenized: bool
 ) -> Iterator[list[Line]]:
     """The lines before a bad one are still given. Ends by saying what the model cannot read."""
     remarks, chunk, number = _Remarks(blueprint), [], 0
@@ -84,7 +75,7 @@ def read_chunks(
                 number += 1
                 if not isinstance(given, str):
                     raise DisentextError(f"line {number} is {given!r:.40}, which is not text")
-                line: Line = (TokenizedLine if tokenized else RawLine)(given, blueprint)
+                line = TokenizedLine(given) if tokenized else RawLine(given, blueprint, facts)
                 remarks.see(number, line)
                 chunk.append(line)
             if chunk and (given is PAUSE or len(chunk) == CHUNK):
@@ -95,7 +86,7 @@ def read_chunks(
         raise
     if chunk:
         yield chunk
-    if not blueprint.pretrained:  # Such a model is not bound to its corpus's words and lengths.
+    if not facts.reads_any_word:  # Such a model is not bound to its corpus's lengths either.
         remarks.tell()
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from disentext.datamodules.batching import by_length
 from disentext.errors import DisentextError
 
 if TYPE_CHECKING:
+    from disentext.inference.raw import RawSentence
     from disentext.lightning_modules.base import TransferModule
 
 CHUNK = 256
@@ -99,18 +100,20 @@ class Rewriter:
         strength: float = 1.0,
         decoding: Decoding = GREEDY,
         progress: Callable[[int], object] = int,
+        raw: Sequence["RawSentence"] = (),
     ) -> list[str]:
         """`strength` scales the step from each text's own style code to its goal.
 
         A text of over `MAX_SENTENCE` tokens comes back as it is. `progress` is told how many
-        more are done.
+        more are done. `raw` has the sentences that the texts were read from, if a user wrote them.
         """
         results = [text if len(text.split()) > MAX_SENTENCE else "" for text in texts]
         with evaluating(self.module):
             size = _batch_size(BATCH_TOKENS, decoding)
             for rows, batch in self._batches(texts, size, longest=MAX_SENTENCE):
-                own, goal = [texts[row] for row in rows], self._tensor(goals[rows])
-                written = self.module.restyle_texts(own, batch, goal, strength, decoding)
+                restyle: Any = self.module.restyle_raw if raw else self.module.restyle_texts
+                own, goal = [(raw or texts)[row] for row in rows], self._tensor(goals[rows])
+                written = restyle(own, batch, goal, strength, decoding)
                 for row, text in zip(rows, written, strict=True):
                     results[row] = text if texts[row].strip() else ""
                 progress(len(rows))

@@ -58,6 +58,7 @@ class Blueprint:
     stop_words: frozenset[str] = field(default_factory=frozenset)
     style_words: frozenset[str] = field(default_factory=frozenset)
     pretrained: dict[str, str | None] = field(default_factory=dict)  # Each model's commit, by name.
+    marks: frozenset[str] = frozenset()  # What the corpus shows to be style, and so no fact.
     parallel: bool = False  # Whether its corpus has pairs.
     # Its profile, its corpus and the code that built it, by which it is scored and labelled.
     origin: dict[str, Any] = field(default_factory=dict)
@@ -96,6 +97,7 @@ class Blueprint:
             "stop_words": sorted(self.stop_words),
             "style_words": sorted(self.style_words),
             "pretrained": self.pretrained,
+            "marks": sorted(self.marks),
             "parallel": self.parallel,
             "origin": self.origin,
         }
@@ -109,5 +111,6 @@ class Blueprint:
             "vocabulary": Vocabulary(values["vocabulary"]),
             "stop_words": frozenset(values["stop_words"]),
             "style_words": frozenset(values["style_words"]),
+            "marks": frozenset(values.get("marks", ())),
         }
         return cls(**{**values, **parts})

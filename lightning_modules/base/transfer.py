@@ -22,6 +22,7 @@ from disentext.datamodules.corpus import Corpus, Split
 from disentext.datamodules.vectors import word_vectors
 from disentext.errors import DisentextError
 from disentext.evaluation.selection import next_style
+from disentext.inference.raw import RawSentence
 from disentext.inference.rewriter import evaluating
 from disentext.lightning_modules.base.blueprint import Blueprint, Options
 from disentext.lightning_modules.base.noise import ContentNoise
@@ -96,7 +97,7 @@ class TransferModule(Trainable):
         blueprint = Blueprint(method, seed, model, train, *text, *cls.lexicon(corpus))
         pinned = {name: commits.get(name, now) for name, now in cls.pretrained(model, loss).items()}
         blueprint.pretrained, blueprint.origin = pinned, origin
-        blueprint.parallel = bool(corpus.train.pairs.any())
+        blueprint.parallel, blueprint.marks = bool(corpus.train.pairs.any()), corpus.style_marks
         vectors = word_vectors(model, corpus)
         with torch.random.fork_rng(devices=[]), torch.no_grad():
             torch.default_generator.manual_seed(seed)
@@ -198,6 +199,21 @@ class TransferModule(Trainable):
         written = self.restyle(batch, goal, strength, decoding)
         return list(map(self.blueprint.vocabulary.text, written, texts))
 
+    def restyle_raw(
+        self,
+        raw: Sequence[RawSentence],
+        batch: Batch,
+        goal: Tensor,
+        strength: float,
+        decoding: Decoding,
+    ) -> list[str]:
+        """The same for a user's sentences. A method that can read them as they are overrides it."""
+        return self.restyle_texts([one.source for one in raw], batch, goal, strength, decoding)
+
+    @property
+    def reads_any_word(self) -> bool:
+        return self.blueprint.model.backbone == "pretrained"
+
     def generate_texts(self, style: Tensor, decoding: Decoding) -> list[str]:
         return list(map(self.blueprint.vocabulary.text, self.generate(style, decoding)))
 
@@ -234,8 +250,7 @@ class TransferModule(Trainable):
     def predict_step(self, batch: Batch, batch_idx: int) -> list[str]:
         """Tokenised rewrites of the test set, which `disentext.score` takes."""
         goals = self.style_vectors[next_style(batch.labels, len(self.styles))]
-        rewrites, sources = self.rewrite(batch, goals, GREEDY), self.data.texts("test", batch.rows)
-        return list(map(self.blueprint.vocabulary.text, rewrites, sources))
+        return self.restyle_texts(self.data.texts("test", batch.rows), batch, goals, 1, GREEDY)
 
     # The style vectors follow the weights wherever they are used or saved.
 

@@ -1,6 +1,6 @@
 """What a writer is given, from a corpus's word counts and examples, and what it gives back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -16,7 +16,7 @@ from disentext.lightning_modules.base import Blueprint
 from disentext.lightning_modules.prompt import examples
 from disentext.lightning_modules.prompt.local import LocalWriter
 from disentext.lightning_modules.prompt.served import ServedWriter
-from disentext.lightning_modules.prompt.task import Pair, Task
+from disentext.lightning_modules.prompt.task import Draft, Pair, Task
 from disentext.lightning_modules.reranking import Drafts, RankOptions, leaning
 
 
@@ -46,6 +46,11 @@ def takes_our_examples(blueprint: Blueprint) -> bool:
     return is_sentiment(blueprint.styles) and not blueprint.parallel
 
 
+def as_drafts(source: str, beam: list[Draft], tokenize: Callable[[str], list[str]]) -> Drafts[str]:
+    """A draft without tokens is left out."""
+    return Drafts.of(source.split(), [(d.log_prob, w) for d in beam if (w := tokenize(d.text))])
+
+
 class Drafter:
     """It is no torch module, so that runs and checkpoints do not hold the writer."""
 
@@ -58,13 +63,12 @@ class Drafter:
 
     def drafts(self, texts: Sequence[str], target: int, count: int) -> list[Drafts[str]]:
         """Of tokenised texts."""
-        sentences = list(map(self._plain, texts))
-        beams = self.writer.write(self.task(target), sentences, count, self._bias(target))
+        beams = self.write(list(map(self.plain, texts)), target, count)
         tokenize = self.blueprint.tokenizer.tokenize
-        return [
-            Drafts.of(text.split(), [(d.log_prob, w) for d in beam if (w := tokenize(d.text))])
-            for text, beam in zip(texts, beams, strict=True)
-        ]
+        return [as_drafts(*both, tokenize) for both in zip(texts, beams, strict=True)]
+
+    def write(self, sentences: Sequence[str], target: int, count: int) -> list[list[Draft]]:
+        return self.writer.write(self.task(target), sentences, count, self._bias(target))
 
     def new_sentences(self, target: int, count: int, temperature: float) -> list[str]:
         """The writer goes on with a list of sentences in that style."""
@@ -113,7 +117,7 @@ class Drafter:
         ]
         text = self.blueprint.vocabulary.text
         mined = (
-            [self._plain(text(filter(None, ids))) for ids in pair]
+            [self.plain(text(filter(None, ids))) for ids in pair]
             for pair in self.mined[target].tolist()
         )
         return pairs or [(old, new) for old, new in mined if old]
@@ -134,6 +138,6 @@ class Drafter:
             by_token.index_add_(1, tokens, counts[:, owners])
         return (leaning(by_token) + 1).clamp(max=0)
 
-    def _plain(self, text: str) -> str:
+    def plain(self, text: str) -> str:
         words = ["2" if word in NUMBER_TOKENS else word for word in text.split()]
         return natural(words, self.blueprint.tokenizer)

@@ -4,7 +4,7 @@ All that is trained is the reranker's style classifier. The style code is its ve
 learnt content code: the mean of its word vectors stands in for one, and no rewrite uses it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 
@@ -17,17 +17,26 @@ from disentext.backbone.config import Decoding, ModelConfig
 from disentext.backbone.encoder import Code
 from disentext.datamodules.corpus import Split
 from disentext.errors import DisentextError
+from disentext.inference.raw import RawSentence
 from disentext.lightning_modules.base import Terms, report
 from disentext.lightning_modules.labelled import LabelledModule
 from disentext.lightning_modules.prompt import examples
-from disentext.lightning_modules.prompt.drafter import Drafter, PromptOptions, takes_our_examples
+from disentext.lightning_modules.prompt.drafter import (
+    Drafter,
+    PromptOptions,
+    as_drafts,
+    takes_our_examples,
+)
+from disentext.lightning_modules.prompt.task import Draft
 from disentext.lightning_modules.reranking import (
-    Drafts,
     Remembered,
     Reranker,
     counted,
     edit_costs,
 )
+
+# Its tokens, what the writer reads, and what gives the tokens of a draft.
+Sentence = tuple[str, str, Callable[[str], list[str]]]
 
 
 @dataclass
@@ -37,7 +46,7 @@ class PromptAloneOptions(PromptOptions):
 
 class Prompt(LabelledModule):
     options = PromptAloneOptions
-    generates_by_sampling = True
+    generates_by_sampling = reads_any_word = True
     loss_options: PromptOptions
     counts: Tensor  # Of each word, in each style.
     mined: Tensor  # Example pairs from the corpus.
@@ -52,7 +61,7 @@ class Prompt(LabelledModule):
         self.loss_options.check_examples(self.styles)
         self.register_buffer("counts", torch.zeros(len(self.styles), len(self.blueprint.words)))
         self.register_buffer("mined", examples.none_mined(len(self.styles)))
-        self._drafts = Remembered[Drafts[str]]()
+        self._beams = Remembered[list[Draft]]()
 
     def study(self, train: Split) -> None:
         self.counts = counted(train, *self.counts.shape)
@@ -93,27 +102,48 @@ class Prompt(LabelledModule):
     def restyle_texts(
         self, texts: Sequence[str], batch: Batch, goal: Tensor, strength: float, decoding: Decoding
     ) -> list[str]:
+        tokenize = self.blueprint.tokenizer.tokenize
+        sentences = [(text, self.drafter.plain(text), tokenize) for text in texts]
+        return self.choose(sentences, goal, strength, decoding)
+
+    def restyle_raw(
+        self,
+        raw: Sequence[RawSentence],
+        batch: Batch,
+        goal: Tensor,
+        strength: float,
+        decoding: Decoding,
+    ) -> list[str]:
+        """The writer sees case and numbers, and a draft that breaks a fact is never ranked."""
+        sentences = [(one.source, one.shown, one.tokens_of) for one in raw]
+        return self.choose(sentences, goal, strength, decoding)
+
+    def choose(
+        self, sentences: Sequence[Sentence], goal: Tensor, strength: float, decoding: Decoding
+    ) -> list[str]:
         if strength <= 0:
-            return list(texts)
+            return [source for source, *_ in sentences]
         targets, encode, chosen = goal.argmax(1).tolist(), self.blueprint.vocabulary.encode, []
         reranker = Reranker(self.loss_options, edit_costs(self.counts, self.tokens.unk), encode)
-        written = self.drafts(texts, targets, self.loss_options.width(decoding))
-        for drafts, target in zip(written, targets, strict=True):
+        width = self.loss_options.width(decoding)
+        beams = self.beams([shown for _, shown, _ in sentences], targets, width)
+        for (source, _, tokenize), beam, target in zip(sentences, beams, targets, strict=True):
+            drafts = as_drafts(source, beam, tokenize)
             logits = self.style_logits(self.batch_of(list(map(encode, drafts.words))))
             best = reranker.choose(drafts, logits, target, strength, decoding)
             chosen.append(" ".join(drafts.words[best]))
         return chosen
 
-    def drafts(self, texts: Sequence[str], targets: Sequence[int], count: int) -> list[Drafts[str]]:
-        def write(rows: list[int]) -> list[Drafts[str]]:
-            written: dict[int, Drafts[str]] = {}
+    def beams(self, texts: Sequence[str], targets: Sequence[int], count: int) -> list[list[Draft]]:
+        def write(rows: list[int]) -> list[list[Draft]]:
+            written: dict[int, list[Draft]] = {}
             for style in {targets[row] for row in rows}:
                 own = [row for row in rows if targets[row] == style]
-                found = self.drafter.drafts([texts[row] for row in own], style, count)
+                found = self.drafter.write([texts[row] for row in own], style, count)
                 written.update(zip(own, found, strict=True))
             return [written[row] for row in rows]
 
-        return self._drafts.of([(*both, count) for both in zip(texts, targets, strict=True)], write)
+        return self._beams.of([(*both, count) for both in zip(texts, targets, strict=True)], write)
 
     def generate_texts(self, style: Tensor, decoding: Decoding) -> list[str]:
         targets, temperature = style.argmax(1).tolist(), 0.7 * decoding.temperature

@@ -5,8 +5,10 @@ from dataclasses import replace
 import pytest
 
 import disentext
+from disentext.datamodules import TextDataModule
 from disentext.experiments.config import resolve
 from disentext.files import read_json
+from disentext.lightning_modules import Prompt
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 BRIEF = {"train.dev_size": 2}
@@ -42,6 +44,20 @@ def test_a_served_writer_with_a_users_examples(cli, served_writer, root, tmp_pat
     assert "--with-text" in cli("export", tmp_path / "run", "--out", tmp_path / "shared")[2]
     monkeypatch.delenv("OPENAI_BASE_URL")
     assert "set OPENAI_BASE_URL" in cli("transfer", tmp_path / "run", "--to", "happy", text)[2]
+
+
+def test_examples_of_other_styles_ask_for_a_corpus(cli, tmp_path):
+    (tmp_path / "pairs.csv").write_text("source,output,target\nhi u,Hello.,formal\n")
+    assert "--data" in cli("train", "--method", "prompt", "--examples", tmp_path / "pairs.csv")[2]
+
+
+def test_predict_keeps_the_words_that_the_vocabulary_lacks(served_writer, trainer, tmp_path):
+    rows = [f"N{a}{b} was {w},{w}" for a in "abcdef" for b in "abcd" for w in ["rude", "polite"]]
+    (tmp_path / "a.csv").write_text("\n".join(["text,label", *rows]))
+    data = TextDataModule(tmp_path / "a.csv", language="en", min_count=3)
+    model = Prompt.from_preset(data, "smoke", {"loss.served": True, "loss.rank_lost": 99})
+    (outputs,) = trainer().predict(model, data)
+    assert [text[:3] for text in outputs] == [text[:3] for text in data.corpus.test.texts()]
 
 
 def test_without_examples_the_corpus_gives_pairs_that_are_alike(build, corpus):

@@ -49,7 +49,7 @@ def test_one_edit_changes_nothing_outside_its_span(tokenizer, text, data):
     for sentence in read_sentences(text, tokenizer):
         tokens, spans = sentence.tokens, sentence.spans
         words = [i for i, t in enumerate(tokens) if t.isalpha() and t.isascii() and len(t) > 3]
-        if words := [i for i in words if i not in sentence.addresses]:
+        if words := [i for i in words if i not in sentence.fixed]:
             i = data.draw(st.sampled_from(words))
             new = edited(sentence, [*tokens[:i], "zebra", *tokens[i + 1 :]], tokenizer)
             before, after = (
@@ -108,7 +108,7 @@ def test_an_edit(text, tokens, expected):
 def test_an_address_is_one_token_that_is_kept(address):
     for before, after in ("See ", ", it is bad."), ("Link-(", ")"), ("请看 ", "，很差"):
         (sentence,) = read_sentences(f"{before}{address}{after}", Tokenizer())
-        assert [sentence.tokens[i] for i in sentence.addresses] == [address]
+        assert [sentence.tokens[i] for i in sentence.fixed] == [address]
 
 
 def test_what_amazons_tokens_leave_out_is_kept_unless_it_joined_a_word():

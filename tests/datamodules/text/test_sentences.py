@@ -11,7 +11,6 @@ from disentext.datamodules.sources import load_corpus
 from disentext.datamodules.text.sentences import language_of, read_sentences, sentence_tokens
 from disentext.datamodules.text.tokenizer import Tokenizer
 from disentext.experiments.config import resolve
-from disentext.inference.reading import RawLine
 from tests.support.saved_files import table, write
 
 PIECES = ["It", "was", "I", ".", "!", " ", "\u00a0", "<b>", "<p>", "www.a.org/x", "Dr.", "3", "é"]
@@ -51,7 +50,8 @@ def test_a_model_keeps_its_corpus_language(german, tmp_path):
     )
     corpus = load_corpus(DataConfig(str(german)))
     assert corpus.report["sentences"] == 128 and "<" not in corpus.vocabulary
-    (source,) = RawLine(GERMAN, model._rewriter.module.blueprint).sources
+    ((line,),) = model._read(GERMAN, tokenized=False)
+    (source,) = line.sources
     assert source in corpus.train.texts()
 
 

@@ -10,12 +10,20 @@ import torch
 
 import disentext
 from disentext.datamodules import ToyDataModule
+from disentext.datamodules.text.facts import Facts
 from disentext.experiments.runs.directory import Run
 from disentext.files import read_json, write_json
 from disentext.lightning_modules import IDEL
 
 STORED = Path(__file__).parents[2] / "fixtures" / "format-1"  # By 7d9ce93, but for this:
 LATER = STORED / "eab972d"
+
+
+@pytest.fixture
+def bare(monkeypatch):
+    """The stored rewrites are the models' own, in which they lose and invent names."""
+    monkeypatch.setattr(Facts, "places", lambda *_, **__: [])
+    monkeypatch.setattr(Facts, "survive", lambda *_: True)
 
 
 def test_a_result(cli, root, tmp_path):
@@ -39,7 +47,7 @@ def test_a_sweep(cli, root):
 
 
 @pytest.mark.parametrize("method", sorted(path.stem for path in STORED.glob("runs/*.json")))
-def test_a_run_of_each_method_gives_its_stored_outputs(method):
+def test_a_run_of_each_method_gives_its_stored_outputs(method, bare):
     expected = read_json(STORED / "runs" / f"{method}.json")
     model, texts = disentext.load(STORED / "runs" / method), expected["texts"]
     assert model.transfer(texts, to="positive") == expected["transfer"]
@@ -56,7 +64,7 @@ def test_a_run_of_each_method_gives_its_stored_outputs(method):
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in LATER.glob("*.json")))
-def test_each_kind_of_stored_model_gives_its_codes(name, monkeypatch):
+def test_each_kind_of_stored_model_gives_its_codes(name, bare, monkeypatch):
     monkeypatch.chdir(LATER)  # One run names the folder `random-bart`.
     expected, model = read_json(LATER / f"{name}.json"), disentext.load(name)
     for kind, codes in model.encode(expected["texts"])._asdict().items():
