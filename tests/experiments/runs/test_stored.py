@@ -1,4 +1,4 @@
-"""What format 1 stored must open in every later release."""
+"""What each format stored must open in every later release."""
 
 import json
 import shutil
@@ -17,6 +17,7 @@ from disentext.lightning_modules import IDEL
 
 STORED = Path(__file__).parents[2] / "fixtures" / "format-1"  # By 7d9ce93, but for this:
 LATER = STORED / "eab972d"
+SECOND = STORED.with_name("format-2")
 
 
 @pytest.fixture
@@ -73,6 +74,21 @@ def test_each_kind_of_stored_model_gives_its_codes(name, bare, monkeypatch):
         assert model.transfer(expected["texts"], to="positive") == expected["transfer"]
 
 
+@pytest.mark.parametrize("name", ["unbroken", "unbroken/model.ckpt", "exported"])
+def test_a_model_in_format_2(name):
+    expected, model = read_json(SECOND / "outputs.json"), disentext.load(SECOND / name)
+    assert model.transfer(expected["texts"], "positive", tokenized=True) == expected["transfer"]
+    for kind, codes in model.encode(expected["texts"])._asdict().items():
+        np.testing.assert_allclose(codes, expected[kind], atol=1e-4)
+
+
+def test_scores_in_format_2(cli, tmp_path):
+    run = Run(shutil.copytree(SECOND / "unbroken", tmp_path / "run"))
+    stored = read_json(run.evaluation_file)
+    assert run.evaluation() == stored
+    assert f"{stored['transfer']['acc']:.1f}" in cli("table", run.path)[1]
+
+
 def test_a_prior_that_was_fitted_in_training_is_the_one_that_is_kept():
     stored = torch.load(LATER / "cycle-rl/model.pt", weights_only=True)
     assert Run(LATER / "cycle-rl").load().fitted_prior.second.equal(stored["prior.second"])
@@ -120,7 +136,11 @@ def assert_ends_as_the_unbroken_run(folder, unbroken=STORED / "unbroken"):
 
 @pytest.mark.parametrize(
     ("stored", "name", "method", "step"),
-    [(STORED, "sweep/trial-1/seed-0", "drlst", 5), (LATER, "unfinished", "idel", 6)],
+    [
+        (STORED, "sweep/trial-1/seed-0", "drlst", 5),
+        (LATER, "unfinished", "idel", 6),
+        (SECOND, "unfinished", "idel", 6),
+    ],
 )
 def test_an_unfinished_run_resumes(stored, name, method, step, cli, tmp_path):
     run = shutil.copytree(stored / name, tmp_path / "run")
