@@ -19,6 +19,7 @@ def command(*words):
     return [sys.executable, "-m", "disentext", *map(str, words)]
 
 
+@pytest.mark.slow
 def test_an_open_pipe_is_answered_in_utf_8_and_a_closed_reader_ends_it(run, model):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     environment, text = os.environ | {"PYTHONIOENCODING": "cp1252"}, f"{BAD}\t好\n"

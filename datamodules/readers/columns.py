@@ -81,7 +81,9 @@ def from_grid(name: str, unit: str, grid: Grid, config: DataConfig, notes: Notes
         for number, cells in grid:
             if any(map(plain, cells[MAX_COLUMNS:])):
                 raise DisentextError(f"{name}, {unit} {number}: over {MAX_COLUMNS:,} columns")
-            if any(map(plain, cells)):
+            if len(cells) == 1 and re.fullmatch(r"```\w*", plain(cells[0])):
+                notes.skip("a code fence", f"{name}, {unit} {number}")
+            elif any(map(plain, cells)):
                 yield number, list(cells[:MAX_COLUMNS])
             else:
                 notes.skip("nothing in them", f"{name}, {unit} {number}")

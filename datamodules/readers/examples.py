@@ -33,6 +33,7 @@ def examples(
             raise DisentextError(f"{where}: the text has over {MAX_TEXT:,} characters; break it up")
         read = [(style, _sentences(text, tokenizer, config)) for style, text in sides]
         usable = [(style, sentences) for style, sentences in read if style and sentences]
+        usable.sort(key=lambda side: side[0].casefold())  # The order of columns says nothing.
         if not usable or not all(style for style, _ in read):
             notes.skip("no label" if any(sentences for _, sentences in read) else "no text", where)
         elif len(usable) == 1:

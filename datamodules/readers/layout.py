@@ -10,7 +10,7 @@ from disentext.datamodules.config import DataConfig
 from disentext.datamodules.download import git_blob_id
 from disentext.datamodules.readers.columns import SAMPLE
 from disentext.datamodules.readers.parallel import COMPARED, FEWEST_PAIRS, are_rewrites
-from disentext.datamodules.rows import split_named
+from disentext.datamodules.rows import Notes, split_named
 from disentext.datamodules.text.lines import read_lines
 from disentext.errors import DisentextError
 
@@ -57,7 +57,7 @@ def find_parts(path: Path, config: DataConfig) -> tuple[list[Part], list[Path]]:
     return parts, sorted(set(files) - {f for p in parts for f in (p.path, p.labels, p.mapping)})
 
 
-def line_for_line(parts: list[Part], config: DataConfig) -> list[list[Part]]:
+def line_for_line(parts: list[Part], config: DataConfig, notes: Notes) -> list[list[Part]]:
     """Each part alone, but for the files of a split whose lines are rewrites of one another."""
 
     def head(part: Part) -> list[str]:
@@ -73,7 +73,11 @@ def line_for_line(parts: list[Part], config: DataConfig) -> list[list[Part]]:
         one_each = others and len({part.style for part in own} - {""}) == len(own)
         if config.rules > 1 and one_each and len(lines := head(first)) >= FEWEST_PAIRS:
             alike = all(are_rewrites(lines, head(part)) for part in others)
-            groups += [own] if alike and len({*map(length, own)}) == 1 else []
+            if alike and len({*map(length, own)}) == 1:
+                groups.append(own)
+            elif alike:
+                remark = "files that begin as pairs differ in length, so they are read unpaired"
+                notes.remark_once(remark, str(first.path))
     return groups + [[part] for part in parts if not any(part in own for own in groups)]
 
 

@@ -80,7 +80,7 @@ def _read(
     def lines(*files: Path) -> Iterator[tuple[str, list[str]]]:
         columns = (read_lines(file, notes.encoding(file, config.encoding)) for file in files)
         for number, row in enumerate(zip_longest(*columns), 1):
-            if None in row and any(row):
+            if None in row and any(line.strip() for line in row if line):
                 names = " and ".join(map(str, files))
                 raise DisentextError(f"{names} differ in length, from line {number}")
             yield f"{files[0]}, line {number}", [line or "" for line in row]
@@ -88,7 +88,7 @@ def _read(
     if left_out:
         names = ", ".join(path.name for path in left_out[:5])
         notes.remarks.append(f"left out {len(left_out)} file(s): {names}")
-    for together in line_for_line(parts, config):
+    for together in line_for_line(parts, config, notes):
         path, split, style, labels, mapping = together[0]
         if style:
             notes.take("layout", "files named by style" + ", line for line" * (len(together) > 1))

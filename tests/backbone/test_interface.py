@@ -22,7 +22,7 @@ from disentext.backbone.tokens import Tokens
 from disentext.lightning_modules.drg.markers import find_markers, mark
 from disentext.lightning_modules.idel_plus.cuts import Cuts
 from tests.support.modules import ready
-from tests.support.presets import LEARNT
+from tests.support.presets import LEARNT, mostly_slow
 
 WIDTH = 12  # Unlike any size in the presets.
 SUBWORDS = Tokens(continuations=frozenset({20, 21}))
@@ -97,7 +97,7 @@ class Renumbered:
         self.train.tokens = new[corpus.train.tokens]
 
 
-@pytest.mark.parametrize("method", LEARNT)
+@pytest.mark.parametrize("method", mostly_slow(LEARNT))
 def test_another_backbone_with_subwords_fits_and_no_loss_depends_on_the_ids(
     method, build, batch, corpus, monkeypatch
 ):

@@ -36,6 +36,7 @@ def test_before_training_it_is_bart_whether_it_reads_at_once_or_step_by_step():
         torch.testing.assert_close(output[:, 0], expected[:, place], atol=1e-3, rtol=1e-3)
 
 
+@pytest.mark.slow
 def test_a_word_of_one_piece_has_barts_own_vector(corpus):
     vectors = word_vectors(ModelConfig(backbone="pretrained"), corpus)
     table, tokenizer = hub.load_model(BART, "BartModel").shared.weight, hub.load_tokenizer(BART)
@@ -45,6 +46,7 @@ def test_a_word_of_one_piece_has_barts_own_vector(corpus):
 
 
 @pytest.mark.parametrize("method", ["drlst", "idel", "multi-decoder"])
+@pytest.mark.slow
 def test_the_papers_methods_learn_on_it_and_store_only_what_they_add(method, build, batch):
     module = build(method, **TINY, **{"train.learning_rate": 0.001})
     losses = [module.training_step(batch, 0)["nll"] for _ in range(6)]
@@ -54,6 +56,7 @@ def test_the_papers_methods_learn_on_it_and_store_only_what_they_add(method, bui
     assert len(module.blueprint.pretrained[BART]) == 40
 
 
+@pytest.mark.slow
 def test_a_sentence_longer_than_barts_positions_has_codes(build):
     style, content = build("drlst", **TINY).eval().encode(Batch.of([[7] * 1100]))
     assert style.mean.isfinite().all() and content.mean.isfinite().all()

@@ -183,6 +183,7 @@ def assert_same(first, second):
 
 
 @pytest.mark.parametrize("method", TABLE_1)
+@pytest.mark.slow
 def test_replays_follow_the_batches_and_the_schedules(method, fit, caplog):
     replayed = fit(method, tape := OnTape())
     assert tape.graphs > 1 and tape.replays >= 6 and "without capture" not in caplog.text

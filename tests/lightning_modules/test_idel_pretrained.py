@@ -14,6 +14,7 @@ from tests.support.chat import question_of
 from tests.support.presets import narrow
 
 
+@pytest.mark.slow
 def test_lessons_are_the_writers_rewrites_that_turned_and_are_asked_for_once(
     served_writer, trainer, corpus
 ):

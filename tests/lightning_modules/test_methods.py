@@ -12,7 +12,7 @@ from disentext.backbone.batch import Batch
 from disentext.datamodules.batching import take
 from disentext.experiments.config import method_class
 from disentext.inference.rewriter import seeded
-from tests.support.presets import LEARNT, narrow
+from tests.support.presets import LEARNT, mostly_slow, narrow
 
 # These ablations lack what puts the style in its code: they need only learn to reconstruct.
 ENTANGLED = {"vae", "vae-content"}
@@ -95,6 +95,7 @@ def test_each_optimiser_changes_only_its_own_weights(method, build, batch):
 
 
 @pytest.mark.parametrize("method", LEARNT)
+@pytest.mark.slow
 def test_a_step_runs_at_the_papers_sizes(method, build, corpus):
     module = build(method, "paper")
     terms = module.training_step(take(corpus.train, np.array([0, 1, 5998, 5999])), 0)
@@ -168,7 +169,7 @@ def chinese(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("method", LEARNT)
+@pytest.mark.parametrize("method", mostly_slow(LEARNT))
 def test_three_styles_in_another_language(method, chinese, tmp_path):
     settings = {"train.max_steps": 3, "train.validations": 1} | narrow(method)
     options = {"method": method, "profile": "smoke", "out": tmp_path / "run", "settings": settings}

@@ -23,9 +23,9 @@ from disentext.callbacks import BetaAnnealing, DivergenceLogging, KLAnnealing
 from disentext.datamodules import ToyDataModule
 from disentext.lightning_modules import DRLST, IDEL
 from disentext.lightning_modules.idel import IDELOptions
-from tests.support.presets import KINDS, LEARNT
+from tests.support.presets import KINDS, LEARNT, mostly_slow
 
-every_preset = pytest.mark.parametrize("method", LEARNT)
+every_preset = pytest.mark.parametrize("method", mostly_slow(LEARNT))
 every_kind = pytest.mark.parametrize("method", KINDS)
 DIVERGENCES = {f"dev/{c}_{d}" for c in ("style", "content") for d in ("mad", "ed", "wd", "mmd")}
 RAW = ["The soup was awful.", "Our waiter was very rude on Monday."]
@@ -114,7 +114,10 @@ def test_a_checkpoint_validates_tests_predicts_and_transfers(method, little, tra
     assert test["test/self_bleu"] == pytest.approx(scores["self_bleu"], abs=1e-2)
 
 
-@pytest.mark.parametrize(("method", "step"), [*((m, 3) for m in LEARNT), ("idel", 4)])
+@pytest.mark.parametrize(
+    ("method", "step"),
+    [*(pytest.param(*m.values, 3, marks=m.marks) for m in mostly_slow(LEARNT)), ("idel", 4)],
+)
 def test_a_resumed_fit_ends_with_the_same_weights(method, step, little, trainer, tmp_path):
     whole, data = little(method, {"model.swap_salience": 3})
     saves = ModelCheckpoint(tmp_path, "{step}", every_n_train_steps=step, save_top_k=-1)

@@ -1,3 +1,4 @@
+import pytest
 import torch
 
 from disentext import hub
@@ -15,6 +16,11 @@ TABLE_1 = ["ctrlgen", "caae", "arae", "bt", "drlst", "idel-minus", "idel"]
 CAPTURED = [*TABLE_1, "idel-star", "vae", "vae-style", "vae-content", "drlst-dae"]
 CAPTURED += ["style-embedding", "multi-decoder"]
 WIDTH = 16
+
+
+def mostly_slow(presets):
+    """`make test` takes one of each kind, and `make test-all` takes them all."""
+    return [pytest.param(name, marks=[pytest.mark.slow] * (name not in KINDS)) for name in presets]
 
 
 def narrow(method):

@@ -27,9 +27,10 @@ FORMS = {
     "more columns": {
         "a.csv": table([["id", "Old", "New"], *([i % 2, *p] for i, p in enumerate(PAIRS))])
     },
+    "fenced": {"a.csv": f"```csv\n{table([['old', 'new'], *PAIRS])}```\n"},
     "records": {"a.jsonl": lines({"old": a, "new": b} for a, b in PAIRS)},
     "lists": {"a.json": json.dumps({"old": OLD, "new": NEW})},
-    "files": {"old.txt": "\n".join(OLD), "new.txt": "\r\n".join(NEW) + "\r\n\r\n"},
+    "files": {"old.txt": "\n".join(OLD), "new.txt": "\r\n".join(NEW) + "\r\n \r\n"},
     "tokenised files": {"train.old.tok": "\n".join(OLD), "train.new.tok": "\n".join(NEW)},
     "our own table": {
         "a.csv": table(
@@ -78,7 +79,7 @@ def test_a_test_sentence_leaves_dev_with_its_rewrite(tmp_path):
     rows = [[*pair, "train"] for pair in PAIRS[3:]] + [[*pair, "dev"] for pair in PAIRS[:2]]
     rows += [[OLD[0], "your soup was nice today .", "test"]]
     corpus = load_corpus(config_of(tmp_path, {"a.csv": table([["old", "new", "split"], *rows])}))
-    assert corpus.dev.texts() == list(PAIRS[1]) and corpus.report["left_out_of_dev"] == 2
+    assert {*corpus.dev.texts()} == {*PAIRS[1]} and corpus.report["left_out_of_dev"] == 2
 
 
 def test_unrelated_lines_are_no_pairs_unless_they_are_named_so(tmp_path):
@@ -89,6 +90,11 @@ def test_unrelated_lines_are_no_pairs_unless_they_are_named_so(tmp_path):
     with pytest.raises(DisentextError, match="--style-columns"):
         describe(config_of(tmp_path / "table", files))
     assert describe(config_of(tmp_path / "table", files, style_columns="old,new"))["pairs"] == 40
+
+
+def test_files_that_have_lost_a_line_get_a_remark(tmp_path):
+    report = describe(config_of(tmp_path, {"old": "\n".join(OLD), "new": "\n".join(NEW[:-1])}))
+    assert not report["pairs"] and "differ in length" in report["warnings"][0]
 
 
 def test_pairs_without_a_header_are_refused(tmp_path):
@@ -118,9 +124,10 @@ def test_training_pairs_are_the_examples_and_the_lessons(data, trainer):
     settings = {"loss.served": True, "loss.lesson_tokens": 1} | narrow("idel-pretrained")
     model, text = IDELPretrained.from_preset(data, "smoke", settings), data.corpus.vocabulary.text
     trainer(max_steps=1, limit_val_batches=0, enable_checkpointing=False).fit(model, data)
-    assert {(text(one.source), text(one.rewrite)) for one in model.lessons} == training
+    assert {(text(one.rewrite), text(one.source)) for one in model.lessons} == training
 
 
+@pytest.mark.slow
 def test_ref_bleu_is_measured_on_dev_and_test(data, trainer):
     model, fitter = IDEL.from_preset(data, "smoke"), trainer(max_steps=40, limit_val_batches=0)
     fitter.fit(model, data)

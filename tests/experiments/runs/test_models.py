@@ -50,6 +50,7 @@ def test_scores_from_half_way_do_not_outlive_the_weights(own, cli, tmp_path):
     assert scores["finished"] and scores["weights"] != json.loads(half_way)["weights"]
 
 
+@pytest.mark.slow
 def test_a_checkpoint_is_scored_and_compared_once_its_corpus_is_named(own, cli, tmp_path):
     train(own(), run := tmp_path / "run")
     file = shutil.copy(run / "model.ckpt", tmp_path / "own.ckpt")

@@ -94,6 +94,7 @@ def test_a_prior_that_was_fitted_in_training_is_the_one_that_is_kept():
     assert Run(LATER / "cycle-rl").load().fitted_prior.second.equal(stored["prior.second"])
 
 
+@pytest.mark.slow
 def test_a_checkpoint_that_names_no_corpus_is_scored_with_data(cli, tmp_path):
     file = shutil.copy(LATER / "plain.ckpt", tmp_path)
     assert "with --data" in cli("evaluate", file)[2]

@@ -173,6 +173,7 @@ def test_a_missing_output_is_named(corpus):
         read_outputs(corpus, ["fine .", None, *corpus.test.texts()[2:]])
 
 
+@pytest.mark.slow
 def test_the_later_systems_line_up_with_their_sources(real):
     corpus = open_corpus("yelp")
     sources = [set(text.split()) for text in corpus.test.texts()]

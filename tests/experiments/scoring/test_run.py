@@ -57,6 +57,7 @@ def test_leakage_is_reported_for_the_right_code(toy_evaluator, monkeypatch):
     assert result["divergences"]["content"]["mad"] < 0.001
 
 
+@pytest.mark.slow
 def test_an_overlong_test_sentence_is_reported_and_scored_as_it_stands(cli, root, tmp_path):
     header, *rows = (root / "docs/examples/reviews.csv").read_text().splitlines()
     rows = [f"{row},{'train' if i % 20 > 2 else 'test'}" for i, row in enumerate(rows)]

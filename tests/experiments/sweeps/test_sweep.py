@@ -136,6 +136,7 @@ def test_pruning_cancels_a_poor_trial_after_its_warm_up(spec, pretend):
 
 
 @pytest.mark.parametrize("search", ["random", "optuna"])
+@pytest.mark.slow
 def test_a_stopped_search_resumes_with_the_same_trials_and_can_grow(spec, pretend, search):
     fields = {"parameters": RATE | {"train.bucket": {"low": 1, "high": 9}}, "search": search}
     path = spec(**fields, trials=4, startup=2)

@@ -179,6 +179,7 @@ def test_a_failure_never_ends_training(
 
 
 @pytest.mark.parametrize("key", [None, "k" * 40])
+@pytest.mark.slow
 def test_online_without_a_valid_key_logs_offline(key, tmp_path, monkeypatch, server):
     monkeypatch.setenv("DISENTEXT_WANDB", "online")
     server.status = 401
@@ -201,6 +202,7 @@ def test_the_workspace_command_saves_a_view(server, monkeypatch, capsys):
     assert "dev/score" in saved["spec"]
 
 
+@pytest.mark.slow
 def test_an_agents_trial_gets_its_id_and_a_folder_of_its_own(
     settings, tmp_path, monkeypatch, no_plot
 ):
