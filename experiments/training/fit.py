@@ -65,7 +65,9 @@ def train(
 
         if metrics := on_first(trainer, claim):
             return metrics
-        commits = on_first(trainer, lambda: run.record["pretrained"] if run.has_learnt else {})
+        commits: dict = on_first(
+            trainer, lambda: run.record["pretrained"] if run.has_learnt else {}
+        )
         module = config.build(data.corpus, commits)
         on_first(trainer, lambda: None if run.has_learnt else run.create(config, module))
         mirror = stack.enter_context(tracking.mirror_run(run)) if trainer.is_global_zero else None
