@@ -53,6 +53,10 @@ class DataConfig:
     language: str | None = None
     rules: Literal[1, 2] = 2
 
+    @property
+    def reads_as_rewriting(self) -> bool:
+        return self.rules > 1 and self.sentence_ends != "marks"
+
     def __post_init__(self) -> None:
         if self.test_set not in TEST_SETS:
             raise unknown("test set", self.test_set, TEST_SETS)

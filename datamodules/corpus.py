@@ -13,6 +13,7 @@ from disentext.backbone.salience import word_counts
 from disentext.datamodules import download
 from disentext.datamodules.rows import Source, is_sentiment
 from disentext.datamodules.text import facts, lexicon
+from disentext.datamodules.text.sentences import sentence_tokens
 from disentext.datamodules.text.tokenizer import Tokenizer
 from disentext.datamodules.text.vocabulary import Vocabulary
 from disentext.files import read_json
@@ -91,6 +92,7 @@ class Corpus:
     test: Split = field(repr=False)
     report: dict[str, Any] = field(repr=False)
     opinion_lexicon: bool = field(repr=False)
+    as_rewriting: bool = field(repr=False)
     leaky_fingerprint: str | None = field(default=None, repr=False)
 
     @classmethod
@@ -111,6 +113,7 @@ class Corpus:
             test=Split(folder, "test", styles, stored["references"]),
             report=stored["report"],
             opinion_lexicon=stored["opinion_lexicon"],
+            as_rewriting=source.as_rewriting,
             leaky_fingerprint=stored["leaky_fingerprint"],
         )
 
@@ -123,6 +126,12 @@ class Corpus:
     def longest(self) -> int:
         """The most tokens in a sentence as it is trained on."""
         return min(self.report["splits"]["train"]["longest"], self.max_length)
+
+    def tokenize(self, text: str) -> str:
+        """Any text, as the corpus's own sentences were."""
+        if self.as_rewriting:
+            return " ".join(map(" ".join, sentence_tokens(text, self.tokenizer)))
+        return " ".join(self.tokenizer.tokenize(text))
 
     def sample(self, split: Split, limit: int | None) -> np.ndarray:
         """A fixed sample of a split's rows, balanced over styles.

@@ -48,8 +48,12 @@ def survey(
     used = splits != LEAKED
     made = [split for split in (TEST, DEV) if split not in splits]
     share = min(HELD_OUT_SHARE, HELD_OUT_SIZE / max(len(np.unique(keys)), 1))
+    families = _families(keys, pairs)
+    _, family, copies = np.unique(families, return_inverse=True, return_counts=True)
+    # A sentence such as "Thanks.", with all its copies, would swamp a split.
+    stock = (copies[family] > max(20, share * len(keys) / 10)) & source.as_rewriting
     for split in made:
-        _hold_out(split, share, splits, labels, _families(keys, pairs))
+        _hold_out(split, share, splits, labels, families, stock)
 
     max_length = config.max_length or source.max_length
     kept = np.where(splits == TRAIN, np.minimum(lengths, max_length), lengths)
@@ -151,11 +155,16 @@ def _families(keys: np.ndarray, pairs: np.ndarray) -> np.ndarray:
 
 
 def _hold_out(
-    split: int, share: float, splits: np.ndarray, labels: np.ndarray, keys: np.ndarray
+    split: int,
+    share: float,
+    splits: np.ndarray,
+    labels: np.ndarray,
+    keys: np.ndarray,
+    stock: np.ndarray,
 ) -> None:
     """Move a share of each style's distinct training sentences to `split`, with their copies."""
     train = splits == TRAIN
-    free = train & ~np.isin(keys, keys[~train])
+    free = train & ~stock & ~np.isin(keys, keys[~train])
     chosen, kept = [], []
     for label in range(labels.max() + 1):
         size = max(1, round(share * len(np.unique(keys[labels == label]))))

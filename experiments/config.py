@@ -37,8 +37,9 @@ TRAINERS_OWN = (
     "checkpoint_every",
     "checkpoint_minutes",
 )
-# Files may move, and a run may go on with or without capture, as it may on other devices.
-FREE_TO_CHANGE = ("data.source", "train.capture")
+# Files may move or be saved anew, since their content is checked. A run may go on with or without
+# capture, as it may on other devices.
+FREE_TO_CHANGE = ("data.source", "data.encoding", "train.capture")
 
 
 @dataclass

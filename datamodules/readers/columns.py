@@ -46,6 +46,7 @@ class Table(NamedTuple):
     records: Iterator[Record]
     split: str = ""
     headings: Mapping[str, str] = MappingProxyType({})  # As they are spelt, once a record is read.
+    parallel: bool = False  # Whether each heading is known to name a style.
 
     def heading(self, name: str) -> str:
         return self.headings.get(name) or name
@@ -170,10 +171,9 @@ def choose(table: str, columns: Columns, role: str, config: DataConfig, taken: l
     if len(found) != 1:
         cause = f"could be {' or '.join(map(repr, found[:9]))}" if found else "is not obvious"
         listed = ", ".join(name[:40] for name in list(columns)[:30])
-        pairs = ", or those of a parallel corpus with --style-columns" * (fits is holds_sentences)
         raise DisentextError(
-            f"{table}: the {role} column {cause}; name it with --{role}-column{pairs} "
-            f"(columns: {listed})"
+            f"{table}: the {role} column {cause}; name it with --{role}-column, or those of a "
+            f"parallel corpus with --style-columns (columns: {listed})"
         )
     return found[0]
 

@@ -36,13 +36,14 @@ class Line(NamedTuple):
 def read(path: Path, config: DataConfig, notes: Notes) -> Iterator[Table]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     sample = list(itertools.islice(read_lines(path, config.encoding), SAMPLE))
-    _refuse_a_token_a_line(path, sample)
+    if config.rules > 1 and not config.text_column:
+        _refuse_a_token_a_line(path, sample)
     hint = _HINT.fullmatch(sample[0]) if sample else None
     separator = config.separator or (hint[1] if hint else _sniff(path, sample, config))
     notes.take("separator", "tab" if separator == "\t" else separator)
     quoted = separator in ",;" or _is_quoted(path, separator, config)
     lines = itertools.islice(_rows(path, separator, quoted, config), bool(hint), None)
-    rows = _refusing_cut_rows(path, lines, separator)
+    rows = _refusing_cut_rows(path, lines, separator if config.rules > 1 else None)
     yield from_grid(str(path), "line", rows, config, notes)
 
 
@@ -69,33 +70,31 @@ def _sniff(path: Path, sample: list[str], config: DataConfig) -> str:
 
 
 def _refuse_a_token_a_line(path: Path, sample: list[str]) -> None:
-    blocks = [
-        list(own) for filled, own in itertools.groupby(map(str.split, sample), bool) if filled
-    ]
-    lines = [fields for block in blocks for fields in block]
-    if len(blocks) > 3 and len(lines) > 3 * len(blocks):
-        width = statistics.mode(map(len, lines))
-        tagged = [f for f in lines if len(f) == width and not re.search(r"\w[,;|]\D", " ".join(f))]
-        if sum(len(fields[0]) < 12 for fields in tagged) > 0.7 * len(lines):
+    groups = itertools.groupby(map(str.strip, sample), bool)
+    blocks = [list(own) for filled, own in groups if filled]
+    tokens = [line.split("\t" if "\t" in line else " ")[0] for block in blocks for line in block]
+    if len(tokens) > 3 * len(blocks) > 9 and not any(" " in token for token in tokens):
+        tagged = not any(re.search(r"\w[,;|]\D|[,;|]\d$", line) for line in blocks[1])
+        if tagged and statistics.mean(len(token.encode()) for token in tokens) < 8:
             raise DisentextError(
                 f"{path} has one token a line, with blank lines between its sentences, as CoNLL "
                 "files have; save it with a whole sentence and its label on each line"
             )
 
 
-def _refusing_cut_rows(path: Path, rows: Iterator[Line], separator: str) -> Grid:
+def _refusing_cut_rows(path: Path, rows: Iterator[Line], separator: str | None) -> Grid:
     """Where rows may end early, a comma in unquoted text makes no cell too many.
 
     But it stands before a space or in a number, as the table's own commas do not.
     """
-    sign = re.compile(rf"{separator} +\S|\d,\d{{3}}\b" if separator in ",;" else "(?!)")
+    sign = re.compile(rf"{separator} +\S|\d,\d{{3}}\b" if separator in (",", ";") else "(?!)")
     sample = list(itertools.islice(rows, SAMPLE))
     sound = [len(row.cells) for row in sample if len(row.cells) > 1 and not sign.search(row.bare)]
-    fewest = min(sound) if 2 * len(sound) >= len(sample) > 0 else math.inf
+    usual = min(statistics.multimode(sound)) if 2 * len(sound) >= len(sample) > 0 else math.inf
     for number, cells, bare in itertools.chain(sample, rows):
-        if len(cells) > fewest and sign.search(bare):
+        if len(cells) > usual and sign.search(bare):
             raise DisentextError(
-                f"{path}, line {number}: {len(cells)} cells, but others have {fewest}; {QUOTE}"
+                f"{path}, line {number}: {len(cells)} cells, but others have {usual}; {QUOTE}"
             )
         yield number, cells
 

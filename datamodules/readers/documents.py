@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from disentext.datamodules.config import DataConfig
-from disentext.datamodules.readers.columns import Table, from_grid, header_score, key
-from disentext.datamodules.readers.parallel import FEWEST_PAIRS, are_rewrites
+from disentext.datamodules.readers.columns import Table, from_grid, header_score, key, label_of
+from disentext.datamodules.readers.parallel import line_up
 from disentext.datamodules.rows import Notes, split_named
 from disentext.datamodules.text.lines import read_lines
 from disentext.errors import DisentextError
@@ -43,7 +43,9 @@ def flatten(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 def _values(path: Path, config: DataConfig, notes: Notes) -> Iterator[tuple[int, Any]]:
     """Each top-level value, and the line that it starts on."""
     text, number, start = "\n".join(read_lines(path, config.encoding, MAX_DOCUMENT)), 1, 0
-    decoder = json.JSONDecoder(strict=False, object_pairs_hook=_object)
+    decoder = json.JSONDecoder(
+        strict=False, object_pairs_hook=_object if config.rules > 1 else None
+    )
     while found := _START.search(text, start):
         number, end = number + text.count("\n", start, found.start()), found.end()
         try:
@@ -74,7 +76,7 @@ def _document(name: str, value: Any, config: DataConfig, notes: Notes) -> Iterat
     fields = value if isinstance(value, dict) else {}
     parts = {k: v for k, v in fields.items() if isinstance(v, list | dict) and v}
     tables = [k for k, v in parts.items() if isinstance(v, list) and isinstance(v[0], list | dict)]
-    loose = [k for k, v in fields.items() if isinstance(v, str) and v]
+    loose = [k for k, v in fields.items() if isinstance(v, str) and v and config.rules > 1]
     if parts and all(map(split_named, parts)):  # {"train": ..., "test": ...}
         _refuse_loose(name, list(filter(split_named, loose)))
         for split, part in parts.items():
@@ -89,18 +91,21 @@ def _document(name: str, value: Any, config: DataConfig, notes: Notes) -> Iterat
         yield _table(name, "record", enumerate(_transposed(name, parts), 1), config, notes)
     elif parts and not tables and all(isinstance(part, list) for part in parts.values()):
         _refuse_loose(name, loose)
-        records: Any = ({"text": text, "label": style} for style in parts for text in parts[style])
-        first, *others = (list(map(str, part)) for part in parts.values())
-        alike = (
-            len(own) == len(first) >= FEWEST_PAIRS and are_rewrites(first, own) for own in others
-        )
-        if config.rules > 1 and others and all(alike):
-            records = _transposed(name, parts)
-        yield _table(name, "sentence", enumerate(records, 1), config, notes)
+        yield _by_style(name, parts, config, notes)
     elif parts and all(isinstance(part, dict) for part in fields.values()):  # {"id": record}
         yield _table(name, "record", enumerate(fields.values(), 1), config, notes)
     else:
         raise DisentextError(f"{name} must hold records such as {RECORD}")
+
+
+def _by_style(name: str, lists: dict[str, Any], config: DataConfig, notes: Notes) -> Table:
+    first, *others = (list(map(str, texts)) for texts in lists.values())
+    if config.rules > 1 and others and all(line_up(first, own) for own in others):
+        headings = {str(place): label_of(style) for place, style in enumerate(lists)}
+        rows = (dict(zip(headings, row, strict=True)) for row in zip(*lists.values(), strict=True))
+        return Table(name, "sentence", enumerate(rows, 1), "", headings, parallel=True)
+    records = ({"text": text, "label": style} for style in lists for text in lists[style])
+    return _table(name, "sentence", enumerate(records, 1), config, notes)
 
 
 def _refuse_loose(name: str, keys: list[str]) -> None:

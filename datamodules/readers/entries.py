@@ -51,7 +51,8 @@ def _form(
 ) -> tuple[list[str], Callable[[Cell], list[tuple[str | None, str]]]]:
     """The columns that are read, and what makes a record's sides of them."""
     asked = config.text_column or config.label_column or config.style_columns
-    if config.rules > 1 and not asked and columns.keys() >= {*PAIR_COLUMNS}:
+    labelled = all(named(list(columns), role, config) for role in ("text", "label"))
+    if config.rules > 1 and not (asked or labelled) and columns.keys() >= {*PAIR_COLUMNS}:
         notes.take("layout", "pairs, as a source, an output and a target")
         return list(PAIR_COLUMNS), lambda cell: [
             (None, plain(cell("source"))),
@@ -59,6 +60,9 @@ def _form(
         ]
     if config.rules > 1 and (styles := style_columns(table, columns, config)):
         notes.take("layout", "pairs, with a column for each style")
+        if others := ", ".join(name for name in columns if name not in (*styles, "split")):
+            remark = f"ignored the columns {others:.99}; if one is the label, use --label-column"
+            notes.remark_once(remark, table.name)
         return list(styles), lambda cell: [(styles[name], plain(cell(name))) for name in styles]
     text = choose(table.name, columns, "text", config, taken=named(list(columns), "label", config))
     label = choose(table.name, columns, "label", config, taken=[text])

@@ -49,7 +49,7 @@ def examples(
 
 
 def _sentences(text: str, tokenizer: Tokenizer, config: DataConfig) -> list[str]:
-    if config.rules == 1 or config.sentence_ends == "marks":
+    if not config.reads_as_rewriting:
         parts = SPLITTERS[config.sentence_ends](text) if config.split_sentences else [text]
         return [" ".join(tokens) for tokens in map(tokenizer.tokenize, parts) if tokens]
     found = [" ".join(tokens) for tokens in sentence_tokens(text, tokenizer)]

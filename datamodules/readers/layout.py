@@ -9,7 +9,7 @@ from typing import NamedTuple
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.download import git_blob_id
 from disentext.datamodules.readers.columns import SAMPLE
-from disentext.datamodules.readers.parallel import COMPARED, FEWEST_PAIRS, are_rewrites
+from disentext.datamodules.readers.parallel import COMPARED, FEWEST_PAIRS, are_rewrites, line_up
 from disentext.datamodules.rows import Notes, split_named
 from disentext.datamodules.text.lines import read_lines
 from disentext.errors import DisentextError
@@ -50,9 +50,12 @@ def find_parts(path: Path, config: DataConfig) -> tuple[list[Part], list[Path]]:
         return _by_content(_by_convention(files, path.parent), config), []
     files = [file for file in sorted(path.rglob("*")) if file.is_file()]
     files = [file for file in files if not any(map(_NOT_DATA.match, file.relative_to(path).parts))]
-    parts = _by_convention([file for file in files if file.parent == path], path)
+    # A tokenised copy gives way to its original.
+    has_text = any(suffix(file) in (".txt", "", *TABLES) for file in files)
+    wanted = [file for file in files if not (has_text and suffix(file) == ".tok")]
+    parts = _by_convention([file for file in wanted if file.parent == path], path)
     if all(_LABEL_FILE.fullmatch(part.style) for part in parts):  # As train.label beside train.txt.
-        parts = _by_name(files, path)
+        parts = _by_name(wanted, path)
     parts = _by_content(parts, config)
     return parts, sorted(set(files) - {f for p in parts for f in (p.path, p.labels, p.mapping)})
 
@@ -60,24 +63,26 @@ def find_parts(path: Path, config: DataConfig) -> tuple[list[Part], list[Path]]:
 def line_for_line(parts: list[Part], config: DataConfig, notes: Notes) -> list[list[Part]]:
     """Each part alone, but for the files of a split whose lines are rewrites of one another."""
 
-    def head(part: Part) -> list[str]:
-        return list(itertools.islice(read_lines(part.path, config.encoding), COMPARED))
-
-    def length(part: Part) -> int:
-        lines = enumerate(read_lines(part.path, config.encoding), 1)
-        return max((number for number, line in lines if line.strip()), default=0)
+    def lines(part: Part, limit: int | None = None) -> list[str]:
+        found = list(itertools.islice(read_lines(part.path, config.encoding), limit))
+        while found and not found[-1].strip():
+            found.pop()
+        return found
 
     groups = []
     for split in dict.fromkeys(part.split for part in parts):
         first, *others = own = [part for part in parts if part.split == split]
         one_each = others and len({part.style for part in own} - {""}) == len(own)
-        if config.rules > 1 and one_each and len(lines := head(first)) >= FEWEST_PAIRS:
-            alike = all(are_rewrites(lines, head(part)) for part in others)
-            if alike and len({*map(length, own)}) == 1:
-                groups.append(own)
-            elif alike:
-                remark = "files that begin as pairs differ in length, so they are read unpaired"
-                notes.remark_once(remark, str(first.path))
+        head = lines(first, COMPARED) if config.rules > 1 and one_each else []
+        if len(head) < FEWEST_PAIRS or not all(
+            are_rewrites(head, lines(p, COMPARED)) for p in others
+        ):
+            continue
+        if all(line_up(lines(first), lines(part)) for part in others):
+            groups.append(own)
+        else:
+            remark = "files that begin as pairs do not line up to their end, and are read unpaired"
+            notes.remark_once(remark, str(first.path))
     return groups + [[part] for part in parts if not any(part in own for own in groups)]
 
 

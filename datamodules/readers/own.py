@@ -1,5 +1,6 @@
 """A user's own labelled text: files, folders and Hugging Face datasets."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -51,6 +52,7 @@ def source(config: DataConfig) -> Source | None:
         lambda notes: examples(raw(notes), tokenizer, config, notes),
         tokenizer=tokenizer,
         clean_dev=config.rules > 1,
+        as_rewriting=config.reads_as_rewriting,
     )
 
 
@@ -72,6 +74,13 @@ def read_tables(path: Path, config: DataConfig, notes: Notes) -> Iterator[Table]
     if suffix(path) not in BINARY:
         config = replace(config, encoding=notes.encoding(path, config.encoding))
     return READERS.get(suffix(path), delimited.read)(path, config, notes)
+
+
+def _names(lines: list[str]) -> dict[str, str]:
+    """Each line has a name, with its number before or after it, or else in its own place."""
+    found = (re.fullmatch(r"(?:(\d+)[\s,;:]+)?(.+?)(?:[\t,;:]\s*(\d+))?", n.strip()) for n in lines)
+    numbered = enumerate(filter(None, found))
+    return {label_of(one[1] or one[3] or place): label_of(one[2]) for place, one in numbered}
 
 
 def _read(
@@ -97,8 +106,7 @@ def _read(
                 yield Entry(where, split, list(zip(styles, texts, strict=True)))
         elif labels:
             notes.take("layout", "text beside a file of labels")
-            rows = (line.split(None, 1) for _, (line,) in lines(mapping)) if mapping else ()
-            meant = {label_of(row[0]): label_of(row[-1]) for row in rows if row}
+            meant = _names([line for _, (line,) in lines(mapping)] if mapping else [])
             for where, (text, label) in lines(path, labels):
                 yield Entry(where, split, [(meant.get(own := label_of(label), own), text)])
         else:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import starmap
 from statistics import median
 from typing import Any
 
@@ -19,7 +20,7 @@ def are_rewrites(first: Sequence[str], second: Sequence[str]) -> bool:
     """Whether most sentences are much like their partners, and more so than like other rows."""
     rows = [pair for pair in zip(first, second, strict=False) if all(map(str.strip, pair))]
     own, other = ([_trigrams(pair[side]) for pair in rows[:COMPARED]] for side in (0, 1))
-    if (count := len(own)) < 3:
+    if (count := len(own)) < 3 or sum(starmap(_opens, rows[:count])) > 0.8 * count:
         return False
     shifts = range(0, count, max(count // (RIVALS + 1), 1))
     likeness = [
@@ -30,13 +31,24 @@ def are_rewrites(first: Sequence[str], second: Sequence[str]) -> bool:
     return wins > 0.6 * count and median(partner for partner, *_ in likeness) > 0.25
 
 
+def line_up(first: Sequence[str], second: Sequence[str]) -> bool:
+    """Whether two lists are pairs to their very end. One lost line would shift all the rest."""
+    last = max(min(len(first) // 10, COMPARED), FEWEST_PAIRS)
+    ends = (slice(COMPARED), slice(-last, None))
+    return len(first) == len(second) >= last and all(
+        are_rewrites(first[e], second[e]) for e in ends
+    )
+
+
 def style_columns(table: Table, columns: Columns, config: DataConfig) -> dict[str, str]:
     """The style of each column, in a table that has a column for each. Otherwise nothing."""
+    if table.parallel:
+        return dict(table.headings)
     if config.style_columns:
         chosen = list(map(key, config.style_columns.split(",")))
         for name in set(chosen) - set(columns):
             raise DisentextError(f"{table.name}: {unknown('style column', name, columns)}")
-    elif config.text_column or config.label_column or _has_usual_names(list(columns), config):
+    elif config.text_column or config.label_column or has_usual_names(list(columns), config):
         return {}
     else:
         chosen = list(_alike(columns))
@@ -51,7 +63,7 @@ def style_columns(table: Table, columns: Columns, config: DataConfig) -> dict[st
     return {} if len(styles) < 2 else merged if len({*merged.values()}) > 1 else styles
 
 
-def _has_usual_names(names: list[str], config: DataConfig) -> bool:
+def has_usual_names(names: list[str], config: DataConfig) -> bool:
     return any(named(names, role, config) for role in ("text", "label"))
 
 
@@ -65,6 +77,12 @@ def _alike(columns: Columns) -> Iterator[str]:
 
 def _names_a_style(heading: str) -> bool:
     return not heading.isdigit() and heading.count(" ") < 4 and heading[-1] not in ".!?。"
+
+
+def _opens(*texts: str) -> bool:
+    """Whether one is a cleaned copy of the other, or its headline."""
+    short, long = sorted((re.sub(r"\W", "", text.casefold()) for text in texts), key=len)
+    return long.startswith(short)
 
 
 def _trigrams(text: str) -> set[str]:

@@ -59,8 +59,11 @@ def natural(tokens: Sequence[str], tokenizer: Tokenizer, source: str = "") -> st
 def _align(source: Sentence, tokens: Sequence[str]) -> Iterator[_Word]:
     """A fixed token is kept where it stood, even if the model has dropped or moved it."""
     old = source.tokens
-    fixed = {old[i] for i in source.fixed}
-    for same, places, written in _changes(old, list(tokens)):
+    changes = list(_changes(old, list(tokens)))
+    fixed = {
+        old[i] for same, places, _ in changes for i in places if i in source.fixed and not same
+    }
+    for same, places, written in changes:
         yield from (_Word(old[i], i, True) for i in places if same or i in source.fixed)
         free = [i for i in places if i not in source.fixed] if places else [places.start]
         new = [token for token in written if token not in fixed] if free and not same else []

@@ -15,18 +15,20 @@ from disentext.datamodules.text.vocabulary import Vocabulary
 
 _ALNUM = rf"[\w--[{UNSPACED}]]"
 _UNITS = (
-    r"[ap]\.?m|[kmgt]b|[ckm]?m|[km]?g|m?l|lbs?|oz|ft|mph|(?:m|b|tr)illion|percent"
-    r"|(?:sec|second|min|minute|hr|hour|day|night|week|month|year|mile|dollar|euro|pound|cent)s?"
+    r"[ap]\.?m|[kmgt]b|[ckm]?m|[km]?g|m?l|lbs?|oz|ft|mph|(?:m|b|tr)illion|percent|inch(?:es)?"
+    r"|(?:sec|second|min|minute|hr|hour|day|night|week|month|year|mile|degree)s?"
+    r"|(?:dollar|euro|pound|cent)s?"
 )
-_EMOJI = r"(?=[\p{Emoji_Presentation}\p{Regional_Indicator}]|.\ufe0f)\X"
+_EMOJI = r"(?=[\p{Extended_Pictographic}\p{Regional_Indicator}]|.\ufe0f)\X"
 _LITERAL = regex.compile(
     rf"""(?P<address>{ADDRESS.pattern})
-    | (?P<placeholder> \$?\{{\{{?[^{{}}]{{0,40}}\}}\}}? | (?<!\d)%(?:\(\w+\)|\d\$)?[sdf]\b
-        | (?-i:\[[A-Z][A-Z_\ ]+\] | \$[A-Z_]{{2,}}\b) )
-    | (?P<smileys> (?<!\S)(?:[:;=][-']?[()DP/|]+|<3|\^_?\^)(?![^\s.,!?]) )
-    | (?P<numbers> (?:\p{{Sc}}\ ?|\#)? (?<!{_ALNUM}) [{_ALNUM}--\d]*+ \d{_ALNUM}*+
-        (?:[.,:/-]\d{_ALNUM}*+)* (?:\ ?(?:[%°]|\p{{Sc}}(?!\ ?\d))|[\ -](?:{_UNITS})\b)?
-        | (?<!\w)\#(?!\w) )
+    | (?P<placeholder> \$?\{{\{{?[^{{}}]{{0,40}}\}}\}}? | (?<!\d)%(?:(?:\(\w+\)|\d\$)?[sdf]|\d)\b
+        | \[[a-z_]{{2,20}}\] | (?-i:\[[A-Z][A-Z_\ ]+\]) | (?<![\w$])\$[a-z_]{{2,}}\b )
+    | (?P<smileys> (?:(?<!\S)(?:[:;=][-']?[()DP/|]+|<3|\^_?\^)|[:;]-?[()]+)(?![^\s.,!?]) )
+    | (?P<numbers>
+        (?P<amount> (?:(?<!\S)[-−])? (?:\p{{Sc}}\ ?|\#)? (?<!{_ALNUM}) [{_ALNUM}--\d]*+ \d{_ALNUM}*+
+            (?:[.,:/-]\d{_ALNUM}*+)* (?:\ ?(?:%|°[CF]?|\p{{Sc}}(?!\ ?\d)))? | (?<!\w)\#(?!\w) )
+        (?: (?:\ \p{{L}}+)??[\ -](?P<unit>{_UNITS})\b )? )  # As in "3 damn weeks".
     | (?P<emoji> {_EMOJI} )""",
     regex.VERBOSE | regex.I | regex.V1,
 )
@@ -43,11 +45,11 @@ def style_marks(words: Sequence[str], counts: np.ndarray, sentences: np.ndarray)
     kinds = {
         "<numbers>": np.isin(words, NUMBER_TOKENS),
         "<emoji>": np.array([bool(regex.match(_EMOJI, word)) for word in words]),
-        "<smileys>": np.isin(words, ")"),
+        "<smileys>": np.isin(words, ")") - 1 * np.isin(words, "("),  # Brackets without a partner.
     }
     marks = {word.lower() for word in lexicon.style_words(words, counts)}
     for kind, own in kinds.items():
-        uses = np.stack([counts[:, own].sum(1), counts[:, ~own].sum(1)], 1)
+        uses = np.stack([abs(counts @ own), counts @ (own == 0)], 1)
         if any((salience(uses, 1)[:, 0] >= KIND_RATIO) & (uses[:, 0] >= KIND_SHARE * sentences)):
             marks.add(kind)
     return frozenset(marks)
@@ -64,14 +66,23 @@ class Facts:
     terms: Sequence[str] = ()
 
     def places(self, sentence: str, names: bool = True) -> list[tuple[int, int]]:
-        found = [*self._literals(sentence), *(self._names(sentence) if names else ())]
-        return [match.span() for match in found]
+        found = [match.span() for match in self._names(sentence)] * names
+        for match in self._literals(sentence):
+            parts = match.lastgroup == "numbers" and [*match.spans("amount"), *match.spans("unit")]
+            found += parts or [match.span()]
+        return found
+
+    def faces(self, text: str) -> list[regex.Match]:
+        """The emoji and smileys that are facts."""
+        return [found for found in self._literals(text) if found.lastgroup in ("emoji", "smileys")]
+
+    def spells_names_as(self, text: str, other: str) -> bool:
+        return all(name[0] in text for name in self._names(other))
 
     def without_faces(self, text: str) -> str:
-        """Without the emoji and smileys that are facts. A writer would change their mood."""
-        for found in reversed(self._literals(text)):
-            if found.lastgroup in ("emoji", "smileys"):
-                text = text[: found.start()].rstrip() + text[found.end() :]
+        """A writer would change their mood."""
+        for found in reversed(self.faces(text)):
+            text = text[: found.start()].rstrip() + text[found.end() :]
         return text.strip()
 
     def survive(self, source: str, rewrite: str) -> bool:
@@ -80,8 +91,12 @@ class Facts:
         before, after = ([_spelling(found) for found in self._literals(text)] for text in both)
         old, new = ([word.casefold() for word in _WORD.findall(text)] for text in both)
         remaining = iter(new)
+        # An unknown first word may be no name, but it is one if another takes its place.
+        swapped = old and new and old[0] not in new and new[0] not in old
+        renamed = swapped and not any(map(self._knows, (old[0], new[0])))
         return (
             before == after
+            and not (renamed and source[:1].isupper() and self.language != "de")
             and all(name[0].casefold() in remaining for name in self._names(source))
             and all(name[0].casefold() in old for name in self._names(rewrite))
             and not (2 * len({*old} & {*new}) < len({*old}) and _is_translated(source, rewrite))
@@ -93,6 +108,9 @@ class Facts:
             rf"(?P<term>(?<!{_ALNUM})\L<terms>(?!{_ALNUM}))" if self.terms else r"\L<terms>(?!)"
         )
         return regex.compile(pattern, regex.I | regex.V1, terms=list(self.terms))
+
+    def _knows(self, word: str) -> bool:
+        return self.known.known_spelling(word) in self.known
 
     def _literals(self, text: str) -> list[regex.Match]:
         found = [
@@ -112,17 +130,20 @@ class Facts:
             spelt, first = word[0], _OPENS.search(text, 0, word.start())
             if spelt.lower() in self.marks:
                 continue
-            unknown = self.known.known_spelling(spelt) not in self.known
+            unknown = not self._knows(spelt)
             if not (spelt.isupper() or spelt[1:].islower()):  # iPhone, O'Brien
                 yield word
             elif first or habit:
-                yield from [word] * (unknown and not self.reads_any_word)
+                in_title = not (first or spelt.isupper() or self.language == "de")
+                yield from [word] * (unknown and (in_title or not self.reads_any_word))
             elif unknown or not spelt.isupper():
                 yield word
 
 
 def _spelling(found: regex.Match) -> str:
-    return found[0].casefold() if found.lastgroup in ("term", "numbers") else found[0]
+    if found.lastgroup == "numbers":
+        return regex.sub(r" |\.(?=m)", "", f"{found['amount']}{found['unit'] or ''}".casefold())
+    return found[0].casefold() if found.lastgroup == "term" else found[0]
 
 
 def _is_translated(source: str, rewrite: str) -> bool:

@@ -17,7 +17,11 @@ MAX_LINE = 1_000_000  # characters
 PAUSE: Any = object()  # Among a pipe's lines: no more have come for now, so answer those that have.
 EVIDENCE = 20  # Bytes beyond ASCII, below which a code page other than Windows-1252 is a guess.
 _UNDECODED = re.compile("[\udc80-\udcff]")
-_GARBLED = regex.compile(r"\p{Ll}[\p{Lu}--\p{ASCII}]|[\x80-\x9f]", regex.V1)  # As in wasnÕt.
+# Words such as wasnÕt and caffи.
+_GARBLED = regex.compile(
+    r"\p{Ll}[\p{Lu}--\p{ASCII}]|[\x80-\x9f]|[a-z][\p{Cyrillic}\p{Greek}\p{Hebrew}\p{Arabic}\p{Thai}]",
+    regex.V1,
+)
 
 
 def encoding_of(path: Path) -> str:
@@ -44,7 +48,8 @@ def encoding_of(path: Path) -> str:
     if found in (None, "ascii") or _has_utf8(data):
         return "utf-8"
     foreign = len(data) - len(data.translate(None, bytes(range(128, 256))))
-    if (found != "cp1252" and foreign < EVIDENCE) or _GARBLED.search(data.decode(found, "replace")):
+    garbled = len(_GARBLED.findall(data.decode(found, "replace")))
+    if (found != "cp1252" and foreign < EVIDENCE) or garbled > foreign / 50:
         raise DisentextError(
             f"{path} is not UTF-8, and a guess could garble it; name its encoding with "
             "--encoding, such as cp1252 for Western text from Windows, or save it as UTF-8"

@@ -9,10 +9,12 @@ import sentencex
 from disentext.datamodules.text.tokenizer import ABBREVIATION, Span, Tokenizer, visible
 
 # HTML's tags and comments, and Markdown's emphasis and link targets. No model sees these.
+# Asterisks close only what others have opened, so f*** is a word.
 MARKUP = regex.compile(
     r"""<!--[^<>]*--> | <[/!?]?[a-zA-Z](?:[^<>"]|"[^"<]*+"|")*+>
     | \[(?=[^\[\]]*\]\() | \]\([^()\s]*\)
-    | (?<![\w*])\*{1,3}(?=\w) | (?<=[\w.!?])\*{1,3}(?![\w*])""",
+    | (?<![\w*])\*{1,3}(?=\w)
+    | \*(?<=(?<![\w*])\*{1,3}\w.{0,999}?(?<=[\w.!?”’)])\*)\*{0,2}(?![\w*])""",
     regex.VERBOSE,
 )
 _BLOCK = regex.compile(r"</?(?:p|[bh]r|div|li|[ou]l|t[dhr]|table|h\d|blockquote|title)\b", regex.I)

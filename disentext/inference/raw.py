@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 from disentext.datamodules.text.edits import edited
@@ -11,6 +13,7 @@ from disentext.datamodules.text.sentences import ADDRESS, MARKUP, Sentence, sent
 if TYPE_CHECKING:
     from disentext.lightning_modules.base import Blueprint
 
+BLANK = "\0"  # It stands where markup is hidden.
 LONG_ADDRESS = 30  # Characters. A writer would spend a token on every one or two.
 
 
@@ -25,11 +28,12 @@ class RawSentence:
         spell = blueprint.vocabulary.known_spelling if self.tokenizer.keeps_case else str
         self.tokens = list(map(spell, sentence.tokens))
         self.source = " ".join(self.tokens)
+        self._known = {self.source: self.text}  # The text that some tokens stand for.
 
-    @property
+    @cached_property
     def shown(self) -> str:
-        shown = self.facts.without_faces(_words(self.text))
-        for stand_in, address in self._long_addresses().items():
+        shown = self.facts.without_faces(_words(self._blanked))
+        for stand_in, address in self._long_addresses.items():
             shown = shown.replace(address, stand_in)
         return shown
 
@@ -37,24 +41,35 @@ class RawSentence:
         """Of a writer's rewrite of `shown`. One that breaks a fact has none."""
         if not (draft and self.facts.survive(self.shown, draft)):
             return []
-        for stand_in, address in self._long_addresses().items():
+        for stand_in, address in self._long_addresses.items():
             draft = draft.replace(stand_in, address)
-        return self._tokenize(self.rewritten(" ".join(self._tokenize(draft))) or "")
-
-    def _tokenize(self, text: str) -> list[str]:
-        return [token for tokens in sentence_tokens(text, self.tokenizer) for token in tokens]
+        new = self.rewritten(" ".join(self._tokenize(draft))) or ""
+        nothing_hidden = self.facts.without_faces(_words(self._blanked)) == self.text
+        if nothing_hidden and not (new and self.facts.spells_names_as(new, draft)):
+            new = draft  # Edits keep the user's spacing and quotes, but know no new capitals.
+        self._known.setdefault(" ".join(tokens := self._tokenize(new)), new)
+        return tokens
 
     def rewritten(self, output: str) -> str | None:
-        """Its text, edited to read as those tokens do but for its facts. None if that fails."""
-        if output == self.source:
-            return self.text
-        new = edited(self._editable(), output.split(), self.tokenizer)
-        return new if self.facts.survive(_words(self.text), _words(new)) else None
+        """Its text, edited to read as those tokens do. Facts that this would break are held in
+        their places. None if that is not enough.
+        """
+        if output in self._known:
+            return self._known[output]
+        for places in self._held():
+            new = edited(self._editable(places), output.split(), self.tokenizer)
+            if self.facts.survive(*(_words(_blank(text)) for text in (self.text, new))):
+                return new
+        return None
 
-    def _editable(self) -> Sentence:
+    def _held(self) -> Iterator[list[tuple[int, int]]]:
+        yield []
+        text = self._blanked.replace(BLANK, " ")
+        yield [found.span() for found in self.facts.faces(text)]
+        yield self.facts.places(text, names=not self.tokenizer.keeps_case)
+
+    def _editable(self, places: list[tuple[int, int]]) -> Sentence:
         """By writing `soup` a cased model changes `SOUP`, but not `Soup`, which may be a name."""
-        hidden = MARKUP.sub(lambda tag: " " * len(tag[0]), self.text)
-        places = self.facts.places(hidden, names=not self.tokenizer.keeps_case)
         held = {self.start + at for start, end in places for at in range(start, end)}
         spans = [
             span._replace(token=token) if span.token.istitle() else span
@@ -63,12 +78,27 @@ class RawSentence:
         fixed = self.sentence.fixed | {i for i, span in enumerate(spans) if span.start in held}
         return self.sentence._replace(spans=spans, fixed=fixed)
 
+    def _tokenize(self, text: str) -> list[str]:
+        return [token for tokens in sentence_tokens(text, self.tokenizer) for token in tokens]
+
+    @cached_property
+    def _blanked(self) -> str:
+        return _blank_line(self.sentence.text)[self.start : self.end]
+
+    @cached_property
     def _long_addresses(self) -> dict[str, str]:
-        found = {match[0] for match in ADDRESS.finditer(_words(self.text))}
+        """By their stand-ins. These have no number, from which a writer would count on."""
+        found = {match[0] for match in ADDRESS.finditer(_words(self._blanked))}
         long = sorted((one for one in found if len(one) > LONG_ADDRESS), key=lambda a: (-len(a), a))
-        # A writer would count on from a number in a stand-in.
         return {f"www.{'my' * place}example.com": address for place, address in enumerate(long)}
 
 
-def _words(text: str) -> str:
-    return " ".join(MARKUP.sub(lambda tag: " " * tag[0].startswith("<br"), text).split())
+def _blank(text: str) -> str:
+    return MARKUP.sub(lambda tag: BLANK * len(tag[0]), text)
+
+
+_blank_line = lru_cache(1)(_blank)  # A line may have many sentences.
+
+
+def _words(blanked: str) -> str:
+    return " ".join(blanked.replace(BLANK, "").split())

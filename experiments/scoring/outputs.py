@@ -103,7 +103,7 @@ def build_evaluator(
 
 
 def tokenise(corpus: Corpus, texts: Sequence[str]) -> list[str]:
-    return [" ".join(corpus.tokenizer.tokenize(text)) for text in texts]
+    return list(map(corpus.tokenize, texts))
 
 
 def _lines(path: Path) -> Iterator[str]:

@@ -15,11 +15,13 @@ from disentext.lightning_modules.prompt.task import Draft, Task
 
 SLACK = 40  # An answer may have this many tokens more than its source has characters.
 _FIELD = re.compile(r'"(?:sentence|rewrite)"\s*:\s*("(?:[^"\\]|\\.)*")')
-_JSON = re.compile(r'\{\s*"')
+_JSON = re.compile(r"""\{\s*["']""")
 _FENCE = re.compile(r"```(?:\w*$)?", re.M)
 _REFUSAL = re.compile(
-    r"(?i)\bI (?:can ?not|can['’]t|won['’]t|am unable to) (?:help|assist|rewrite)"
+    r"(?i)\bI(?: can ?not| can['’]t| won['’]t|(?: am|['’]m) (?:unable|not able) to) "
+    r"(?:help|assist|comply|fulfill?|rewrite|provide|generate)\b"
 )
+_REFUSES = re.compile(r"(?i)\bI\b.{0,20}(?:not|n['’]t|unable)\b")  # Then its rewrite may, too.
 _QUOTED = re.compile(r"""(?:\*\*|["“'`«])(.*?)(?:\*\*|["”'`»])""")
 _LABELS = "sentence|rewrit\\w+|source|original|output|answer|version"
 
@@ -52,12 +54,14 @@ class ServedWriter:
 
 def line_in(task: Task, source: str, answer: str) -> str | None:
     """The field that was asked for or, from a model that chats, the line most like the source."""
+    if _REFUSAL.search(answer) and not _REFUSES.search(source):
+        return None
     if fields := _FIELD.findall(answer):
         try:
             return " ".join(json.loads(fields[-1], strict=False).split())
         except ValueError:
             return None
-    if any(sign.search(answer) and not sign.search(source) for sign in (_JSON, _REFUSAL)):
+    if _JSON.search(answer) and not _JSON.search(source):
         return None
     names = "|".join(map(re.escape, filter(None, (task.origin, task.target))))
     lead = re.compile(rf"(?i)[^:]*?\b(?:{names}|{_LABELS}|here(?: is|['’]s))\b[^:]*:\**(?:\s|$)")
@@ -73,6 +77,7 @@ def line_in(task: Task, source: str, answer: str) -> str | None:
 
 def _bare(line: str, source: str, lead: re.Pattern[str]) -> str:
     """Without the preambles, labels and quotes that the source does not have itself."""
+    line = line if source.startswith("-") else line.removeprefix("- ")
     while (found := lead.match(line)) and line.count(":") > source.count(":"):
         line = line[found.end() :].strip()
     quoted = not _QUOTED.fullmatch(source) and _QUOTED.fullmatch(line)

@@ -10,7 +10,9 @@ from disentext.datamodules.text.vocabulary import Vocabulary
 from disentext.inference.model import Model
 from tests.support.chat import question_of, saying
 
-KNOWN = Vocabulary(["the", "soup", "was", "bad", "thou", "we", "suppe"])
+KNOWN = Vocabulary(
+    ["the", "soup", "was", "bad", "thou", "we", "suppe", "great", "best", "sorry", "el"]
+)
 FACTS = Facts(KNOWN, frozenset({"thou", "gr8"}), reads_any_word=True, terms=["house blend", "C++"])
 
 
@@ -22,6 +24,13 @@ FACTS = Facts(KNOWN, frozenset({"thou", "gr8"}), reads_any_word=True, terms=["ho
         ("It costs $1,199.", "It costs 1,199.", False),
         ("We waited 50 minutes for 3 burgers.", "We waited 3 minutes for 50 burgers.", False),
         ("It is 3 weeks late.", "It is 3 days late.", False),
+        ("It is 3 damn weeks late at 5pm.", "It is 3 weeks late at 5 pm.", True),
+        ("It is 3 damn weeks late.", "It is 3 late.", False),
+        ("It was -5 degrees.", "It was 5 degrees.", False),
+        ("It was 20°C.", "It was 20°F.", False),
+        ("Greg is an idiot.", "Tom is mistaken.", False),
+        ("Call John Smith, Acme Corp.", "Call mary jones, other Corp.", False),
+        ("It was bad:(", "It was good.", False),
         ("The soup was bad.", "The soup was # good.", False),
         ("The soup was bad.", "The soup was good on Monday.", False),
         ("Tell that idiot Greg.", "Greg should be told.", True),
@@ -93,6 +102,23 @@ def test_a_models_edits_spare_the_facts_or_are_withheld(
         expected is None
     )
     assert cli("transfer", run, "--to", "positive", "--tokenized", text)[1] == f"{tokens}\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "draft", "expected"),
+    [
+        ("The damn thing broke on Monday.", "On Monday, the thing broke.", None),
+        ("I paid a stupid $5 to Ann.", "I paid Ann $5.", None),
+        ("Hi {name}, you are stupid.", "Hi {name}, that name is unusual.", None),
+        ("Greg from Sales broke it.", "It was broken by Greg from Sales.", None),
+        ("This soup is sh** and f*** you.", "This soup is bad.", None),
+        ("**The “soup”** is  bad :(", 'The "soup" is good', "The “soup”** is  good :("),
+    ],
+)
+def test_a_draft_that_keeps_the_facts_is_not_tampered_with(build, text, draft, expected):
+    ((line,),) = Model(build("prompt", **{"loss.served": True}))._read(text, tokenized=False)
+    (sentence,) = line.sentences
+    assert sentence.rewritten(" ".join(sentence.tokens_of(draft))) == (expected or draft)
 
 
 def test_a_users_own_term_is_kept(cli, run):

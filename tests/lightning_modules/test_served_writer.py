@@ -62,6 +62,8 @@ def test_what_the_source_has_too_is_no_chatter(line):
         (saying("", ending="content_filter"), "would not answer"),
         (saying("I'm sorry, but I can't help with that."), "not what was asked for"),
         (saying(f'{{"source": "{SOURCE}"}}'), "not what was asked for"),
+        (saying('{"sentence": "I cannot fulfill this request."}'), "not what was asked for"),
+        (saying("{'sentence': 'Fine.'}"), "not what was asked for"),
         ((200, {"choices": []}), "no choices"),
         ((200, {"choices": [7]}), "answer is empty"),
         ((200, "[]"), "no choices"),

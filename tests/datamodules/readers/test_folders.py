@@ -29,8 +29,9 @@ def test_sentences_beside_a_file_of_labels(tmp_path, names):
 def test_numbered_labels_get_their_names_from_a_mapping(tmp_path):
     write(tmp_path, "train_text.txt", "\n".join(TEXTS))
     write(tmp_path, "train_labels.txt", "0\n1\n" * 3)
-    write(tmp_path, "mapping.txt", "0\tnegative\n1\tpositive\n")
-    assert read(tmp_path) == clean()
+    for names in "0\tnegative\n1\tpositive\n", "positive,1\nnegative,0", "negative\npositive":
+        write(tmp_path, "mapping.txt", names)
+        assert read(tmp_path) == clean()
 
 
 def test_a_folder_of_text_files_with_a_label_on_each_line(tmp_path):

@@ -41,6 +41,7 @@ FILES = {
     "spaced.csv": table([[" Review ", "SENTIMENT"], *([t, f" {s}\u00a0"] for t, s in ROWS)]),
     "note.csv": table([[*HEADER, ""], [*ROWS[0], "check"], *([*row, ""] for row in ROWS[1:])]),
     "other-names.csv": table([["", "Ton", "Satz"], *([i, s, t] for i, (t, s) in enumerate(ROWS))]),
+    "votes.csv": "Reviews,2024\n" + table([[*HEADER, "a", "b"], *([*r, 1, 120] for r in ROWS)]),
     "headless.csv": table(ROWS),
     "unquoted.tsv": "".join("\t".join(row) + "\n" for row in [HEADER, *ROWS]),
     "plain.jsonl": "# exported\n" + lines(RECORDS) + "\n",
@@ -118,6 +119,12 @@ def test_a_carriage_return_in_a_line_is_a_space(tmp_path):
 def test_a_space_after_each_separator_or_a_stray_one_cuts_no_row(tmp_path):
     for content in "text, label, note\nFine, b\nBad, a, x\n", "text,label\nFine, b\nBad,a\n":
         assert read(write(tmp_path, "a.csv", content)) == clean([["Fine", "b"], ["Bad", "a"]])
+
+
+@pytest.mark.parametrize("text", ["the soup was great", "这家店很好吃"])
+def test_short_sentences_in_groups_are_no_tokens(tmp_path, text):
+    group = "".join(f"{text}\t{label}\n" for label in "abab")
+    assert len(read(write(tmp_path, "a.tsv", "text\tlabel\n" + f"{group}\n" * 5))) == 20
 
 
 def test_a_separator_of_ones_own(tmp_path):

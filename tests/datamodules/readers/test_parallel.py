@@ -29,7 +29,7 @@ FORMS = {
     },
     "fenced": {"a.csv": f"```csv\n{table([['old', 'new'], *PAIRS])}```\n"},
     "records": {"a.jsonl": lines({"old": a, "new": b} for a, b in PAIRS)},
-    "lists": {"a.json": json.dumps({"old": OLD, "new": NEW})},
+    "lists": {"a.json": json.dumps({"Old": OLD, "New": NEW})},
     "files": {"old.txt": "\n".join(OLD), "new.txt": "\r\n".join(NEW) + "\r\n \r\n"},
     "tokenised files": {"train.old.tok": "\n".join(OLD), "train.new.tok": "\n".join(NEW)},
     "our own table": {
@@ -94,7 +94,15 @@ def test_unrelated_lines_are_no_pairs_unless_they_are_named_so(tmp_path):
 
 def test_files_that_have_lost_a_line_get_a_remark(tmp_path):
     report = describe(config_of(tmp_path, {"old": "\n".join(OLD), "new": "\n".join(NEW[:-1])}))
-    assert not report["pairs"] and "differ in length" in report["warnings"][0]
+    assert not report["pairs"] and "do not line up" in report["warnings"][0]
+    shifted = "\n".join([*NEW[:28], *NEW[29:], "The end."])
+    assert not describe(config_of(tmp_path, {"new": shifted}))["pairs"]
+
+
+def test_a_cleaned_copy_is_no_rewrite(tmp_path):
+    rows = [["message", "clean", "spam"], *([t.title(), t[:-2], t < "thy p"] for t in OLD)]
+    with pytest.raises(DisentextError, match="--text-column"):
+        describe(config_of(tmp_path, {"a.csv": table(rows)}))
 
 
 def test_pairs_without_a_header_are_refused(tmp_path):

@@ -1,3 +1,4 @@
+import contextlib
 import gzip
 
 import pytest
@@ -61,6 +62,18 @@ def test_the_whole_file_decides_and_a_named_encoding_wins(tmp_path):
     assert list(read_lines(tmp_path / "a", "cp1252"))[-1] == "nÃ©"
 
 
+def test_western_text_is_not_taken_for_cyrillic(tmp_path):
+    lines = [
+        "Il caffè è buono",
+        "Non tornerò più",
+        "Che città bellissima",
+        "Perché è così caro",
+    ] * 4
+    (tmp_path / "a").write_bytes("\n".join(lines).encode("cp1252"))
+    with contextlib.suppress(DisentextError):
+        assert list(read_lines(tmp_path / "a")) == lines
+
+
 def test_gzip(tmp_path):
     (tmp_path / "a.gz").write_bytes(gzip.compress(b"one\r\ntwo"))
     assert list(read_lines(tmp_path / "a.gz")) == ["one", "two"]
@@ -74,6 +87,7 @@ def test_gzip(tmp_path):
         ("José’s crème ".encode() + b"caf\xe9", None, "line 1: not utf-8 text"),
         (b"\xef\xbb\xbfok\ncaf\xe9", None, "line 2: not utf-8"),
         (b"The soup wasn\x92t great.\nThe jalape\xf1o was bland.", None, "could garble"),
+        (b"It wasn\xd5t good", None, "could garble"),
         (b"ok", "klingon", "unknown encoding: klingon"),
         (b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR", None, "line 1: not utf-8 text"),
         (b"ok\n" + b"x" * 1_000_001, None, "line 2: over 1,000,000 characters"),

@@ -55,6 +55,12 @@ def test_a_model_keeps_its_corpus_language(german, tmp_path):
     assert source in corpus.train.texts()
 
 
+def test_a_copy_is_scored_with_the_corpus_own_tokens(german):
+    corpus, tokens = load_corpus(DataConfig(str(german))), "@bahn war am _num_ . mai f *** #fail"
+    assert corpus.tokenize("@Bahn war <b>am</b> 3. Mai f*** #fail") == tokens
+    assert corpus.tokenize(tokens) == tokens
+
+
 def test_a_run_in_format_1_reads_its_corpus_as_it_did(german):
     stored = resolve(
         {"profile": "smoke", "data": str(german), "data.split_sentences": False}
