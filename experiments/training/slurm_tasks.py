@@ -1,6 +1,7 @@
 """The tasks of one `srun` as the ranks of one run."""
 
 import os
+import signal
 
 from pytorch_lightning.plugins.environments import SLURMEnvironment
 
@@ -20,7 +21,7 @@ class SlurmTasks(SLURMEnvironment):
     """
 
     def __init__(self, own_gpu: bool) -> None:
-        self.auto_requeue, self.requeue_signal, self.own_gpu = False, None, own_gpu
+        self.auto_requeue, self.requeue_signal, self.own_gpu = False, signal.SIGUSR1, own_gpu
 
     @property
     def main_address(self) -> str:

@@ -44,7 +44,9 @@ def make_trainer(
     )
     logging.getLogger("pytorch_lightning").setLevel(logging.WARNING)
     logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
-    warnings.filterwarnings("ignore", ".*(`srun` command is available|LeafSpec)")
+    warnings.filterwarnings(
+        "ignore", ".*(`srun` command is available|LeafSpec|`broadcast_buffers` is dep)"
+    )
     trainer = pl.Trainer(
         accelerator="cuda" if gpus else "cpu",
         devices=devices,

@@ -157,6 +157,7 @@ def test_after_prepare_an_outside_method_on_two_ranks_needs_no_download(
     ids=str,
 )
 def test_each_spelling_gets_its_gpus_from_inside_a_job(options, count, tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr("disentext.experiments.launch.slurm.STALE", 0)  # It leaves no outcome.
     monkeypatch.setenv("SLURM_JOB_ID", "999")
     monkeypatch.setenv("SBATCH_PARTITION", "urgent")
     granted = tmp_path / "granted"
