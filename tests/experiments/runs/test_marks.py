@@ -61,7 +61,7 @@ def test_training_and_transfer_warn(failure, cli, tmp_path, monkeypatch):
 
 
 def test_a_sound_model_does_not_warn(cli, run):
-    assert cli("transfer", run, "--to", "positive", "The soup was awful.")[2] == ""
+    assert cli("transfer", run, "--to", "positive", "The pizza at this cafe was awful.")[2] == ""
 
 
 @pytest.mark.slow
