@@ -18,6 +18,11 @@ ROOT = Path(__file__).parents[1]
 REAL_DATA = Path(os.environ.get("DISENTEXT_TEST_DATA") or ROOT.parent / "shared" / "data")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest tests start first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: item.path.name not in ("test_install.py", "test_docs.py"))
+
+
 def pytest_collection_finish():
     """Spare the collector, here and in forks, from walking all that torch has imported."""
     gc.freeze()

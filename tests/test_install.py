@@ -44,16 +44,8 @@ def source(root, tmp_path_factory):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_it_trains_and_transfers_once_installed(origin, source, tmp_path):
-    target, requirement = tmp_path / "site", f"git+{source.as_uri()}"
-    if origin == "wheel":
-        pip("wheel", source, "-w", tmp_path)
-        requirement = next(tmp_path.glob("*.whl"))
-        tracked = call("git", "ls-files", "disentext", *PARTS, cwd=source).split()
-        expected = {f"disentext/{name.removeprefix('disentext/')}" for name in tracked}
-        assert expected <= set(zipfile.ZipFile(requirement).namelist())
-    pip("install", requirement, "--target", target)
+def test_it_trains_and_transfers_once_installed_from_git(source, tmp_path):
+    pip("install", f"git+{source.as_uri()}", "--target", target := tmp_path / "site")
     assert {path.name.split("-")[0] for path in target.iterdir()} == {"bin", "disentext"}
 
     (tmp_path / "callbacks.py").write_text("MINE = True\n")
@@ -65,7 +57,10 @@ def test_it_trains_and_transfers_once_installed(origin, source, tmp_path):
 @pytest.mark.slow
 def test_the_tutorial_on_adding_a_method_runs_on_the_wheel(source, blocks, tmp_path):
     pip("wheel", source, "-w", tmp_path)
-    pip("install", next(tmp_path.glob("*.whl")), "--target", site := tmp_path / "site")
+    tracked = call("git", "ls-files", "disentext", *PARTS, cwd=source).split()
+    expected = {f"disentext/{name.removeprefix('disentext/')}" for name in tracked}
+    assert expected <= set(zipfile.ZipFile(wheel := next(tmp_path.glob("*.whl"))).namelist())
+    pip("install", wheel, "--target", site := tmp_path / "site")
     (work := tmp_path / "work").mkdir()
     for kind, suffix in ("python", "py"), ("yaml", "yaml"):
         (text,) = blocks("adding-a-method.md", kind)

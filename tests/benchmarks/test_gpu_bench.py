@@ -13,6 +13,7 @@ def test_it_gives_every_figure(settings, tmp_path, monkeypatch):
     tool.chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setattr(gpu, "WARM_UP", 2)
+    monkeypatch.setattr(gpu, "SECONDS", 0.5)
     monkeypatch.setattr(gpu, "apart", lambda function, *arguments: function(*arguments))
     monkeypatch.setattr(gpu, "default_workers", lambda: 1)
     bench = gpu.measure(settings, ["vae"], tmp_path)

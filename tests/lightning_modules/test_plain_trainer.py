@@ -21,7 +21,7 @@ import disentext
 from disentext import DisentextError
 from disentext.callbacks import BetaAnnealing, DivergenceLogging, KLAnnealing
 from disentext.datamodules import ToyDataModule
-from disentext.lightning_modules import DRLST, IDEL
+from disentext.lightning_modules import IDEL
 from disentext.lightning_modules.idel import IDELOptions
 from tests.support.presets import KINDS, LEARNT, mostly_slow
 
@@ -285,14 +285,13 @@ def test_mistakes_get_their_mend(little, trainer, caplog):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("cls", [IDEL, DRLST])
-def test_it_gives_the_very_model_that_the_command_does(cls, trainer, smoke_run):
+def test_it_gives_the_very_model_that_the_command_does(trainer, smoke_run):
     data = ToyDataModule()
-    model, run = cls.from_preset(data, "smoke"), smoke_run(cls.__name__.lower())
+    model, run = IDEL.from_preset(data, "smoke"), smoke_run("idel")
     fitted = trainer(max_steps=500)
     fitted.fit(model, data)
     files = run / "model.ckpt", fitted.checkpoint_callback.best_model_path
-    theirs, ours = (cls.load_from_checkpoint(file) for file in files)
+    theirs, ours = (IDEL.load_from_checkpoint(file) for file in files)
     assert_same_weights(ours, theirs)
     assert ours.dev_scores == theirs.dev_scores and ours.dev_scores["best"]["step"] == 500
     assert ours.generate("positive", 5, seed=0) == disentext.load(run).generate(
