@@ -59,7 +59,8 @@ def test_the_tutorial_on_adding_a_method_runs_on_the_wheel(source, blocks, tmp_p
     pip("wheel", source, "-w", tmp_path)
     tracked = call("git", "ls-files", "disentext", *PARTS, cwd=source).split()
     expected = {f"disentext/{name.removeprefix('disentext/')}" for name in tracked}
-    assert expected <= set(zipfile.ZipFile(wheel := next(tmp_path.glob("*.whl"))).namelist())
+    wheel = next(tmp_path.glob("*.whl"))
+    assert expected <= set(zipfile.ZipFile(wheel).namelist())
     pip("install", wheel, "--target", site := tmp_path / "site")
     (work := tmp_path / "work").mkdir()
     for kind, suffix in ("python", "py"), ("yaml", "yaml"):
