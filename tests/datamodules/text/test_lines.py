@@ -92,7 +92,7 @@ def test_gzip(tmp_path):
         (b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR", None, "line 1: not utf-8 text"),
         (b"ok\n" + b"x" * 1_000_001, None, "line 2: over 1,000,000 characters"),
         ("cut off".encode("utf-16")[:-1], "utf-16", "cannot read"),
-        (gzip.compress(b"cut off")[:-6], None, "cannot read"),
+        (gzip.compress(b"cut off", mtime=0)[:-6], None, "cannot read"),
     ],
     ids=lambda value: repr(value)[:20],
 )
