@@ -13,7 +13,7 @@ from disentext.backbone.salience import word_counts
 from disentext.datamodules import download
 from disentext.datamodules.rows import Source, is_sentiment
 from disentext.datamodules.text import facts, lexicon
-from disentext.datamodules.text.sentences import sentence_tokens
+from disentext.datamodules.text.sentences import all_tokens
 from disentext.datamodules.text.tokenizer import Tokenizer
 from disentext.datamodules.text.vocabulary import Vocabulary
 from disentext.files import read_json
@@ -58,9 +58,12 @@ class Split:
         """Each sentence's human rewrites in the next style, in which it is scored."""
         if not self.pairs.any():
             return self._references
+        from disentext.evaluation.selection import next_style
+
+        targets = next_style(self.labels, self._styles)
         texts, found = self.texts(), [list[str]() for _ in self.labels]
         for source, rewrite in self.rewrites():
-            if self.labels[rewrite] == (self.labels[source] + 1) % self._styles:
+            if self.labels[rewrite] == targets[source]:
                 found[source].append(texts[rewrite])
         return found
 
@@ -130,7 +133,7 @@ class Corpus:
     def tokenize(self, text: str) -> str:
         """Any text, as the corpus's own sentences were."""
         if self.as_rewriting:
-            return " ".join(map(" ".join, sentence_tokens(text, self.tokenizer)))
+            return " ".join(all_tokens(text, self.tokenizer))
         return " ".join(self.tokenizer.tokenize(text))
 
     def sample(self, split: Split, limit: int | None) -> np.ndarray:

@@ -48,7 +48,7 @@ def style_columns(table: Table, columns: Columns, config: DataConfig) -> dict[st
         chosen = list(map(key, config.style_columns.split(",")))
         for name in set(chosen) - set(columns):
             raise DisentextError(f"{table.name}: {unknown('style column', name, columns)}")
-    elif config.text_column or config.label_column or has_usual_names(list(columns), config):
+    elif config.text_column or config.label_column or _has_usual_names(list(columns), config):
         return {}
     else:
         chosen = list(_alike(columns))
@@ -63,7 +63,7 @@ def style_columns(table: Table, columns: Columns, config: DataConfig) -> dict[st
     return {} if len(styles) < 2 else merged if len({*merged.values()}) > 1 else styles
 
 
-def has_usual_names(names: list[str], config: DataConfig) -> bool:
+def _has_usual_names(names: list[str], config: DataConfig) -> bool:
     return any(named(names, role, config) for role in ("text", "label"))
 
 

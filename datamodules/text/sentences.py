@@ -77,6 +77,11 @@ def sentence_tokens(text: str, tokenizer: Tokenizer) -> Iterator[list[str]]:
             yield tokens
 
 
+def all_tokens(text: str, tokenizer: Tokenizer) -> list[str]:
+    """Those of all its sentences together."""
+    return [token for tokens in sentence_tokens(text, tokenizer) for token in tokens]
+
+
 def _stretches(text: str, language: str) -> Iterator[tuple[str, int]]:
     """Each sentence with its markup blanked, and where it begins."""
     shown = MARKUP.sub(lambda tag: ("\n" if _BLOCK.match(tag[0]) else " ") * len(tag[0]), text)

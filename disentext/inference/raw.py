@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from disentext.datamodules.text.edits import edited
 from disentext.datamodules.text.facts import Facts
-from disentext.datamodules.text.sentences import ADDRESS, MARKUP, Sentence, sentence_tokens
+from disentext.datamodules.text.sentences import ADDRESS, MARKUP, Sentence, all_tokens
 
 if TYPE_CHECKING:
     from disentext.lightning_modules.base import Blueprint
@@ -32,7 +32,7 @@ class RawSentence:
 
     @cached_property
     def shown(self) -> str:
-        shown = self.facts.without_faces(_words(self._blanked))
+        shown = self._plain
         for stand_in, address in self._long_addresses.items():
             shown = shown.replace(address, stand_in)
         return shown
@@ -43,11 +43,11 @@ class RawSentence:
             return []
         for stand_in, address in self._long_addresses.items():
             draft = draft.replace(stand_in, address)
-        new = self.rewritten(" ".join(self._tokenize(draft))) or ""
-        nothing_hidden = self.facts.without_faces(_words(self._blanked)) == self.text
+        new = self.rewritten(" ".join(all_tokens(draft, self.tokenizer))) or ""
+        nothing_hidden = self._plain == self.text
         if nothing_hidden and not (new and self.facts.spells_names_as(new, draft)):
             new = draft  # Edits keep the user's spacing and quotes, but know no new capitals.
-        self._known.setdefault(" ".join(tokens := self._tokenize(new)), new)
+        self._known.setdefault(" ".join(tokens := all_tokens(new, self.tokenizer)), new)
         return tokens
 
     def rewritten(self, output: str) -> str | None:
@@ -78,8 +78,9 @@ class RawSentence:
         fixed = self.sentence.fixed | {i for i, span in enumerate(spans) if span.start in held}
         return self.sentence._replace(spans=spans, fixed=fixed)
 
-    def _tokenize(self, text: str) -> list[str]:
-        return [token for tokens in sentence_tokens(text, self.tokenizer) for token in tokens]
+    @cached_property
+    def _plain(self) -> str:
+        return self.facts.without_faces(_words(self._blanked))
 
     @cached_property
     def _blanked(self) -> str:
