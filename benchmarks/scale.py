@@ -68,13 +68,12 @@ def transfer(run: Path, lines: int) -> dict[str, float]:
 
 def rewrite(run: Path, count: int) -> dict[str, float]:
     """Dev sentences into the next style, once the models have been loaded."""
-    from disentext.evaluation.selection import next_style
     from disentext.experiments.runs.directory import Run
     from disentext.inference.rewriter import Rewriter
 
     model = Rewriter(Run(run).load())
-    texts, labels = Run(run).corpus().dev_sample(count)
+    texts, _, targets = Run(run).corpus().dev_sample(count)
     model.rewrite(["it was good ."] * 2, [0, 1])
     start = process_time()
-    model.rewrite(texts, next_style(labels, len(model.styles)))
+    model.rewrite(texts, targets)
     return {"sentences": len(texts)} | _spent(start)

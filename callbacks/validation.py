@@ -15,7 +15,7 @@ from disentext.datamodules.base import is_spare
 from disentext.errors import unknown
 from disentext.evaluation.bleu import BLEU_COUNTS, bleu, bleu_counts
 from disentext.evaluation.divergences import Divergences
-from disentext.evaluation.judges import StyleJudge
+from disentext.evaluation.judges import style_judge
 from disentext.evaluation.selection import StylePredictor, TransferScore
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ class _Score(Measurement):
         raise NotImplementedError
 
     def begin(self, module: TransferModule) -> None:
-        self.transfer = TransferScore(self.judge(module)).to(module.device)
+        self.transfer = TransferScore(self.judge(module), module.styles.meets).to(module.device)
         self.nll, self.tokens = (SumMetric("ignore").to(module.device) for _ in range(2))
         # A rank may have had no batch, which torchmetrics would warn about.
         self.transfer.update([], [], [])
@@ -110,7 +110,7 @@ class TestScore(_Score):
     def judge(self, module: TransferModule) -> StylePredictor:
         corpus = module.data.corpus
         train = corpus.train.texts, corpus.train.labels
-        return StyleJudge.fit_cached("lstm", *train, len(corpus.styles), corpus.train_fingerprint)
+        return style_judge("lstm", corpus.styles, *train, corpus.train_fingerprint)
 
 
 class ReferenceScore(Measurement):

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from disentext.datamodules.named import (
         AmazonDataModule,
+        CEBaBDataModule,
         PersonalityCaptionsDataModule,
         TextDataModule,
         ToyDataModule,
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AmazonDataModule",
+    "CEBaBDataModule",
     "PersonalityCaptionsDataModule",
     "TextDataModule",
     "ToyDataModule",

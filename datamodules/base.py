@@ -76,6 +76,10 @@ class CorpusDataModule(pl.LightningDataModule):
             self._texts[split] = getattr(self.corpus, split).texts()
         return [self._texts[split][row] for row in rows.tolist()]
 
+    def targets(self, split: str, rows: Tensor) -> Tensor:
+        """The styles that those sentences are rewritten into."""
+        return rows.new_tensor(getattr(self.corpus, split).targets[rows.tolist()])
+
     def setting(self, name: str) -> Any:
         """One of the `train` settings of the model that is being run."""
         return getattr(self._blueprint.train if self._blueprint else TrainConfig(), name)

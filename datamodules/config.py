@@ -1,13 +1,15 @@
 """Which corpus to read, and how to prepare it."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from disentext.errors import DisentextError, unknown
+from disentext.errors import DisentextError, require_share, unknown
 
-BUILT_IN = ("yelp", "amazon", "personality", "paradetox", "toy")
+BUILT_IN = ("yelp", "amazon", "personality", "paradetox", "cebab", "toy")
 TEST_SETS = ("references", "paper")
+ALL = "all"  # As `label_column`: every column that could be an attribute.
 
 
 @dataclass
@@ -17,7 +19,8 @@ class DataConfig:
     Args:
         source: A built-in corpus, a file, a folder or a Hugging Face dataset id.
         text_column: The column of sentences, where it is not obvious.
-        label_column: The column of styles, where it is not obvious.
+        label_column: The column of styles, where it is not obvious. Several attributes are named
+            as in `sentiment,tense`, or as `all`.
         style_columns: Those of a parallel corpus, as in `formal,informal`, where not obvious.
         language: Of your own text, as a code such as `de`, where it is taken for another.
         test_set: For Yelp and Amazon: `references`, the 1,000 lines with human rewrites, or
@@ -33,6 +36,9 @@ class DataConfig:
         keep_case: For your own text: keep capitals, so that a model learns them as style.
         sentence_ends: What finds them for `split_sentences`: `sentencex`, or the `marks` alone.
         rules: By which your own text is read. 1 is how runs in format 1 read theirs.
+        agreement: For toy with both attributes: the share of training sentences that are negative
+            and past, or positive and present.
+        held_out: For the same: a combination, as in `negative,past`, that only the test set has.
     """
 
     source: str = "yelp"
@@ -52,6 +58,22 @@ class DataConfig:
     style_columns: str | None = None
     language: str | None = None
     rules: Literal[1, 2] = 2
+    agreement: float = 0.5
+    held_out: str | None = None
+
+    @property
+    def names_several_attributes(self) -> bool:
+        asked = self.label_column or ALL * (self.source == "cebab")
+        return asked == ALL or "," in asked
+
+    def attributes_among(self, names: Sequence[str], usual: Sequence[str]) -> list[str]:
+        """Those of a built-in corpus that `label_column` chooses."""
+        if self.label_column in (None, ALL):
+            return list(names if self.label_column else usual)
+        asked = list(dict.fromkeys(map(str.strip, str(self.label_column).lower().split(","))))
+        for name in set(asked) - set(names):
+            raise unknown(f"attribute of {self.source}", name, names)
+        return asked
 
     @property
     def reads_as_rewriting(self) -> bool:
@@ -70,6 +92,12 @@ class DataConfig:
             raise DisentextError("name two or more style columns, as in formal,informal")
         if self.keep_case and self.source in BUILT_IN:
             raise DisentextError(f"keep_case is for your own text; {self.source} is lower case")
+        require_share(self, "agreement")
+        skewed = self.held_out or self.agreement != DataConfig.agreement
+        if skewed and not (self.source == "toy" and self.names_several_attributes):
+            raise DisentextError(
+                "agreement and held_out are for toy with --label-column sentiment,tense"
+            )
         for name in ("min_count", "max_vocabulary", "max_length"):
             value = getattr(self, name)
             if value is not None and value < 1:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import groupby, permutations
+from itertools import compress, groupby, permutations
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -13,25 +13,27 @@ from disentext.backbone.salience import word_counts
 from disentext.datamodules import download
 from disentext.datamodules.rows import Source, is_sentiment
 from disentext.datamodules.text import facts, lexicon
+from disentext.datamodules.text.edits import natural
 from disentext.datamodules.text.sentences import all_tokens
 from disentext.datamodules.text.tokenizer import Tokenizer
 from disentext.datamodules.text.vocabulary import Vocabulary
 from disentext.files import read_json
+from disentext.styles import Styles
 
 if TYPE_CHECKING:  # They need torch, which reading a corpus does not.
     from disentext.evaluation.failures import Yardsticks
     from disentext.evaluation.selection import SelectionClassifier
 
-FORMAT = 4  # Part of the cache key: raise it whenever reading or preparation changes.
+FORMAT = 5  # Part of the cache key: raise it whenever reading or preparation changes.
 
 
 class Split:
     """Sentence `i` is `tokens[offsets[i] : offsets[i + 1]]`, in the style `labels[i]`."""
 
     def __init__(
-        self, folder: Path, name: str, styles: int, references: list[list[str]] | None = None
+        self, folder: Path, name: str, styles: Styles, references: list[list[str]] | None = None
     ) -> None:
-        self._folder, self._name, self._styles = folder, name, styles
+        self._folder, self._name, self.styles = folder, name, styles
         # Copy-on-write, because torch warns about arrays that are read-only.
         self.tokens: np.ndarray = np.asarray(np.memmap(folder / f"{name}.tokens", "<i4", "c"))
         self.offsets: np.ndarray = np.fromfile(folder / f"{name}.offsets", "<i8")
@@ -44,7 +46,7 @@ class Split:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker process maps the files again instead of receiving a copy."""
-        return Split, (self._folder, self._name, self._styles, self._references)
+        return Split, (self._folder, self._name, self.styles, self._references)
 
     def rewrites(self) -> Iterator[tuple[int, int]]:
         """In a parallel corpus, the row of each sentence with that of each of its rewrites."""
@@ -54,22 +56,42 @@ class Split:
             )
 
     @cached_property
+    def targets(self) -> np.ndarray:
+        """The style that each sentence is asked for when it is scored."""
+        targets = self.styles.targets(self.labels)
+        if self.styles.several and self.pairs.any():  # Ask for what its human rewrite has changed.
+            rows, rewrites = np.transpose(list(self.rewrites()))
+            targets[rows] = self.styles.difference(self.labels[rows], self.labels[rewrites])
+        return targets
+
+    @cached_property
     def references(self) -> list[list[str]] | None:
-        """Each sentence's human rewrites in the next style, in which it is scored."""
+        """Each sentence's human rewrites as its target asks."""
         if not self.pairs.any():
             return self._references
-        from disentext.evaluation.selection import next_style
-
-        targets = next_style(self.labels, self._styles)
+        wanted = self.styles.changed(self.labels, self.targets)
         texts, found = self.texts(), [list[str]() for _ in self.labels]
         for source, rewrite in self.rewrites():
-            if self.labels[rewrite] == targets[source]:
+            if self.labels[rewrite] == wanted[source]:
                 found[source].append(texts[rewrite])
         return found
 
     def texts(self) -> list[str]:
         """The tokenised sentences, with their own words where `tokens` has <unk>."""
-        return (self._folder / f"{self._name}.texts").read_bytes().decode().split("\n")[:-1]
+        return self._lines("texts")
+
+    def raw(self) -> list[str]:
+        """The sentences as they were written. They are empty in a corpus that comes tokenised."""
+        return self._lines("raw")
+
+    def _lines(self, kind: str) -> list[str]:
+        return (self._folder / f"{self._name}.{kind}").read_bytes().decode().split("\n")[:-1]
+
+
+class Sample(NamedTuple):
+    texts: list[str]
+    labels: np.ndarray
+    targets: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +106,7 @@ class Corpus:
 
     name: str
     description: str
-    styles: tuple[str, ...]
+    styles: Styles
     fingerprint: str
     train_fingerprint: str
     max_length: int
@@ -101,11 +123,11 @@ class Corpus:
     @classmethod
     def open(cls, folder: Path, source: Source) -> "Corpus":
         stored = read_json(folder / "corpus.json")
-        train = Split(folder, "train", styles := len(stored["styles"]))
+        train = Split(folder, "train", styles := Styles.from_dict(stored))
         return cls(
             name=source.name,
             description=source.description(len(train)),
-            styles=tuple(stored["styles"]),
+            styles=styles,
             fingerprint=stored["fingerprint"],
             train_fingerprint=stored["train_fingerprint"],
             max_length=stored["max_length"],
@@ -123,7 +145,7 @@ class Corpus:
     @property
     def meaning(self) -> str:
         """Whether a change of style leaves what a sentence says "kept", or "flipped"."""
-        return "flipped" if is_sentiment(self.styles) else "kept"
+        return "flipped" if all(map(is_sentiment, self.styles.attributes.values())) else "kept"
 
     @property
     def longest(self) -> int:
@@ -135,6 +157,15 @@ class Corpus:
         if self.as_rewriting:
             return " ".join(all_tokens(text, self.tokenizer))
         return " ".join(self.tokenizer.tokenize(text))
+
+    def plain(self, text: str) -> str:
+        """Tokens as natural text, for a pretrained model. The token for numbers becomes one."""
+        return natural(text.split(), self.tokenizer, source="2")
+
+    def written(self, split: Split, rows: np.ndarray) -> list[str]:
+        """Sentences as natural text: as their writers had them, where that is known."""
+        raw, texts = split.raw(), split.texts()
+        return [raw[row] or self.plain(texts[row]) for row in rows]
 
     def sample(self, split: Split, limit: int | None) -> np.ndarray:
         """A fixed sample of a split's rows, balanced over styles.
@@ -153,40 +184,71 @@ class Corpus:
         rows = np.flatnonzero(lengths <= reach[split.labels])
         return rows[balanced_sample(split.labels[rows], limit or len(rows))]
 
-    def dev_sample(self, limit: int) -> tuple[list[str], np.ndarray]:
-        """The sentences that validation sees, and their labels."""
+    def for_probes(self, limit: int) -> np.ndarray:
+        """Training rows for probes to learn from. No eraser sees them, or a copy of one."""
+        return self._balanced(self._held_back, limit)
+
+    def apart_from_probes(self, limit: int) -> np.ndarray:
+        return self._balanced(~self._held_back, limit)
+
+    def _balanced(self, chosen: np.ndarray, limit: int) -> np.ndarray:
+        from disentext.evaluation.selection import balanced_sample
+
+        rows = np.flatnonzero(chosen)
+        return rows[balanced_sample(self.train.labels[rows], limit)]
+
+    @cached_property
+    def _held_back(self) -> np.ndarray:
+        """The last quarter of each style, less the sentences that are also elsewhere."""
+        labels, texts = self.train.labels, self.train.texts()
+        held = np.zeros(len(labels), bool)
+        for rows in (np.flatnonzero(labels == style) for style in np.unique(labels)):
+            held[rows[len(rows) - len(rows) // 4 :]] = True
+        elsewhere = {*compress(texts, ~held), *self.dev.texts(), *self.test.texts()}
+        return held & np.array([text not in elsewhere for text in texts])
+
+    def dev_sample(self, limit: int) -> Sample:
+        """The sentences that validation sees."""
         rows, texts = self.sample(self.dev, limit), self.dev.texts()
-        return [texts[row] for row in rows], self.dev.labels[rows]
+        return Sample([texts[row] for row in rows], self.dev.labels[rows], self.dev.targets[rows])
 
     @cached_property
     def selection_classifier(self) -> "SelectionClassifier":
+        """With several attributes, it has only `predict`."""
+        from disentext.evaluation.attributes import for_each_attribute
         from disentext.evaluation.selection import SelectionClassifier
 
-        train = self.train
-        return SelectionClassifier.fit_cached(train.texts, train.labels, self.train_fingerprint)
+        train = self.train.texts, self.train.labels, self.train_fingerprint
+        return for_each_attribute(SelectionClassifier.fit_cached, self.styles, *train)
 
     def yardsticks(self, limit: int) -> "Yardsticks":
         """What copies and real text score on the dev sample."""
         from disentext.evaluation.failures import Yardsticks
 
-        texts, labels = self.dev_sample(limit)
-        return Yardsticks.measure(self.selection_classifier, texts, labels, len(self.styles))
+        return Yardsticks.measure(self.selection_classifier, self.styles, *self.dev_sample(limit))
 
     def style_words(self) -> frozenset[str]:
         """Hu and Liu's lexicon for the published corpora; otherwise, words that mark a style."""
         if self.opinion_lexicon:
             return download.opinion_lexicon()
-        return lexicon.style_words(self.vocabulary.words, self._counts())
+        words = self.vocabulary.words
+        return frozenset().union(*(lexicon.style_words(words, own) for own in self._counts()))
 
     @cached_property
     def style_marks(self) -> frozenset[str]:
-        return facts.style_marks(
-            self.vocabulary.words, self._counts(), np.bincount(self.train.labels)
+        sentences = np.bincount(self.train.labels, minlength=len(self.styles))
+        marks = (
+            facts.style_marks(self.vocabulary.words, own, self.styles.totals(sentences, attribute))
+            for attribute, own in enumerate(self._counts())
         )
+        return frozenset().union(*marks)
 
     def stop_words(self) -> frozenset[str]:
         """Punctuation and function words, in the corpus's language."""
-        return lexicon.stop_words(self.vocabulary.words, self._counts())
+        words = self.vocabulary.words
+        return frozenset.intersection(*(lexicon.stop_words(words, own) for own in self._counts()))
 
-    def _counts(self) -> np.ndarray:
-        return word_counts(self.train, len(self.styles), len(self.vocabulary))
+    def _counts(self) -> list[np.ndarray]:
+        """For each attribute, how often each of its values uses each word."""
+        counts = word_counts(self.train, len(self.styles), len(self.vocabulary))
+        return [self.styles.totals(counts, place) for place in range(len(self.styles.sizes))]

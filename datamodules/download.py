@@ -158,7 +158,7 @@ def _download(pin: Pin, missing: Sequence[Pin], members: Sequence[str] = ()) -> 
 
     def verified(url: str, file: str, registry: pooch.Pooch) -> None:
         pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=30)(url, file, registry)
-        if not is_published(Path(file), pin):
+        if pin.checksum and not is_published(Path(file), pin):
             raise ValueError(f"it does not match its checksum {pin.checksum}, and was discarded")
         Path(file).chmod(0o644)  # A temporary file is private, and a data directory may be shared.
 

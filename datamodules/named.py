@@ -34,6 +34,12 @@ class PersonalityCaptionsDataModule(_BuiltIn):
     source = "personality"
 
 
+class CEBaBDataModule(_BuiltIn):
+    """Short reviews with four attributes: the sentiment of food, service, ambiance and noise."""
+
+    source = "cebab"
+
+
 class ToyDataModule(_BuiltIn):
     """A small synthetic corpus of reviews, which needs no download."""
 

@@ -7,6 +7,7 @@ class Pin(NamedTuple):
     name: str  # Its place in the data directory.
     url: str
     checksum: str  # A git blob id, a SHA-256, or `words:` and a SHA-256 that ignores spacing.
+    # Without one, only the commit in the address pins the file.
 
 
 def _pins(folder: str, url: str, checksums: dict[str, str]) -> list[Pin]:
@@ -100,6 +101,11 @@ PARADETOX = Pin(
     "paradetox/paradetox.tsv",
     f"{_GITHUB}/s-nlp/paradetox/d97b17d0813539cf05c74f9cdb5e66372704ca57/paradetox/paradetox.tsv",
     "9cb32d6a2ec275a3582fe07d02dbcbf96c0fd75f",
+)
+CEBAB = Pin(
+    "cebab/CEBaB-v1.1.zip",
+    f"{_GITHUB}/CEBaBing/CEBaB/40e68518fe66a3b5e53b52741c5b180c8a096295/CEBaB-v1.1.zip",
+    "",
 )
 GLOVE = Pin(
     "glove/glove.6B.zip",

@@ -63,7 +63,7 @@ def prepare(source: Source, config: DataConfig, folder: Path) -> None:
 
     references = source.references() if source.references else None
     shared = {
-        "styles": found.styles,
+        **found.styles.to_dict(),
         "words": found.vocabulary.words,
         "tokenizer": {"scheme": source.tokenizer.scheme},
         "max_length": found.max_length,
@@ -92,9 +92,9 @@ def _write_splits(found: Survey, rows: Iterator[Row], folder: Path) -> None:
         for kind, values in numbers.items():
             (folder / f"{split}.{kind}").write_bytes(values.astype("<i8").tobytes())
     with ExitStack() as stack:
-        tokens, texts = (
+        tokens, texts, raw = (
             [stack.enter_context((folder / f"{split}.{kind}").open("wb")) for split in SPLITS]
-            for kind in ("tokens", "texts")
+            for kind in ("tokens", "texts", "raw")
         )
         for row, index, length in zip(rows, found.splits.data, found.lengths.data, strict=True):
             if index == LEAKED:
@@ -102,6 +102,7 @@ def _write_splits(found: Survey, rows: Iterator[Row], folder: Path) -> None:
             words = row.text.split(" ")[:length]
             tokens[index].write(np.array(found.vocabulary.encode(words), "<i4").tobytes())
             texts[index].write(f"{' '.join(words)}\n".encode())
+            raw[index].write(f"{row.raw}\n".encode(errors="replace"))
 
 
 def _leaky_dev_checksum(found: Survey, rows: Iterator[Row]) -> list[str]:

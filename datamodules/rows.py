@@ -1,18 +1,18 @@
 """What every kind of source is reduced to: a stream of labelled, tokenised sentences."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from decimal import Decimal
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from disentext.datamodules.text.lines import encoding_of
 from disentext.datamodules.text.tokenizer import Tokenizer
+from disentext.styles import style_key
 
 SPLITS = ("train", "dev", "test")
 POLARITIES = ("negative", "positive")
+BETWEEN_LABELS = "\t"  # In the style of a row with several attributes. A missing label is empty.
 
 
 _SPLIT_NAMES = (
@@ -20,19 +20,11 @@ _SPLIT_NAMES = (
     | dict.fromkeys(("dev", "development", "tune", "val", "valid", "validation"), "dev")
     | dict.fromkeys(("test", "testing"), "test")
 )
-_NUMBER = re.compile(r"[+-]?(?:\d++(?:\.\d*+)?|\.\d++)(?:e[+-]?\d{1,4})?")
 
 
 def split_named(name: str) -> str:
     """The split that a file, sheet or cell of this name stands for, or an empty string."""
     return _SPLIT_NAMES.get(name.strip().lower(), "")
-
-
-def style_key(label: str) -> str | Decimal:
-    """Equal for labels that differ only in case or a full stop, or that are the same number."""
-    key = label.strip().casefold().rstrip(".")
-    number = key.replace(",", ".").replace("−", "-")
-    return Decimal(number) if _NUMBER.fullmatch(number) else key
 
 
 def is_sentiment(styles: Iterable[str]) -> bool:
@@ -44,6 +36,7 @@ class Row(NamedTuple):
     style: str
     text: str
     pair: int = 0  # Rows with the same number, above 0, are rewrites of one another.
+    raw: str = ""  # The sentence as it was written, if `text` is not that.
 
 
 @dataclass
@@ -52,6 +45,8 @@ class Notes:
 
     language: str | None = None
     columns: dict[str, str] = field(default_factory=dict)
+    attributes: list[str] = field(default_factory=list)  # Their names, if there are several.
+    other_columns: list[str] = field(default_factory=list)  # They could be attributes too.
     # The encodings, separators and layouts that the files were taken to have.
     taken: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     remarks: list[str] = field(default_factory=list)

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from disentext.datamodules.config import DataConfig
-from disentext.datamodules.corpora import amazon, paradetox, personality, toy, yelp
+from disentext.datamodules.corpora import amazon, cebab, paradetox, personality, toy, yelp
 from disentext.datamodules.corpus import FORMAT, Corpus
 from disentext.datamodules.prepare import prepare
 from disentext.datamodules.readers import own
@@ -22,7 +22,8 @@ BUILT_IN: dict[str, Callable[[DataConfig], Source | None]] = {
     "amazon": amazon.source,
     "personality": personality.source,
     "paradetox": paradetox.source,
-    "toy": lambda config: toy.source(),
+    "cebab": cebab.source,
+    "toy": toy.source,
 }
 
 
@@ -40,6 +41,10 @@ def load_corpus(config: DataConfig) -> Corpus:
     _warn(corpus.name, corpus.report)
     if layout := corpus.report["layout"]:
         log.info("%s: read as %s", corpus.name, layout)
+    if corpus.styles.several:
+        log.info("%s: its attributes are %s", corpus.name, ", ".join(corpus.styles.attributes))
+    if others := corpus.report["other_columns"]:
+        log.info("%s: --label-column can add the attribute(s) %s", corpus.name, ", ".join(others))
     return corpus
 
 

@@ -12,21 +12,22 @@ from typing import Any
 
 import numpy as np
 
+from disentext.datamodules.attributes import associations, settle, tally
 from disentext.datamodules.config import DataConfig
-from disentext.datamodules.rows import SPLITS, Notes, Row, Source, style_key
+from disentext.datamodules.rows import SPLITS, Notes, Row, Source
 from disentext.datamodules.text.vocabulary import Vocabulary
 from disentext.errors import DisentextError
+from disentext.styles import MAX_STYLES, Styles
 
 TRAIN, DEV, TEST, LEAKED = range(4)  # The last: a test sentence that was taken out of dev.
 HELD_OUT_SHARE, HELD_OUT_SIZE = 0.1, 2000  # Of each split that has to be made: the smaller.
 TAKEN = ("layout", "encoding", "separator")
-MAX_STYLES = 1000
 FEW_SENTENCES, FEW_PER_STYLE = 2000, 50
 
 
 @dataclass(frozen=True)
 class Survey:
-    styles: tuple[str, ...]
+    styles: Styles
     labels: np.ndarray  # For each row, an index into `styles`.
     splits: np.ndarray  # For each row, an index into `SPLITS`, or `LEAKED`.
     lengths: np.ndarray  # For each row, its tokens once training sentences are cut.
@@ -39,7 +40,7 @@ class Survey:
 def survey(
     source: Source, config: DataConfig, rows: Callable[[], Iterator[Row]], notes: Notes
 ) -> Survey:
-    styles, numbers = _first_pass(source.name, rows(), config.split_seed)
+    styles, numbers = _first_pass(source.name, rows(), config.split_seed, notes)
     labels, splits, lengths, pairs, keys = numbers
     _check_styles(source.name, styles, labels, splits, notes)
     if source.clean_dev:
@@ -68,14 +69,14 @@ def survey(
         config.max_vocabulary or source.max_vocabulary,
     )
 
-    def tally(selected: np.ndarray) -> dict[str, int]:
-        return dict(zip(styles, np.bincount(selected, None, len(styles)).tolist(), strict=True))
-
     sizes = np.bincount(splits, minlength=LEAKED + 1).tolist()
     distinct = [np.unique(keys[splits == split]) for split in range(3)]
     report: dict[str, Any] = {
         "sentences": int(used.sum()),
-        "styles": tally(labels[used]),
+        "styles": tally(styles, labels[used]),
+        "attributes": styles.attributes if styles.several else {},
+        "together": list(associations(styles, labels[splits == TRAIN])),
+        "other_columns": notes.other_columns,
         "columns": notes.columns,
         "language": notes.language or source.tokenizer.language,
         "pairs": len(np.unique(pairs[used & (pairs > 0)])),
@@ -83,7 +84,7 @@ def survey(
         "splits": {
             name: {
                 "sentences": sizes[split],
-                "styles": tally(labels[splits == split]),
+                "styles": tally(styles, labels[splits == split]),
                 "made": split in made,
                 "mean_length": round(int(lengths[splits == split].sum()) / max(sizes[split], 1), 1),
                 "longest": int(lengths[splits == split].max(initial=0)),
@@ -108,8 +109,8 @@ def survey(
 
 
 def _first_pass(
-    name: str, rows: Iterator[Row], seed: int
-) -> tuple[tuple[str, ...], list[np.ndarray]]:
+    name: str, rows: Iterator[Row], seed: int, notes: Notes
+) -> tuple[Styles, list[np.ndarray]]:
     """The styles, and each row's label, given split, length, pair and seeded hash."""
     spellings: dict[str, int] = {}
     spelt, splits, lengths, pairs, keys = (
@@ -119,7 +120,7 @@ def _first_pass(
         array("q"),
         bytearray(),
     )
-    for split, style, text, pair in rows:
+    for split, style, text, pair, _ in rows:
         pairs.append(pair)
         spelt.append(spellings.setdefault(style, len(spellings)))
         if len(spellings) > MAX_STYLES:
@@ -130,15 +131,9 @@ def _first_pass(
         splits.append(SPLITS.index(split))
         lengths.append(text.count(" ") + 1)
         keys += hashlib.blake2b(f"{seed} {text}".encode(), digest_size=8).digest()
-    # A style goes by its commonest spelling.
-    uses = np.bincount(spelt, minlength=len(spellings))
-    folded = {spelling: style_key(spelling) for spelling in spellings}
-    names = {
-        folded[s]: s for s in sorted(spellings, key=lambda s: (uses[spellings[s]], -len(s), s))
-    }
-    order = sorted(names, key=lambda key: names[key].casefold().rstrip("."))
-    labels = np.array([order.index(folded[s]) for s in spellings], np.int32)[np.asarray(spelt)]
-    styles = tuple(names[key] for key in order)
+    uses = np.bincount(spelt, minlength=len(spellings)).tolist()
+    styles, by_spelling = settle(dict(zip(spellings, uses, strict=True)), notes.attributes)
+    labels = by_spelling[np.asarray(spelt)]
     return styles, [labels, *map(np.asarray, (splits, lengths, pairs)), np.frombuffer(keys, "<u8")]
 
 
@@ -179,18 +174,20 @@ def _hold_out(
 
 
 def _check_styles(
-    name: str, styles: tuple[str, ...], labels: np.ndarray, splits: np.ndarray, notes: Notes
+    name: str, styles: Styles, labels: np.ndarray, splits: np.ndarray, notes: Notes
 ) -> None:
-    if len(styles) < 2:
-        found = f"only the style {styles[0]!r}" if styles else "no labelled sentences"
-        skipped = "".join(f"; {line}" for line in notes.lines())
-        raise DisentextError(f"{name} has {found}, and at least two styles are needed{skipped}")
-    untrained = np.setdiff1d(labels, labels[splits == TRAIN])
-    if len(untrained):
-        raise DisentextError(
-            f"{name} has no training sentence in the style {styles[untrained[0]]!r}; "
-            "add some, or remove that style from the other splits"
-        )
+    for attribute, values in styles.attributes.items():
+        if len(values) < 2:
+            found = f"only the {attribute} {values[0]!r}" if values else "no labelled sentences"
+            found += f" for {attribute}" * (styles.several and not values)
+            skipped = "".join(f"; {line}" for line in notes.lines())
+            raise DisentextError(f"{name} has {found}, and at least two styles are needed{skipped}")
+    for style, count in tally(styles, labels[splits == TRAIN]).items():
+        if not count:
+            raise DisentextError(
+                f"{name} has no training sentence in the style {style!r}; "
+                "add some, or remove that style from the other splits"
+            )
 
 
 def _coverage(counts: Counter[str], vocabulary: Vocabulary) -> float:

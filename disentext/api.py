@@ -17,10 +17,14 @@ def load(
     file, unless a package registers it. `settings` may change what only rewriting uses.
     """
     from disentext.experiments.runs.opening import open_one
+    from disentext.inference.features import Features
     from disentext.inference.model import Model
+    from disentext.lightning_modules import Erase
 
     stored = open_one(run, method)
-    return Model(stored.load(settings), str(run), stored.finished)
+    if isinstance(module := stored.load(settings), Erase):
+        return Features(module, str(run))
+    return Model(module, str(run), stored.finished)
 
 
 def train(

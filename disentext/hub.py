@@ -52,6 +52,16 @@ def folder(name: str, pinned: str | None = None) -> Path:
     return found
 
 
+def file(name: str, pinned: str | None, path: str) -> Path:
+    """One of a model's files that lies in a subfolder, and so is not fetched with the rest."""
+    from huggingface_hub import hf_hub_download
+
+    if not (found := folder(name, pinned) / path).exists() and not Path(name).is_dir():
+        with _fetching(name):
+            hf_hub_download(name, path, revision=pinned or commit(name))
+    return found
+
+
 def load_tokenizer(name: str, revision: str | None = None) -> Any:
     return _load(name, revision, "AutoTokenizer")
 

@@ -25,6 +25,8 @@ ADDED: dict[str, Record] = {
         "style_columns": None,
         "language": None,
         "rules": 1,
+        "agreement": 0.5,
+        "held_out": None,
     },
     "model": {
         "swap_salience": None,
@@ -44,7 +46,11 @@ ADDED_TO_LOSS: dict[tuple[str, ...], Record] = {
         "penalty": "club",
         "fixed_variance": False,
     },
-    ("bound_moves_style", "content_decoder_dim"): {"bound_on_means": False},
+    ("bound_moves_style", "content_decoder_dim"): {
+        "bound_on_means": False,
+        "parts_bound": 0.0,
+        "joined_labels": False,
+    },
     ("rank_lost", "rank_invented"): {"rank_odds": 0.0, "rank_repeated": 0.0},
     ("beta_warmup", "back_translation", "translated"): {"beta": 1.0},
     ("beta_warmup", "soft_words", "temperature"): {"beta": 1.0},

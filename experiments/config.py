@@ -21,12 +21,11 @@ from disentext.privacy import without_paths
 if TYPE_CHECKING:
     from disentext.datamodules.base import CorpusDataModule
     from disentext.datamodules.corpus import Corpus
-    from disentext.lightning_modules.base import TransferModule
+    from disentext.lightning_modules.base import Coder
 
 log = logging.getLogger(__name__)
 
 GPU_PROFILES = ("gpu", "paper")
-DEFAULT_METHOD = "idel-plus"
 # Settings of `disentext train` that a Lightning Trainer has options of its own for.
 TRAINERS_OWN = (
     "epochs",
@@ -71,12 +70,10 @@ class RunConfig:
         return self.preset
 
     @property
-    def cls(self) -> "type[TransferModule]":
+    def cls(self) -> "type[Coder]":
         return self.require_preset().cls
 
-    def build(
-        self, corpus: "Corpus", commits: Mapping[str, str | None] | None = None
-    ) -> "TransferModule":
+    def build(self, corpus: "Corpus", commits: Mapping[str, str | None] | None = None) -> "Coder":
         """The untrained module. Its pretrained models are today's, unless `commits` names them."""
         origin = code_version() | {
             "title": self.require_preset().title,
@@ -160,7 +157,7 @@ def preset(method: str) -> Preset:
     return find_preset(str(method), PRESETS)
 
 
-def method_class(method: str) -> "type[TransferModule]":
+def method_class(method: str) -> "type[Coder]":
     return preset(method).cls
 
 
@@ -178,7 +175,7 @@ def resolve(*layers: Mapping[str, Any], own: Preset | None = None) -> RunConfig:
     for layer in layers:
         asked |= {"data.source" if k == "data" else k: v for k, v in flatten(layer).items()}
     named = frozenset(key for key, value in asked.items() if value is not None or "." in key)
-    own = own or preset(asked.pop("method", None) or DEFAULT_METHOD)
+    own = own or preset(asked.pop("method", None) or _default_method(asked))
     profile = str(asked.pop("profile", None) or default_profile())
     values = {"method": own.name, "profile": profile, "seed": asked.pop("seed", 0)}
     source = str(asked.get("data.source") or default_source(own.layers, profile))
@@ -192,8 +189,15 @@ def resolve(*layers: Mapping[str, Any], own: Preset | None = None) -> RunConfig:
     return replace(config, named=named, corpus_section=section_used(own.layers, profile, source))
 
 
+def _default_method(asked: Mapping[str, Any]) -> str:
+    source, labels = (str(asked.get(f"data.{key}") or "") for key in ("source", "label_column"))
+    return (
+        "idel" if DataConfig(source, label_column=labels).names_several_attributes else "idel-plus"
+    )
+
+
 def config_for(
-    cls: "type[TransferModule]",
+    cls: "type[Coder]",
     data: "CorpusDataModule",
     method: str | None,
     profile: str | None,

@@ -21,7 +21,7 @@ from disentext.experiments.settings import read_yaml
 from disentext.files import digest
 
 if TYPE_CHECKING:
-    from disentext.lightning_modules.base import TransferModule
+    from disentext.lightning_modules.base import Coder
 
 ENTRY_POINTS = "disentext.methods"
 TEXT_KEYS = ("title", "module", "extends")
@@ -38,14 +38,14 @@ class Preset:
     module_named_in: Path
 
     @cached_property
-    def cls(self) -> "type[TransferModule]":
-        from disentext.lightning_modules.base import TransferModule
+    def cls(self) -> "type[Coder]":
+        from disentext.lightning_modules.base import Coder
 
         file, (module, _, name) = self.module_named_in, self.module.rpartition(".")
         found = getattr(_import(module, file), name, None)
         if found is None:
             raise DisentextError(f"{file}: {module} has no class {name}")
-        if not (isinstance(found, type) and issubclass(found, TransferModule)):
+        if not (isinstance(found, type) and issubclass(found, Coder)):
             raise DisentextError(
                 f"{file}: {self.module} is not a method; subclass one of {OURS}, or its base.Method"
             )

@@ -8,6 +8,7 @@ from disentext.lightning_modules.ctrlgen import CtrlGen
 from disentext.lightning_modules.cycle_rl import CycleRL
 from disentext.lightning_modules.drg import DRG
 from disentext.lightning_modules.drlst import DRLST
+from disentext.lightning_modules.erase import Erase
 from disentext.lightning_modules.fu import MultiDecoder, StyleEmbedding
 from disentext.lightning_modules.idel import IDEL
 from disentext.lightning_modules.idel_ablations import (
@@ -32,6 +33,7 @@ __all__ = [
     "BackTranslate",
     "CtrlGen",
     "CycleRL",
+    "Erase",
     "IDELMinus",
     "IDELPlus",
     "IDELPretrained",

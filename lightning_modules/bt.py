@@ -33,6 +33,7 @@ class BTOptions(AnnealedOptions):
 
 class BT(LabelledMethod):
     options = BTOptions
+    takes_attributes = True
     loss_options: BTOptions
 
     def schedules(self) -> list[pl.Callback]:
@@ -59,13 +60,14 @@ class BT(LabelledMethod):
     def restore(self, batch: Batch, seen: Batch) -> tuple[Tensor, Tensor]:
         """The VAE's two terms for writing `batch` in its own style after reading `seen`."""
         q = self.content(seen)
-        nll = self.reconstruction(batch, self.style_vectors[batch.labels], q.sample())
+        nll = self.reconstruction(batch, self.given_style(batch), q.sample())
         return nll.mean(), kl_to_prior(q)
 
     @torch.no_grad()
     def translate(self, batch: Batch) -> Batch:
         """A sampled rewrite in a uniformly random style, which may be the sentence's own."""
-        style = self.style_vectors[torch.randint_like(batch.labels, len(self.styles))]
+        styles = self.parts.complete
+        style = self.style_vectors[styles[torch.randint_like(batch.labels, len(styles))]]
         self.eval()
         sampling = Decoding("sample", temperature=self.loss_options.temperature)
         rewrites = self.write_batch(style, self.content(batch).mean, sampling, batch)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import pytorch_lightning as pl
 import torch
-import torch.nn.functional as F
 from torch.optim import Optimizer
 
 from disentext.backbone.batch import Batch
@@ -40,6 +39,7 @@ class DRLST(Method):
     """The VAE. With `model.variational` off, as in the `drlst-dae` preset, it is the DAE."""
 
     options = DRLSTOptions
+    takes_attributes = True
     loss_options: DRLSTOptions
 
     @classmethod
@@ -48,11 +48,11 @@ class DRLST(Method):
 
     def build(self, model: ModelConfig) -> None:
         super().build(model)
-        blueprint, loss, styles = self.blueprint, self.loss_options, len(self.styles)
+        blueprint, loss, styles = self.blueprint, self.loss_options, sum(self.styles.sizes)
         excluded = set() if loss.bow_stop_words else set(blueprint.stop_words)
         excluded |= set() if loss.bow_style_words else blueprint.style_words
         self.bag = BagOfWords(blueprint.words, self.tokens, excluded, loss.bow_size)
-        self.mul_style = classifier(model.style_dim, styles)
+        self.mul_style = self.parts.classifier(classifier)
         self.mul_content = classifier(model.content_dim, self.bag.size)
         self.dis_style = classifier(model.content_dim, styles, loss.adversary_dim)
         self.dis_content = classifier(model.style_dim, self.bag.size)
@@ -66,22 +66,24 @@ class DRLST(Method):
         return [self.adam(*adversaries), *rmsprop]
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
-        weight, labels, bag = self.loss_options, batch.labels, self.bag(batch.words)
+        weight, parts = self.loss_options, self.parts
+        labels, bag = batch.labels, self.bag(batch.words)
         autoencoder, style_adversary, content_adversary = self.trainer.optimizers
         # Algorithm 1's first two lines leave the encoder as it is, so one pass serves all three.
         q_style, q_content = self.encode(batch)
         s, c = q_style.sample(), q_content.sample()
 
         for _ in range(max(weight.adversary_steps, 1)):
-            dis_s = F.cross_entropy(self.dis_style(q_content.detach().sample()), labels)  # Eq. 6
+            guess = self.dis_style(q_content.detach().sample())
+            dis_s = parts.cross_entropy(guess, labels)  # Eq. 6
             self.update(style_adversary, dis_s)
         dis_c = bag.cross_entropy(self.dis_content(s.detach()))  # Eq. 11
         self.update(content_adversary, dis_c)
 
         nll = self.reconstruction(batch, s, c).mean()  # Eq. 2
         kl_s, kl_c = kl_to_prior(q_style), kl_to_prior(q_content)
-        mul_s = F.cross_entropy(self.mul_style(s), labels)  # Eq. 4
-        adv_s = entropy(self.dis_style(c))  # Eq. 7
+        mul_s = parts.cross_entropy(self.mul_style(s), labels)  # Eq. 4
+        adv_s = torch.stack([*map(entropy, parts.split_logits(self.dis_style(c)))]).sum()  # Eq. 7
         mul_c = bag.cross_entropy(self.mul_content(c))  # Eq. 9
         adv_c = entropy(self.dis_content(s))  # Eq. 12
         loss = (

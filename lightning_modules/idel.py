@@ -4,8 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import pytorch_lightning as pl
-import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 from torch.optim import Optimizer
 
 from disentext.backbone.batch import Batch
@@ -14,7 +13,11 @@ from disentext.backbone.encoder import Code
 from disentext.callbacks.annealing import BetaAnnealing, KLAnnealing
 from disentext.lightning_modules.base import Method, Terms, report
 from disentext.lightning_modules.base.bound import Bound, BoundOptions
+from disentext.lightning_modules.base.parts import JoinedLabels
+from disentext.lightning_modules.base.parts_bound import PartsBound
 from disentext.objectives.kl import kl_to_prior
+
+PARTS_ESTIMATOR_DIM = 32
 
 
 @dataclass
@@ -28,11 +31,15 @@ class IDELOptions(BoundOptions):
     kl_warmup: float = 0.25
     content_decoder_dim: int = 128
     bound_on_means: bool = False  # Bound the codes that transfer uses, not training's noisy ones.
+    # For several attributes:
+    parts_bound: float = 1.0  # The weight of the bound between the parts of the style code.
+    joined_labels: bool = False  # The baseline without parts, whose classes are the combinations.
 
 
 class IDEL(Method):
     options = IDELOptions
     protocol = "example"
+    takes_attributes = True
     without: tuple[str, ...] = ()  # The terms that an ablation removes.
     samples_pairs = True  # Or else the bound takes its closed form, over all pairs.
     loss_options: IDELOptions
@@ -41,21 +48,26 @@ class IDEL(Method):
         super().build(model)
         removed: dict[str, Any] = dict.fromkeys(self.without, 0)
         self.loss_options = loss = replace(self.loss_options, **removed)
+        if self.styles.several and loss.joined_labels:
+            self.parts = JoinedLabels(self.styles, self.parts.widths)
         if loss.classifier:
-            self.classifier = nn.Linear(model.style_dim, len(self.styles))
+            self.classifier = self.parts.classifier()
         if loss.content_decoder:
             self.content_decoder = self.backbone.decoder(
                 model.content_dim, loss.content_decoder_dim
             )
         self.bounding = Bound(model, loss, self.samples_pairs)
         self.estimator = self.bounding.estimator
+        self.parts_bound: PartsBound | None = None
+        if len(self.parts.slices) > 1 and loss.parts_bound:
+            self.parts_bound = PartsBound(self.styles, self.parts.widths, PARTS_ESTIMATOR_DIM)
 
     def schedules(self) -> list[pl.Callback]:
         options = self.loss_options
         return [BetaAnnealing(options.beta_warmup), KLAnnealing(options.kl_warmup)]
 
     def configure_optimizers(self) -> list[Optimizer]:
-        return self.bounding.optimizers(self)
+        return self.bounding.optimizers(self, self.parts_bound)
 
     def bound(self, style: Tensor, content: Tensor) -> Tensor:
         """The penalty on what a batch's normalised codes share. Override it to try another."""
@@ -74,7 +86,7 @@ class IDEL(Method):
 
         # L*_Dis (Eq. 7)
         if weight.classifier:
-            terms["classifier"] = F.cross_entropy(self.classifier(s), batch.labels)
+            terms["classifier"] = self.parts.cross_entropy(self.classifier(s), batch.labels)
             loss = loss + self.beta * weight.classifier * terms["classifier"]
         if weight.content_decoder:
             terms["content_decoder"] = self.content_decoder.nll(batch, c).mean()
@@ -88,6 +100,13 @@ class IDEL(Method):
             # Mutual information is never negative: below zero, the encoder would only be
             # exploiting an estimator that lags behind it.
             loss = loss + self.beta * weight.bound * terms["bound"].clamp(min=0)
+
+        # Ours: the same bound holds the parts of the style code apart.
+        if self.parts_bound is not None:
+            given = self.parts, s, batch.labels
+            self.update(self.trainer.optimizers[-1], self.parts_bound.nll(*given))
+            terms["parts_bound"] = self.parts_bound(*given)
+            loss = loss + self.beta * weight.parts_bound * terms["parts_bound"]
 
         self.update(self.trainer.optimizers[0], loss)
         return report(loss, **terms)

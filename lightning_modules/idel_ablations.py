@@ -2,6 +2,8 @@
 
 from disentext.lightning_modules.idel import IDEL
 
+BOUNDS = ("bound", "parts_bound")
+
 
 class IDELStar(IDEL):
     """IDEL*: the bound's closed form (Theorem 3.1) in place of one sampled pair."""
@@ -12,22 +14,22 @@ class IDELStar(IDEL):
 class IDELMinus(IDEL):
     """IDEL⁻: no bound on I(s; c)."""
 
-    without = ("bound",)
+    without = BOUNDS
 
 
 class VAEStyle(IDEL):
     """L_VAE + I(s; y)."""
 
-    without = ("bound", "content_decoder")
+    without = (*BOUNDS, "content_decoder")
 
 
 class VAEContent(IDEL):
     """L_VAE + I(x; c)."""
 
-    without = ("bound", "classifier")
+    without = (*BOUNDS, "classifier")
 
 
 class VAE(IDEL):
     """L_VAE alone."""
 
-    without = ("bound", "classifier", "content_decoder")
+    without = (*BOUNDS, "classifier", "content_decoder")

@@ -1,7 +1,6 @@
 """The base of methods whose decoder takes a style label rather than a learned style code."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from disentext.backbone.batch import Batch
@@ -9,6 +8,7 @@ from disentext.backbone.config import ModelConfig
 from disentext.backbone.encoder import Code
 from disentext.backbone.style_reader import StyleReader
 from disentext.lightning_modules.base import Method, TransferModule
+from disentext.lightning_modules.base.parts import Parts
 
 READER_DIM = 64
 
@@ -19,8 +19,9 @@ class LabelledModule(TransferModule):
     """
 
     def build(self, model: ModelConfig) -> None:
-        self.style_vectors = torch.eye(len(self.styles))
-        self.reader = StyleReader(self.embedding.embedding_dim, READER_DIM, len(self.styles))
+        self.parts = Parts(self.styles, self.styles.sizes)
+        self.style_vectors = self.parts.one_hot(torch.arange(len(self.styles)))
+        self.reader = StyleReader(self.embedding.embedding_dim, READER_DIM, sum(self.styles.sizes))
         self.build_autoencoder(model)
 
     def build_autoencoder(self, model: ModelConfig) -> None:
@@ -37,10 +38,23 @@ class LabelledModule(TransferModule):
         return self.reader(self.embedding(batch.words).detach(), batch.lengths)
 
     def reader_loss(self, batch: Batch) -> Tensor:
-        return F.cross_entropy(self.style_logits(batch), batch.labels)
+        return self.parts.cross_entropy(self.style_logits(batch), batch.labels)
 
     def encode(self, batch: Batch) -> tuple[Code, Code]:
-        return Code(self.style_logits(batch).softmax(-1)), self.content(batch)
+        return Code(self.read_style(batch)), self.content(batch)
+
+    def read_style(self, batch: Batch) -> Tensor:
+        return torch.cat(
+            [own.softmax(-1) for own in self.parts.split(self.style_logits(batch))], -1
+        )
+
+    def given_style(self, batch: Batch) -> Tensor:
+        """The true labels, one-hot. The classifier fills in those that are missing."""
+        given = self.style_vectors[batch.labels]
+        if not self.styles.several:
+            return given
+        each = zip(*map(self.parts.split, (given, self.read_style(batch).detach())), strict=True)
+        return torch.cat([own.where(own.any(1, keepdim=True), read) for own, read in each], -1)
 
     def other_labels(self, labels: Tensor) -> Tensor:
         """For each sentence, one of the other styles, uniformly."""
@@ -53,7 +67,7 @@ class LabelledMethod(LabelledModule, Method):
 
     def build_autoencoder(self, model: ModelConfig) -> None:
         self.encoder = self.backbone.encoder(style=False)
-        self.decoder = self.backbone.decoder(len(self.styles) + model.content_dim)
+        self.decoder = self.backbone.decoder(sum(self.styles.sizes) + model.content_dim)
 
     def content(self, batch: Batch) -> Code:
         vectors = self.embedding(self.content_noise(batch.words))

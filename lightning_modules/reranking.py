@@ -9,10 +9,11 @@ import torch
 from torch import Tensor
 
 from disentext.backbone.config import GREEDY, Decoding
-from disentext.backbone.salience import salience, word_counts
+from disentext.backbone.salience import contrasted, salience, word_counts
 from disentext.datamodules.corpus import Split
 from disentext.errors import require_at_least
 from disentext.lightning_modules.base import Options
+from disentext.styles import Styles
 
 SMOOTHING = 3
 REMEMBERED = 10_000  # Sentences.
@@ -64,8 +65,12 @@ class Reranker(Generic[Word]):
         target: int,
         strength: float = 1,
         decoding: Decoding = GREEDY,
+        drift: Tensor | float = 0,
     ) -> int:
-        """The place of the best draft. The strength weighs the style against the edits."""
+        """The place of the best draft. The strength weighs the style against the edits.
+
+        `drift` is how far each draft has changed the attributes that should stay.
+        """
         weight, source = self.weight, drafts.words[0]
         logits = style_logits.float().cpu()
         fit = style_fit(logits)[:, target]
@@ -77,6 +82,7 @@ class Reranker(Generic[Word]):
         score = (
             strength * (weight.rank_style * fit + weight.rank_odds * log_odds)
             + weight.rank_likelihood * torch.tensor(drafts.log_probs)
+            - strength * weight.rank_style * drift
             - weight.rank_lost * lost
             - weight.rank_invented * invented
             - weight.rank_repeated * repeated
@@ -120,6 +126,12 @@ def _repeats(draft: list[Word], source: list[Word]) -> int:
 
 def counted(train: Split, styles: int, size: int) -> Tensor:
     return torch.from_numpy(word_counts(train, styles, size)).float()
+
+
+def counts_by_attribute(counts: Tensor, styles: Styles) -> list[Tensor]:
+    """From each style's word counts, those of each attribute's values."""
+    each = (contrasted(counts.cpu().numpy(), styles, a) for a in range(len(styles.sizes)))
+    return [counts.new_tensor(own) for own in each]
 
 
 def leaning(counts: Tensor) -> Tensor:

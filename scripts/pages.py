@@ -15,8 +15,7 @@ from benchmarks import gpu, summary
 from disentext.experiments.papers.results import Results, Variant
 from disentext.experiments.papers.table_or_figure import method_note
 from disentext.experiments.papers.tables import TABLES
-from disentext.experiments.reports.evaluation_tables import estimate
-from disentext.experiments.reports.table import Cell, Table
+from disentext.experiments.reports.table import Cell, Table, estimate
 from disentext.experiments.runs import marks
 from disentext.experiments.scoring import leaderboard, validity
 from disentext.files import read_json, write_text

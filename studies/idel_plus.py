@@ -13,7 +13,6 @@ import numpy as np
 
 from disentext.errors import DisentextError
 from disentext.evaluation.selection import (
-    next_style,
     score_rewrites,
 )
 from disentext.experiments.reports.table import Cell, Table
@@ -39,8 +38,7 @@ def ablations(run: Run) -> Table:
     module: Any = run.load()
     model, corpus, whole = Rewriter(module), run.corpus(), module.loss_options
     table: list[list[Cell]] = []
-    sources, labels = corpus.dev_sample(DEV_SENTENCES)
-    targets = next_style(labels, len(corpus.styles))
+    sources, _, targets = corpus.dev_sample(DEV_SENTENCES)
     ignored = corpus.stop_words() | corpus.style_words()
     topics = [set(source.split()) - ignored for source in sources]
     for name, changes in ABLATIONS.items():

@@ -16,8 +16,7 @@ from disentext.datamodules import download, pins
 from disentext.datamodules.corpora import paradetox
 from disentext.datamodules.text.lines import read_lines
 from disentext.errors import DisentextError
-from disentext.experiments.reports.evaluation_tables import estimate
-from disentext.experiments.reports.table import Cell, Table
+from disentext.experiments.reports.table import Cell, Table, estimate
 from disentext.experiments.scoring.pairs import Pairs
 from disentext.experiments.scoring.score import score
 from disentext.experiments.training import machine

@@ -32,6 +32,8 @@ for method in methods():
     module = config.build(corpus := load_corpus(config.data))
     if method == "prompt":
         module.drafter.check()
+    if method == "erase":
+        assert module.encoder(["A word."]).any()
     if method == "backtranslate":
         assert module.translator.tokenizer("A word.").input_ids
 evaluator = build_evaluator(corpus, pretrained=True)
@@ -50,6 +52,7 @@ def test_once_prepared_every_method_and_judge_starts_without_a_packet(cli):
     flags = "--data", "toy", "--profile", "smoke"
     assert cli("prepare", "pretrained", *flags, "--pretrained", "--judge", SMALL)[0] == 0
     assert cli("prepare", "all", *flags, "--methods", "backtranslate")[0] == 0
+    assert cli("prepare", "codes", *flags, "--methods", "erase")[0] == 0
     result = subprocess.run(
         [*isolated, sys.executable, "-c", START], capture_output=True, text=True, timeout=600
     )

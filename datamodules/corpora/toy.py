@@ -2,13 +2,18 @@
 
 A sentence's content is a template and a choice for each of its slots. Its style picks one side
 of each `negative|positive` pair, so its exact rewrite is the same content with the other side.
+
+On request it has a second attribute, the tense, which picks one side of each `past/present` pair.
+No word shows both attributes, so a combination that training lacks needs no new word.
 """
 
 import itertools
 import string
 from collections.abc import Iterator
 
-from disentext.datamodules.rows import POLARITIES, Notes, Row, Source
+from disentext.datamodules.config import DataConfig
+from disentext.datamodules.rows import BETWEEN_LABELS, POLARITIES, Notes, Row, Source
+from disentext.errors import DisentextError, unknown
 from disentext.files import digest
 
 SIZES = {"test": 300, "dev": 300, "train": 6000}
@@ -41,8 +46,28 @@ TEMPLATES = (
     "i {felt} the {look} {room} on {day} .",
 )
 
+ATTRIBUTES = {"sentiment": POLARITIES, "tense": ("past", "present")}
+TENSED = {
+    **dict.fromkeys(("was", "is"), "was/is"),
+    "has": "had/has",
+    "had": "had/have",
+    "said": "said/says",
+}
+TENSED_FEELINGS = {"hated|loved": "hate|love", "disliked|enjoyed": "dislike|enjoy"}
 
-def source() -> Source:
+
+def source(config: DataConfig) -> Source:
+    if (attributes := config.attributes_among([*ATTRIBUTES], ["sentiment"])) != ["sentiment"]:
+        if attributes != [*ATTRIBUTES]:
+            raise DisentextError("toy's tense comes with its sentiment, as in sentiment,tense")
+        return Source(
+            "toy",
+            "toy with tenses (synthetic)",
+            [SIZES, SLOTS, TEMPLATES, TENSED, TENSED_FEELINGS],
+            rows=lambda notes: _tensed_rows(config, notes),
+            min_count=1,
+            max_length=12,
+        )
     return Source(
         "toy",
         "toy (synthetic)",
@@ -66,6 +91,40 @@ def _sample() -> Iterator[tuple[Row, str]]:
         for label, style in enumerate(POLARITIES):
             for content in itertools.islice(unused, size // 2):
                 yield Row(split, style, _render(content, label)), _render(content, 1 - label)
+
+
+def _tensed_rows(config: DataConfig, notes: Notes) -> Iterator[Row]:
+    """Test sentences come in pairs that differ in one attribute, evenly over all combinations."""
+    notes.attributes, unused = [*ATTRIBUTES], iter(sorted(contents(), key=digest))
+    combinations = list(itertools.product((0, 1), repeat=2))
+
+    def row(split: str, content: str, sides: tuple[int, ...], pair: int = 0) -> Row:
+        return Row(split, BETWEEN_LABELS.join(_names(sides)), _in_tense(content, *sides), pair)
+
+    edges = [(a, b) for a, b in itertools.combinations(combinations, 2) if sum(b) == sum(a) + 1]
+    for pair, edge in zip(range(1, SIZES["test"] + 1), itertools.cycle(edges), strict=False):
+        content = next(unused)
+        yield from (row("test", content, sides, pair) for sides in edge)
+
+    names = {",".join(_names(sides)): sides for sides in combinations}
+    if config.held_out and config.held_out not in names:
+        raise unknown("combination", config.held_out, names)
+    for split, (name, sides) in itertools.product(("dev", "train"), names.items()):
+        agreement = config.agreement if split == "train" else 0.5
+        share = (agreement if sides[0] == sides[1] else 1 - agreement) / 2
+        count = round(SIZES[split] * share) * (name != config.held_out)
+        yield from (row(split, content, sides) for content in itertools.islice(unused, count))
+
+
+def _names(sides: tuple[int, ...]) -> list[str]:
+    return [values[side] for values, side in zip(ATTRIBUTES.values(), sides, strict=True)]
+
+
+def _in_tense(content: str, sentiment: int, tense: int) -> str:
+    auxiliary = "did/do" if content.startswith("i ") else "did/does"
+    verbs = TENSED | {past: f"{auxiliary} {bare}" for past, bare in TENSED_FEELINGS.items()}
+    words = _render(" ".join(verbs.get(word, word) for word in content.split()), sentiment).split()
+    return " ".join(word.split("/")[tense] if "/" in word else word for word in words)
 
 
 def contents() -> Iterator[str]:

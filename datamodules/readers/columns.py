@@ -10,12 +10,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from disentext.datamodules.config import DataConfig
+from disentext.datamodules.config import ALL, DataConfig
 from disentext.datamodules.rows import Notes
 from disentext.datamodules.text.tokenizer import visible
 from disentext.errors import DisentextError, unknown
 
 MAX_COLUMNS = 1000
+MAX_VALUES = 12  # Of a column that is offered as an attribute.
 SAMPLE = 1000  # Rows that are looked at to find the header and the columns.
 
 # Column names that say what they hold: the sure ones, then the likely ones.
@@ -154,7 +155,11 @@ def _column_names(header: Sequence[Any]) -> list[str]:
 def named(names: Sequence[str], role: str, config: DataConfig) -> list[str]:
     """The columns whose names give them this role. `a.b` is `b` nested in `a`."""
     if asked := getattr(config, f"{role}_column"):
-        return [name for name in names if name == key(asked)]
+        wanted = [key(asked)]
+        if role == "label" and config.rules > 1 and key(asked) not in names:
+            wanted = [] if asked == ALL else list(map(key, asked.split(",")))
+        if wanted:
+            return [name for name in dict.fromkeys(wanted) if name in names]
     matches = ([n for n in names if n.rpartition(".")[2] in tier] for tier in NAMES[role])
     return next(filter(None, matches), [])
 
@@ -176,6 +181,33 @@ def choose(table: str, columns: Columns, role: str, config: DataConfig, taken: l
             f"parallel corpus with --style-columns (columns: {listed})"
         )
     return found[0]
+
+
+def label_columns(table: str, columns: Columns, config: DataConfig, text: str) -> list[str]:
+    """One for each attribute."""
+    asked = config.label_column or ""
+    if config.rules == 1 or not config.names_several_attributes or key(asked) in columns:
+        return [choose(table, columns, "label", config, taken=[text])]
+    if asked != ALL:
+        for name in (name for name in asked.split(",") if key(name) not in columns):
+            raise DisentextError(f"{table}: {unknown('label column', name, columns)}")
+        return named(list(columns), "label", config)
+    found = {*named(list(columns), "label", config), *could_be_attributes(columns, [text])}
+    if not found - {text}:
+        raise DisentextError(f"{table}: no column seems to hold labels; use --label-column")
+    return [name for name in columns if name in found - {text}]
+
+
+def could_be_attributes(columns: Columns, taken: Sequence[str]) -> list[str]:
+    """The columns with a few short values, each in several rows. Many cells may be empty."""
+
+    def fits(cells: list[Any]) -> bool:
+        filled = [cell for cell in cells if label_of(cell)]
+        distinct = {label_of(cell).casefold() for cell in filled}
+        nested = any(isinstance(cell, list | dict | bytes) for cell in filled)
+        return 2 <= len(distinct) <= MAX_VALUES and not nested and _holds_labels(filled)
+
+    return [name for name in columns if name not in (*taken, "split") and fits(columns[name])]
 
 
 def holds_sentences(values: list[Any], varied: bool = True) -> bool:

@@ -1,22 +1,25 @@
 """From a table's records to entries: raw text with its label, or with its rewrites."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from disentext.datamodules.config import DataConfig
+from disentext.datamodules.config import ALL, DataConfig
 from disentext.datamodules.readers.columns import (
     QUOTE,
     SAMPLE,
     Columns,
     Table,
     choose,
+    could_be_attributes,
+    label_columns,
     label_of,
     named,
     plain,
 )
 from disentext.datamodules.readers.parallel import PAIR_COLUMNS, style_columns
-from disentext.datamodules.rows import Notes, split_named
+from disentext.datamodules.rows import BETWEEN_LABELS, Notes, split_named
 from disentext.errors import DisentextError
 
 Cell = Callable[[str], Any]  # Gives a record's cell by the name of its column.
@@ -28,13 +31,18 @@ class Entry(NamedTuple):
     sides: list[tuple[str | None, str]]  # Styles and texts. None stands for "not the target".
 
 
+def labelled(labels: list[str]) -> str:
+    """The style of a row, from its label for each attribute. It is empty if they all are."""
+    return BETWEEN_LABELS.join(labels) if any(labels) else ""
+
+
 def entries(table: Table, config: DataConfig, notes: Notes) -> Iterator[Entry]:
     if not (sample := list(itertools.islice(table.records, SAMPLE))):
         raise DisentextError(f"{table.name} has no rows of data")
     names = list(dict.fromkeys(name for _, record in sample for name in record))
     columns = {name: [record.get(name) for _, record in sample] for name in names}
     used, sides = _form(table, columns, config, notes)
-    has_spilt = _spill_test(table, columns, used, notes.columns.get("label"))
+    has_spilt = _spill_test(table, columns, used, notes.attributes or [notes.columns.get("label")])
     for number, record in itertools.chain(sample, table.records):
         where = f"{table.name}, {table.unit} {number}"
         if has_spilt(record):
@@ -51,8 +59,8 @@ def _form(
 ) -> tuple[list[str], Callable[[Cell], list[tuple[str | None, str]]]]:
     """The columns that are read, and what makes a record's sides of them."""
     asked = config.text_column or config.label_column or config.style_columns
-    labelled = all(named(list(columns), role, config) for role in ("text", "label"))
-    if config.rules > 1 and not (asked or labelled) and columns.keys() >= {*PAIR_COLUMNS}:
+    usual = all(named(list(columns), role, config) for role in ("text", "label"))
+    if config.rules > 1 and not (asked or usual) and columns.keys() >= {*PAIR_COLUMNS}:
         notes.take("layout", "pairs, as a source, an output and a target")
         return list(PAIR_COLUMNS), lambda cell: [
             (None, plain(cell("source"))),
@@ -65,15 +73,30 @@ def _form(
             notes.remark_once(remark, table.name)
         return list(styles), lambda cell: [(styles[name], plain(cell(name))) for name in styles]
     text = choose(table.name, columns, "text", config, taken=named(list(columns), "label", config))
-    label = choose(table.name, columns, "label", config, taken=[text])
-    if text == label:
+    if config.label_column == ALL and notes.columns:  # Every table has the first one's attributes.
+        config = replace(config, label_column=notes.columns["label"])
+    labels = label_columns(table.name, columns, config, text)
+    if text in labels:
         raise DisentextError(f"{table.name}: {text!r} cannot be both the text and the label")
-    notes.columns = {"text": text, "label": label}
-    return [text, label], lambda cell: [(label_of(cell(label)), plain(cell(text)))]
+    notes.columns = {"text": text, "label": ",".join(labels)}
+    notes.other_columns = could_be_attributes(columns, [text, *labels])
+    if len(labels) == 1:
+        return [text, *labels], lambda cell: [(label_of(cell(labels[0])), plain(cell(text)))]
+
+    notes.attributes = labels
+    signed = {n for n in labels if any(plain(cell).startswith("+") for cell in columns[n])}
+
+    def label(cell: Cell, name: str) -> str:
+        """A dash is a label only beside a plus."""
+        return "" if (own := label_of(cell(name))) == "-" and name not in signed else own
+
+    return [text, *labels], lambda cell: [
+        (labelled([label(cell, name) for name in labels]), plain(cell(text)))
+    ]
 
 
 def _spill_test(
-    table: Table, columns: Columns, used: list[str], label: str | None
+    table: Table, columns: Columns, used: list[str], labels: Sequence[str | None]
 ) -> Callable[[dict[str, Any]], bool]:
     """A separator in unquoted text pushes cells into a column that is nameless and mostly empty."""
     names = list(columns)
@@ -84,7 +107,7 @@ def _spill_test(
     rows = list(zip(columns[last], columns[spare], strict=True))
     if 2 * sum(bool(after) for _, after in rows) >= len(rows):
         return lambda _: False
-    usual = {label_of(cell) for cell, after in rows if last == label and not plain(after)}
+    usual = {label_of(cell) for cell, after in rows if last in labels and not plain(after)}
     return lambda record: bool(plain(record[spare])) and label_of(record[last]) not in usual
 
 

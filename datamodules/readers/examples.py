@@ -4,22 +4,33 @@ import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.readers.columns import SAMPLE
 from disentext.datamodules.readers.entries import Entry
-from disentext.datamodules.rows import Notes, Row, style_key
+from disentext.datamodules.rows import BETWEEN_LABELS, Notes, Row
 from disentext.datamodules.text.sentences import SPLITTERS, language_of, sentence_tokens
-from disentext.datamodules.text.tokenizer import Tokenizer
+from disentext.datamodules.text.tokenizer import Tokenizer, visible
 from disentext.errors import DisentextError
+from disentext.styles import style_key
 
 MAX_TEXT = 100_000  # characters
 ORIGINAL = "original"  # The style of sources, where the targets do not tell it.
 _DECIMAL = re.compile(r"[+−-]?\d+,[05]")  # Or, as in half a star, it might be two numbered labels.
 
 
+class _Text(NamedTuple):
+    tokens: str
+    raw: str
+
+
 def examples(
-    entries: Iterator[Entry], tokenizer: Tokenizer, config: DataConfig, notes: Notes
+    entries: Iterator[Entry],
+    tokenizer: Tokenizer,
+    config: DataConfig,
+    notes: Notes,
+    whole_rows: bool = False,
 ) -> Iterator[Row]:
     entries, pairs = _with_styles_settled(entries), itertools.count(1)
     if config.rules > 1:
@@ -27,6 +38,8 @@ def examples(
         texts = (text for entry in first for _, text in entry.sides)
         notes.language = config.language or language_of(texts)
         entries = _refusing_several_labels(itertools.chain(first, entries))
+    if whole_rows or notes.attributes:  # Each label may be of another sentence of the row.
+        config = replace(config, split_sentences=False)
     tokenizer = replace(tokenizer, language=notes.language or tokenizer.language)
     for where, split, sides in entries:
         if any(len(text) > MAX_TEXT for _, text in sides):
@@ -37,30 +50,38 @@ def examples(
         if not usable or not all(style for style, _ in read):
             notes.skip("no label" if any(sentences for _, sentences in read) else "no text", where)
         elif len(usable) == 1:
-            yield from (Row(split or "train", usable[0][0], text) for text in usable[0][1])
+            ((style, sentences),) = usable
+            yield from (Row(split or "train", style, tokens, 0, raw) for tokens, raw in sentences)
         else:
             styles = [style for style, _ in usable]
             for together in _aligned([sentences for _, sentences in usable]):
-                if len(set(together)) == 1:
+                if len({text.tokens for text in together}) == 1:
                     notes.skip("the same sentence in each style", where)
                     continue
-                pair, distinct = next(pairs), dict.fromkeys(zip(styles, together, strict=True))
-                yield from (Row(split or "train", *side, pair) for side in distinct)
+                pair, both = next(pairs), zip(styles, together, strict=True)
+                distinct = {(style, tokens): raw for style, (tokens, raw) in both}
+                yield from (Row(split or "train", *key, pair, raw) for key, raw in distinct.items())
 
 
-def _sentences(text: str, tokenizer: Tokenizer, config: DataConfig) -> list[str]:
-    if not config.reads_as_rewriting:
+def _sentences(text: str, tokenizer: Tokenizer, config: DataConfig) -> list[_Text]:
+    if config.reads_as_rewriting:
+        read = sentence_tokens(text, tokenizer)
+    else:
         parts = SPLITTERS[config.sentence_ends](text) if config.split_sentences else [text]
-        return [" ".join(tokens) for tokens in map(tokenizer.tokenize, parts) if tokens]
-    found = [" ".join(tokens) for tokens in sentence_tokens(text, tokenizer)]
-    return found if config.split_sentences or not found else [" ".join(found)]
+        read = ((tokenizer.tokenize(part), part) for part in parts)
+    found = [_Text(" ".join(own), " ".join(visible(raw).split())) for own, raw in read if own]
+    return found if config.split_sentences or not found else [_joined(found)]
 
 
-def _aligned(sides: list[list[str]]) -> Iterator[tuple[str, ...]]:
+def _aligned(sides: list[list[_Text]]) -> Iterator[tuple[_Text, ...]]:
     """Sentence by sentence if the sides have equally many, and otherwise whole."""
     if len({*map(len, sides)}) > 1:
-        sides = [[" ".join(sentences)] for sentences in sides]
+        sides = [[_joined(sentences)] for sentences in sides]
     return zip(*sides, strict=True)
+
+
+def _joined(sentences: list[_Text]) -> _Text:
+    return _Text(*map(" ".join, zip(*sentences, strict=True)))
 
 
 def _with_styles_settled(entries: Iterator[Entry]) -> Iterator[Entry]:
@@ -87,13 +108,14 @@ def _with_styles_settled(entries: Iterator[Entry]) -> Iterator[Entry]:
 
 def _refusing_several_labels(entries: Iterator[Entry]) -> Iterator[Entry]:
     """`joy,surprise` is two labels, if either is also found alone."""
-    places: dict[str, str] = {}
+    places: dict[tuple[int, str], str] = {}
     for entry in entries:
-        places.setdefault(entry.sides[0][0] or "", entry.where)
+        for own in enumerate((entry.sides[0][0] or "").split(BETWEEN_LABELS)):
+            places.setdefault(own, entry.where)
         yield entry
-    alone = {_bare(label) for label in places if label}
-    for label, where in places.items():
-        parts = [_bare(part) for part in re.split("[,;|]", label)]
+    alone = {(attribute, _bare(label)) for attribute, label in places if label}
+    for (attribute, label), where in places.items():
+        parts = [(attribute, _bare(part)) for part in re.split("[,;|]", label)]
         known = all if label[:1].isdigit() else any
         if len(parts) > 1 and known(p in alone for p in parts) and not _DECIMAL.fullmatch(label):
             raise DisentextError(

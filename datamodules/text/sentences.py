@@ -68,18 +68,18 @@ def read_sentences(text: str, tokenizer: Tokenizer) -> Iterator[Sentence]:
             yield Sentence(text, spans, addresses)
 
 
-def sentence_tokens(text: str, tokenizer: Tokenizer) -> Iterator[list[str]]:
-    """The same for training, which needs no places, and so is several times as fast."""
+def sentence_tokens(text: str, tokenizer: Tokenizer) -> Iterator[tuple[list[str], str]]:
+    """Each one's tokens and text, for training. Without places, this is several times as fast."""
     for shown, _ in _stretches(text, tokenizer.language):
         if _WHOLE.search(shown):
-            yield [span.token for span in _spans(shown, 0, tokenizer)[0]]
+            yield [span.token for span in _spans(shown, 0, tokenizer)[0]], shown
         elif tokens := tokenizer.tokenize(shown):
-            yield tokens
+            yield tokens, shown
 
 
 def all_tokens(text: str, tokenizer: Tokenizer) -> list[str]:
     """Those of all its sentences together."""
-    return [token for tokens in sentence_tokens(text, tokenizer) for token in tokens]
+    return [token for tokens, _ in sentence_tokens(text, tokenizer) for token in tokens]
 
 
 def _stretches(text: str, language: str) -> Iterator[tuple[str, int]]:

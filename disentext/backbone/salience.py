@@ -8,6 +8,7 @@ if TYPE_CHECKING:  # Reading a corpus needs no torch.
     from torch import Tensor
 
     from disentext.backbone.batch import PackedSentences
+    from disentext.styles import Styles
 
 Counts = TypeVar("Counts", np.ndarray, "Tensor")
 
@@ -21,6 +22,23 @@ def word_counts(split: "PackedSentences", styles: int, size: int, step: int = 50
         cells = labels * size + split.tokens[offsets[0] : offsets[-1]]
         counts += np.bincount(cells, minlength=len(counts))
     return counts.reshape(styles, size)
+
+
+def contrasted(counts: np.ndarray, styles: "Styles", attribute: int) -> np.ndarray:
+    """Counts for one attribute's values, among sentences that are alike in the other attributes.
+
+    Where complaints are mostly in the past tense, plain totals would make `was` a negative word.
+    Each group of such sentences gives every value equally many words: their harmonic mean.
+    """
+    if not styles.several:
+        return counts
+    by_value = np.moveaxis(counts.reshape(*np.add(styles.sizes, 1), -1), attribute, 0)[1:]
+    groups = by_value.reshape(styles.sizes[attribute], -1, counts.shape[1])
+    groups = groups[:, groups.sum(2).all(0)]
+    if not groups.size:  # The others tell this attribute, so nothing can set it apart.
+        return styles.totals(counts, attribute)
+    sizes = groups.sum(2, keepdims=True)
+    return (groups / sizes / (1 / sizes).mean(0)).sum(1)
 
 
 def shares(counts: Counts) -> Counts:

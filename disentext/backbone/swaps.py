@@ -6,8 +6,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from disentext.backbone.batch import PackedSentences
-from disentext.backbone.salience import salience, word_counts
+from disentext.backbone.salience import contrasted, salience, word_counts
 from disentext.backbone.tokens import Tokens
+from disentext.styles import Styles
 
 SMOOTHING = 2
 STEEPNESS = 6  # How sharply the chance of a swap rises around the threshold.
@@ -16,8 +17,10 @@ EVIDENCE = 0.85  # Swaps should cover this share of what the words say of the st
 MOST_SWAPPED = 0.25  # ...unless they take this share of all words first.
 
 
-def marking(train: PackedSentences, size: int) -> np.ndarray:
-    return salience(word_counts(train, int(train.labels.max()) + 1, size), SMOOTHING)
+def marking(train: PackedSentences, styles: Styles, size: int) -> list[np.ndarray]:
+    """For each attribute, the salience of each word in each of its values."""
+    counts = word_counts(train, len(styles), size)
+    return [salience(contrasted(counts, styles, a), SMOOTHING) for a in range(len(styles.sizes))]
 
 
 def swap_chance(marked: np.ndarray, threshold: float, tokens: Tokens) -> np.ndarray:
@@ -27,13 +30,12 @@ def swap_chance(marked: np.ndarray, threshold: float, tokens: Tokens) -> np.ndar
     return chance
 
 
-def fitting_threshold(train: PackedSentences, tokens: Tokens, size: int) -> float:
+def fitting_threshold(train: PackedSentences, tokens: Tokens, marked: np.ndarray) -> float:
     """The highest at which swaps hide the style, if they can do so and leave the content.
 
     Each use of a word is evidence of the style, in proportion to its squared log-salience.
     """
-    marked = marking(train, size)
-    uses = np.bincount(train.tokens, minlength=size)
+    uses = np.bincount(train.tokens, minlength=marked.shape[1])
     evidence = uses * np.log(marked.max(0)) ** 2
     for threshold in THRESHOLDS.tolist():
         chance = swap_chance(marked, threshold, tokens)
@@ -65,16 +67,15 @@ class MarkedSwaps(nn.Module):
         self,
         train: PackedSentences,
         tokens: Tokens,
-        size: int,
+        marked: np.ndarray,
         threshold: float,
         discount: float = 0,
     ) -> None:
         super().__init__()
-        self.tokens = tokens
+        self.tokens, size = tokens, marked.shape[1]
         words, lengths = train.tokens.astype(np.int64), np.diff(train.offsets)
         before = np.roll(words, 1)
         before[train.offsets[:-1][lengths > 0]] = tokens.bos
-        marked = marking(train, size)
         chance = swap_chance(marked, threshold, tokens)
         weights = (1 - discount * chance * (marked < 1)).astype(np.float32)
 

@@ -18,7 +18,10 @@ def register(commands: Any) -> None:
         description="Read a corpus as training would, and show its counts. Nothing is prepared.",
     )
     add = parser.add_argument
-    add("source", help="yelp, amazon, personality, paradetox, toy, a path or a Hugging Face id")
+    add(
+        "source",
+        help="yelp, amazon, personality, paradetox, cebab, toy, a path or a Hugging Face id",
+    )
     add_reading(parser)
     add("--split-seed", type=int, default=0, help="chooses dev and test where they are missing")
     add("--min-count", type=int, help="rarer training words become <unk>")
@@ -34,7 +37,7 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     """How a user's own files are read. A flag that is not given is None."""
     add = parser.add_argument
     add("--text-column", help="where the sentences are, if that is not obvious")
-    add("--label-column", help="where the styles are, if that is not obvious")
+    add("--label-column", help="where the styles are; several attributes as in sentiment,tense")
     add("--style-columns", metavar="A,B", help="those of a parallel corpus, if that is not obvious")
     add("--language", help="of the text, such as de, if it is taken for another")
     add(
@@ -63,7 +66,8 @@ def run(args: argparse.Namespace) -> None:
     print(json.dumps(report, indent=1) if args.json else _render(report))
 
 
-def _advice(sentences: int, language: str) -> str:
+def _advice(report: dict[str, Any]) -> str:
+    sentences, language = report["splits"]["train"]["sentences"], report["language"]
     writer = (
         f"It takes {_PROMPT}" if language == "en" else "Set a loss.writer that knows the language"
     )
@@ -72,10 +76,29 @@ def _advice(sentences: int, language: str) -> str:
             f"--method prompt: the others need about {ENOUGH_TO_LEARN_FROM:,} training "
             f"sentences.\n{'':<11}{writer}"
         )
+    if report["attributes"]:
+        return "idel, the default for several attributes, trains in 10 to 20 minutes of one core."
     return (
         "idel-plus, the default, trains in 10 to 20 minutes of one core and rewrites quickly.\n"
         f"{'':<11}--method prompt writes better. {writer}"
     )
+
+
+def _unused(report: dict[str, Any]) -> str:
+    others = report["other_columns"]
+    every = ",".join([report["columns"].get("label", ""), *others])
+    return f"{', '.join(others)}; for several attributes, use --label-column {every}" * bool(others)
+
+
+def _together(pair: dict[str, Any], attributes: dict[str, Any]) -> list[str]:
+    """How many training sentences have each two values of two attributes."""
+    from tabulate import tabulate
+
+    (first, second), strength = pair["attributes"], pair["cramers_v"]
+    rows = [[name, *own] for name, own in zip(attributes[first], pair["counts"], strict=True)]
+    measure = f": Cramér's V is {strength} (0 is unrelated, 1 the same)" * (strength is not None)
+    table = tabulate(rows, ["", *attributes[second]], "plain", intfmt=",", disable_numparse=[0])
+    return ["", f"{first} by {second}, in train{measure}", table]
 
 
 def _render(report: dict[str, Any]) -> str:
@@ -103,6 +126,7 @@ def _render(report: dict[str, Any]) -> str:
         **{kind: report[kind] for kind in ("layout", "encoding", "separator", "language")},
         "pairs": f"{report['pairs']:,}, each within one split" * bool(report["pairs"]),
         "columns": ", ".join(f"{role} from {name!r}" for role, name in report["columns"].items()),
+        "unused": _unused(report),
         "styles": f"{len(styles)} (--json lists them all)" * (len(styles) > MAX_STYLE_ROWS),
         "vocabulary": f"{report['vocabulary']:,}",
         "overlap": ", ".join(f"{count:,} {pair}" for pair, count in report["overlap"].items()),
@@ -110,6 +134,7 @@ def _render(report: dict[str, Any]) -> str:
         "skipped": f"{sum(report['skipped'].values()):,} rows",
         "cut": f"{report['cut']:,} training sentences, to {report['max_length']} tokens",
         "*": "held out from the source's training rows" * any(s["made"] for s in splits),
-        "method": _advice(report["splits"]["train"]["sentences"], report["language"]),
+        "method": _advice(report),
     }
+    lines += [line for pair in report["together"] for line in _together(pair, report["attributes"])]
     return "\n".join([*lines, "", *(f"{name:<11}{fact}" for name, fact in facts.items() if fact)])

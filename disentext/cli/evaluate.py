@@ -3,12 +3,13 @@
 import argparse
 import json
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 from disentext.cli.data import add_reading, data_flags
 from disentext.cli.train import MODEL_HELP, OWN_METHOD_HELP
-from disentext.errors import DisentextError, unknown
+from disentext.errors import DisentextError
 from disentext.files import require_apart
 
 FILES = "a file for each source style, in order, or one for the whole test set"
@@ -93,7 +94,7 @@ def add_verb(commands: Any, name: str, run: Any, summary: str) -> argparse.Argum
 def add_data(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--data",
-        help="yelp (the default), amazon, personality, paradetox, toy, or a path",
+        help="yelp (the default), amazon, personality, paradetox, cebab, toy, or a path",
     )
     add_reading(parser)
     parser.add_argument("--test-set", help="references (default) or paper")
@@ -174,6 +175,7 @@ def _evaluate(args: argparse.Namespace) -> None:
 
 def _score(args: argparse.Namespace) -> None:
     from disentext.evaluation.rubric import RubricJudge
+    from disentext.experiments.reports.attribute_tables import changes_table
     from disentext.experiments.reports.evaluation_tables import score_table
     from disentext.experiments.scoring.pairs import Pairs
     from disentext.experiments.scoring.score import score
@@ -188,16 +190,18 @@ def _score(args: argparse.Namespace) -> None:
     result = score(
         named_corpus(args), outputs, per_sentence=args.per_sentence, judge=judge, **judges(args)
     )
-    show(args, result, [score_table("Transfer", result, result, result["reference_rows"])])
+    tables = [score_table("Transfer", result, result, result["reference_rows"])]
+    show(args, result, [changes_table(result), *tables] if "attributes" in result else tables)
 
 
 def _sources(args: argparse.Namespace) -> None:
     corpus = named_corpus(args)
-    if args.style not in (None, *corpus.styles):
-        raise unknown("style", args.style, corpus.styles)
-    for text, label in zip(corpus.test.texts(), corpus.test.labels, strict=True):
-        if args.style in (None, corpus.styles[label]):
-            print(text)
+    test, styles = corpus.test, corpus.styles
+    wanted = (
+        styles.meets(test.labels, styles.find(args.style)) if args.style else [True] * len(test)
+    )
+    for text, target in compress(zip(test.texts(), test.targets, strict=True), wanted):
+        print(f"{text}\t{styles[target]}" if styles.several else text)
 
 
 def _leaderboard(args: argparse.Namespace) -> None:

@@ -15,16 +15,21 @@ from disentext.cli.streams import input_lines, input_of
 from disentext.cli.train import MODEL_HELP, OWN_METHOD_HELP
 from disentext.files import atomic_write, require_apart, require_replaceable
 
+STYLE_HELP = "a style, or an attribute's value as in tense=past; repeat for several attributes"
+
 
 def register(commands: Any) -> None:
     parser = _command(commands, "transfer", "rewrite text in another style", transfer)
     _add_input(parser)
-    parser.add_argument("--to", metavar="STYLE", help="the target style")
-    parser.add_argument("--like", metavar="TEXT", help="take the style from this sentence instead")
+    parser.add_argument("--to", action="append", metavar="STYLE", help=STYLE_HELP)
+    parser.add_argument(
+        "--like", metavar="TEXT", help="take the style from it, or only the attributes in --to"
+    )
     parser.add_argument(
         "--strength",
-        type=float,
-        help="0 keeps the style, 1 reaches the target (default: as chosen on dev)",
+        type=_strength,
+        help="0 keeps the style, 1 reaches the target; or as in tense=1,sentiment=2 (default: as "
+        "chosen on dev)",
     )
     parser.add_argument(
         "--keep",
@@ -36,7 +41,7 @@ def register(commands: Any) -> None:
     _add_decoding(parser)
 
     parser = _command(commands, "generate", "write new sentences in a style", generate)
-    parser.add_argument("--style", required=True)
+    parser.add_argument("--style", action="append", required=True, help=STYLE_HELP)
     parser.add_argument("-n", type=int, default=10, help="how many (default: 10)")
     _add_decoding(parser)
 
@@ -74,6 +79,15 @@ def _add_decoding(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, help="makes random choices repeatable")
 
 
+def _strength(text: str) -> float | dict[str, float]:
+    try:
+        if "=" not in text:
+            return float(text)
+        return {name: float(value) for name, value in (own.split("=") for own in text.split(","))}
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number, or as in tense=1.5") from None
+
+
 def _load(args: argparse.Namespace) -> Any:
     from disentext.experiments.settings import parse_overrides
 
@@ -104,12 +118,17 @@ def encode(args: argparse.Namespace) -> None:
     require_apart(args.out, "--out", input_of(args))
     require_replaceable(args.out, "--out", b"style.npy", ".npz")
     lines, model, rows = input_lines(args), _load(args), 0
-    empty = model.encode([])._asdict()
+
+    def arrays(codes: Any) -> dict[str, Any]:
+        parts = model.parts if len(model.parts) > 1 else {}
+        return codes._asdict() | {f"style_{n}": codes.style[:, own] for n, own in parts.items()}
+
+    empty = arrays(model.encode([]))
     with atomic_write(args.out) as out, ExitStack() as stack:
         spools = [stack.enter_context(tempfile.TemporaryFile()) for _ in empty]
-        for codes in model._encode_chunks(lines, args.tokenized):
+        for codes in model.encode_stream(lines, tokenized=args.tokenized):
             rows += len(codes.style)
-            for spool, array in zip(spools, codes, strict=True):
+            for spool, array in zip(spools, arrays(codes).values(), strict=True):
                 spool.write(array.astype("<f4").tobytes())
         archive = stack.enter_context(zipfile.ZipFile(out, "w"))
         for spool, (name, array) in zip(spools, empty.items(), strict=True):

@@ -20,9 +20,12 @@ def register(commands: Any) -> None:
         help="train a model, or resume one",
         description="Train a model. The same command again resumes it, or says it is finished.",
     )
-    parser.add_argument("--method", help="idel-plus (the default), another name, or a .yaml preset")
     parser.add_argument(
-        "--data", help="yelp (the default), amazon, personality, paradetox, toy, or a path"
+        "--method",
+        help="a name or a .yaml preset (default: idel-plus, or idel for attributes)",
+    )
+    parser.add_argument(
+        "--data", help="yelp (the default), amazon, personality, paradetox, cebab, toy, or a path"
     )
     add_reading(parser)
     parser.add_argument(

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from disentext.errors import DisentextError
-from disentext.evaluation.selection import balanced_sample
+from disentext.evaluation.selection import Meets, balanced_sample
+from disentext.styles import Styles
 
 POOL = 2000
 
@@ -15,7 +16,7 @@ POOL = 2000
 class Benchmark:
     """What the metrics need of a corpus. All text is tokenised."""
 
-    styles: Sequence[str]
+    styles: Styles
     fingerprint: str
     train_fingerprint: str
     train: Callable[[], Sequence[str]]
@@ -24,6 +25,7 @@ class Benchmark:
     dev_labels: np.ndarray
     sources: Sequence[str]
     labels: np.ndarray
+    targets: np.ndarray
     references: Sequence[Sequence[str]]  # For each source; there may be none.
     style_words: Set[str]
     stop_words: Set[str]
@@ -50,10 +52,13 @@ class Benchmark:
         return name, [texts[i] for i in rows[balanced_sample(labels[rows], POOL)]]
 
 
-def draw(texts: Sequence[str], labels: np.ndarray, styles: np.ndarray) -> list[str]:
+def draw(
+    texts: Sequence[str], labels: np.ndarray, styles: np.ndarray, meets: Meets = np.equal
+) -> list[str]:
     """A seeded random sentence of each of `styles`. None is repeated until all have been used."""
     rng, rows = np.random.default_rng(0), np.zeros(len(styles), dtype=int)
     for style in np.unique(styles):
         places = np.flatnonzero(styles == style)
-        rows[places] = np.resize(rng.permutation(np.flatnonzero(labels == style)), len(places))
+        fitting = np.flatnonzero(meets(labels, style))
+        rows[places] = np.resize(rng.permutation(fitting), len(places))
     return [texts[i] for i in rows.tolist()]

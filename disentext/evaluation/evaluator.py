@@ -14,12 +14,13 @@ from disentext.evaluation import judges, language_model
 from disentext.evaluation.benchmark import POOL, Benchmark, draw
 from disentext.evaluation.bleu import Pool, bleu, bleu_counts, chrf, chrf_counts
 from disentext.evaluation.bootstrap import Measure, combine, mean_of, number, summarise
+from disentext.evaluation.changes import Changes
 from disentext.evaluation.content import cosine_similarity, distinct, word_overlap
 from disentext.evaluation.joint import JointScore, Panel, tfidf
 from disentext.evaluation.language_model import TrigramModel, perplexity
 from disentext.evaluation.metrics import METRICS, drlst_mean, geometric_mean, signatures_of
 from disentext.evaluation.quality import Numbers, Quality, Signals, predict
-from disentext.evaluation.selection import balanced_sample, next_style
+from disentext.evaluation.selection import balanced_sample
 from disentext.files import digest
 
 log = logging.getLogger(__name__)
@@ -33,15 +34,12 @@ class Evaluator:
 
     def __init__(self, data: Benchmark) -> None:
         self.data, styles = data, data.styles
-        self.targets = next_style(data.labels, len(styles))
-        self.directions = [
-            f"{styles[a]} → {styles[b]}" for a, b in zip(data.labels, self.targets, strict=True)
-        ]
+        self.targets = data.targets
+        ways = zip(styles.before(data.labels, self.targets), self.targets, strict=True)
+        self.directions = [f"{styles[a]} → {styles[b]}" for a, b in ways]
         train = functools.cache(data.train)
         self.lstm, self.cnn = (
-            judges.StyleJudge.fit_cached(
-                kind, train, data.train_labels, len(styles), data.train_fingerprint
-            )
+            judges.style_judge(kind, styles, train, data.train_labels, data.train_fingerprint)
             for kind in ("lstm", "cnn")
         )
         self.trigrams = TrigramModel.fit_cached(train, data.train_fingerprint)
@@ -59,7 +57,7 @@ class Evaluator:
             "references": f"references:{max(map(len, data.references))}",
             "vectors": data.vectors_name,
             "words": f"words:{words}",
-        }
+        } | ({"attributes": f"attributes:{len(styles.sizes)}"} if styles.several else {})
         names = {
             "style": f"lstm:{judges.VERSION}",
             "content": f"tfidf:{words}",
@@ -90,8 +88,8 @@ class Evaluator:
         """The same judges, for other sources than the test set's. Their own styles are unknown."""
         other, data = copy.copy(self), self.data
         fingerprint = f"{data.fingerprint}+{digest(sources, targets.tolist(), references)[:8]}"
-        changes: Any = {"sources": sources, "labels": targets[:0], "references": references}
-        other.data = replace(data, fingerprint=fingerprint, **changes)
+        changes: Any = {"sources": sources, "targets": targets, "references": references}
+        other.data = replace(data, fingerprint=fingerprint, labels=targets[:0], **changes)
         other.targets, other.directions = targets, [f"→ {data.styles[k]}" for k in targets]
         other.names = self.names | {"references": f"references:{max(map(len, references))}"}
         other.signature = f"{self.signature}|pairs:{fingerprint[-8:]}"
@@ -122,6 +120,8 @@ class Evaluator:
         if references and any(data.references):
             m["ref_bleu"] = self._against_references(outputs, bleu_counts, bleu)
             m["ref_chrf"] = self._against_references(outputs, chrf_counts, chrf)
+        if data.styles.several:
+            m |= self._changes(outputs).measures(references)
         m |= {name: mean_of(100 * own) for name, own in self._factors(outputs, numbers).items()}
         return {name: m[name] for name in METRICS if name in m}
 
@@ -131,6 +131,8 @@ class Evaluator:
         scores = summarise(
             self.measures(outputs, references=references, numbers=numbers), self.directions
         )
+        if self.data.styles.several:
+            scores["attributes"] = self._changes(outputs).by_attribute(scores["directions"])
         return scores | {"sentences": len(outputs), "empty": sum(not text for text in outputs)}
 
     def per_sentence(
@@ -156,6 +158,8 @@ class Evaluator:
             "self_bleu": Measure(counts, bleu),
             "joint": mean_of(100 * self.joint[""](outputs)["joint"]),
         }
+        if self.data.styles.several:
+            m["kept"] = self._changes(outputs).measures(references=False)["kept"]
         return summarise(m, self.directions)
 
     def generation(self, outputs: Sequence[str]) -> dict[str, Any]:
@@ -170,8 +174,8 @@ class Evaluator:
         """The input itself, unrelated real text of the target style, and a human rewrite."""
         data = self.data
         rows = {"copy": data.sources}
-        if set(self.targets) <= set(data.labels):
-            rows["real"] = draw(data.sources, data.labels, self.targets)
+        if all(data.styles.meets(data.labels, target).any() for target in set(self.targets)):
+            rows["real"] = draw(data.sources, data.labels, self.targets, data.styles.meets)
         if all(data.references):
             rows["human"] = [texts[0] for texts in data.references]
         return rows
@@ -210,7 +214,12 @@ class Evaluator:
         }
 
     def _hits(self, judge: judges.StyleJudge, outputs: Sequence[str]) -> np.ndarray:
-        return (judge.predict(outputs) == self.targets) & np.array(list(map(bool, outputs)))
+        return self.data.styles.meets(judge.predict(outputs), self.targets) & np.array(
+            list(map(bool, outputs))
+        )
+
+    def _changes(self, outputs: Sequence[str]) -> Changes:
+        return Changes(self.data, outputs, self.lstm, self.directions)
 
     def _against_references(
         self, outputs: Sequence[str], count: Callable, score: Callable
@@ -224,9 +233,11 @@ class Evaluator:
     def _check(self, judge: judges.StyleJudge) -> float | None:
         """The judge's accuracy on dev, as a mean over styles. One near chance draws a warning."""
         labels = self.data.dev_labels[balanced_sample(self.data.dev_labels, DEV_SAMPLE)]
-        hits = judge.predict(self.data.dev_sample(DEV_SAMPLE)) == labels
+        styles = self.data.styles
+        labels = styles.before(labels, styles.targets(labels))  # One attribute of each sentence.
+        hits = styles.meets(judge.predict(self.data.dev_sample(DEV_SAMPLE)), labels)
         accuracy = float(np.mean([hits[labels == style].mean() for style in np.unique(labels)]))
-        chance = 1 / len(self.data.styles)
+        chance = len(styles.sizes) / sum(styles.sizes)
         if accuracy < chance + 0.2 * (1 - chance):
             log.warning(
                 f"A style judge is near chance on dev ({accuracy:.1%} against {chance:.1%}): "

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from disentext.evaluation.bleu import bleu, bleu_counts
-from disentext.evaluation.selection import SelectionClassifier, next_style
+from disentext.evaluation.selection import StylePredictor
+from disentext.styles import Styles
 
 COPIES, IGNORES = "copies its input", "ignores its input"
 AT_STRENGTH_1 = " at strength 1"
@@ -23,14 +24,19 @@ class Yardsticks(NamedTuple):
 
     @classmethod
     def measure(
-        cls, classifier: SelectionClassifier, texts: Sequence[str], labels: np.ndarray, styles: int
+        cls,
+        classifier: StylePredictor,
+        styles: Styles,
+        texts: Sequence[str],
+        labels: np.ndarray,
+        targets: np.ndarray,
     ) -> "Yardsticks":
         guesses = classifier.predict(texts)
         others = np.random.default_rng(0).permutation(len(texts))
         counts = bleu_counts([texts[row] for row in others], [[text] for text in texts])
         return cls(
-            100 * float(np.mean(guesses == next_style(labels, styles))),
-            100 * float(np.mean(guesses == labels)),
+            100 * float(np.mean(styles.meets(guesses, targets))),
+            100 * float(np.mean(styles.meets(guesses, styles.before(labels, targets)))),
             float(bleu(counts.sum(0))),
         )
 

@@ -10,8 +10,10 @@ import numpy as np
 import torch
 from torch import nn
 
+from disentext.evaluation.attributes import for_each_attribute
 from disentext.evaluation.selection import balanced_sample
 from disentext.files import cached, digest
+from disentext.styles import Styles
 
 log = logging.getLogger(__name__)
 
@@ -142,6 +144,17 @@ class StyleJudge:
             (loss / BATCH).backward()
             optimizer.step()
             schedule.step()
+
+
+def style_judge(
+    kind: str, styles: Styles, texts: Callable[[], Sequence[str]], labels: np.ndarray, key: str
+) -> StyleJudge:
+    """A training split's judge. `key` is that split's fingerprint."""
+
+    def fit(texts: Callable[[], Sequence[str]], labels: np.ndarray, key: str) -> StyleJudge:
+        return StyleJudge.fit_cached(kind, texts, labels, int(labels.max()) + 1, key)
+
+    return for_each_attribute(fit, styles, texts, labels, key)
 
 
 def same_length(sentences: Sequence[Sized], order: Sequence[int], size: int) -> list[list[int]]:

@@ -25,6 +25,9 @@ _BLEU = "13a|lower|exp"
 
 METRICS = {
     "acc": Metric("ACC", "accuracy|{style}"),
+    "kept": Metric("Kept", "others-as-in-source|{style}|{attributes}"),
+    "right": Metric("Right", "changed,kept,no-other-edit|{style}|{references}|{attributes}"),
+    "right_unseen": Metric("Right, unseen", "right|unseen|{style}|{references}|{attributes}"),
     "bleu": Metric("BLEU", f"bleu|{_BLEU}|{{pool}}"),
     "self_bleu": Metric("self-BLEU", f"bleu|{_BLEU}|source"),
     "gm": Metric("GM", "gm(acc,bleu,self_bleu)|{style}|{pool}"),

@@ -30,6 +30,26 @@ def style_probe(
     return mean_of(100.0 * hits, 1 / np.bincount(labels)[labels])
 
 
+def attribute_probe(
+    kind: str, seen: np.ndarray, seen_values: np.ndarray, unseen: np.ndarray, values: np.ndarray
+) -> Measure:
+    """The accuracy of reading the first of two columns of values, balanced over both."""
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.neural_network import MLPClassifier
+
+    edges = np.cumsum(_balancing(seen_values))
+    rows = np.searchsorted(edges, (np.arange(len(seen)) + 0.5) / len(seen) * edges[-1])
+    probe = LogisticRegression(max_iter=300) if kind == "linear" else _mlp(MLPClassifier, len(rows))
+    hits = _predict(probe, seen[rows], seen_values[rows, 0], unseen) == values[:, 0]
+    return mean_of(100.0 * hits, _balancing(values))
+
+
+def _balancing(values: np.ndarray) -> np.ndarray:
+    """Weights that give each first value the same total, shared evenly among its second values."""
+    pairs, pair, counts = np.unique(values, axis=0, return_inverse=True, return_counts=True)
+    return 1 / (counts * np.bincount(pairs[:, 0])[pairs[:, 0]])[pair]
+
+
 def word_probe(
     kind: str,
     seen: np.ndarray,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -14,12 +14,8 @@ from disentext.files import cached, digest
 MAX_SENTENCES = 200_000
 MAX_FEATURES = 2**18
 MAX_WEIGHTS = 2**23
-Labels = TypeVar("Labels", int, np.ndarray, torch.Tensor)
-
-
-def next_style(labels: Labels, styles: int) -> Labels:
-    """The target of every scored rewrite: style k goes to k + 1, and the last to the first."""
-    return (labels + 1) % styles
+# Whether each style that a classifier finds is what a target asks for.
+Meets = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 class StylePredictor(Protocol):
@@ -103,9 +99,9 @@ class TransferScore(Metric):
     hits: torch.Tensor
     total: torch.Tensor
 
-    def __init__(self, classifier: StylePredictor) -> None:
+    def __init__(self, classifier: StylePredictor, meets: Meets = np.equal) -> None:
         super().__init__()
-        self.classifier = classifier
+        self.classifier, self.meets = classifier, meets
         self.add_state("counts", torch.zeros(BLEU_COUNTS, dtype=torch.long), dist_reduce_fx="sum")
         self.add_state("hits", torch.tensor(0), dist_reduce_fx="sum")
         self.add_state("total", torch.tensor(0), dist_reduce_fx="sum")
@@ -116,7 +112,7 @@ class TransferScore(Metric):
         """An empty output counts as a miss."""
         if not outputs:
             return
-        hits = self.classifier.predict(outputs) == np.asarray(targets)
+        hits = self.meets(self.classifier.predict(outputs), np.asarray(targets))
         counts = bleu_counts(outputs, [[source] for source in sources])
         self.counts += torch.from_numpy(counts.sum(0)).to(self.counts.device)
         self.hits += sum(bool(h) and bool(o.strip()) for h, o in zip(hits, outputs, strict=True))
@@ -130,9 +126,13 @@ class TransferScore(Metric):
 
 
 def score_rewrites(
-    classifier: StylePredictor, sources: list[str], outputs: list[str], targets: np.ndarray
+    classifier: StylePredictor,
+    sources: list[str],
+    outputs: list[str],
+    targets: np.ndarray,
+    meets: Meets = np.equal,
 ) -> dict[str, float]:
     """`TransferScore` in one call, in one process."""
-    metric = TransferScore(classifier)
+    metric = TransferScore(classifier, meets)
     metric.update(sources, outputs, targets)
     return {name: float(value) for name, value in metric.compute().items()}

@@ -3,15 +3,18 @@
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
 
 from disentext.backbone.prior import FittedPrior
-from disentext.datamodules.corpus import Corpus
-from disentext.evaluation.selection import next_style, score_rewrites
-from disentext.inference.rewriter import Rewriter
+from disentext.datamodules.corpus import Corpus, Sample
+from disentext.evaluation.failures import Yardsticks
+from disentext.evaluation.selection import score_rewrites
+from disentext.inference.rewriter import Rewriter, Strength
+from disentext.styles import OPEN
 
 if TYPE_CHECKING:
-    from disentext.lightning_modules.base import TransferModule
+    from disentext.lightning_modules.base import Coder
 
 PRIOR_SAMPLE = 4000  # Training sentences, at most.
 STRENGTHS = (1.0, 1.25, 1.5, 1.75, 2.0, 2.25, 2.5, 2.75, 3.0, 3.5, 4.0)
@@ -22,34 +25,50 @@ def dev_curve(
     model: Rewriter, corpus: Corpus, limit: int, strengths: Iterable[float]
 ) -> Iterator[dict[str, float]]:
     """The scores of at most `limit` dev sentences, at each strength in turn."""
-    sources, labels = corpus.dev_sample(limit)
-    targets = next_style(labels, len(corpus.styles))
-    for strength in strengths:
-        outputs = model.rewrite(sources, targets, strength=strength)
-        scores = score_rewrites(corpus.selection_classifier, sources, outputs, targets)
-        yield {"strength": strength} | scores
+    sample = corpus.dev_sample(limit)
+    return ({"strength": own} | _scores(model, corpus, sample, own) for own in strengths)
 
 
-def calibrate(module: "TransferModule", corpus: Corpus) -> dict[str, Any]:
+def calibrate(module: "Coder", corpus: Corpus) -> dict[str, Any]:
     """The least strength with enough dev accuracy or, failing that, the best joint score.
 
     The gap between two styles' mean codes is an average over sentences, some of them neutral, so
-    it is often too small to turn a strongly worded one.
+    it is often too small to turn a strongly worded one. Each attribute gets a strength of its own.
     """
-    limit, tried = module.blueprint.train.dev_size, []
-    yardsticks = corpus.yardsticks(limit)
-    for point in dev_curve(Rewriter(module), corpus, limit, STRENGTHS):
-        tried.append(point)
-        if point["acc"] >= ENOUGH * yardsticks.real_acc:
-            break
+    model, limit = Rewriter(module), module.blueprint.train.dev_size
+    styles, sample = corpus.styles, corpus.dev_sample(limit)
+    if styles.several:
+        strengths = {}
+        for name, asked in zip(styles.attributes, styles.values[sample.targets].T, strict=True):
+            rows = np.flatnonzero(asked != OPEN)
+            own = Sample([sample.texts[r] for r in rows], sample.labels[rows], sample.targets[rows])
+            strengths[name] = _least_enough(model, corpus, own)["strength"] if len(rows) else 1.0
+        default = {"strength": strengths} | _scores(model, corpus, sample, strengths)
     else:
-        point = max(tried, key=lambda point: point["score"])
-    return {"default": point, "yardsticks": yardsticks._asdict()}
+        default = _least_enough(model, corpus, sample)
+    return {"default": default, "yardsticks": corpus.yardsticks(limit)._asdict()}
 
 
-def fit_prior(module: "TransferModule", corpus: Corpus) -> FittedPrior | None:
+def _least_enough(model: Rewriter, corpus: Corpus, sample: Sample) -> dict[str, Any]:
+    real = Yardsticks.measure(corpus.selection_classifier, corpus.styles, *sample).real_acc
+    tried = []
+    for strength in STRENGTHS:
+        tried.append({"strength": strength} | _scores(model, corpus, sample, strength))
+        if tried[-1]["acc"] >= ENOUGH * real:
+            return tried[-1]
+    return max(tried, key=lambda point: point["score"])
+
+
+def _scores(model: Rewriter, corpus: Corpus, sample: Sample, strength: Strength) -> dict[str, Any]:
+    sources, _, targets = sample
+    outputs = model.rewrite(sources, targets, strength=strength)
+    classifier, meets = corpus.selection_classifier, corpus.styles.meets
+    return score_rewrites(classifier, sources, outputs, targets, meets)
+
+
+def fit_prior(module: "Coder", corpus: Corpus) -> FittedPrior | None:
     """A light KL term leaves the codes in a small part of N(0, I); the rest decodes badly."""
-    if not module.draws_content:
+    if not Rewriter(module).module.draws_content:
         return None
     train = module.blueprint.train
     limit = min(filter(None, (PRIOR_SAMPLE, train.style_sample, train.sentences)))

@@ -1,23 +1,23 @@
 """A trained model as its users see it: raw text in, natural text out."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 import numpy as np
 from tqdm.auto import tqdm
 
 from disentext.backbone.config import GREEDY, Decoding
-from disentext.datamodules.rows import style_key
 from disentext.datamodules.text.edits import natural
 from disentext.datamodules.text.facts import Facts
 from disentext.errors import DisentextError, unknown
 from disentext.evaluation.failures import warning_of
 from disentext.inference.reading import Line, read_chunks
-from disentext.inference.rewriter import Rewriter, check_strength, seeded
+from disentext.inference.rewriter import Rewriter, Strength, check_strength, seeded
+from disentext.styles import Named
 
 if TYPE_CHECKING:
-    from disentext.lightning_modules.base import TransferModule
+    from disentext.lightning_modules.base import Coder
 
 log = logging.getLogger(__name__)
 
@@ -43,33 +43,37 @@ class Model:
     """
 
     def __init__(
-        self, module: "TransferModule", origin: str = "a LightningModule", finished: bool = True
+        self, module: "Coder", origin: str = "a LightningModule", finished: bool = True
     ) -> None:
         self._rewriter, self._origin = Rewriter(module), origin
-        self.styles: tuple[str, ...] = module.styles
+        self.styles: tuple[str, ...] = module.styles.choices
+        self.attributes: dict[str, tuple[str, ...]] = module.styles.attributes
+        self.parts: dict[str, slice] = self._rewriter.module.parts.slices  # Of the style code.
         self.method: str = module.blueprint.method
-        self.strength: float = self._rewriter.strength
+        self.strength: Strength = self._rewriter.strength
         self._warning = warning_of(module.dev_scores) if finished else UNFINISHED.format(origin)
 
     def __repr__(self) -> str:
         return f"<disentext.Model {self.method} from {self._origin}>"
 
     @overload
-    def transfer(self, text: str, to: str | None = None, **options: Any) -> str: ...
+    def transfer(self, text: str, to: Named | None = None, **options: Any) -> str: ...
     @overload
     def transfer(
-        self, text: Iterator[str], to: str | None = None, **options: Any
+        self, text: Iterator[str], to: Named | None = None, **options: Any
     ) -> Iterator[str]: ...
     @overload
-    def transfer(self, text: Iterable[str], to: str | None = None, **options: Any) -> list[str]: ...
+    def transfer(
+        self, text: Iterable[str], to: Named | None = None, **options: Any
+    ) -> list[str]: ...
 
     def transfer(  # type: ignore[misc]
         self,
         text: str | Iterable[str],
-        to: str | None = None,
+        to: Named | None = None,
         *,
         like: str | None = None,
-        strength: float | None = None,
+        strength: Strength | None = None,
         keep: str | Iterable[str] = (),
         tokenized: bool = False,
         decoding: str = "greedy",
@@ -83,23 +87,34 @@ class Model:
         keeps the text's own style, 1 reaches the target, and more goes past it. The default is
         `self.strength`, which was chosen on dev. `keep` names terms that no rewrite may change,
         besides numbers, names and the like.
+
+        With several attributes, `to` names those to change, as in {"tense": "past"}, and
+        `strength` may be a dictionary too. Beside `like`, `to` names those to take from the
+        example, as in "tense".
         """
+        styles = self._rewriter.styles
         if to is None and like is None:
             raise DisentextError(f"name a target style ({', '.join(self.styles)}) or an example")
-        if to is not None and like is not None:
+        if to is not None and like is not None and not styles.several:
             raise DisentextError("name a target style or an example, not both")
         strength = self.strength if strength is None else strength
         check_strength(strength)
         search = _decoding(decoding, beam_size, temperature)
-        if to is not None:
-            goal = self._rewriter.module.style_vectors[self._label(to)].cpu().numpy()
-        if like is not None:
+        if like is None:
+            label = styles.find(() if to is None else to)
+            goal = self._rewriter.module.style_vectors[label].cpu().numpy()
+            asked = self._rewriter.asked(label)
+        else:
+            if isinstance(to, Mapping) or "=" in str(to):
+                raise DisentextError("beside an example, name attributes without their values")
+            asked = np.isin(range(len(self.attributes)), styles.among(to))
             if not like.strip():
                 raise DisentextError("the example sentence is empty")
             goal = self.encode(like, tokenized=tokenized).style
             if not goal.any():
                 log.warning("The example has no word that the model knows, so the style is kept")
                 strength = 0
+        strengths = self._rewriter.strengths(strength, asked)
         terms = [term.strip() for term in ([keep] if isinstance(keep, str) else keep)]
         if not all(terms) or (terms and tokenized):
             raise DisentextError(
@@ -120,13 +135,13 @@ class Model:
                     bar.total = bar.n + len(sources)
                     with seeded(None if seed is None else seed + number):
                         written = self._rewriter.restyle(
-                            sources, goals, strength, search, bar.update, raw
+                            sources, goals, strengths, search, bar.update, raw
                         )
                     bar.clear()
                     outputs = iter(written)
                     yield from (line.rewritten(outputs) for line in lines)
                     unchanged += sum(line.unchanged for line in lines)
-            if unchanged and strength:
+            if unchanged and np.any(strengths):
                 log.warning(UNCHANGED, unchanged)
 
         if isinstance(text, Iterator):
@@ -139,13 +154,13 @@ class Model:
 
         A line of several sentences gets their average, and a line without words gets zeros.
         """
-        parts = [self._rewriter.codes([]), *self._encode_chunks(text, tokenized)]
+        parts = [self._no_codes(), *self.encode_stream(text, tokenized=tokenized)]
         style, content = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
         return Codes(style[0], content[0]) if isinstance(text, str) else Codes(style, content)
 
     def generate(
         self,
-        style: str,
+        style: Named,
         n: int = 1,
         *,
         tokenized: bool = False,
@@ -155,12 +170,12 @@ class Model:
         seed: int | None = None,
     ) -> list[str]:
         """`n` new sentences in a style, with their content codes drawn at random."""
+        samples = self._rewriter.module.generates_by_sampling
         if n < 0:
             raise DisentextError(f"cannot generate {n} sentences")
         self._warn_once()
-        samples = self._rewriter.module.generates_by_sampling
         search = _decoding(decoding, beam_size, temperature, samples)
-        texts = self._rewriter.sample([self._label(style)] * n, seed, search)
+        texts = self._rewriter.sample([self._rewriter.styles.find(style)] * n, seed, search)
         return [self._natural(text, tokenized) for text in texts]
 
     def interpolate(
@@ -190,7 +205,10 @@ class Model:
             log.warning("Warning: %s", self._warning)
         self._warning = None
 
-    def _encode_chunks(self, text: str | Iterable[str], tokenized: bool) -> Iterator[Codes]:
+    def encode_stream(
+        self, text: str | Iterable[str], *, tokenized: bool = False
+    ) -> Iterator[Codes]:
+        """The same as `encode`, some lines at a time, for more than fits in memory."""
         for lines in self._read(text, tokenized):
             texts = [line.sources for line in lines]
             counts = np.array([len(line) for line in texts], np.int64)
@@ -201,11 +219,8 @@ class Model:
                 np.add.at(means[-1], owners, codes / counts[owners, None])
             yield Codes(*means)
 
-    def _label(self, style: str) -> int:
-        keys = list(map(style_key, self.styles))
-        if (key := style_key(str(style))) not in keys:
-            raise unknown("style", str(style), self.styles)
-        return keys.index(key)
+    def _no_codes(self) -> Codes:
+        return Codes(*self._rewriter.codes([]))
 
     def _natural(self, text: str, tokenized: bool, source: str = "") -> str:
         return text if tokenized else natural(text.split(), self._rewriter.tokenizer, source)

@@ -7,9 +7,9 @@ from html import escape
 from typing import Any
 
 from disentext import hub
-from disentext.datamodules.rows import style_key
 from disentext.errors import DisentextError
 from disentext.inference.model import Model
+from disentext.styles import Named, style_key
 
 LONGEST = 5000  # Characters.
 CSS = """
@@ -29,19 +29,23 @@ def marked(source: str, rewrite: str) -> str:
     return "".join(parts)
 
 
-def rewrites(models: Mapping[str, Model], text: str, style: str, strength: float | None) -> str:
+def rewrites(models: Mapping[str, Model], text: str, style: Named, strength: float | None) -> str:
     """Each model's rewrite, or why it has none."""
     if len(text) > LONGEST:
         return f"<p>Give at most {LONGEST:,} characters.</p>"
     parts = []
     for name, model in models.items() if text.strip() else ():
         used = model.strength if strength is None else strength
+        each = used.items() if isinstance(used, Mapping) else [("", used)]
+        told = ", ".join(f"{attribute} {own:g}".strip() for attribute, own in each)
         try:
             rewrite = model.transfer(text, style, strength=used)
             shown, remark = marked(text, rewrite), " · unchanged" * (rewrite == text)
         except DisentextError as error:
             shown, remark = f"<i>{escape(str(error))}</i>", ""
-        heading = f"<b>{escape(name)}</b> · {escape(model.method)} · strength {used:g}{remark}"
+        heading = (
+            f"<b>{escape(name)}</b> · {escape(model.method)} · strength {escape(told)}{remark}"
+        )
         parts.append(f'<p>{heading}</p><div class="rewrite">{shown}</div>')
     return "".join(parts)
 
@@ -54,13 +58,16 @@ def serve(models: Mapping[str, Model], port: int | None, block: bool = True) -> 
             label="Sentence", placeholder="Type one, and press Enter", autofocus=True
         )
         with gradio.Row():
-            style = gradio.Dropdown(styles, value=styles[-1], label="Style")
+            several = any(len(model.attributes) > 1 for model in models.values())
+            chosen = styles[-1:] if several else styles[-1]
+            label = "Attributes to change" if several else "Style"
+            style = gradio.Dropdown(styles, value=chosen, label=label, multiselect=several)
             own = gradio.Checkbox(True, label="Each model's default strength")
             strength = gradio.Slider(0, 4, 1, step=0.25, label="Strength")
         button, shown = gradio.Button("Rewrite", variant="primary"), gradio.HTML()
         given, handling = [text, style, own, strength], {"trigger_mode": "always_last"}
 
-        def show(text: str, to: str, own: bool, strength: float) -> str:
+        def show(text: str, to: Named, own: bool, strength: float) -> str:
             return rewrites(models, text, to, None if own else strength)
 
         asked = [text.submit, button.click, style.input, own.input]

@@ -64,6 +64,12 @@ class RawLine:
 Line = RawLine | TokenizedLine
 
 
+def require_text(number: int, line: object) -> str:
+    if not isinstance(line, str):
+        raise DisentextError(f"line {number} is {line!r:.40}, which is not text")
+    return line
+
+
 def read_chunks(
     text: str | Iterable[str], blueprint: Blueprint, facts: Facts, tokenized: bool
 ) -> Iterator[list[Line]]:
@@ -73,8 +79,7 @@ def read_chunks(
         for given in [text] if isinstance(text, str) else text:
             if given is not PAUSE:
                 number += 1
-                if not isinstance(given, str):
-                    raise DisentextError(f"line {number} is {given!r:.40}, which is not text")
+                require_text(number, given)
                 line = TokenizedLine(given) if tokenized else RawLine(given, blueprint, facts)
                 remarks.see(number, line)
                 chunk.append(line)

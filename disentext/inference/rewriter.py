@@ -1,8 +1,8 @@
 """A trained module at work on tokenised text."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import torch
@@ -12,23 +12,28 @@ from disentext.backbone.batch import Batch
 from disentext.backbone.config import GREEDY, Decoding
 from disentext.datamodules.batching import by_length
 from disentext.errors import DisentextError
+from disentext.styles import OPEN
 
 if TYPE_CHECKING:
     from disentext.inference.raw import RawSentence
-    from disentext.lightning_modules.base import TransferModule
+    from disentext.lightning_modules.base import Coder, TransferModule
 
 CHUNK = 256
 BATCH_TOKENS = 2048
 WIDE_BEAM = 16  # A wider one gets smaller batches.
 MAX_SENTENCE = 1000  # Tokens.
 MAX_STRENGTH = 10**6
+NO_TEXT = "{} writes no text: it only gives codes, with `encode`. To rewrite, train another method"
+
+Strength = float | Mapping[str, float]  # For all attributes, or for each.
 
 
-def check_strength(strength: float) -> None:
-    if not abs(strength) <= MAX_STRENGTH:
-        raise DisentextError(
-            f"strength must be a finite number within ±{MAX_STRENGTH:,}, not {strength}"
-        )
+def check_strength(strength: Strength) -> None:
+    for own in strength.values() if isinstance(strength, Mapping) else [strength]:
+        if not abs(own) <= MAX_STRENGTH:
+            raise DisentextError(
+                f"strength must be a finite number within ±{MAX_STRENGTH:,}, not {own}"
+            )
 
 
 @contextmanager
@@ -62,10 +67,14 @@ def _batch_size(usual: int, decoding: Decoding) -> int:
 
 
 class Rewriter:
-    def __init__(self, module: "TransferModule") -> None:
-        self.module, self.styles, self.method = module, module.styles, module.blueprint.method
+    def __init__(self, module: "Coder") -> None:
+        self.styles, self.method = module.styles, module.blueprint.method
+        if not module.writes_text:
+            raise DisentextError(NO_TEXT.format(self.method))
+        self.module = cast("TransferModule", module)
         self.vocabulary, self.tokenizer = module.blueprint.vocabulary, module.blueprint.tokenizer
-        self.strength: float = module.dev_scores.get("default", {}).get("strength", 1.0)
+        one = dict.fromkeys(self.styles.attributes, 1.0) if self.styles.several else 1.0
+        self.strength: Strength = module.dev_scores.get("default", {}).get("strength", one)
 
     def codes(
         self, texts: Sequence[str], *, sample: bool = False, seed: int = 0
@@ -85,28 +94,47 @@ class Rewriter:
         targets: Sequence[int] | np.ndarray,
         *,
         examples: Sequence[str] | None = None,
-        strength: float = 1.0,
+        strength: Strength = 1.0,
     ) -> list[str]:
         """Each text in its target style's mean code, or in the style code of its example."""
-        if examples is not None:
-            return self.restyle(texts, self.codes(examples)[0], strength)
-        means = self.module.style_vectors.cpu().numpy()
-        return self.restyle(texts, means[np.asarray(targets, np.int64)], strength)
+        labels, means = np.asarray(targets, np.int64), self.module.style_vectors.cpu().numpy()
+        goals = means[labels] if examples is None else self.codes(examples)[0]
+        return self.restyle(texts, goals, self.strengths(strength, self.asked(labels)))
+
+    def asked(self, targets: np.ndarray | int) -> np.ndarray:
+        """Whether each attribute is to change."""
+        return self.styles.values[targets] != OPEN
+
+    def strengths(self, strength: Strength, asked: np.ndarray) -> float | np.ndarray:
+        """As `restyle` takes it. An attribute that `strength` leaves out has its default."""
+        if not isinstance(strength, Mapping):
+            return strength * asked if self.styles.several else strength
+        if not isinstance(self.strength, Mapping):
+            raise DisentextError("there is one attribute, so the strength is one number")
+        each = np.array([self.strength[name] for name in self.styles.attributes], float)
+        each[[self.styles.attribute(name) for name in strength]] = list(strength.values())
+        return each * asked
 
     def restyle(
         self,
         texts: Sequence[str],
         goals: np.ndarray,
-        strength: float = 1.0,
+        strength: float | np.ndarray = 1.0,
         decoding: Decoding = GREEDY,
         progress: Callable[[int], object] = int,
         raw: Sequence["RawSentence"] = (),
     ) -> list[str]:
         """`strength` scales the step from each text's own style code to its goal.
 
-        A text of over `MAX_SENTENCE` tokens comes back as it is. `progress` is told how many
-        more are done. `raw` has the sentences that the texts were read from, if a user wrote them.
+        An array has one for each attribute, or a row of those for each text. A text of over
+        `MAX_SENTENCE` tokens comes back as it is. `progress` is told how many more
+        are done. `raw` has the sentences that the texts were read from, if a user wrote them.
         """
+        if isinstance(strength, np.ndarray):
+            each = np.broadcast_to(strength, (len(texts), strength.shape[-1])).copy()
+            readable = [text if len(text.split()) <= MAX_SENTENCE else "" for text in texts]
+            given = map(self._tensor, (self.codes(readable)[0], goals, each))
+            goals, strength = self.module.aim(*given).cpu().numpy(), 1.0
         results = [text if len(text.split()) > MAX_SENTENCE else "" for text in texts]
         with evaluating(self.module):
             size = _batch_size(BATCH_TOKENS, decoding)
@@ -123,9 +151,14 @@ class Rewriter:
         self, targets: Sequence[int], seed: int | None, decoding: Decoding = GREEDY
     ) -> list[str]:
         """Conditional generation: each style's mean code, with content from the prior."""
-        styles = self.module.style_vectors[np.asarray(targets, np.int64)]
+        labels = np.asarray(targets, np.int64)
         size = _batch_size(CHUNK, decoding)
         with seeded(seed), evaluating(self.module):
+            if self.styles.several:  # The attributes that are left open are drawn by lot.
+                complete = self.module.parts.complete.cpu()
+                drawn = complete[torch.randint(len(complete), labels.shape)].numpy()
+                labels = self.styles.changed(drawn, labels)
+            styles = self.module.style_vectors[labels]
             parts = [
                 self.module.generate_texts(part, decoding)
                 for part in styles.split(size)

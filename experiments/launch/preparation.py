@@ -18,16 +18,22 @@ from disentext.experiments.scoring.outputs import build_evaluator
 def prepare(configs: Iterable[RunConfig], *, evaluate: bool, pretrained: bool = False) -> None:
     """`evaluate` adds the judges of the test set, and `pretrained` the pretrained ones."""
     corpora: dict[tuple, Corpus] = {}
+    judged = set()
     for config in configs:
         if (key := astuple(config.data)) not in corpora:
             corpora[key] = load_corpus(config.data)
+        if config.cls.writes_text and key not in judged:
+            judged.add(key)
             _ = corpora[key].selection_classifier
             if evaluate:
                 build_evaluator(corpora[key], pretrained=pretrained)
         config.cls.lexicon(corpora[key])
-        for name, commit in config.cls.pretrained(config.model, config.loss).items():
+        language = corpora[key].tokenizer.language
+        for name, commit in config.cls.pretrained(config.model, config.loss, language).items():
             if commit:
                 hub.folder(name, commit)
+        if not config.cls.writes_text:
+            continue
         if config.model.vectors == "glove":
             glove_file()
         elif config.model.vectors == "word2vec":

@@ -8,7 +8,7 @@ import numpy as np
 
 from disentext.datamodules.corpus import Corpus
 from disentext.evaluation.benchmark import draw
-from disentext.evaluation.selection import balanced_sample, next_style
+from disentext.evaluation.selection import balanced_sample
 from disentext.experiments.papers.results import Results
 from disentext.experiments.papers.table_or_figure import TableOrFigure, method_note
 from disentext.experiments.reports import tsne
@@ -85,7 +85,7 @@ class RewritesLike(Rewrites):
         sources, targets = _sources(corpus, 4)
         sources, targets = [text for text in sources for _ in range(3)], targets.repeat(3)
         train = corpus.train
-        examples = draw(train.texts(), train.labels, targets)
+        examples = draw(train.texts(), train.labels, targets, train.styles.meets)
         given = {"Content source": sources, "Style source": examples}
         return {"given": given, "rewrites": model.rewrite(sources, targets, examples=examples)}
 
@@ -106,4 +106,4 @@ class CodeMaps(Illustration):
 def _sources(corpus: Corpus, count: int) -> tuple[list[str], np.ndarray]:
     test = corpus.test
     rows, texts = balanced_sample(test.labels, count), test.texts()
-    return [texts[row] for row in rows], next_style(test.labels[rows], len(corpus.styles))
+    return [texts[row] for row in rows], test.targets[rows]

@@ -44,7 +44,7 @@ def untrainable(methods: Sequence[str]) -> list[str]:
     for method in filter(lambda method: method in built_in_methods(), methods):
         try:
             config = resolve({"method": method, "profile": "cpu"})
-            config.cls.pretrained(config.model, config.loss)
+            config.cls.pretrained(config.model, config.loss, "en")
         except DisentextError as error:
             log.warning("Leaving out %s: %s", method, error)
             found.append(method)
@@ -159,8 +159,10 @@ def _scored(job: Job) -> bool:
     """Whether its run is finished with these settings, and has scores with the whole curve."""
     run = Run(job.out, [job.config.require_preset().source])
     result = run.evaluation() if run.finished else None
-    curve = result.get("curve", []) if result and not run.config.changes(job.config) else []
-    return {point["strength"] for point in curve} >= set(STRENGTHS)
+    if not result or run.config.changes(job.config):
+        return False
+    strengths = {point["strength"] for point in result.get("curve", [])}
+    return strengths >= set(STRENGTHS) or not job.config.cls.writes_text
 
 
 def publish(wanted: Wanted, results: Results) -> None:

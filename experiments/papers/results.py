@@ -23,6 +23,7 @@ class Variant:
     method: str
     name: str = ""
     settings: tuple[tuple[str, Any], ...] = ()
+    defaults: tuple[tuple[str, Any], ...] = ()  # Unlike those, the user's --set changes these.
 
     @property
     def folder(self) -> str:
@@ -46,7 +47,7 @@ class Results:
 
     def config(self, data: str, variant: Variant, seed: int) -> RunConfig:
         named = {"method": variant.method, "profile": self.profile, "seed": seed, "data": data}
-        return resolve(named, self.settings, dict(variant.settings))
+        return resolve(named, dict(variant.defaults), self.settings, dict(variant.settings))
 
     def data_config(self, data: str) -> DataConfig:
         own = {key: value for key, value in self.settings.items() if key.startswith("data.")}

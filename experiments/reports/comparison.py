@@ -11,8 +11,16 @@ from typing import Any
 from disentext.errors import DisentextError
 from disentext.evaluation.failures import failures_of
 from disentext.experiments.reports import page
+from disentext.experiments.reports.attribute_tables import (
+    MATRIX_HEIGHT,
+    MATRIX_TITLE,
+    NO_GUARANTEE,
+    changes_table,
+    draw_matrix,
+    features_table,
+)
 from disentext.experiments.reports.curves import CURVES
-from disentext.experiments.reports.figures import COLOURS, Plot, Series
+from disentext.experiments.reports.figures import COLOURS, Plot, Series, render
 from disentext.experiments.reports.strength_curves import curve_series, curves_plot
 from disentext.experiments.reports.table import Table, lookup
 from disentext.experiments.reports.tsne import plot_tsne
@@ -165,6 +173,9 @@ def _saved(file: Path) -> str:
 def _corpus(
     entries: Sequence[Entry], top: int, problems: list[list[str]], folder: Path | None
 ) -> Iterator[str]:
+    yield from _codes(entries)
+    if not (entries := [entry for entry in entries if "dev/neighbours" not in entry.best]):
+        return
     yield from _scores(entries)
     # A second seed of one config comes after the first seed of every other.
     firsts: dict[str, Entry] = {}
@@ -209,6 +220,26 @@ def _corpus(
     note = f"Up to {SAMPLE} dev sentences. The styles should part on the left and mix on the right."
     yield page.figures("t-SNE of the codes", plots, note, wide=True)
     yield _rewrites(shown)
+
+
+def _codes(entries: Sequence[Entry]) -> Iterator[str]:
+    """The erasers, and what evaluated runs do with several attributes."""
+    dev = {"Score": "dev/score", "Probe": "dev/probe", "Neighbours kept": "dev/neighbours"}
+    erasers = [entry for entry in entries if "dev/neighbours" in entry.best]
+    if rows := [[entry.label, *map(entry.best.get, dev.values())] for entry in erasers]:
+        yield page.table(Table("Erasers, on dev", ["Run", *dev], rows, [NO_GUARANTEE]).json())
+    matrices = []
+    for entry, result in ((entry, entry.evaluation or {}) for entry in entries):
+        tables = [features_table(result)] if result and entry in erasers else []
+        if matrix := result.get("probe_matrix"):
+            tables.append(changes_table(result["transfer_default"], result["default_strength"]))
+            drawn = render(draw_matrix(matrix), MATRIX_HEIGHT, "svg")
+            matrices.append(page.image(drawn, "svg+xml", entry.name))
+        yield from (
+            page.table(own.json() | {"title": f"{entry.name}: {own.title}"}) for own in tables
+        )
+    if matrices:
+        yield page.figures(MATRIX_TITLE, matrices, "The accuracy of fresh probes.")
 
 
 def _scores(entries: Sequence[Entry]) -> Iterator[str]:

@@ -6,7 +6,12 @@ from typing import Any
 from disentext.evaluation.curve import LEVEL, self_bleu_at
 from disentext.evaluation.metrics import METRICS
 from disentext.evaluation.ratings import ASPECTS
-from disentext.experiments.reports.table import Cell, Interval, Table
+from disentext.experiments.reports.attribute_tables import (
+    changes_table,
+    features_table,
+    matrix_table,
+)
+from disentext.experiments.reports.table import Cell, Interval, Table, estimate
 from disentext.experiments.runs import marks
 
 Result = Mapping[str, Any]
@@ -24,11 +29,6 @@ def reference_label(name: str, result: Result) -> str:
     """No person wrote the synthetic corpus or its rewrites."""
     synthetic = {"real": "corpus text", "human": "the grammar's rewrites"}
     return (REFERENCE_ROWS | (synthetic if "(synthetic)" in result["data"] else {}))[name]
-
-
-def estimate(scores: Result, name: str) -> Cell:
-    value = scores.get(name)
-    return None if value is None else Interval(value, *scores["intervals"][name])
 
 
 def score_table(title: str, scores: Result, result: Result, references: Result) -> Table:
@@ -58,16 +58,36 @@ def score_table(title: str, scores: Result, result: Result, references: Result) 
 
 
 def run_tables(result: Result) -> list[Table]:
+    tables = _rewriting_tables(result) if "transfer" in result else []
+    tables += _code_tables(result) if "leakage" in result else []
+    tables += [matrix_table(result["probe_matrix"])] if "probe_matrix" in result else []
+    tables += [features_table(result)] if "features" in result else []
+    tables += [_curve_table(result["curve"])] if result.get("curve") else []
+    own = marks.of_evaluations([result])
+    for table in tables:
+        table.title = marks.marked(table.title, own)
+    tables[0].notes = [*tables[0].notes, *marks.legend(own)]
+    return tables
+
+
+def _rewriting_tables(result: Result) -> list[Table]:
     rows = result["reference_rows"]
     transfers = {"Transfer to the style's mean code": result["transfer_default"]}
     if result["protocol"] == "example":
         transfers["Transfer like an example sentence, as in the paper"] = result["transfer"]
     real = {name: own["generation"] for name, own in rows.items() if "generation" in own}
-    leakage, spaces = result["leakage"], result["latent_accuracy"]
-    divergences = ["MAD", "ED", "WD", "MMD"]
-    tables = [
+    default = result["transfer_default"]
+    return [
+        *([changes_table(default, result["default_strength"])] if "attributes" in default else []),
         *(score_table(title, scores, result, rows) for title, scores in transfers.items()),
         score_table("Conditional generation", result["generation"], result, real),
+    ]
+
+
+def _code_tables(result: Result) -> list[Table]:
+    leakage, spaces = result["leakage"], result["latent_accuracy"]
+    divergences = ["MAD", "ED", "WD", "MMD"]
+    return [
         Table(
             "Distance between the styles in each code",
             ["code", *divergences],
@@ -88,19 +108,15 @@ def run_tables(result: Result) -> list[Table]:
             [f"Accuracy by chance is {leakage['chance']:.1f}."],
         ),
     ]
-    if curve := result.get("curve"):
-        names = list(curve[0]["intervals"])
-        columns = ["strength", *(METRICS[name].heading for name in names)]
-        points = [[f"{p['strength']:g}", *(estimate(p, name) for name in names)] for p in curve]
-        kept = self_bleu_at(LEVEL, curve)
-        crossing = f"Self-BLEU is {kept:.1f} at" if kept is not None else "It does not cross"
-        note = f"{crossing} {LEVEL}% accuracy."
-        tables.append(Table("Accuracy against content", columns, points, [note]))
-    own = marks.of_evaluations([result])
-    for table in tables:
-        table.title = marks.marked(table.title, own)
-    tables[0].notes = [*tables[0].notes, *marks.legend(own)]
-    return tables
+
+
+def _curve_table(curve: list[Result]) -> Table:
+    names = list(curve[0]["intervals"])
+    columns = ["strength", *(METRICS[name].heading for name in names)]
+    points = [[f"{p['strength']:g}", *(estimate(p, name) for name in names)] for p in curve]
+    kept = self_bleu_at(LEVEL, curve)
+    crossing = f"Self-BLEU is {kept:.1f} at" if kept is not None else "It does not cross"
+    return Table("Accuracy against content", columns, points, [f"{crossing} {LEVEL}% accuracy."])
 
 
 def comparison_table(result: Result) -> Table:

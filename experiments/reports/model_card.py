@@ -7,16 +7,32 @@ from typing import Any
 
 from disentext.errors import DisentextError
 from disentext.evaluation.failures import warning_of
+from disentext.experiments.reports.attribute_tables import NO_GUARANTEE, features_table
 from disentext.experiments.reports.table import Cell, Table
 from disentext.experiments.runs.exported import write_export
 from disentext.experiments.runs.stored import StoredModel
-from disentext.lightning_modules.base import TransferModule
+from disentext.lightning_modules.base import Coder
 from disentext.privacy import without_folders
 
 INTRODUCTION = """\
 This model rewrites a sentence in another style. It runs with the `disentext` package:
 
     {command}
+"""
+ERASER = """\
+# Embeddings without a style
+
+This model gives a sentence's embedding with the style taken out. It writes no text. It runs with
+the `disentext` package:
+
+    disentext encode FOLDER --out codes.npz 'Your sentence.'
+"""
+ERASER_LIMITS = f"""\
+## Limits
+
+- {NO_GUARANTEE}
+- It removes the style from the kind of text that it was fitted to.
+- Its settings list the words of that text.
 """
 LIMITS = """\
 ## Limits
@@ -46,30 +62,33 @@ def export(model: StoredModel, out: Path, with_text: bool, licence: str | None) 
     write_export(module, card(model, module, with_text, licence), out)
 
 
-def card(model: StoredModel, module: TransferModule, with_text: bool, licence: str | None) -> str:
+def card(model: StoredModel, module: Coder, with_text: bool, licence: str | None) -> str:
     blueprint, about = module.blueprint, model.provenance
     facts: list[list[Cell]] = [
         ["Method", model.title],
-        ["Styles", ", ".join(module.styles)],
+        ["Styles", ", ".join(module.styles.choices)],
         ["Corpus", about["data"]],
         ["Training", f"{about['profile']} profile, seed {about['seed']}, {about['hardware']}"],
         ["Longest training sentence", f"{blueprint.longest} tokens"],
         ["Example sentences", "may be included" if with_text else "none"],
     ]
     facts += [["Also needs", without_folders(name)] for name in blueprint.pretrained]
-    style = shlex.quote(" ".join(module.styles[-1].split()))
+    style = shlex.quote(" ".join(module.styles.choices[-1].split()))
     own = f"The weights are under `{licence}`." if licence else "Their owner has named no licence."
     warning = warning_of(module.dev_scores)
-    parts = [
-        f"---\nlibrary_name: disentext\nlicense: {json.dumps(licence or 'unknown')}\n---\n",
-        "# A style-transfer model\n",
-        INTRODUCTION.format(command=f"disentext transfer FOLDER --to {style} 'Your sentence.'"),
-        Table("About it", ["", ""], facts).markdown(),
-        _scores(module.dev_scores.get("default"), model.evaluation()).markdown(),
-        LIMITS + (f"- On dev, {warning.partition(';')[0]}.\n" if warning else ""),
-        LICENCE.format(own=own),
-    ]
-    return "\n".join(parts)
+    test, table = model.evaluation(), Table("About it", ["", ""], facts).markdown()
+    if module.writes_text:
+        body = [
+            "# A style-transfer model\n",
+            INTRODUCTION.format(command=f"disentext transfer FOLDER --to {style} 'Your sentence.'"),
+            table,
+            _scores(module.dev_scores.get("default"), test).markdown(),
+            LIMITS + (f"- On dev, {warning.partition(';')[0]}.\n" if warning else ""),
+        ]
+    else:
+        body = [ERASER, table, *([features_table(test).markdown()] if test else []), ERASER_LIMITS]
+    head = f"---\nlibrary_name: disentext\nlicense: {json.dumps(licence or 'unknown')}\n---\n"
+    return "\n".join([head, *body, LICENCE.format(own=own)])
 
 
 def _scores(dev: dict[str, Any] | None, test: dict[str, Any] | None) -> Table:

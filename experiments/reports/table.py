@@ -150,6 +150,11 @@ def lookup(result: Any, key: str) -> Any:
     return result
 
 
+def estimate(scores: Mapping[str, Any], name: str) -> Cell:
+    value = scores.get(name)
+    return None if value is None else Interval(value, *scores["intervals"][name])
+
+
 def over_seeds(values: Sequence[float | None], scale: float = 1.0) -> Cell:
     """The mean, with the standard deviation if there are several. A missing seed leaves none."""
     scaled = [value * scale for value in values if value is not None]

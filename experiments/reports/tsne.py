@@ -33,7 +33,8 @@ def project(model: Rewriter, sentences: Split, count: int = 1000) -> dict[str, A
     rows = np.random.default_rng(0).permutation(rows)
     codes = zip(CODES, model.codes([texts[row] for row in rows]), strict=True)
     points = {name: embed(code).astype(float).round(1).tolist() for name, code in codes}
-    return {"styles": model.styles, "labels": sentences.labels[rows].tolist(), **points}
+    present, labels = np.unique(sentences.labels[rows], return_inverse=True)
+    return {"styles": [model.styles[k] for k in present], "labels": labels.tolist(), **points}
 
 
 def save(projections: Mapping[str, Mapping[str, Any]], stem: Path, title: str) -> None:

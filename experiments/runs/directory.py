@@ -14,7 +14,7 @@ from disentext.errors import DisentextError
 from disentext.experiments.config import RunConfig
 from disentext.experiments.runs.stored import Record, StoredModel, record_of
 from disentext.files import read_json, write_json
-from disentext.lightning_modules.base import TransferModule
+from disentext.lightning_modules.base import Coder
 
 
 class Run(StoredModel):
@@ -95,7 +95,7 @@ class Run(StoredModel):
                 "choose another --out, or delete it"
             )
 
-    def create(self, config: RunConfig, module: TransferModule) -> None:
+    def create(self, config: RunConfig, module: Coder) -> None:
         """Write the record of a new run. Unlike its model, that says where its corpus lies."""
         record = record_of(**module.stored_settings()) | {"config": config.to_dict()}
         if (source := Path(config.data.source)).exists() and config.data.source not in BUILT_IN:

@@ -10,7 +10,7 @@ from disentext import migrations
 from disentext.errors import DisentextError
 from disentext.experiments.runs.stored import Record, StoredModel
 from disentext.files import atomic_write, read_json, write_json, write_text
-from disentext.lightning_modules.base import TransferModule
+from disentext.lightning_modules.base import Coder
 from disentext.privacy import without_folders, without_paths
 
 WEIGHTS, SETTINGS, CARD = FILES = "model.safetensors", "disentext.json", "README.md"
@@ -41,7 +41,7 @@ class Exported(StoredModel):
         }
 
 
-def write_export(module: TransferModule, card: str, out: Path) -> None:
+def write_export(module: Coder, card: str, out: Path) -> None:
     from safetensors.torch import save
 
     if out.exists() and not (

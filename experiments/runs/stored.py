@@ -18,7 +18,7 @@ from disentext.errors import DisentextError, unknown
 from disentext.experiments.config import RunConfig, methods, preset
 from disentext.experiments.methods import method_name
 from disentext.experiments.settings import flatten, typed
-from disentext.lightning_modules.base import TransferModule
+from disentext.lightning_modules.base import Coder
 from disentext.tensor_files import load_tensors
 
 Record = dict[str, Any]
@@ -104,7 +104,7 @@ class StoredModel:
 
     # The model and its corpus
 
-    def load(self, settings: Mapping[str, Any] | None = None) -> TransferModule:
+    def load(self, settings: Mapping[str, Any] | None = None) -> Coder:
         """The model, ready to use. `settings` may change what only rewriting uses."""
         cls, stored = self.config.cls, self.checkpoint()
         blueprint, loss = (stored["hyper_parameters"][key] for key in ("blueprint", "loss"))

@@ -8,8 +8,8 @@ from disentext.datamodules import download
 from disentext.errors import DisentextError
 from disentext.evaluation.cheats import cheats
 from disentext.evaluation.metrics import METRICS
-from disentext.experiments.reports.evaluation_tables import REFERENCE_ROWS, estimate
-from disentext.experiments.reports.table import Table, write_sections
+from disentext.experiments.reports.evaluation_tables import REFERENCE_ROWS
+from disentext.experiments.reports.table import Table, estimate, write_sections
 from disentext.experiments.scoring import rated
 from disentext.experiments.scoring.outputs import (
     Outputs,

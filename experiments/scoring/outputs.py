@@ -13,9 +13,8 @@ from disentext import migrations
 from disentext.backbone.vectors import read_vectors
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.corpus import Corpus
-from disentext.datamodules.rows import is_sentiment, style_key
+from disentext.datamodules.rows import is_sentiment
 from disentext.datamodules.sources import load_corpus
-from disentext.datamodules.text.edits import natural
 from disentext.datamodules.text.lines import ended_lines, read_lines
 from disentext.datamodules.vectors import corpus_word2vec
 from disentext.errors import DisentextError, unknown
@@ -23,6 +22,7 @@ from disentext.evaluation.evaluator import Benchmark, Evaluator
 from disentext.evaluation.pretrained import pretrained_panel
 from disentext.evaluation.quality import MEANINGS, Quality
 from disentext.files import digest
+from disentext.styles import style_key
 
 log = logging.getLogger(__name__)
 
@@ -77,6 +77,7 @@ def build_evaluator(
             dev_labels=corpus.dev.labels,
             sources=corpus.test.texts(),
             labels=corpus.test.labels,
+            targets=corpus.test.targets,
             references=[tokenise(corpus, texts) for texts in references],
             style_words=corpus.style_words(),
             stop_words=corpus.stop_words(),
@@ -87,11 +88,7 @@ def build_evaluator(
     if meaning not in (None, *MEANINGS):
         raise unknown("meaning", str(meaning), MEANINGS)
     if pretrained:
-
-        def plain(text: str) -> str:
-            # These models read natural text, so the token for numbers becomes a number.
-            return natural(text.split(), corpus.tokenizer, source="2")
-
+        plain = corpus.plain
         sentiments = [str(style_key(s)) for s in corpus.styles if is_sentiment(corpus.styles)]
         panel = pretrained_panel(sentiments, plain, evaluator.joint[""].panel)
         evaluator.add_panel("pretrained_", panel)

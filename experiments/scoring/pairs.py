@@ -12,9 +12,10 @@ from disentext.datamodules.config import DataConfig
 from disentext.datamodules.readers.columns import label_of
 from disentext.datamodules.readers.own import read_tables
 from disentext.datamodules.readers.parallel import PAIR_COLUMNS as COLUMNS
-from disentext.datamodules.rows import Notes, style_key
-from disentext.errors import DisentextError, unknown
+from disentext.datamodules.rows import Notes
+from disentext.errors import DisentextError
 from disentext.evaluation.quality import Numbers
+from disentext.styles import Styles
 
 log = logging.getLogger(__name__)
 
@@ -58,14 +59,14 @@ class Pairs:
             log.warning("%s", line)
         return pairs
 
-    def labels(self, styles: tuple[str, ...]) -> np.ndarray:
-        keys = {style_key(style): label for label, style in enumerate(styles)}
+    def labels(self, styles: Styles) -> np.ndarray:
+        labels: dict[str, int] = {}
         for target, where in zip(self.targets, self.places, strict=True):
-            if style_key(target) not in keys:
-                raise DisentextError(
-                    f"{where}: {unknown('style', target, styles)}; or use another --data"
-                )
-        return np.array([keys[style_key(target)] for target in self.targets])
+            try:
+                labels[target] = labels[target] if target in labels else styles.find(target)
+            except DisentextError as error:
+                raise DisentextError(f"{where}: {error}; or use another --data") from error
+        return np.array([labels[target] for target in self.targets])
 
     def numbers(self) -> Numbers:
         """Those of each source and output. Tokens make all numbers alike."""

@@ -22,7 +22,6 @@ from disentext.evaluation.ratings import (
     agreed_grade,
     krippendorff_alpha,
 )
-from disentext.evaluation.selection import next_style
 from disentext.experiments.scoring.outputs import Outputs, read_outputs
 from disentext.files import inert, read_record, write_csv, write_json, write_text
 
@@ -48,6 +47,8 @@ def export_sheets(
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise DisentextError(f"{folder} exists and may hold ratings; choose a new folder")
     rules, rng, styles = PROTOCOLS[protocol], random.Random(seed), corpus.styles
+    if rules.names_style and styles.several:
+        raise DisentextError(f"{protocol}'s raters name one style; use --protocol idel")
     outputs = {name: read_outputs(corpus, given) for name, given in systems.items()}
     sources = corpus.test.texts()
     owners = defaultdict(list)
@@ -58,12 +59,8 @@ def export_sheets(
     items, sheets = {}, defaultdict(list)
     each = min(rules.raters_each or raters, raters)
     for i, (row, output) in enumerate(rng.sample(list(owners), len(owners))):
-        label = corpus.test.labels[row]
-        origin, target, item = (
-            styles[label],
-            styles[next_style(label, len(styles))],
-            f"item-{i + 1}",
-        )
+        origin, target = styles[corpus.test.labels[row]], styles[corpus.test.targets[row]]
+        item = f"item-{i + 1}"
         items[item] = {"systems": owners[row, output], "from": origin, "to": target}
         # One spelling for all, so that tokenisation cannot give a system away.
         shown = [natural(text.split(), corpus.tokenizer) for text in (sources[row], output)]

@@ -6,14 +6,18 @@ from collections.abc import Sequence
 from typing import Any
 
 from disentext import migrations
+from disentext.datamodules.corpus import Corpus
 from disentext.evaluation.benchmark import draw
 from disentext.evaluation.curve import LEVEL, STRENGTHS, self_bleu_at
+from disentext.evaluation.evaluator import Evaluator
 from disentext.evaluation.failures import failures_of
+from disentext.experiments.reports.attribute_tables import save_matrix
 from disentext.experiments.reports.evaluation_tables import reference_label
 from disentext.experiments.reports.figures import Plot, Series
 from disentext.experiments.reports.strength_curves import curve_series, curves_plot
 from disentext.experiments.reports.table import write_sections
 from disentext.experiments.runs.stored import StoredModel
+from disentext.experiments.scoring.features import FeatureJudge
 from disentext.experiments.scoring.leakage import examine_codes
 from disentext.experiments.scoring.outputs import (
     build_evaluator,
@@ -44,10 +48,39 @@ def evaluate_run(
         check_strength(strength)
     # Before the weights are read: a run that is still training may replace them.
     finished, weights = run.finished, run.weights_digest()
-    model, corpus, folder = Rewriter(run.load()), run.corpus(), run.folder
+    module, corpus = run.load(), run.corpus()
     if not finished:
         log.warning("Warning: %s", UNFINISHED.format(run.path))
-    evaluator = build_evaluator(corpus, pretrained=pretrained, vectors=vectors, meaning=meaning)
+    result: dict[str, Any] = {"data": corpus.description, "signature": f"data:{corpus.fingerprint}"}
+    if module.writes_text:
+        evaluator = build_evaluator(corpus, pretrained=pretrained, vectors=vectors, meaning=meaning)
+        result = describe(corpus, evaluator)
+        result |= _rewrites(run, Rewriter(module), corpus, evaluator, strengths)
+    judge = FeatureJudge(module, corpus)
+    if module.writes_text and corpus.styles.several:
+        result["probe_matrix"] = judge.matrix()
+        save_matrix(result["probe_matrix"], run.folder / "probes")
+    result |= {
+        "features": judge.scores(pretrained=pretrained),
+        "format": migrations.FORMAT,
+        "weights": weights,
+        "finished": finished,
+        "provenance": run.provenance,
+        "leaky_dev": migrations.had_leaky_dev(run.record["data"]["fingerprint"], corpus),
+        "failures": failures_of(module.dev_scores),
+    }
+    write_sections(run.evaluation_file, result)
+    return result
+
+
+def _rewrites(
+    run: StoredModel,
+    model: Rewriter,
+    corpus: Corpus,
+    evaluator: Evaluator,
+    strengths: Sequence[float],
+) -> dict[str, Any]:
+    folder = run.folder
     data, targets = evaluator.data, evaluator.targets.tolist()
     log.info("Evaluating %s on %d test sentences", run.path, len(targets))
     if long := [i for i, text in enumerate(data.sources, 1) if len(text.split()) > MAX_SENTENCE]:
@@ -69,23 +102,17 @@ def evaluate_run(
 
     default = model.rewrite(data.sources, targets, strength=model.strength)
     if model.module.protocol == "example":
-        examples = draw(data.train(), data.train_labels, evaluator.targets)
+        examples = draw(data.train(), data.train_labels, evaluator.targets, data.styles.meets)
         own = model.rewrite(data.sources, targets, examples=examples)
     else:
         own = default if model.strength == 1 else model.rewrite(data.sources, targets)
-    result: dict[str, Any] = describe(corpus, evaluator) | {
-        "format": migrations.FORMAT,
-        "weights": weights,
-        "finished": finished,
-        "provenance": run.provenance,
-        "leaky_dev": migrations.had_leaky_dev(run.record["data"]["fingerprint"], corpus),
-        "failures": failures_of(model.module.dev_scores),
+    result: dict[str, Any] = {
         "protocol": model.module.protocol,
         "default_strength": model.strength,
         "transfer": transfer("transfer", own),
         "transfer_default": transfer("transfer_default", default),
         "generation": evaluator.generation(keep("generation", model.sample(targets, 0))),
-        **examine_codes(model, data),
+        **({} if data.styles.several else examine_codes(model, data)),
         "reference_rows": evaluator.reference_rows(),
     }
     if real := evaluator.reference_outputs().get("real"):
@@ -96,8 +123,7 @@ def evaluate_run(
         scores = evaluator.tradeoff(tokenise(corpus, outputs))
         result["curve"].append({"strength": strength} | scores)
     result[f"self_bleu_at_{LEVEL}"] = self_bleu_at(LEVEL, result["curve"])
-    _plot_curve(result, run.title).save(folder / "curve")
-    write_sections(run.evaluation_file, result)
+    _plot_curve(result | {"data": corpus.description}, run.title).save(folder / "curve")
     return result
 
 

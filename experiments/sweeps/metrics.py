@@ -52,19 +52,24 @@ def read_metric(run: Run, metric: str) -> float | None:
 
 def measure_dev(run: Run) -> None:
     """Store a finished run's probe and its curve of accuracy against self-BLEU."""
+    from disentext.evaluation.features import probes
     from disentext.evaluation.probes import KINDS, style_probe
     from disentext.inference.calibration import dev_curve
     from disentext.inference.rewriter import Rewriter
 
     model, limit = Rewriter(run.load()), run.config.train.dev_size
     corpus = run.corpus()
-    (unseen, labels), texts = corpus.dev_sample(limit), corpus.train.texts()
+    (unseen, labels, _), texts = corpus.dev_sample(limit), corpus.train.texts()
     held_out = set(unseen)
     rows = np.array(
         [r for r in corpus.sample(corpus.train, PROBE_SEEN) if texts[r] not in held_out]
     )
     seen = model.codes([texts[row] for row in rows])[1], corpus.train.labels[rows]
-    probes = [style_probe(kind, *seen, model.codes(unseen)[1], labels) for kind in KINDS]
+    given, styles = (*seen, model.codes(unseen)[1], labels), corpus.styles
+    if styles.several:  # Of the attribute that shows most.
+        accuracy = max(probes(styles, *given, a)["best"] or 0 for a in range(len(styles.sizes)))
+    else:
+        found = (style_probe(kind, *given) for kind in KINDS)
+        accuracy = max(float(probe.score(probe.rows.sum(0))) for probe in found)
     curve = list(dev_curve(model, corpus, limit, STRENGTHS))
-    accuracy = max(float(probe.score(probe.rows.sum(0))) for probe in probes)
     write_json(run.dev_file, {"format": 1, "probe": accuracy, "curve": curve})

@@ -76,6 +76,8 @@ def check(spec: SweepSpec, ranks: int = 1) -> None:
             if (data := astuple(config.data)) not in corpora:
                 corpora[data] = load_corpus(config.data)
             config.cls.check_styles(config.method, corpora[data].styles)
+            if not config.cls.writes_text and spec.metric != "dev/score":
+                raise DisentextError(f"{config.method} is swept by the metric dev/score")
             vectors = config.model.vectors
             if vectors not in ("random", "word2vec", "glove") and not Path(vectors).is_file():
                 raise DisentextError(f"there is no file of word vectors at {vectors}")

@@ -83,8 +83,8 @@ class Sweep:
         points = {}
         for trial in self.ranked():
             runs = [Run(self.folder(trial, seed)) for seed in self.spec.seeds]
-            if all(run.finished for run in runs):  # Their folders may have been deleted.
-                best = [run.metrics["best"] for run in runs]
+            best = [run.metrics.get("best", {}) for run in runs]  # A folder may have been deleted.
+            if all("dev/acc" in row for row in best):
                 points[trial.number] = (
                     statistics.fmean(row["dev/acc"] for row in best),
                     statistics.fmean(row["dev/self_bleu"] for row in best),

@@ -39,7 +39,7 @@ def _complete(run: Run, config: RunConfig, corpus: Corpus) -> dict[str, Any]:
     own, settings = stored["disentext"], stored["hyper_parameters"]
     wanted = {name: getattr(config.loss, name) for name in config.loss.rewriting}
     changed = {name: now for name, now in wanted.items() if settings["loss"][name] != now}
-    if "default" in own["dev_scores"] and not changed:
+    if ("default" in own["dev_scores"] and not changed) or not config.cls.writes_text:
         return own["dev_scores"]
 
     module = run.load({"loss": changed})
@@ -48,7 +48,7 @@ def _complete(run: Run, config: RunConfig, corpus: Corpus) -> dict[str, Any]:
         own["dev_scores"]["best"] |= {f"dev/{k}": at_one[k] for k in ("acc", "self_bleu", "score")}
         settings["loss"] |= changed
         pinned = settings["blueprint"]["pretrained"]
-        needed = config.cls.pretrained(config.model, config.loss)
+        needed = config.cls.pretrained(config.model, config.loss, corpus.tokenizer.language)
         settings["blueprint"]["pretrained"] = {k: pinned.get(k, v) for k, v in needed.items()}
     prior = module.fitted_prior or fit_prior(module, corpus)
     own["prior"] = prior and prior._asdict()

@@ -26,7 +26,7 @@ from disentext.experiments.training.callbacks.samples import SampleRewrites
 from disentext.experiments.training.callbacks.tracking import RewriteTables, SafeWandbLogger
 from disentext.experiments.training.finish import finish
 from disentext.experiments.training.trainer import connect, make_trainer
-from disentext.lightning_modules.base import TransferModule
+from disentext.lightning_modules.base import Coder
 
 log = logging.getLogger(__name__)
 
@@ -90,14 +90,14 @@ def _take_up(run: Run, config: RunConfig, corpus: Corpus) -> dict[str, Any] | No
     if run.finished:
         log.info("%s keeps its weights: only rewriting uses what has changed", run.path)
         return finish(run, config, corpus, run.metrics)
-    if config.profile == "paper":
+    if config.profile == "paper" and config.cls.writes_text:
         log.warning(UNTRIED)
     return None
 
 
 def _fit(
     trainer: pl.Trainer,
-    module: TransferModule,
+    module: Coder,
     data: CorpusDataModule,
     run: Run,
     config: RunConfig,
@@ -108,8 +108,10 @@ def _fit(
     history = History(run.history_file, settings.log_every, samples, watchers)
     saves = Checkpoints(run.checkpoints, settings.checkpoint_every, settings.checkpoint_minutes)
     preemption = Preemption(saves)
-    own = [samples, health, history, ChooseStrength(last_only=True), FitPrior(last_only=True)]
-    own += [RewriteTables(mirror, samples)] if mirror and tracking.may_send_text(config) else []
+    own: list[pl.Callback] = [history]
+    if module.writes_text:
+        own = [samples, health, history, ChooseStrength(last_only=True), FitPrior(last_only=True)]
+        own += [RewriteTables(mirror, samples)] if mirror and tracking.may_send_text(config) else []
     trainer.callbacks += [*own, KeepBest(run), saves, preemption]  # type: ignore[attr-defined]
 
     newest = on_first(trainer, saves.newest)

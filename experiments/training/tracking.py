@@ -78,6 +78,8 @@ def log_outcome(mirror: SafeWandbLogger, run: Run, metrics: dict[str, Any]) -> N
     """The dev metrics and the t-SNE plot of the weights that were kept."""
     best = {f"best/{key.removeprefix('dev/')}": value for key, value in metrics["best"].items()}
     mirror.log_metrics(best, metrics["steps"])
+    if not run.config.cls.writes_text:
+        return
     with mirror.guarded():
         path = run.path / "wandb" / "tsne.png"
         plot_tsne(Rewriter(run.load()), run.corpus().dev, path)

@@ -39,8 +39,12 @@ class BackTranslate(PerStyleMethod):
     loss_options: BackTranslateOptions
 
     @classmethod
-    def pretrained(cls, model: ModelConfig, loss: BackTranslateOptions) -> dict[str, str | None]:  # type: ignore[override]
-        return super().pretrained(model, loss) | {loss.translator: hub.commit(loss.translator)}
+    def pretrained(
+        cls, model: ModelConfig, loss: BackTranslateOptions, language: str
+    ) -> dict[str, str | None]:
+        return super().pretrained(model, loss, language) | {
+            loss.translator: hub.commit(loss.translator)
+        }
 
     def build(self, model: ModelConfig) -> None:
         super().build(model)

@@ -8,6 +8,7 @@ from disentext.backbone.config import ModelConfig, TrainConfig
 from disentext.datamodules.text.tokenizer import Tokenizer
 from disentext.datamodules.text.vocabulary import Vocabulary
 from disentext.errors import require_at_least
+from disentext.styles import Styles
 
 
 @dataclass
@@ -50,7 +51,7 @@ class Blueprint:
     seed: int
     model: ModelConfig
     train: TrainConfig
-    styles: Sequence[str]
+    styles: Styles
     tokenizer: Tokenizer
     vocabulary: Vocabulary
     max_length: int  # Training sentences were cut to this many tokens...
@@ -89,6 +90,7 @@ class Blueprint:
     def to_dict(self) -> dict[str, Any]:
         """Plain values only, so that a checkpoint loads without running any code."""
         return self.summary() | {
+            **self.styles.to_dict(),
             "train": asdict(self.train),
             "tokenizer": asdict(self.tokenizer),
             "vocabulary": list(self.words),
@@ -104,13 +106,14 @@ class Blueprint:
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
-        parts = {
+        parts: dict[str, Any] = {
             "model": ModelConfig(**values["model"]),
             "train": TrainConfig(**values["train"]),
+            "styles": Styles.from_dict(values),
             "tokenizer": Tokenizer(**values["tokenizer"]),
             "vocabulary": Vocabulary(values["vocabulary"]),
             "stop_words": frozenset(values["stop_words"]),
             "style_words": frozenset(values["style_words"]),
             "marks": frozenset(values.get("marks", ())),
         }
-        return cls(**{**values, **parts})
+        return cls(**{key: value for key, value in values.items() if key != "attributes"} | parts)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from disentext.backbone.config import ModelConfig
@@ -36,12 +36,12 @@ class Bound:
             sizes = model.content_dim, model.style_dim, options.estimator_dim
             self.estimator = Club(*sizes, limit=0) if options.fixed_variance else Club(*sizes)
 
-    def optimizers(self, method: Trainable) -> list[Optimizer]:
-        if not self.estimator:
-            return [method.adam()]
+    def optimizers(self, method: Trainable, other: nn.Module | None = None) -> list[Optimizer]:
+        """The method's own, this estimator's, and then that of an `other` estimator."""
+        estimators = [own for own in (self.estimator, other) if own is not None]
         rate = self.options.estimator_rate
-        sigma = torch.optim.Adam(self.estimator.parameters(), rate, fused=True)
-        return [method.adam(self.estimator), sigma]
+        sigmas = (torch.optim.Adam(own.parameters(), rate, fused=True) for own in estimators)
+        return [method.adam(*estimators), *sigmas]
 
     def fit(self, method: Trainable, q_style: Code, q_content: Code) -> Terms:
         """The first half of Algorithm 1: maximise L(σ), on fresh samples each time."""

@@ -53,10 +53,8 @@ class Trainable(pl.LightningModule):
         """The annealing callbacks that this method's paper calls for."""
         return []
 
-    def configure_callbacks(self) -> list[pl.Callback]:
-        """The defaults. One that the Trainer was given, or a subclass of it, takes its place."""
-        check_trainer(self.trainer)  # This is the first hook that Lightning calls.
-        defaults = [
+    def default_callbacks(self) -> list[pl.Callback]:
+        return [
             *self.schedules(),
             callbacks.RateDecay(self.blueprint.train.decay),
             callbacks.Capture(self.blueprint.train.capture),
@@ -71,6 +69,11 @@ class Trainable(pl.LightningModule):
             callbacks.ChooseStrength(),
             callbacks.FitPrior(),
         ]
+
+    def configure_callbacks(self) -> list[pl.Callback]:
+        """The defaults. One that the Trainer was given, or a subclass of it, takes its place."""
+        check_trainer(self.trainer)  # This is the first hook that Lightning calls.
+        defaults = self.default_callbacks()
         given = self.trainer.callbacks  # type: ignore[attr-defined]
         # A Trainer that is used again still has the defaults that a model gave it before.
         given[:] = [callback for callback in given if callback not in _DEFAULTS_GIVEN_OUT]

@@ -11,7 +11,6 @@ import torch
 from tqdm import tqdm
 
 from disentext.datamodules.corpus import Corpus, Split
-from disentext.evaluation.selection import next_style
 from disentext.evaluation.verdicts import Verdicts
 from disentext.files import digest
 from disentext.lightning_modules.prompt.drafter import Drafter
@@ -51,7 +50,7 @@ def make_lessons(corpus: Corpus, drafter: Drafter, budget: int) -> list[Lesson]:
     reranker = Reranker(weights, edit_costs(drafter.counts, known.tokens.unk), known.encode)
     lessons = []
     for label, texts in enumerate(_sources(corpus, budget)):
-        target = next_style(label, len(corpus.styles))
+        target = (label + 1) % len(corpus.styles)
         for drafts in _cached_drafts(corpus, drafter, texts, target):
             margins = classifier.margins([" ".join(words) for words in drafts.words])
             best = reranker.choose(drafts, LOGITS_PER_MARGIN * torch.from_numpy(margins), target)

@@ -71,9 +71,11 @@ class IDELPretrained(TransferModule):
     counts: Tensor  # Of each word, in each style.
 
     @classmethod
-    def pretrained(cls, model: ModelConfig, loss: IDELPretrainedOptions) -> dict[str, str | None]:  # type: ignore[override]
+    def pretrained(
+        cls, model: ModelConfig, loss: IDELPretrainedOptions, language: str
+    ) -> dict[str, str | None]:
         teacher = loss.writers_commit() if loss.lesson_tokens else {}
-        return super().pretrained(model, loss) | teacher
+        return super().pretrained(model, loss, language) | teacher
 
     def build(self, model: ModelConfig) -> None:
         self.loss_options.check_examples(self.styles)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from disentext import hub
-from disentext.datamodules.rows import is_sentiment, style_key
+from disentext.datamodules.rows import is_sentiment
 from disentext.datamodules.text.edits import natural
 from disentext.datamodules.text.tokenizer import NUMBER_TOKENS
 from disentext.errors import DisentextError, unknown
@@ -17,7 +17,8 @@ from disentext.lightning_modules.prompt import examples
 from disentext.lightning_modules.prompt.local import LocalWriter
 from disentext.lightning_modules.prompt.served import ServedWriter
 from disentext.lightning_modules.prompt.task import Draft, Pair, Task
-from disentext.lightning_modules.reranking import Drafts, RankOptions, leaning
+from disentext.lightning_modules.reranking import Drafts, RankOptions, counts_by_attribute, leaning
+from disentext.styles import OPEN, Styles, style_key
 
 
 @dataclass
@@ -33,10 +34,12 @@ class PromptOptions(RankOptions):
         if any(len(example) != 3 for example in self.examples):
             raise DisentextError("each of the examples must be a source, an output and a target")
 
-    def check_examples(self, styles: Sequence[str]) -> None:
+    def check_examples(self, styles: Styles) -> None:
         for *_, target in self.examples:
-            if style_key(target) not in map(style_key, styles):
-                raise unknown("style of an example", target, styles)
+            if styles.several and styles[styles.find(target)] in styles.choices:
+                continue
+            if style_key(target) not in map(style_key, styles.choices):
+                raise unknown("style of an example", target, styles.choices)
 
     def writers_commit(self) -> dict[str, str | None]:
         return {self.writer: None if self.served else hub.commit(self.writer)}
@@ -81,7 +84,9 @@ class Drafter:
         """Have one sentence rewritten, so that a writer that cannot serve fails before training."""
         name, sentence = self.options.writer, examples.TO_POSITIVE[0][0]
         try:
-            self.writer.write(self.task(0), [sentence], min(self.options.drafts, 2), None)
+            self.writer.write(
+                self.task(self.styles.alone(0)[0]), [sentence], min(self.options.drafts, 2), None
+            )
         except (RuntimeError, ValueError, TypeError, AttributeError, IndexError) as error:
             cause = str(error).partition("\n")[0]
             raise DisentextError(f"{name} cannot write drafts ({cause}); name another") from error
@@ -101,19 +106,20 @@ class Drafter:
         return hub.revision(name, self.blueprint.pretrained.get(name))
 
     def task(self, target: int) -> Task:
-        origin = self.styles[1 - target] if len(self.styles) == 2 else "original"
-        return Task(origin, self.styles[target], self.pairs(target))
+        """`target` gives one attribute a value."""
+        opposite = self._opposite(target)
+        origin = "original" if opposite is None else self._name(opposite)
+        return Task(origin, self._name(target), self.pairs(target))
 
     def pairs(self, target: int) -> list[Pair]:
         """The user's, or else ours for sentiment, or else the corpus's. Two styles share theirs."""
         given = self.options.examples
         if not given and takes_our_examples(self.blueprint):
             given = [[*pair, "positive"] for pair in examples.TO_POSITIVE]
-        own = style_key(self.styles[target])
         pairs = [
-            (old, new) if style_key(to) == own else (new, old)
+            (old, new) if label == target else (new, old)
             for old, new, to in given
-            if style_key(to) == own or len(self.styles) == 2
+            if (label := self.styles.find(to)) in (target, self._opposite(target))
         ]
         text = self.blueprint.vocabulary.text
         mined = (
@@ -122,12 +128,31 @@ class Drafter:
         )
         return pairs or [(old, new) for old, new in mined if old]
 
+    def _asked(self, target: int) -> tuple[int, int]:
+        """The attribute, and its value."""
+        values = self.styles.values[target]
+        return int((values != OPEN).argmax()), int(values.max())
+
+    def _opposite(self, target: int) -> int | None:
+        attribute, value = self._asked(target)
+        both = self.styles.alone(attribute)
+        return int(both[1 - value]) if len(both) == 2 else None
+
+    def _name(self, target: int) -> str:
+        """As in "positive", or "past tense"."""
+        attribute, value = self._asked(target)
+        name, values = list(self.styles.attributes.items())[attribute]
+        return f"{values[value]} {name}" if self.styles.several else values[value]
+
     def _bias(self, target: int) -> Tensor | None:
-        return None if self.options.served else self.options.avoid * self._penalties[target]
+        attribute, value = self._asked(target)
+        return (
+            None if self.options.served else self.options.avoid * self._penalties[attribute][value]
+        )
 
     @cached_property
-    def _penalties(self) -> Tensor:
-        """For each style: below 0 for the tokens that the others use far more, and otherwise 0."""
+    def _penalties(self) -> list[Tensor]:
+        """For each value: below 0 for the tokens that the others use far more, and otherwise 0."""
         counts, words, writer = self.counts, self.blueprint.words, self.writer
         assert isinstance(writer, LocalWriter)
         by_token = counts.new_zeros(len(counts), writer.size)
@@ -136,7 +161,8 @@ class Drafter:
             pairs = [(word, token) for word, own in enumerate(pieces) for token in own]
             owners, tokens = torch.tensor(pairs, device=counts.device).T
             by_token.index_add_(1, tokens, counts[:, owners])
-        return (leaning(by_token) + 1).clamp(max=0)
+        each = counts_by_attribute(by_token, self.styles)
+        return [(leaning(own) + 1).clamp(max=0) for own in each]
 
     def plain(self, text: str) -> str:
         words = ["2" if word in NUMBER_TOKENS else word for word in text.split()]

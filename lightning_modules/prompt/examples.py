@@ -6,6 +6,7 @@ from torch import Tensor
 
 from disentext.datamodules.corpus import Split
 from disentext.lightning_modules.prompt.task import Pair
+from disentext.styles import OPEN
 
 TO_POSITIVE: list[Pair] = [
     (
@@ -28,7 +29,7 @@ def none_mined(styles: int) -> Tensor:
 def mine(train: Split, styles: int, unknown: int) -> Tensor:
     """Each style's example pairs, as padded ids: (styles, pairs, 2, tokens)."""
     mined, find = none_mined(styles), given_pairs if train.pairs.any() else nearest_pairs
-    for style in range(styles):
+    for style in (k for place in range(len(train.styles.sizes)) for k in train.styles.alone(place)):
         for place, rows in enumerate(find(train, style, MINED, unknown)):
             for side, ids in enumerate(sentence_ids(train, row) for row in rows):
                 mined[style, place, side, : len(ids)] = torch.tensor(ids)
@@ -56,14 +57,17 @@ def _fit(train: Split, unknown: int, shortest: int = SHORTEST) -> np.ndarray:
 def nearest_pairs(train: Split, target: int, count: int, unknown: int) -> list[tuple[int, int]]:
     """Rows of a sentence in another style and one in `target` that share their rare words.
 
-    They stand in for examples where there are none. No sentence is used twice.
+    They stand in for examples where there are none. No sentence is used twice, and any other
+    attributes are alike in both.
     """
     from sklearn.feature_extraction.text import TfidfVectorizer
 
     fit, rng = _fit(train, unknown), np.random.default_rng(0)
+    styles, labels = train.styles, train.labels
+    there = styles.meets(labels, np.array(target))
+    labelled = (styles.values[labels][:, styles.values[target] != OPEN] != OPEN).all(1)
     sides = [
-        rng.permutation(np.flatnonzero(fit & own))[:SEARCHED]
-        for own in (train.labels != target, train.labels == target)
+        rng.permutation(np.flatnonzero(fit & own))[:SEARCHED] for own in (labelled & ~there, there)
     ]
     if not all(map(len, sides)):
         return []
@@ -72,6 +76,7 @@ def nearest_pairs(train: Split, target: int, count: int, unknown: int) -> list[t
     ).fit_transform(np.concatenate(sides))
     similarity = (vectors[: len(sides[0])] @ vectors[len(sides[0]) :].T).toarray()
     similarity[similarity > 0.95] = 0  # The same sentence shows no change.
+    similarity[styles.changed(labels[sides[0]], np.array(target))[:, None] != labels[sides[1]]] = 0
     pairs: list[tuple[int, int]] = []
     while len(pairs) < count and similarity.any():
         old, new = np.unravel_index(similarity.argmax(), similarity.shape)

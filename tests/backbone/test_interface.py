@@ -17,10 +17,11 @@ from disentext.backbone.encoder import Encoder, SequenceEncoder
 from disentext.backbone.interface import Backbone
 from disentext.backbone.noise import corrupt, swap_words
 from disentext.backbone.rnn.softmax import ExactSoftmax
-from disentext.backbone.swaps import MarkedSwaps
+from disentext.backbone.swaps import MarkedSwaps, marking
 from disentext.backbone.tokens import Tokens
 from disentext.lightning_modules.drg.markers import find_markers, mark
 from disentext.lightning_modules.idel_plus.cuts import Cuts
+from disentext.styles import Styles
 from tests.support.modules import ready
 from tests.support.presets import LEARNT, mostly_slow
 
@@ -156,7 +157,7 @@ def test_only_words_of_one_piece_are_swapped():
     train.offsets = np.r_[0, batch.lengths.cumsum(0)]
     for swapped in (
         swap_words(batch.words, 1, SUBWORDS),
-        MarkedSwaps(train, SUBWORDS, 22, 1.1)(batch.words),
+        MarkedSwaps(train, SUBWORDS, marking(train, Styles("ab"), 22)[0], 1.1)(batch.words),
     ):
         changed = swapped != batch.words
         assert (

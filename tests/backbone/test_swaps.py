@@ -5,8 +5,9 @@ import pytest
 import torch
 
 from disentext.backbone.salience import salience, word_counts
-from disentext.backbone.swaps import MarkedSwaps, fitting_threshold
+from disentext.backbone.swaps import MarkedSwaps, fitting_threshold, marking
 from disentext.backbone.tokens import WHOLE_WORDS
+from disentext.styles import Styles
 
 PAD, EOS = WHOLE_WORDS.pad, WHOLE_WORDS.eos
 THE, SOUP, WAS, RUDE, SLOW, KIND, NEVER, SIZE = range(5, 13)
@@ -18,9 +19,13 @@ TRAIN = SimpleNamespace(
 )
 
 
+def marked(train):
+    return marking(train, Styles("ab"), SIZE)[0]
+
+
 @pytest.fixture(scope="module")
 def swaps():
-    return MarkedSwaps(TRAIN, WHOLE_WORDS, SIZE, 3)
+    return MarkedSwaps(TRAIN, WHOLE_WORDS, marked(TRAIN), 3)
 
 
 def test_salience_is_a_ratio_of_rates_whatever_the_sizes_of_the_styles():
@@ -61,13 +66,16 @@ def leaning(ratio, fillers):
     ],
 )
 def test_the_threshold_falls_until_swaps_hide_the_style_or_cost_too_much(ratio, fillers, expected):
-    assert fitting_threshold(leaning(ratio, fillers), WHOLE_WORDS, SIZE) == expected
+    assert (
+        fitting_threshold(train := leaning(ratio, fillers), WHOLE_WORDS, marked(train)) == expected
+    )
 
 
 def test_auto_swaps_at_the_fitting_threshold(build):
     module, train = build("idel", **{"model.swap_salience": "auto"}), leaning(2, 9)
+    train.styles = module.styles
     module.content_noise.prepare(train)
-    assert module.content_noise.marked.chance[RUDE] == pytest.approx(
+    assert module.content_noise.marked[0].chance[RUDE] == pytest.approx(
         1 / (1 + (1.45 / 2) ** 6), abs=1e-3
     )
 
@@ -89,7 +97,7 @@ def test_a_word_stays_where_no_other_can_follow(swaps):
 @pytest.mark.parametrize("discount", [0, 0.5, 1])
 def test_only_a_marked_word_in_another_style_is_discounted(discount):
     weights, expected = (
-        MarkedSwaps(TRAIN, WHOLE_WORDS, SIZE, 3, discount).weights,
+        MarkedSwaps(TRAIN, WHOLE_WORDS, marked(TRAIN), 3, discount).weights,
         torch.ones(2, SIZE),
     )
     expected[1, [RUDE, SLOW]] = expected[0, KIND] = 1 - discount
@@ -100,13 +108,13 @@ def test_a_discount_reaches_the_training_loss_alone(build, batch):
     module = build("idel", **{"model.swap_salience": 3, "model.stray_discount": 1})
     weighted = module.on_after_batch_transfer(batch, 0)
     expected = [
-        sum(module.content_noise.marked.weights[label, word] for word in [*words, EOS])
+        sum(module.content_noise.weights[label, word] for word in [*words, EOS])
         for words, label in zip(batch.sentences(), batch.labels, strict=True)
     ]
     for same in weighted, weighted.rebuilt(batch.words, batch.lengths):
         totals = same.per_sentence(torch.ones(len(batch.targets)))
         torch.testing.assert_close(totals, torch.stack(expected))
-    assert module.content_noise.marked.weights.min() < 0.1
+    assert module.content_noise.weights.min() < 0.1
     assert module.eval().on_after_batch_transfer(batch, 0).weights is None
 
 

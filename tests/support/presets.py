@@ -7,8 +7,8 @@ from disentext.experiments.config import methods
 from disentext.files import cached
 from disentext.lightning_modules.backtranslate import BackTranslateOptions
 
-# The presets that learn codes and a decoder. `prompt` has tests of its own.
-LEARNT = [method for method in methods() if method != "prompt"]
+# The presets that learn codes and a decoder. `prompt` and `erase` have tests of their own.
+LEARNT = [method for method in methods() if method not in ("prompt", "erase")]
 # For what the base classes do: a bound, adversaries, a label for a style, and no autoencoder.
 KINDS = ["idel", "drlst", "caae", "idel-plus"]
 TABLE_1 = ["ctrlgen", "caae", "arae", "bt", "drlst", "idel-minus", "idel"]

@@ -89,7 +89,7 @@ class History(LossLogging):
         row = self.log_terms(module, dict(zip(names, means.tolist(), strict=True)))
         self.add(module, row)
         if time.monotonic() - self.shown > 30:
-            self.show(f"loss {row['train/loss']:.2f}")
+            self.show(f"{names[0]} {row[f'train/{names[0]}']:.2f}")
 
     def on_validation_end(self, trainer: pl.Trainer, module: TransferModule) -> None:
         self.add(module, row := logged(trainer, "dev/"))
@@ -97,6 +97,9 @@ class History(LossLogging):
         record = {"format": 1, "rows": self.rows, "rewrites": self.rewrites}
         on_first(trainer, lambda: write_json(self.path, record))
         if not trainer.is_global_zero:
+            return
+        if not self.samples.rows:
+            self.show(", ".join(f"{k} {v:.1f}" for k, v in row.items() if k.startswith("dev/")))
             return
         sample = self.samples.rows[len(self.rows) % len(self.samples.rows)]
         self.show(

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import pytorch_lightning as pl
 
-from disentext.evaluation.selection import next_style
 from disentext.inference.rewriter import Rewriter
 
 if TYPE_CHECKING:
@@ -28,8 +27,7 @@ class SampleRewrites(pl.Callback):
 
 
 def sample_rewrites(module: TransferModule, corpus: Corpus) -> list[dict[str, str]]:
-    sources, labels = corpus.dev_sample(COUNT)
-    targets = next_style(labels, len(module.styles))
+    sources, _, targets = corpus.dev_sample(COUNT)
     rewrites = Rewriter(module).rewrite(sources, targets)
     return [
         {"source": source, "to": module.styles[target], "rewrite": rewrite}

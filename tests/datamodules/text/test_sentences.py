@@ -22,11 +22,11 @@ GERMAN = "Wir waren am 3. Oktober dort und es war kalt."
 @given(st.lists(st.sampled_from(PIECES)).map("".join), st.sampled_from(["general", "cased"]))
 def test_training_reads_the_tokens_that_rewriting_does(text, scheme):
     expected = [sentence.tokens for sentence in read_sentences(text, Tokenizer(scheme))]
-    assert list(sentence_tokens(text, Tokenizer(scheme))) == expected
+    assert [own for own, _ in sentence_tokens(text, Tokenizer(scheme))] == expected
 
 
 def test_a_wide_space_before_a_full_stop():
-    assert list(sentence_tokens("So did I\u00a0. It was good.", Tokenizer()))[-1][-2] == "good"
+    assert list(sentence_tokens("So did I\u00a0. It was good.", Tokenizer()))[-1][0][-2] == "good"
 
 
 @pytest.mark.parametrize(("text", "language"), [(SPANISH, "es"), (GERMAN, "de")])

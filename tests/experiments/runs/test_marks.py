@@ -12,6 +12,7 @@ from disentext.experiments.papers.results import Results
 from disentext.experiments.papers.tables import TABLES
 from disentext.experiments.reports.table import Table
 from disentext.lightning_modules.base import Method
+from disentext.styles import Styles
 
 TRAIN = "train", "--method", "idel", "--data", "toy", "--profile", "smoke"
 SHORT = "--set", "train.max_steps=4", "train.dev_size=40", "train.validations=2"
@@ -25,7 +26,8 @@ def test_the_yardsticks_are_the_scores_of_copies_and_real_text():
     texts, labels = [f"w{i} x{i} y{i} z{i}" for i in range(200)], np.arange(200) % 4
     guesses = labels.copy()
     guesses[:20], guesses[20:30] = (labels[:20] + 1) % 4, (labels[20:30] + 2) % 4
-    scale = Yardsticks.measure(SimpleNamespace(predict=lambda _: guesses), texts, labels, 4)
+    judge = SimpleNamespace(predict=lambda _: guesses)
+    scale = Yardsticks.measure(judge, Styles("abcd"), texts, labels, (labels + 1) % 4)
     assert scale[:2] == (10, 85) and scale.unrelated_self_bleu < 3
 
 

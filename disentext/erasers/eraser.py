@@ -1,0 +1,79 @@
+"""An eraser as a whole: fit it to labelled embeddings, then call it on any."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, get_args
+
+import torch
+from torch import Tensor, nn
+
+from disentext.erasers.bounded import Bounded
+from disentext.erasers.leace import Leace
+from disentext.erasers.transport import Reader, Transport
+from disentext.styles import OPEN
+
+Kind = Literal["none", "leace", "transport", "bound"]
+KINDS = get_args(Kind)
+MOVES = {"transport": Transport, "bound": Bounded}
+DEAD = 1e-5  # A dimension with less than this share of the usual spread is only rounding error.
+
+
+class Eraser(nn.Module):
+    """Each attribute is guessed and moved in turn, and LEACE then takes what is left of all."""
+
+    mean: Tensor
+    scale: Tensor
+    live: Tensor
+
+    def __init__(self, kind: Kind, dim: int, sizes: Sequence[int]) -> None:
+        """`sizes` are the numbers of values of the attributes to remove."""
+        super().__init__()
+        self.kind, self.sizes = kind, list(sizes)
+        moved = self.sizes if kind in MOVES else []
+        self.readers: Any = nn.ModuleList(Reader(dim, size) for size in moved)
+        self.moves: Any = nn.ModuleList(MOVES[kind](dim, size) for size in moved)
+        self.leace = Leace(dim, sum(sizes))
+        self.register_buffer("mean", torch.zeros(dim))
+        self.register_buffer("scale", torch.ones(()))
+        self.register_buffer("live", torch.ones(dim, dtype=torch.bool))
+        self.requires_grad_(False)
+
+    @classmethod
+    def fitted(cls, kind: Kind, x: Tensor, values: Tensor, sizes: list[int], seed: int) -> "Eraser":
+        """On the CPU. `values` has a column for each attribute, and `OPEN` for a missing label."""
+        with (
+            torch.inference_mode(False),
+            torch.autocast("cpu", enabled=False),
+            torch.random.fork_rng(devices=[]),
+            torch.no_grad(),
+        ):
+            torch.default_generator.manual_seed(seed)
+            eraser = cls(kind, x.shape[1], sizes).to(x.dtype)
+            if kind != "none":
+                eraser._fit(x.clone(), values.clone())
+        return eraser.requires_grad_(False).eval()
+
+    def _fit(self, x: Tensor, values: Tensor) -> None:
+        spread = x.std(0, correction=0)
+        self.mean, self.scale = x.mean(0), spread.square().mean().sqrt().clamp(min=1e-30)
+        self.live = spread > DEAD * self.scale
+        content = x = (x - self.mean) / self.scale
+        for reader, move, own in zip(self.readers, self.moves, values.T, strict=False):
+            guesses = reader.fit(x, own)
+            move.fit(content, guesses)
+            content = move(content, guesses)
+        self.leace.fit(content, torch.cat(list(map(_centred, values.T, self.sizes)), 1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.kind == "none":
+            return x
+        content = x = (x - self.mean) / self.scale
+        for reader, move in zip(self.readers, self.moves, strict=True):
+            content = move(content, reader.guess(x))
+        # A probe that standardises each dimension would read the style from a dead one's errors.
+        return self.mean + self.scale * self.leace(content) * self.live
+
+
+def _centred(values: Tensor, size: int) -> Tensor:
+    """One-hot, less its mean. A row without a label says nothing, and so has zeros."""
+    labelled, one_hot = values != OPEN, (values[:, None] == torch.arange(size)).double()
+    return (one_hot - one_hot[labelled].mean(0)) * labelled[:, None]

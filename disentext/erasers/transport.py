@@ -1,0 +1,109 @@
+"""Guess each embedding's style, and move that style's Gaussian onto a common one."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from disentext.styles import OPEN
+
+HIDDEN, DROPOUT, BATCH, RATE = 256, 0.2, 200, 2e-3
+EPOCHS, LEAST_STEPS = 6, 100
+FOLDS = 4
+RIDGE = 0.05  # Of the mean variance.
+
+
+class Reader(nn.Sequential):
+    """The small MLP that guesses one attribute."""
+
+    def __init__(self, dim: int, values: int) -> None:
+        layers = nn.Linear(dim, HIDDEN), nn.ReLU(), nn.Linear(HIDDEN, values)
+        super().__init__(nn.Dropout(DROPOUT), *layers)
+        self.dim, self.size = dim, values
+
+    def fit(self, x: Tensor, values: Tensor) -> Tensor:
+        """Gives a guess for each row from a reader that has not seen it.
+
+        A reader is nearly always right about its own training rows. What is fitted to such
+        guesses would not suit new sentences.
+        """
+        folds, guesses = _folds(values), torch.empty_like(values)
+        for fold in range(FOLDS):
+            other, held_out = Reader(self.dim, self.size).to(x), folds == fold
+            other._learn(x[~held_out], values[~held_out])
+            guesses[held_out] = other.guess(x[held_out])
+        self._learn(x, values)
+        return guesses
+
+    def guess(self, x: Tensor) -> Tensor:
+        return self.eval()(x).argmax(1)
+
+    @torch.enable_grad()
+    def _learn(self, x: Tensor, values: Tensor) -> None:
+        x, values = x[values != OPEN], values[values != OPEN]
+        if not len(x):
+            return
+        steps = max(EPOCHS * len(x) // BATCH, LEAST_STEPS)
+        weights = self.train().requires_grad_().parameters()
+        optimizer = torch.optim.AdamW(weights, RATE, fused=True)
+        schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, steps)
+        balanced = 1 / values.bincount()[values].double()
+        for rows in balanced.multinomial(steps * min(BATCH, len(x)), True).view(steps, -1):
+            F.cross_entropy(self(x[rows]), values[rows]).backward()
+            optimizer.step()
+            optimizer.zero_grad()
+            schedule.step()
+
+
+def _folds(values: Tensor) -> Tensor:
+    """Stretches of each value's rows, since neighbouring rows are often from one document."""
+    folds = torch.empty_like(values)
+    for value in values.unique():
+        count = int((own := values == value).sum())
+        folds[own] = torch.arange(count) * FOLDS // count
+    return folds
+
+
+class Transport(nn.Module):
+    """For each guess k, the map that moves N(μ_k, Σ_k) to N(μ, Σ) by the least squared distance."""
+
+    maps: Tensor
+    shifts: Tensor
+
+    def __init__(self, dim: int, values: int) -> None:
+        super().__init__()
+        self.register_buffer("maps", torch.eye(dim).repeat(values, 1, 1))
+        self.register_buffer("shifts", torch.zeros(values, dim))
+
+    def fit(self, x: Tensor, guesses: Tensor, ridge: float = RIDGE) -> None:
+        """Σ is the mean of the Σ_k. A guess with few rows borrows from it."""
+        x, dim = x.double(), x.shape[1]
+        groups = {int(k): x[guesses == k] for k in guesses.unique()}
+        scatters = {k: len(own) * _covariance(own) for k, own in groups.items()}
+        common, borrowed = torch.stack([*scatters.values()]).sum(0) / len(x), dim / 4
+        floor = (ridge * common.diagonal().mean() + 1e-12) * torch.eye(dim)
+        for k, own in groups.items():
+            covariance = (scatters[k] + borrowed * common) / (len(own) + borrowed)
+            matrix = optimal_map(covariance + floor, common + floor)
+            self.maps[k], self.shifts[k] = matrix, x.mean(0) - own.mean(0) @ matrix
+
+    def forward(self, x: Tensor, guesses: Tensor) -> Tensor:
+        moved = torch.empty_like(x)
+        for k in guesses.unique():
+            moved[guesses == k] = x[guesses == k] @ self.maps[k] + self.shifts[k]
+        return moved
+
+
+def optimal_map(source: Tensor, target: Tensor) -> Tensor:
+    """S^-½ (S^½ T S^½)^½ S^-½, between two covariances (Olkin and Pukelsheim 1982)."""
+    root, inverse = _powers(source, 0.5, -0.5)
+    (middle,) = _powers(root @ target @ root, 0.5)
+    return inverse @ middle @ inverse
+
+
+def _covariance(x: Tensor) -> Tensor:
+    return (x - x.mean(0)).T @ (x - x.mean(0)) / len(x)
+
+
+def _powers(matrix: Tensor, *exponents: float) -> list[Tensor]:
+    values, axes = torch.linalg.eigh(matrix)
+    return [axes * values.clamp(min=0) ** exponent @ axes.T for exponent in exponents]

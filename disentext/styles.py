@@ -1,0 +1,182 @@
+"""A corpus's styles. A label is a place among them, even where a style has several attributes."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from disentext.errors import DisentextError, unknown
+
+MAX_STYLES = 1000
+OPEN = -1  # The value of an attribute that a style says nothing about.
+_NUMBER = re.compile(r"[+-]?(?:\d++(?:\.\d*+)?|\.\d++)(?:e[+-]?\d{1,4})?")
+
+# A style as a user names it: "positive", "tense=past", several of those, or {"tense": "past"}.
+Named = str | Iterable[str] | Mapping[str, Any]
+
+
+def style_key(label: str) -> str | Decimal:
+    """Equal for labels that differ only in case or a full stop, or that are the same number."""
+    key = label.strip().casefold().rstrip(".")
+    number = key.replace(",", ".").replace("−", "-")
+    return Decimal(number) if _NUMBER.fullmatch(number) else key
+
+
+class Styles(tuple[str, ...]):
+    """The names of the styles.
+
+    With several attributes, a style gives each of them a value or leaves it open. So a row that
+    lacks a label has a style, and so has the request "tense=past", which leaves the rest as it is.
+    """
+
+    _attributes: dict[str, tuple[str, ...]] | None = None
+
+    @classmethod
+    def combining(cls, attributes: Mapping[str, Sequence[str]]) -> Self:
+        if (count := math.prod(len(own) + 1 for own in attributes.values())) > MAX_STYLES:
+            raise DisentextError(
+                f"the attributes {', '.join(attributes)} have {count:,} combinations, and the "
+                f"limit is {MAX_STYLES:,}; name fewer with --label-column"
+            )
+        choices = (["", *(f"{name}={value}" for value in own)] for name, own in attributes.items())
+        styles = cls(", ".join(filter(None, chosen)) for chosen in itertools.product(*choices))
+        styles._attributes = {name: tuple(own) for name, own in attributes.items()}
+        return styles
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        attributes = stored.get("attributes")
+        return cls.combining(dict(attributes)) if attributes else cls(stored["styles"])
+
+    def to_dict(self) -> dict[str, Any]:
+        attributes = [[name, list(own)] for name, own in self.attributes.items()]
+        return {"styles": list(self)} | ({"attributes": attributes} if self.several else {})
+
+    # Attributes, which go by their places
+
+    @property
+    def several(self) -> bool:
+        return self._attributes is not None
+
+    @property
+    def attributes(self) -> dict[str, tuple[str, ...]]:
+        """The values of each."""
+        return self._attributes or {"style": tuple(self)}
+
+    @property
+    def sizes(self) -> list[int]:
+        return [len(own) for own in self.attributes.values()]
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """For each style and attribute, the place of its value, or `OPEN`."""
+        ranges = (range(OPEN if self.several else 0, size) for size in self.sizes)
+        return np.array(list(itertools.product(*ranges)))
+
+    def label(self, values: np.ndarray) -> np.ndarray:
+        """The inverse of `values`."""
+        shape = np.add(self.sizes, self.several)
+        return np.ravel_multi_index(tuple(np.transpose(values) + self.several), tuple(shape))
+
+    def alone(self, attribute: int) -> np.ndarray:
+        """For each value of an attribute, the style that gives it and nothing else."""
+        named = self.values != OPEN
+        return np.flatnonzero(named[:, attribute] & (named.sum(1) == 1))
+
+    def totals(self, by_style: np.ndarray, attribute: int) -> np.ndarray:
+        """Rows for the styles, added up to rows for an attribute's values."""
+        own = self.values[:, attribute]
+        return np.stack([by_style[own == value].sum(0) for value in range(self.sizes[attribute])])
+
+    # Requests to change a style
+
+    def targets(self, labels: np.ndarray) -> np.ndarray:
+        """What scored rewrites ask for: the next value of one labelled attribute, drawn by lot."""
+        values, rows = self.values[labels], np.arange(len(labels))
+        lots = np.random.default_rng(0).random(values.shape) + (values != OPEN)
+        asked, wanted = lots.argmax(1), np.full_like(values, OPEN)
+        wanted[rows, asked] = (values[rows, asked] + 1) % np.take(self.sizes, asked)
+        return self.label(wanted)
+
+    def changed(self, labels: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """The styles of rewrites that do as `targets` ask, and keep the rest."""
+        wanted = self.values[targets]
+        return self.label(np.where(wanted == OPEN, self.values[labels], wanted))
+
+    def before(self, labels: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """`labels`, in only the attributes that `targets` name."""
+        return self.label(np.where(self.values[targets] == OPEN, OPEN, self.values[labels]))
+
+    def difference(self, labels: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """The targets that turn `labels` into `others`."""
+        new = self.values[others]
+        return self.label(np.where(new == self.values[labels], OPEN, new))
+
+    def meets(self, labels: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        return self.changed(labels, targets) == labels
+
+    # Names
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        """What a user can ask for."""
+        return tuple(self[k] for place in range(len(self.sizes)) for k in self.alone(place))
+
+    def attribute(self, name: str) -> int:
+        """By its name, or its number from 1."""
+        places = {str(place + 1): place for place in range(len(self.sizes))}
+        places |= {_column_key(own): place for place, own in enumerate(self.attributes)}
+        if _column_key(name) not in places:
+            raise unknown("attribute", name, self.attributes)
+        return places[_column_key(name)]
+
+    def among(self, names: str | Iterable[str] | None) -> list[int]:
+        """The attributes in a list such as "food,noise", or all if there is none."""
+        listed = [names] if isinstance(names, str) else names or ()
+        places = {self.attribute(name) for own in listed for name in own.split(",")}
+        return sorted(places or range(len(self.sizes)))
+
+    def find(self, named: Named) -> int:
+        """The label of a style that a user has named."""
+        values = np.full(len(self.sizes), OPEN)
+        for attribute, value in map(self._choice, self._parts(named)):
+            if values[attribute] not in (OPEN, value):
+                name = list(self.attributes)[attribute]
+                raise DisentextError(f"name one value for the {name}, not several")
+            values[attribute] = value
+        if (values == OPEN).all():
+            raise DisentextError(f"name a style: {', '.join(self.choices)}")
+        return int(self.label(values))
+
+    def _parts(self, named: Named) -> list[str]:
+        if isinstance(named, Mapping):
+            if not self.several:
+                raise DisentextError(f"there is one attribute; name a style: {', '.join(self)}")
+            return [f"{name}={value}" for name, value in named.items()]
+        if isinstance(named, str) or not isinstance(named, Iterable):
+            named = [named]
+        split = re.compile(r",(?=[^,=]+=)" if self.several else "(?!)").split
+        return [part for one in named for part in split(str(one))]
+
+    def _choice(self, text: str) -> tuple[int, int]:
+        """A value needs no attribute's name if only one has it."""
+        name, equals, value = text.partition("=")
+        places: Iterable[int] = range(len(self.sizes))
+        if self.several and equals:
+            places = [self.attribute(name)]
+        else:
+            value = text
+        owns = [list(map(style_key, own)) for own in self.attributes.values()]
+        found = [place for place in places if style_key(value) in owns[place]]
+        if len(found) != 1:
+            raise unknown("style", text, self.choices)
+        return found[0], owns[found[0]].index(style_key(value))
+
+
+def _column_key(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.casefold())

@@ -1,0 +1,121 @@
+"""Any method's codes, judged as features."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from disentext.backbone.sentence_encoder import SentenceEncoder
+from disentext.datamodules.corpus import Corpus, Split
+from disentext.evaluation.bootstrap import number, summarise
+from disentext.evaluation.embeddings import cached_embeddings
+from disentext.evaluation.features import finds_rewrite, neighbours_kept, probes
+from disentext.evaluation.selection import balanced_sample
+from disentext.inference.model import Codes
+from disentext.inference.rewriter import MAX_SENTENCE, Rewriter
+from disentext.lightning_modules.base import Coder
+from disentext.lightning_modules.erase import Erase, EraseOptions
+
+SEEN, UNSEEN, REWRITES = 7500, 2000, 1000
+
+
+class Texts(NamedTuple):
+    tokenised: list[str]
+    written: list[str]
+
+
+class FeatureJudge:
+    """Probes learn from training sentences that no eraser sees, and are scored on the test set."""
+
+    def __init__(self, module: Coder, corpus: Corpus) -> None:
+        self.module, self.corpus, self.styles = module, corpus, corpus.styles
+        train, test = corpus.train, corpus.test
+        seen, unseen = corpus.for_probes(SEEN), balanced_sample(test.labels, UNSEEN)
+        self.labels = train.labels[seen], test.labels[unseen]
+        self.unseen = _texts(corpus, test, unseen)
+        self.codes = self._encode(_texts(corpus, train, seen)), self._encode(self.unseen)
+
+    def matrix(self) -> dict[str, dict[str, float | None]]:
+        """For each part of the style code and for the content code: what it reveals of each."""
+        found = {}
+        for place, (name, part) in enumerate(Rewriter(self.module).module.parts.slices.items()):
+            found[f"{name} part"] = self._read([own.style[:, part] for own in self.codes], place)
+        found["content"] = self._read([own.content for own in self.codes])
+        return {
+            code: {name: own["best"] for name, own in row.items()} for code, row in found.items()
+        }
+
+    def scores(
+        self,
+        *,
+        removed: Sequence[int] | None = None,
+        pretrained: bool = False,
+        rewrites_of: Corpus | None = None,
+    ) -> dict[str, Any]:
+        """Probes of each attribute, the neighbours that remain, and the search for rewrites.
+
+        Args:
+            removed: For a style code with parts, the attributes to be rid of, if not all. The
+                other parts join the content code.
+            pretrained: Whether to fetch an encoder to define the neighbours, if it has none.
+            rewrites_of: A corpus whose test set has human rewrites, in the place of its own.
+        """
+        module, names = self.module, list(self.styles.attributes)
+        removed = module.removed if isinstance(module, Erase) else removed or range(len(names))
+        features = [self._features(own, removed) for own in self.codes]
+        found: dict[str, Any] = {
+            "removed": [names[place] for place in removed],
+            "probes": self._read(features),
+            "probe_sentences": len(features[0]),
+        }
+        if isinstance(module, Erase) or pretrained:
+            usual = EraseOptions().encoder_for(self.corpus.tokenizer.language)
+            encoder = module.encoder if isinstance(module, Erase) else SentenceEncoder(usual)
+            _, distinct = np.unique(self.unseen.tokenised, return_index=True)
+            before = cached_embeddings(encoder, self.unseen.written)
+            found["neighbours"] = number(neighbours_kept(before[distinct], features[1][distinct]))
+        return found | self._retrieval(rewrites_of or self.corpus, removed)
+
+    def _retrieval(self, corpus: Corpus, removed: Sequence[int]) -> dict[str, Any]:
+        references = corpus.test.references or []
+        rows = np.flatnonzero(list(map(bool, references)))
+        if not len(rows := rows[balanced_sample(corpus.test.labels[rows], REWRITES)]):
+            return {}
+        sources, first = _texts(corpus, corpus.test, rows), [references[row][0] for row in rows]
+        known = dict(zip(corpus.test.texts(), corpus.test.raw(), strict=True))
+        rewrites = Texts(first, [known.get(text) or corpus.plain(text) for text in first])
+        if corpus is not self.corpus:
+            sources, rewrites = (
+                own._replace(tokenised=list(map(self.corpus.tokenize, own.written)))
+                for own in (sources, rewrites)
+            )
+        old, new = (self._features(self._encode(own), removed) for own in (sources, rewrites))
+        measure = finds_rewrite(sources.tokenised, old, rewrites.tokenised, new)
+        found = summarise({"finds_rewrite": measure}, [""] * len(rows))
+        del found["directions"]
+        return found | {"rewrites": f"{len(rows):,} of {corpus.name}'s test set"}
+
+    def _encode(self, texts: Texts) -> Codes:
+        if isinstance(self.module, Erase):
+            return self.module.split(cached_embeddings(self.module.encoder, texts.written))
+        cut = [" ".join(text.split()[:MAX_SENTENCE]) for text in texts.tokenised]
+        return Codes(*Rewriter(self.module).codes(cut))
+
+    def _features(self, codes: Codes, removed: Sequence[int]) -> np.ndarray:
+        if isinstance(self.module, Erase):
+            return codes.content
+        parts = Rewriter(self.module).module.parts.slices
+        staying = (name for a, name in enumerate(self.styles.attributes) if a not in removed)
+        return np.hstack(
+            [codes.content, *(codes.style[:, parts[n]] for n in staying if n in parts)]
+        )
+
+    def _read(self, codes: Sequence[np.ndarray], beside: int | None = None) -> dict[str, Any]:
+        given = codes[0], self.labels[0], codes[1], self.labels[1]
+        names = enumerate(self.styles.attributes)
+        return {name: probes(self.styles, *given, place, beside) for place, name in names}
+
+
+def _texts(corpus: Corpus, split: Split, rows: np.ndarray) -> Texts:
+    texts = split.texts()
+    return Texts([texts[row] for row in rows], corpus.written(split, rows))

@@ -1,0 +1,137 @@
+"""A style code with a part for each attribute. With one attribute, that part is the whole code."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, pairwise
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from disentext.styles import OPEN, Styles
+
+
+class Parts(nn.Module):
+    """Logits are laid out alike, with a part for each attribute's values."""
+
+    values: Tensor  # As in `Styles`.
+    complete: Tensor  # The styles that leave no attribute open.
+
+    def __init__(self, styles: Styles, widths: Sequence[int]) -> None:
+        super().__init__()
+        self.styles, self.widths = styles, list(widths)
+        self.register_buffer("values", torch.tensor(styles.values), persistent=False)
+        complete = (self.values != OPEN).all(1).nonzero()[:, 0]
+        self.register_buffer("complete", complete, persistent=False)
+
+    @property
+    def slices(self) -> dict[str, slice]:
+        ends = pairwise(accumulate(self.widths, initial=0))
+        return {name: slice(*own) for name, own in zip(self.styles.attributes, ends, strict=True)}
+
+    def split(self, code: Tensor) -> tuple[Tensor, ...]:
+        return code.split(self.widths, -1)
+
+    def split_logits(self, logits: Tensor) -> tuple[Tensor, ...]:
+        return logits.split(self.styles.sizes, -1)
+
+    # Training
+
+    def classifier(self, head: Callable[[int, int], nn.Module] = nn.Linear) -> nn.Module:
+        """q(y | s), in which each attribute is read from its own part alone."""
+        heads = list(map(head, self.widths, self.styles.sizes))
+        return _SideBySide(heads, self.widths) if self.styles.several else heads[0]
+
+    def cross_entropy(self, logits: Tensor, labels: Tensor) -> Tensor:
+        if not self.styles.several:
+            return F.cross_entropy(logits, labels)
+        return self.nll(logits, labels).mean()
+
+    def nll(self, logits: Tensor, labels: Tensor) -> Tensor:
+        """Of each sentence, summed over the attributes. A missing label costs nothing."""
+        each = zip(self.split_logits(logits), self.values[labels].T, strict=True)
+        losses = [F.cross_entropy(*own, ignore_index=OPEN, reduction="none") for own in each]
+        return torch.stack(losses).sum(0)
+
+    def one_hot(self, labels: Tensor) -> Tensor:
+        """In the layout of logits. An open attribute has only zeros."""
+        each = zip(self.values[labels].T, self.styles.sizes, strict=True)
+        ones = [own[:, None] == torch.arange(size, device=own.device) for own, size in each]
+        return torch.cat(ones, -1).float()
+
+    # Rewriting
+
+    def style_vectors(self, totals: Tensor) -> Tensor:
+        """Each style's code, from the sum of its sentences' codes with their count at the end.
+
+        A part is the mean of all sentences with that value, so a combination needs none of its
+        own. An open part is the mean of all sentences.
+        """
+        parts = (self.split(means)[place] for place, means in enumerate(self._means(totals)))
+        return torch.cat(list(parts), -1)
+
+    def moved(self, own: Tensor, goal: Tensor, strengths: Tensor, vectors: Tensor) -> Tensor:
+        """Each part of `own`, moved toward that of `goal` by its column of `strengths`."""
+        each = zip(*map(self.split, (own, goal, vectors)), strengths.T, strict=True)
+        parts = [
+            _moved(start, end, strength, means[self.styles.alone(place)])
+            for place, (start, end, means, strength) in enumerate(each)
+        ]
+        return torch.cat(parts, -1)
+
+    def _means(self, totals: Tensor) -> Iterator[Tensor]:
+        """For each attribute and style, the mean code of the sentences that share their value."""
+        for values, size in zip(self.values.to(totals.device).T, self.styles.sizes, strict=True):
+            sums = totals.new_zeros(size + 1, totals.shape[1])
+            sums.index_add_(0, values % (size + 1), totals)
+            sums[OPEN] = totals.sum(0)
+            yield _mean(sums)[values]
+
+
+class JoinedLabels(Parts):
+    """The baseline: one undivided code, and a class for each combination of the labels.
+
+    To change one attribute, it must guess the others.
+    """
+
+    @property
+    def slices(self) -> dict[str, slice]:
+        return {"style": slice(0, sum(self.widths))}
+
+    def classifier(self, head: Callable[[int, int], nn.Module] = nn.Linear) -> nn.Module:
+        return head(sum(self.widths), len(self.styles))
+
+    def cross_entropy(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return F.cross_entropy(logits, labels)
+
+    def style_vectors(self, totals: Tensor) -> Tensor:
+        """A combination without sentences gets the average of its values' means."""
+        between = torch.stack(list(self._means(totals))).mean(0)
+        return _mean(totals).where(totals[:, -1:] > 0, between)
+
+    def moved(self, own: Tensor, goal: Tensor, strengths: Tensor, vectors: Tensor) -> Tensor:
+        means, values = vectors[self.complete], self.values[self.complete]
+        wanted = self.values[torch.cdist(goal, vectors).argmin(1)]
+        guessed = values[torch.cdist(own, means).argmin(1)]
+        wanted = wanted.where((strengths != 0) & (wanted != OPEN), guessed)
+        joined = vectors[self.styles.label(wanted.cpu().numpy())]
+        return _moved(own, joined, strengths.amax(1), means)
+
+
+class _SideBySide(nn.ModuleList):
+    def __init__(self, heads: Sequence[nn.Module], widths: list[int]) -> None:
+        super().__init__(heads)
+        self.widths = widths
+
+    def forward(self, code: Tensor) -> Tensor:
+        each = zip(self, code.split(self.widths, -1), strict=True)
+        return torch.cat([head(part) for head, part in each], -1)
+
+
+def _mean(totals: Tensor) -> Tensor:
+    return totals[:, :-1] / totals[:, -1:].clamp(min=1)
+
+
+def _moved(own: Tensor, goal: Tensor, strength: Tensor, means: Tensor) -> Tensor:
+    # A code that already has the goal's style stops there: past it lies another style.
+    there = torch.cdist(own, means).argmin(1) == torch.cdist(goal, means).argmin(1)
+    return own.lerp(goal, strength.clamp(max=1).where(there, strength)[:, None])
