@@ -8,12 +8,13 @@ from torch import Tensor, nn
 
 from disentext.erasers.bounded import Bounded
 from disentext.erasers.leace import Leace
-from disentext.erasers.transport import Reader, Transport
+from disentext.erasers.mixture import transports
+from disentext.erasers.transport import Reader
 from disentext.styles import OPEN
 
 Kind = Literal["none", "leace", "transport", "bound"]
 KINDS = get_args(Kind)
-MOVES = {"transport": Transport, "bound": Bounded}
+MOVES: dict[str, Any] = {"transport": transports, "bound": lambda *sizes: [Bounded(*sizes)]}
 DEAD = 1e-5  # A dimension with less than this share of the usual spread is only rounding error.
 
 
@@ -30,7 +31,7 @@ class Eraser(nn.Module):
         self.kind, self.sizes = kind, list(sizes)
         moved = self.sizes if kind in MOVES else []
         self.readers: Any = nn.ModuleList(Reader(dim, size) for size in moved)
-        self.moves: Any = nn.ModuleList(MOVES[kind](dim, size) for size in moved)
+        self.moves: Any = nn.ModuleList(nn.ModuleList(MOVES[kind](dim, size)) for size in moved)
         self.leace = Leace(dim, sum(sizes))
         self.register_buffer("mean", torch.zeros(dim))
         self.register_buffer("scale", torch.ones(()))
@@ -57,18 +58,21 @@ class Eraser(nn.Module):
         self.mean, self.scale = x.mean(0), spread.square().mean().sqrt().clamp(min=1e-30)
         self.live = spread > DEAD * self.scale
         content = x = (x - self.mean) / self.scale
-        for reader, move, own in zip(self.readers, self.moves, values.T, strict=False):
+        for reader, moves, own in zip(self.readers, self.moves, values.T, strict=False):
             guesses = reader.fit(x, own)
-            move.fit(content, guesses)
-            content = move(content, guesses)
+            for move in moves:
+                move.fit(content, guesses)
+                content = move(content, guesses)
         self.leace.fit(content, torch.cat(list(map(_centred, values.T, self.sizes)), 1))
 
     def forward(self, x: Tensor) -> Tensor:
         if self.kind == "none":
             return x
         content = x = (x - self.mean) / self.scale
-        for reader, move in zip(self.readers, self.moves, strict=True):
-            content = move(content, reader.guess(x))
+        for reader, moves in zip(self.readers, self.moves, strict=True):
+            guesses = reader.guess(x)
+            for move in moves:
+                content = move(content, guesses)
         # A probe that standardises each dimension would read the style from a dead one's errors.
         return self.mean + self.scale * self.leace(content) * self.live
 

@@ -15,7 +15,7 @@ STYLES = Styles.combining({"style": "ab", "topic": "xy"})
 
 @pytest.fixture(scope="module")
 def planted():
-    """The style shifts one dimension and widens four. The topic shifts one, and the last is dead."""
+    """The style shifts one dimension and widens four. The topic shifts one. The last is dead."""
     rng = np.random.default_rng(0)
     values, x = rng.integers(2, size=(3000, 2)), rng.normal(size=(3000, 9))
     x[:, [0, 5]] += 4 * values
