@@ -39,7 +39,8 @@ def attribute_probe(
 
     edges = np.cumsum(_balancing(seen_values))
     rows = np.searchsorted(edges, (np.arange(len(seen)) + 0.5) / len(seen) * edges[-1])
-    probe = LogisticRegression(max_iter=300) if kind == "linear" else _mlp(MLPClassifier, len(rows))
+    linear = LogisticRegression(C=4 / seen.shape[1], max_iter=300)  # Wide codes would overfit it.
+    probe = linear if kind == "linear" else _mlp(MLPClassifier, len(rows))
     hits = _predict(probe, seen[rows], seen_values[rows, 0], unseen) == values[:, 0]
     return mean_of(100.0 * hits, _balancing(values))
 
