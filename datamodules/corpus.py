@@ -186,10 +186,12 @@ class Corpus:
 
     def for_probes(self, limit: int) -> np.ndarray:
         """Training rows for probes to learn from. No eraser sees them, or a copy of one."""
-        return self._balanced(self._held_back, limit)
+        held, texts = self._last_quarter(), self.train.texts()
+        elsewhere = {*compress(texts, ~held), *self.dev.texts(), *self.test.texts()}
+        return self._balanced(held & [text not in elsewhere for text in texts], limit)
 
     def apart_from_probes(self, limit: int) -> np.ndarray:
-        return self._balanced(~self._held_back, limit)
+        return self._balanced(~self._last_quarter(), limit)
 
     def _balanced(self, chosen: np.ndarray, limit: int) -> np.ndarray:
         from disentext.evaluation.selection import balanced_sample
@@ -197,15 +199,12 @@ class Corpus:
         rows = np.flatnonzero(chosen)
         return rows[balanced_sample(self.train.labels[rows], limit)]
 
-    @cached_property
-    def _held_back(self) -> np.ndarray:
-        """The last quarter of each style, less the sentences that are also elsewhere."""
-        labels, texts = self.train.labels, self.train.texts()
-        held = np.zeros(len(labels), bool)
+    def _last_quarter(self) -> np.ndarray:
+        """Of each style's training rows. Neighbouring rows are often from one document."""
+        labels, held = self.train.labels, np.zeros(len(self.train), bool)
         for rows in (np.flatnonzero(labels == style) for style in np.unique(labels)):
             held[rows[len(rows) - len(rows) // 4 :]] = True
-        elsewhere = {*compress(texts, ~held), *self.dev.texts(), *self.test.texts()}
-        return held & np.array([text not in elsewhere for text in texts])
+        return held
 
     def dev_sample(self, limit: int) -> Sample:
         """The sentences that validation sees."""

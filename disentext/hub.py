@@ -5,7 +5,7 @@ transformers is only ever given a folder, so a model that is in the cache needs 
 
 import importlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -53,13 +53,15 @@ def folder(name: str, pinned: str | None = None) -> Path:
 
 
 def file(name: str, pinned: str | None, path: str) -> Path:
-    """One of a model's files that lies in a subfolder, and so is not fetched with the rest."""
-    from huggingface_hub import hf_hub_download
+    """Where one of a model's files lies, if it has it. `folder` does not make sure of them all."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import RemoteEntryNotFoundError
 
-    if not (found := folder(name, pinned) / path).exists() and not Path(name).is_dir():
-        with _fetching(name):
-            hf_hub_download(name, path, revision=pinned or commit(name))
-    return found
+    found = folder(name, pinned)
+    if not Path(name).is_dir() and not try_to_load_from_cache(name, path, revision=found.name):
+        with _fetching(name), suppress(RemoteEntryNotFoundError):
+            hf_hub_download(name, path, revision=found.name)
+    return found / path
 
 
 def load_tokenizer(name: str, revision: str | None = None) -> Any:

@@ -48,7 +48,7 @@ ADDED_TO_LOSS: dict[tuple[str, ...], Record] = {
     },
     ("bound_moves_style", "content_decoder_dim"): {
         "bound_on_means": False,
-        "parts_bound": 0.0,
+        "parts_bound": 10.0,
         "joined_labels": False,
     },
     ("rank_lost", "rank_invented"): {"rank_odds": 0.0, "rank_repeated": 0.0},
@@ -97,7 +97,7 @@ def is_whole_config(unnamed: Collection[str]) -> bool:
 
 def run_record(file: Path) -> Record:
     if not is_old(record := read_json(file), file):
-        return record
+        return record | {"config": config(record["config"])}
     defaults: Record = {"title": None, "corpus_section": None, "pretrained": {}}
     return defaults | record | {"config": config(record["config"])}
 

@@ -4,6 +4,7 @@ The content code lies in the encoder's own space, and the style code is what was
 Training embeds the corpus, and the eraser is then fitted to all the embeddings at once.
 """
 
+import logging
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -28,6 +29,8 @@ from disentext.inference.features import Features
 from disentext.inference.model import Codes
 from disentext.inference.rewriter import NO_TEXT
 from disentext.lightning_modules.base import Coder, Options, Terms
+
+log = logging.getLogger(__name__)
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -135,13 +138,15 @@ class Erase(Coder):
         after = self.split(before).content
         taught = self.split(self._embedded(corpus.written(corpus.train, seen))).content
         given = taught, corpus.train.labels[seen], after, corpus.dev.labels[unseen]
-        read = [probes(self.styles, *given, place)["best"] or 0 for place in self.removed]
-        left = np.mean(
-            [(own - 100 / k) / (100 - 100 / k) for own, k in zip(read, self.sizes, strict=True)]
-        )
+        found = [probes(self.styles, *given, place) for place in self.removed]
         kept = neighbours_kept(before, after)
+        if any(own["best"] is None for own in found):
+            log.warning("The corpus is too small to tell how much of the style is left")
+            return {"dev/neighbours": kept, "dev/score": 0.0}
+        left = np.mean([(own["best"] - own["chance"]) / (100 - own["chance"]) for own in found])
         score = math.sqrt(100 * (1 - max(left, 0)) * kept)
-        return {"dev/probe": max(read), "dev/neighbours": kept, "dev/score": score}
+        probe = max(own["best"] for own in found)
+        return {"dev/probe": probe, "dev/neighbours": kept, "dev/score": score}
 
     def _embedded(self, texts: Sequence[str]) -> np.ndarray:
         return cached_embeddings(self.encoder, texts)

@@ -32,7 +32,7 @@ class IDELOptions(BoundOptions):
     content_decoder_dim: int = 128
     bound_on_means: bool = False  # Bound the codes that transfer uses, not training's noisy ones.
     # For several attributes:
-    parts_bound: float = 1.0  # The weight of the bound between the parts of the style code.
+    parts_bound: float = 10.0  # The weight of the bound between the parts of the style code.
     joined_labels: bool = False  # The baseline without parts, whose classes are the combinations.
 
 
@@ -104,7 +104,9 @@ class IDEL(Method):
         # Ours: the same bound holds the parts of the style code apart.
         if self.parts_bound is not None:
             given = self.parts, s, batch.labels
-            self.update(self.trainer.optimizers[-1], self.parts_bound.nll(*given))
+            self.update(
+                self.trainer.optimizers[2 if self.estimator else 1], self.parts_bound.nll(*given)
+            )
             terms["parts_bound"] = self.parts_bound(*given)
             loss = loss + self.beta * weight.parts_bound * terms["parts_bound"]
 

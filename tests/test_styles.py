@@ -64,6 +64,13 @@ def test_a_wrong_name_is_explained(named, message):
         STYLES.find(named)
 
 
+def test_a_rare_value_does_not_hide_the_words_of_the_others():
+    counts = np.zeros((len(STYLES), 4))
+    for time, size in enumerate((1000, 1000, 1)):
+        counts[STYLES.label(np.array([0, time])), [time, 3]] = size
+    assert salience(contrasted(counts, STYLES, 1), 2).max(0)[:2].min() > 50
+
+
 @pytest.mark.parametrize("sizes", [(900, 100, 100, 900), (0, 500, 500, 500)])
 def test_a_word_marks_its_own_attribute_and_not_one_that_goes_with_it(sizes):
     styles = Styles.combining({"sentiment": "np", "tense": "ab"})

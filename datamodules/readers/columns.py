@@ -156,7 +156,7 @@ def named(names: Sequence[str], role: str, config: DataConfig) -> list[str]:
     """The columns whose names give them this role. `a.b` is `b` nested in `a`."""
     if asked := getattr(config, f"{role}_column"):
         wanted = [key(asked)]
-        if role == "label" and config.rules > 1 and key(asked) not in names:
+        if role == "label" and not _is_one_column(config, names):
             wanted = [] if asked == ALL else list(map(key, asked.split(",")))
         if wanted:
             return [name for name in dict.fromkeys(wanted) if name in names]
@@ -183,10 +183,20 @@ def choose(table: str, columns: Columns, role: str, config: DataConfig, taken: l
     return found[0]
 
 
+def _is_one_column(config: DataConfig, names: Sequence[str]) -> bool:
+    """A column may be called `all`, or have a comma in its name."""
+    asked = config.label_column or ""
+    if config.rules == 1 or not config.names_several_attributes:
+        return True
+    return key(asked) in names and (
+        asked == ALL or {*map(key, asked.split(","))} - {*names} != set()
+    )
+
+
 def label_columns(table: str, columns: Columns, config: DataConfig, text: str) -> list[str]:
     """One for each attribute."""
     asked = config.label_column or ""
-    if config.rules == 1 or not config.names_several_attributes or key(asked) in columns:
+    if _is_one_column(config, list(columns)):
         return [choose(table, columns, "label", config, taken=[text])]
     if asked != ALL:
         for name in (name for name in asked.split(",") if key(name) not in columns):

@@ -84,14 +84,8 @@ def _form(
         return [text, *labels], lambda cell: [(label_of(cell(labels[0])), plain(cell(text)))]
 
     notes.attributes = labels
-    signed = {n for n in labels if any(plain(cell).startswith("+") for cell in columns[n])}
-
-    def label(cell: Cell, name: str) -> str:
-        """A dash is a label only beside a plus."""
-        return "" if (own := label_of(cell(name))) == "-" and name not in signed else own
-
     return [text, *labels], lambda cell: [
-        (labelled([label(cell, name) for name in labels]), plain(cell(text)))
+        (labelled([label_of(cell(name)) for name in labels]), plain(cell(text)))
     ]
 
 

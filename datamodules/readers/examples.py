@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.readers.columns import SAMPLE
-from disentext.datamodules.readers.entries import Entry
+from disentext.datamodules.readers.entries import Entry, labelled
 from disentext.datamodules.rows import BETWEEN_LABELS, Notes, Row
 from disentext.datamodules.text.sentences import SPLITTERS, language_of, sentence_tokens
 from disentext.datamodules.text.tokenizer import Tokenizer, visible
@@ -90,20 +90,28 @@ def _with_styles_settled(entries: Iterator[Entry]) -> Iterator[Entry]:
     The label `-` is a style beside `+`, and otherwise no label. The source of a pair has the
     other style if there are two targets.
     """
-    waiting, seen = [], dict[object, str]()
+    waiting, seen, signed = [], dict[object, str](), set[int]()
     for entry in entries:
         styles = [style for style, _ in entry.sides]
         seen |= {style_key(style): style for style in styles if style}
-        if "-" in styles or None in styles:
+        labels = [own for style in styles for own in enumerate((style or "").split(BETWEEN_LABELS))]
+        signed |= {attribute for attribute, label in labels if label.startswith("+")}
+        if None in styles or any(label == "-" for _, label in labels):
             waiting.append(entry)
         else:
             yield entry
-    if not any(style.startswith("+") for style in seen.values()):
+    if not signed:
         seen.pop("-", None)
+
+    def dashes_settled(style: str) -> str:
+        labels = enumerate(style.split(BETWEEN_LABELS))
+        return labelled([own * (own != "-" or attribute in signed) for attribute, own in labels])
+
     for where, split, sides in waiting:
         others = [name for key, name in seen.items() if key != style_key(sides[-1][0] or "")]
-        settled = {None: others[0] if len(seen) == 2 else ORIGINAL, "-": seen.get("-", "")}
-        yield Entry(where, split, [(settled.get(style, style), text) for style, text in sides])
+        source = others[0] if len(seen) == 2 else ORIGINAL
+        settled = [(source if own is None else dashes_settled(own), text) for own, text in sides]
+        yield Entry(where, split, [*settled])
 
 
 def _refusing_several_labels(entries: Iterator[Entry]) -> Iterator[Entry]:

@@ -28,17 +28,18 @@ def contrasted(counts: np.ndarray, styles: "Styles", attribute: int) -> np.ndarr
     """Counts for one attribute's values, among sentences that are alike in the other attributes.
 
     Where complaints are mostly in the past tense, plain totals would make `was` a negative word.
-    Each group of such sentences gives every value equally many words: their harmonic mean.
+    A group of such sentences counts by how evenly it is divided among the values.
     """
     if not styles.several:
         return counts
     by_value = np.moveaxis(counts.reshape(*np.add(styles.sizes, 1), -1), attribute, 0)[1:]
-    groups = by_value.reshape(styles.sizes[attribute], -1, counts.shape[1])
-    groups = groups[:, groups.sum(2).all(0)]
-    if not groups.size:  # The others tell this attribute, so nothing can set it apart.
-        return styles.totals(counts, attribute)
+    groups = by_value.reshape(styles.sizes[attribute], -1, counts.shape[1]).astype(float)
     sizes = groups.sum(2, keepdims=True)
-    return (groups / sizes / (1 / sizes).mean(0)).sum(1)
+    weights = sizes.sum(0) - np.square(sizes).sum(0) / sizes.sum(0).clip(min=1)
+    rates = (groups / sizes.clip(min=1) * weights).sum(1)
+    if not rates.any(1).all():  # The others tell some value, so nothing can set it apart.
+        return styles.totals(counts, attribute)
+    return rates / rates.sum(1, keepdims=True) * weights.sum()
 
 
 def shares(counts: Counts) -> Counts:

@@ -1,7 +1,7 @@
 """A frozen pretrained model that gives each text one vector."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,12 +27,12 @@ class Recipe(NamedTuple):
 
 def recipe_of(name: str, revision: str | None) -> Recipe:
     """As sentence-transformers' files state it, so that the embeddings are that library's."""
-    folder, recipe = hub.folder(name, revision), Recipe()
-    if (file := folder / "sentence_bert_config.json").exists():
+    find, recipe = partial(hub.file, name, revision), Recipe()
+    if (file := find("sentence_bert_config.json")).exists():
         recipe = recipe._replace(max_tokens=read_json(file).get("max_seq_length") or 512)
-    for step in read_json(file) if (file := folder / "modules.json").exists() else ():
+    for step in read_json(file) if (file := find("modules.json")).exists() else ():
         if (kind := step["type"].rpartition(".")[2]) == "Pooling":
-            stated = read_json(hub.file(name, revision, f"{step['path']}/config.json"))
+            stated = read_json(find(f"{step['path']}/config.json"))
             modes = [POOLINGS.get(k, k) for k, on in stated.items() if "_mode_" in k and on]
             kind = str(stated.get("pooling_mode") or " and ".join(modes))
         if kind not in ("Transformer", "Normalize", *POOLINGS.values()):

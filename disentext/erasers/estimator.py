@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
+import pandas
 import torch
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import check_array, check_consistent_length, check_random_state
@@ -64,7 +65,7 @@ def _tensor(array: np.ndarray) -> torch.Tensor:
 
 def _numbered(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct labels, and each row's place among them."""
-    given = np.array([own is not None and own == own and own != "" for own in labels], bool)
+    given = ~pandas.isna(labels) & [str(label) != "" for label in labels]
     check_classification_targets(present := np.array(labels[given].tolist()))
     values = np.full(len(labels), OPEN)
     classes, values[given] = np.unique(present, return_inverse=True)

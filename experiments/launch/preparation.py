@@ -7,12 +7,14 @@ from collections.abc import Iterable
 from dataclasses import astuple
 
 from disentext import hub
+from disentext.backbone.sentence_encoder import recipe_of
 from disentext.datamodules.corpus import Corpus
 from disentext.datamodules.download import glove_file
 from disentext.datamodules.sources import load_corpus
 from disentext.datamodules.vectors import corpus_word2vec
 from disentext.experiments.config import RunConfig
 from disentext.experiments.scoring.outputs import build_evaluator
+from disentext.lightning_modules.erase import EraseOptions
 
 
 def prepare(configs: Iterable[RunConfig], *, evaluate: bool, pretrained: bool = False) -> None:
@@ -27,6 +29,8 @@ def prepare(configs: Iterable[RunConfig], *, evaluate: bool, pretrained: bool = 
             _ = corpora[key].selection_classifier
             if evaluate:
                 build_evaluator(corpora[key], pretrained=pretrained)
+            if pretrained:  # It defines the neighbours of a content code.
+                recipe_of(EraseOptions().encoder_for(corpora[key].tokenizer.language), None)
         config.cls.lexicon(corpora[key])
         language = corpora[key].tokenizer.language
         for name, commit in config.cls.pretrained(config.model, config.loss, language).items():

@@ -23,7 +23,12 @@ class TableOrFigure:
         return replace(self, rows={k: v for k, v in self.rows.items() if v.method in methods})
 
     def with_rows(self, extra: dict[str, Variant]) -> Self:
-        """With the user's own methods at the end."""
+        """With the user's own methods at the end. They read the corpus as the first row does."""
+        if (first := next(iter(self.rows.values()))).defaults:
+            data = tuple(setting for setting in first.settings if setting[0].startswith("data."))
+            extra = {
+                k: Variant(v.method, self.name, data, first.defaults) for k, v in extra.items()
+            }
         taken = extra.keys() & self.rows.keys()
         own = {f"{k} [{v.folder}]" if k in taken else k: v for k, v in extra.items()}
         return replace(self, rows=self.rows | own)

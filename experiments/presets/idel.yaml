@@ -5,14 +5,13 @@ all:
 smoke:
   loss: {kl_style: 2, kl_content: 0.02, classifier: 10, content_decoder: 0.1, bound: 5,
          bound_moves_style: false, fixed_variance: true, bound_on_means: true,
-         beta_warmup: 0.05, content_decoder_dim: 16, estimator_dim: 64, estimator_steps: 2, parts_bound: 10}
+         beta_warmup: 0.05, content_decoder_dim: 16, estimator_dim: 64, estimator_steps: 2}
   model: {style_dim: 4}
 cpu:
   model: {style_dim: 4}
   loss: {kl_style: 2, kl_content: 0.02, classifier: 20, content_decoder: 0.1, bound: 2,
          bound_moves_style: false, fixed_variance: true, bound_on_means: true,
-         beta_warmup: 0.05, kl_warmup: 0.1, content_decoder_dim: 32, estimator_dim: 256, estimator_steps: 2, estimator_rate: 0.002,
-         parts_bound: 10}
+         beta_warmup: 0.05, kl_warmup: 0.1, content_decoder_dim: 32, estimator_dim: 256, estimator_steps: 2, estimator_rate: 0.002}
 paper:
   model: {vectors: glove, freeze_vectors: true, embedding_dim: 300, encoder_dim: 512, style_dim: 32,
           content_dim: 512, decoder_dim: 1024, decoder_layers: 2}

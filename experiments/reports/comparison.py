@@ -174,7 +174,7 @@ def _corpus(
     entries: Sequence[Entry], top: int, problems: list[list[str]], folder: Path | None
 ) -> Iterator[str]:
     yield from _codes(entries)
-    if not (entries := [entry for entry in entries if "dev/neighbours" not in entry.best]):
+    if not (entries := [entry for entry in entries if not entry.run.is_eraser]):
         return
     yield from _scores(entries)
     # A second seed of one config comes after the first seed of every other.
@@ -225,7 +225,7 @@ def _corpus(
 def _codes(entries: Sequence[Entry]) -> Iterator[str]:
     """The erasers, and what evaluated runs do with several attributes."""
     dev = {"Score": "dev/score", "Probe": "dev/probe", "Neighbours kept": "dev/neighbours"}
-    erasers = [entry for entry in entries if "dev/neighbours" in entry.best]
+    erasers = [entry for entry in entries if entry.run.is_eraser]
     if rows := [[entry.label, *map(entry.best.get, dev.values())] for entry in erasers]:
         yield page.table(Table("Erasers, on dev", ["Run", *dev], rows, [NO_GUARANTEE]).json())
     matrices = []

@@ -39,7 +39,10 @@ class RunsTable:
     """A row for each group of seeds."""
 
     def __init__(self, runs: Iterable[StoredModel], baseline: str | None = None) -> None:
-        self.groups = group_runs(runs)
+        runs = list(runs)
+        if (writers := [run for run in runs if not run.is_eraser]) and writers != runs:
+            log.warning("Leaving out the erasers, which write no text; `report` shows them")
+        self.groups = group_runs(writers or runs)
         self.baseline = self._named(baseline) if baseline else None
         self.results = [[evaluation(run) for run in group.runs] for group in self.groups]
         self.signature = shared_signature(

@@ -90,6 +90,10 @@ class StoredModel:
         method = self.record["config"]["method"]
         return self.record["title"] or (preset(method).title if method in methods() else method)
 
+    @property
+    def is_eraser(self) -> bool:
+        return "eraser" in self.record["config"]["loss"]
+
     def settings(self) -> Record:
         """The dotted config, found without importing an outside method."""
         return flatten(self.record["config"])

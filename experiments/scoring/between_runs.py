@@ -15,10 +15,9 @@ from disentext.experiments.scoring.run import evaluate_run
 
 def evaluation(run: StoredModel) -> dict[str, Any]:
     """The scores of its weights. If it has none, it is evaluated now, which needs its method."""
-    result = run.evaluation() or evaluate_run(run)
-    if "transfer" not in result:
+    if run.is_eraser:
         raise DisentextError(f"{run.path} has no rewrites to compare; `disentext report` shows it")
-    return result
+    return run.evaluation() or evaluate_run(run)
 
 
 def outputs_file(run: StoredModel) -> Path:

@@ -83,7 +83,10 @@ class FeatureJudge:
             return {}
         sources, first = _texts(corpus, corpus.test, rows), [references[row][0] for row in rows]
         known = dict(zip(corpus.test.texts(), corpus.test.raw(), strict=True))
-        rewrites = Texts(first, [known.get(text) or corpus.plain(text) for text in first])
+        rewrites = Texts(
+            list(map(corpus.tokenize, first)),
+            [known.get(text) or corpus.plain(text) for text in first],
+        )
         if corpus is not self.corpus:
             sources, rewrites = (
                 own._replace(tokenised=list(map(self.corpus.tokenize, own.written)))

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from disentext.errors import unknown
+from disentext.errors import DisentextError, unknown
 from disentext.evaluation.curve import STRENGTHS, self_bleu_at
 from disentext.experiments.runs.directory import Run
 from disentext.files import read_record, write_json
@@ -67,7 +67,10 @@ def measure_dev(run: Run) -> None:
     seen = model.codes([texts[row] for row in rows])[1], corpus.train.labels[rows]
     given, styles = (*seen, model.codes(unseen)[1], labels), corpus.styles
     if styles.several:  # Of the attribute that shows most.
-        accuracy = max(probes(styles, *given, a)["best"] or 0 for a in range(len(styles.sizes)))
+        read = [probes(styles, *given, place)["best"] for place in range(len(styles.sizes))]
+        if None in read:
+            raise DisentextError("dev has too few labels to probe each attribute")
+        accuracy = max(read)
     else:
         found = (style_probe(kind, *given) for kind in KINDS)
         accuracy = max(float(probe.score(probe.rows.sum(0))) for probe in found)

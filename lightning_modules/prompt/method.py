@@ -147,13 +147,20 @@ class Prompt(LabelledModule):
         return [Sentence(text, self.drafter.plain(text), tokenize) for text in texts]
 
     def choose(
-        self, sentences: list[Sentence], goal: Tensor, decoding: Decoding, strength: float
+        self,
+        sentences: list[Sentence],
+        goal: Tensor,
+        decoding: Decoding,
+        strength: float,
+        only_shown: bool = True,
     ) -> list[str]:
         """Several attributes change in turn. Their strengths are in `goal`, from `aim`."""
         for attribute, part in enumerate(self.parts.split(goal)):
             strengths = strength * (part.amax(1) if self.styles.several else part.any(1).float())
             values = part.argmax(1)
-            due = (strengths > 0) & self._needs_change(sentences, attribute, values)
+            due = strengths > 0
+            if only_shown and self.styles.several:
+                due &= self._needs_change(sentences, attribute, values)
             rows = due.nonzero()[:, 0].tolist()
             targets = self.styles.alone(attribute)[values[rows].tolist()].tolist()
             width = self.loss_options.width(decoding)
@@ -175,9 +182,7 @@ class Prompt(LabelledModule):
     def _needs_change(
         self, sentences: Sequence[Sentence], attribute: int, values: Tensor
     ) -> Tensor:
-        """Of several attributes, a sentence may not show this one, or be sure to have the value."""
-        if not self.styles.several:
-            return torch.ones_like(values, dtype=torch.bool)
+        """A sentence may not show this attribute, or may be sure to have the value."""
         logits, shown = self._readings([sentence.source.split() for sentence in sentences])
         there = logits[attribute].softmax(-1).gather(1, values[:, None])[:, 0]
         return (shown[:, attribute] >= SHOWN) & (there < SURE)
@@ -217,7 +222,8 @@ class Prompt(LabelledModule):
             for target in sorted(set(targets))
         }
         texts = [next(written[target]) for target in targets]
-        return self.choose(self._read(texts), torch.cat([0 * first, *others], -1), decoding, 1)
+        rest = torch.cat([0 * first, *others], -1)
+        return self.choose(self._read(texts), rest, decoding, 1, only_shown=False)
 
     @cached_property
     def drafter(self) -> Drafter:

@@ -12,6 +12,7 @@ from torch import nn
 
 from disentext.backbone import config
 from disentext.backbone.batch import Batch, padding
+from disentext.backbone.config import GREEDY
 from disentext.backbone.decoder import Decoder
 from disentext.backbone.encoder import Encoder, SequenceEncoder
 from disentext.backbone.interface import Backbone
@@ -125,7 +126,7 @@ def test_another_backbone_with_subwords_fits_and_no_loss_depends_on_the_ids(
         own = Batch.of(sentences, batch.labels.numpy(), tokens=vocabulary.tokens)
         terms = ready(module, vocabulary).training_step(own, 0)
         with torch.no_grad():
-            rewrites = module.eval().validation_step(own, 0).rewrites
+            rewrites = module.eval().rewrite(own, module.style_vectors[1 - own.labels], GREEDY)
         assert not any(isinstance(part, nn.RNNBase) for part in module.modules())
         return terms, [np.argsort(new)[words].tolist() for words in rewrites]
 

@@ -3,7 +3,7 @@ import torch
 
 from disentext import DisentextError, hub
 from disentext.backbone.batch import Batch
-from disentext.backbone.config import ModelConfig
+from disentext.backbone.config import GREEDY, ModelConfig
 from disentext.backbone.interface import make_backbone
 from disentext.backbone.tokens import Tokens
 from disentext.datamodules.vectors import word_vectors
@@ -51,7 +51,7 @@ def test_the_papers_methods_learn_on_it_and_store_only_what_they_add(method, bui
     module = build(method, **TINY, **{"train.learning_rate": 0.001})
     losses = [module.training_step(batch, 0)["nll"] for _ in range(6)]
     assert losses[-1] < 0.8 * losses[0]
-    assert all(module.eval().validation_step(batch, 0).rewrites)
+    assert all(module.eval().rewrite(batch, module.style_vectors[1 - batch.labels], GREEDY))
     assert not any(name.endswith("fc1.weight") for name in module.state_dict())
     assert len(module.blueprint.pretrained[BART]) == 40
 

@@ -66,9 +66,8 @@ def leaning(ratio, fillers):
     ],
 )
 def test_the_threshold_falls_until_swaps_hide_the_style_or_cost_too_much(ratio, fillers, expected):
-    assert (
-        fitting_threshold(train := leaning(ratio, fillers), WHOLE_WORDS, marked(train)) == expected
-    )
+    train = leaning(ratio, fillers)
+    assert fitting_threshold(train, WHOLE_WORDS, marked(train)) == expected
 
 
 def test_auto_swaps_at_the_fitting_threshold(build):

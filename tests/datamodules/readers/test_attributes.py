@@ -49,6 +49,13 @@ def test_a_column_may_have_a_comma_in_its_name(tmp_path):
     assert load_corpus(DataConfig(str(path), label_column="good, or bad")).styles == ("a", "b")
 
 
+def test_a_dash_is_a_label_beside_a_plus_however_late_that_comes(tmp_path):
+    rows = (f"we saw w{n} there,{'-+'[n > 1010]},{'ab-'[n % 3]},x" for n in range(1050))
+    (path := tmp_path / "t.csv").write_text("\n".join(["text,sign,kind,sign_kind", *rows]))
+    found = describe(DataConfig(str(path), label_column="sign,kind"))["styles"]
+    assert found == {"sign=+": 39, "sign=-": 1011, "kind=a": 350, "kind=b": 350}
+
+
 def test_toy_with_tenses():
     settings = {"label_column": "sentiment,tense", "agreement": 0.9, "held_out": "negative,present"}
     corpus = load_corpus(DataConfig("toy", **settings))

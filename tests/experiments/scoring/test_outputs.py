@@ -21,6 +21,7 @@ from disentext.experiments.scoring.outputs import (
 )
 from disentext.experiments.scoring.score import score
 from disentext.migrations import leaky_signature
+from disentext.styles import Styles
 
 
 def test_files_for_each_style_tokenised_or_not(cli, write_lines, corpus, perfect):
@@ -35,7 +36,7 @@ def test_files_for_each_style_tokenised_or_not(cli, write_lines, corpus, perfect
     assert set(result["reference_rows"]) == {"copy", "real", "human"}
     for scores in (result, *result["directions"].values()):
         assert set(scores["intervals"]) == set(result["signatures"])
-    on_request = "pretrained", "quality", "judge_"
+    on_request = "pretrained", "quality", "judge_", "kept", "right"
     assert set(result["signatures"]) == {n for n in METRICS if not n.startswith(on_request)}
     assert "negative → positive" in cli("score", "--data", "toy", "--outputs", *files)[1]
 
@@ -109,7 +110,8 @@ def test_three_interleaved_styles_without_references(toy_evaluator, monkeypatch)
     data = replace(
         toy_evaluator.data,
         **dict.fromkeys(("train_labels", "dev_labels", "labels"), labels),
-        styles=colours,
+        styles=Styles(colours),
+        targets=(labels + 1) % 3,
         train_fingerprint="three colours",
         train=lambda: texts,
         dev=texts,
