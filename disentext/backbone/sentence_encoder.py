@@ -51,9 +51,11 @@ class SentenceEncoder:
     def __init__(self, name: str, revision: str | None = None) -> None:
         self.name, self.revision = name, revision
 
-    @property
+    @cached_property
     def signature(self) -> str:
-        return f"{self.name}@{hub.revision(self.name, self.revision)}"
+        """All that its embeddings depend on."""
+        source = self.name, self.revision
+        return f"{self.name}@{hub.revision(*source)}:{tuple(recipe_of(*source))}"
 
     @cached_property
     def dim(self) -> int:

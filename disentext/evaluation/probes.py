@@ -39,10 +39,12 @@ def attribute_probe(
 
     edges = np.cumsum(_balancing(seen_values))
     rows = np.searchsorted(edges, (np.arange(len(seen)) + 0.5) / len(seen) * edges[-1])
-    linear = LogisticRegression(C=4 / seen.shape[1], max_iter=300)  # Wide codes would overfit it.
-    probe = linear if kind == "linear" else _mlp(MLPClassifier, len(rows))
-    hits = _predict(probe, seen[rows], seen_values[rows, 0], unseen) == values[:, 0]
-    return mean_of(100.0 * hits, _balancing(values))
+    # A firm penalty suits a wide embedding, and a light one finds a leak in a faint direction.
+    linear = [LogisticRegression(C=C, max_iter=300) for C in (4 / seen.shape[1], 1)]
+    tried = linear if kind == "linear" else [_mlp(MLPClassifier, len(rows))]
+    guesses = (_predict(probe, seen[rows], seen_values[rows, 0], unseen) for probe in tried)
+    found = (mean_of(100.0 * (own == values[:, 0]), _balancing(values)) for own in guesses)
+    return max(found, key=lambda measure: measure.rows[:, 0].sum())
 
 
 def _balancing(values: np.ndarray) -> np.ndarray:

@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
 import disentext
 from disentext import hub
-from disentext.backbone.sentence_encoder import SentenceEncoder
+from disentext.backbone.sentence_encoder import SentenceEncoder, recipe_of
 from disentext.datamodules import TextDataModule
 from disentext.experiments.papers.results import Results
 from disentext.experiments.papers.tables import TABLES
@@ -60,6 +61,24 @@ def test_an_encoder_is_pooled_as_its_files_say(encoder, tmp_path):
     np.testing.assert_allclose(first, [v[0] / v[0].norm() for v in alone], atol=1e-5)
     with pytest.raises(disentext.DisentextError, match="needs the step Dense"):
         with_steps(encoder, tmp_path / "b", "mean_tokens", "Dense")(TEXTS)
+
+
+def test_the_recipe_is_fetched_where_another_library_left_only_the_model(monkeypatch):
+    def only_the_model(name, path, revision):
+        return (
+            None
+            if path == "modules.json"
+            else try_to_load_from_cache(name, path, revision=revision)
+        )
+
+    def download(name, path, revision):
+        asked.append(path)
+        return hf_hub_download(name, path, revision=revision)
+
+    asked = []
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", only_the_model)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    assert recipe_of(ENGLISH, None) == ("mean", True, 256) and "modules.json" in asked
 
 
 def test_another_language_gets_the_multilingual_encoder():
