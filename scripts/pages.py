@@ -118,10 +118,9 @@ def texts(root: Path, scratch: Path) -> dict[Path, str]:
 
 
 def images(filled: dict[Path, str]) -> set[Path]:
-    """The PNGs that the pages show."""
-    return {
-        (p.parent / link).resolve() for p, text in filled.items() for link in IMAGE.findall(text)
-    }
+    """The PNGs that the pages show, and that are made here. A study's is evidence."""
+    shown = (page.parent / link for page, text in filled.items() for link in IMAGE.findall(text))
+    return {path.resolve() for path in shown if not path.name.startswith("study-")}
 
 
 def _of_runs(shelves: dict[str, ReadOnce]) -> Iterator[tuple[str, Any]]:
