@@ -19,7 +19,7 @@ REPRODUCE = --seeds $(SEEDS) --launcher $(LAUNCHER) $(if $(PROFILE),--profile $(
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9%-]+:.*## / {printf "  %-22s %s\n", $$1, $$2}' Makefile
-	@echo 'Variables: PROFILE=smoke|cpu|gpu|paper  SEEDS="0 1 2"  DATA_DIR=path  LAUNCHER=local|slurm  RESULTS=path  ARGS=flags'
+	@echo 'Variables: PROFILE=smoke|cpu|gpu|plain|paper  SEEDS="0 1 2"  DATA_DIR=path  LAUNCHER=local|slurm  RESULTS=path  ARGS=flags'
 	@echo '           TORCH="torch==VERSION --index-url URL" (for install: another torch build)'
 
 install: $(READY) ## Install into .venv, at the tested versions
@@ -101,7 +101,7 @@ validity: $(READY) ## Measure how well each metric agrees with readers into resu
 	$(MAKE) docs
 
 fit-quality: $(READY) ## Fit the weights of `quality` to the graded dev rewrites
-	$(BIN)/python -m studies.fit_quality
+	$(BIN)/python -m studies.fit_quality $(ARGS)
 
 ground-truth: $(READY) ## Plant leaks in codes of toy, and see which measures find them
 	$(BIN)/python -m studies.ground_truth

@@ -11,19 +11,20 @@ import numpy as np
 
 from disentext.backbone.salience import word_counts
 from disentext.datamodules import download
-from disentext.datamodules.rows import Source, is_sentiment
-from disentext.datamodules.text import facts, lexicon
+from disentext.datamodules.rows import Source
+from disentext.datamodules.text import facts, kinds, lexicon
 from disentext.datamodules.text.edits import natural
 from disentext.datamodules.text.sentences import all_tokens
 from disentext.datamodules.text.tokenizer import Tokenizer
 from disentext.datamodules.text.vocabulary import Vocabulary
 from disentext.files import read_json
-from disentext.styles import Styles
+from disentext.styles import OPEN, Styles
 
 if TYPE_CHECKING:  # They need torch, which reading a corpus does not.
     from disentext.evaluation.failures import Yardsticks
     from disentext.evaluation.selection import SelectionClassifier
 
+KIND_SAMPLE = 2000
 FORMAT = 5  # Part of the cache key: raise it whenever reading or preparation changes.
 
 
@@ -93,6 +94,9 @@ class Sample(NamedTuple):
     labels: np.ndarray
     targets: np.ndarray
 
+    def where(self, chosen: np.ndarray) -> "Sample":
+        return Sample([*compress(self.texts, chosen)], self.labels[chosen], self.targets[chosen])
+
 
 @dataclass(frozen=True, eq=False)
 class Corpus:
@@ -142,10 +146,31 @@ class Corpus:
             leaky_fingerprint=stored["leaky_fingerprint"],
         )
 
+    @cached_property
+    def sides(self) -> list[tuple[str, ...]]:
+        """What each attribute's values are found to be, such as "rude" and "polite"."""
+        whole: Any = self.selection_classifier
+        rows, texts = self.sample(self.train, KIND_SAMPLE), self.train.texts()
+        sample, values = [texts[row] for row in rows], self.styles.values[self.train.labels[rows]]
+
+        def known(text: str) -> str:
+            return " ".join(word for word in self.tokenize(text).split() if word in self.vocabulary)
+
+        def of(classifier: Any, own: np.ndarray, size: int) -> tuple[str, ...]:
+            if self.tokenizer.language != "en" or len({*own} - {OPEN}) < size:
+                return ("",) * size
+            margins = classifier.margins(sample)
+            real = np.stack([margins[own == value].mean(0) for value in range(size)])
+            return kinds.find_sides(lambda new: classifier.margins([*map(known, new)]), real)
+
+        classifiers = whole.classifiers if self.styles.several else [whole]
+        return list(map(of, classifiers, values.T, self.styles.sizes))
+
     @property
     def meaning(self) -> str:
         """Whether a change of style leaves what a sentence says "kept", or "flipped"."""
-        return "flipped" if all(map(is_sentiment, self.styles.attributes.values())) else "kept"
+        flipping = sum(map(kinds.flips_meaning, self.sides))
+        return "flipped" if flipping > len(self.sides) / 2 else "kept"
 
     @property
     def longest(self) -> int:

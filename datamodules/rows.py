@@ -1,14 +1,13 @@
 """What every kind of source is reduced to: a stream of labelled, tokenised sentences."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from disentext.datamodules.text.lines import encoding_of
 from disentext.datamodules.text.tokenizer import Tokenizer
-from disentext.styles import style_key
 
 SPLITS = ("train", "dev", "test")
 POLARITIES = ("negative", "positive")
@@ -25,10 +24,6 @@ _SPLIT_NAMES = (
 def split_named(name: str) -> str:
     """The split that a file, sheet or cell of this name stands for, or an empty string."""
     return _SPLIT_NAMES.get(name.strip().lower(), "")
-
-
-def is_sentiment(styles: Iterable[str]) -> bool:
-    return set(map(style_key, styles)) == {*POLARITIES}
 
 
 class Row(NamedTuple):

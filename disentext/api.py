@@ -27,6 +27,29 @@ def load(
     return Model(module, str(run), stored.finished)
 
 
+def rewriter(
+    *,
+    examples: str | Path | None = None,
+    to: str | None = None,
+    describe: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> "Model":
+    """A model with no corpus and no training, which rewrites into the last of its `styles`.
+
+    Give it a file of `examples` with the target `to`, or `describe` the style, as in "politely".
+    """
+    from disentext.experiments.scoring.pairs import Pairs
+    from disentext.experiments.settings import flatten, typed
+    from disentext.inference.model import Model
+    from disentext.lightning_modules.prompt.drafter import PromptOptions
+    from disentext.lightning_modules.prompt.untrained import Untrained
+
+    loss = {key.removeprefix("loss."): own for key, own in flatten(settings or {}).items()}
+    loss |= {"examples": Pairs.read(Path(examples)).rows()} if examples else {}
+    module = Untrained.for_style(typed(PromptOptions, "loss", loss), to, describe)
+    return Model(module, "examples" if examples else "a description")
+
+
 def train(
     data: str | Path = "yelp",
     *,
@@ -40,11 +63,11 @@ def train(
 
     `settings` are what `--set` takes, as in `{"train.epochs": 5, "data.text_column": "review"}`.
     """
-    from disentext.experiments.config import resolve
+    from disentext.experiments.choice import resolve_for_corpus
     from disentext.experiments.training import fit
 
     named = {"data.source": str(data), "method": method, "profile": profile, "seed": seed}
-    config = resolve(named, settings or {})
+    config = resolve_for_corpus([named, settings or {}], out)
     out = out or config.folder(Path("runs"))
     fit.train(config, out)
     return load(out, method=(settings or {}).get("method", method))

@@ -50,8 +50,11 @@ ADDED_TO_LOSS: dict[tuple[str, ...], Record] = {
         "bound_on_means": False,
         "parts_bound": 10.0,
         "joined_labels": False,
+        "weigh_faint_style": False,
     },
-    ("rank_lost", "rank_invented"): {"rank_odds": 0.0, "rank_repeated": 0.0},
+    ("mul_style", "adversary_rate"): {"weigh_faint_style": False},
+    ("rank_lost", "rank_invented"): {"rank_odds": 0.0, "rank_repeated": 0.0, "attempts": 1},
+    ("writer", "avoid"): {"encoder": None},
     ("beta_warmup", "back_translation", "translated"): {"beta": 1.0},
     ("beta_warmup", "soft_words", "temperature"): {"beta": 1.0},
 }
@@ -75,20 +78,29 @@ def is_old(record: Any, source: object) -> bool:
 
 
 def config(stored: Mapping[str, Any]) -> Record:
-    added: dict[str, Record] = {"loss": {}} | {name: dict(own) for name, own in ADDED.items()}
+    added, source = {name: dict(own) for name, own in ADDED.items()}, stored["data"].get("source")
     if stored["data"].get("split_sentences"):
         added["data"]["sentence_ends"] = "marks"
-    for signs, own in ADDED_TO_LOSS.items():
-        added["loss"] |= own if stored["loss"].keys() >= {*signs} else {}
     whole = {**stored, **{section: own | stored[section] for section, own in added.items()}}
-    if "rules" not in stored["data"] and stored["data"].get("source") in BUILT_IN:
+    if "rules" not in stored["data"] and source in BUILT_IN:
         whole["data"] |= {"rules": 2, "split_sentences": True}  # They never touched these.
-    return whole
+    return whole | {"loss": _loss(stored["loss"], source)}
+
+
+def _loss(stored: Record, source: str | None) -> Record:
+    added: Record = {}
+    for signs, own in ADDED_TO_LOSS.items():
+        added |= own if stored.keys() >= {*signs} else {}
+    if "lesson_tokens" in stored:
+        added = {"subwords": False} | {k: v for k, v in added.items() if k != "encoder"}
+    if "weigh_faint_style" in added and source in ("yelp", "toy"):
+        added["weigh_faint_style"] = True  # Their style is clear, so it changes nothing.
+    return added | stored
 
 
 def is_whole_config(unnamed: Collection[str]) -> bool:
     """Whether a file that leaves out these keys is a run's whole config, such as a best.yaml."""
-    added = {f"{section}.{key}" for section, own in ADDED.items() for key in own}
+    added = {"loss.subwords", *(f"{part}.{key}" for part, own in ADDED.items() for key in own)}
     return {*unnamed} <= added | {f"loss.{key}" for own in ADDED_TO_LOSS.values() for key in own}
 
 
@@ -153,7 +165,13 @@ def signatures(results: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
 
 def checkpoint(stored: Record, source: object) -> Record:
     """A Lightning checkpoint, changed in place."""
-    if not is_old(stored.get("disentext"), source):
+    old, settings = is_old(stored.get("disentext"), source), stored.get("hyper_parameters", {})
+    if "blueprint" in settings and "sides" not in (blueprint := settings["blueprint"]):
+        names = [str(name).strip().lower().rstrip(".") for name in blueprint["styles"]]
+        blueprint["sides"] = names if sorted(names) == ["negative", "positive"] else []
+        corpus = blueprint.get("origin", {}).get("settings", {}).get("source")
+        settings["loss"] = _loss(settings["loss"], corpus)
+    if not old:
         return stored
     own = {"dev_scores": {}, "prior": None} | stored["disentext"] | {"format": FORMAT}
     weights = stored["state_dict"]

@@ -166,14 +166,18 @@ def default_profile(*, apart: bool = False) -> str:
     return "gpu" if gpu_count(apart=apart) else "cpu"
 
 
+def named_in(layers: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    """Their settings by dotted keys, later layers winning."""
+    each = (item for layer in layers for item in flatten(layer).items())
+    return {"data.source" if key == "data" else key: value for key, value in each}
+
+
 def resolve(*layers: Mapping[str, Any], own: Preset | None = None) -> RunConfig:
     """The config that some settings ask for, later layers winning. Keys may be nested or dotted.
 
     `own` is the method's preset, where the settings do not name it.
     """
-    asked: dict[str, Any] = {}
-    for layer in layers:
-        asked |= {"data.source" if k == "data" else k: v for k, v in flatten(layer).items()}
+    asked = named_in(layers)
     named = frozenset(key for key, value in asked.items() if value is not None or "." in key)
     own = own or preset(asked.pop("method", None) or _default_method(asked))
     profile = str(asked.pop("profile", None) or default_profile())

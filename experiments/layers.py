@@ -15,7 +15,8 @@ from disentext.experiments.settings import flatten, merge, nest, read_yaml
 log = logging.getLogger(__name__)
 
 PRESETS = Path(__file__).parent / "presets"
-PROFILES = ("smoke", "cpu", "gpu", "paper")
+PROFILES = ("smoke", "cpu", "gpu", "plain", "paper")
+LAID_OVER_CPU = ("gpu", "plain")
 LAYERS = ("all", *PROFILES)
 SECTIONS = ("data", "model", "loss", "train")
 Layers = Mapping[str, Any]  # By the names in `LAYERS`, and the same again under `corpora`.
@@ -29,7 +30,7 @@ def at_profile(own: Layers, profile: str, source: str | None) -> dict[str, Any]:
     if profile not in PROFILES:
         raise unknown("profile", profile, PROFILES)
     shared, corpus = _shared(), source and _section_name(source)
-    stages = [("all", "cpu"), ("gpu",)] if profile == "gpu" else [("all", profile)]
+    stages = [("all", "cpu"), (profile,)] if profile in LAID_OVER_CPU else [("all", profile)]
     values: dict[str, Any] = {}
     for stage, layers in product(stages, (shared, own)):
         for part, key in product((layers, layers.get("corpora", {}).get(corpus, {})), stage):

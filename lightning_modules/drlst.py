@@ -11,6 +11,7 @@ from disentext.backbone.config import ModelConfig
 from disentext.callbacks.annealing import KLAnnealing
 from disentext.datamodules.corpus import Corpus
 from disentext.lightning_modules.base import Method, Options, Terms, report
+from disentext.lightning_modules.base.faintness import faintness
 from disentext.objectives.adversary import classifier, entropy
 from disentext.objectives.bag_of_words import BagOfWords
 from disentext.objectives.kl import kl_to_prior
@@ -23,6 +24,7 @@ class DRLSTOptions(Options):
     kl_style: float = 0.03
     kl_content: float = 0.03
     mul_style: float = 10.0
+    weigh_faint_style: bool = True  # Ours: `mul_style` grows where the text shows little style.
     mul_content: float = 3.0
     adv_style: float = 1.0
     adv_content: float = 0.03
@@ -40,6 +42,7 @@ class DRLST(Method):
 
     options = DRLSTOptions
     takes_attributes = True
+    faintness = 1.0
     loss_options: DRLSTOptions
 
     @classmethod
@@ -56,6 +59,11 @@ class DRLST(Method):
         self.mul_content = classifier(model.content_dim, self.bag.size)
         self.dis_style = classifier(model.content_dim, styles, loss.adversary_dim)
         self.dis_content = classifier(model.style_dim, self.bag.size)
+
+    def setup(self, stage: str) -> None:
+        super().setup(stage)
+        if stage == "fit" and self.loss_options.weigh_faint_style:
+            self.faintness = faintness(self.data.corpus, self.blueprint.train.dev_size)
 
     def schedules(self) -> list[pl.Callback]:
         return [KLAnnealing(self.loss_options.kl_warmup)]
@@ -89,7 +97,7 @@ class DRLST(Method):
         loss = (
             nll
             + self.kl_weight * (weight.kl_style * kl_s + weight.kl_content * kl_c)
-            + (weight.mul_style * mul_s - weight.adv_style * adv_s)
+            + (weight.mul_style * self.faintness * mul_s - weight.adv_style * adv_s)
             + (weight.mul_content * mul_c - weight.adv_content * adv_c)
         )
         self.update(autoencoder, loss)

@@ -19,7 +19,7 @@ from torch import nn
 from disentext import callbacks, hub
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import ModelConfig
-from disentext.backbone.sentence_encoder import SentenceEncoder, recipe_of
+from disentext.backbone.sentence_encoder import MULTILINGUAL, SentenceEncoder, recipe_of
 from disentext.datamodules.corpus import Corpus
 from disentext.erasers.eraser import Eraser, Kind
 from disentext.errors import DisentextError, require_at_least
@@ -33,7 +33,6 @@ from disentext.lightning_modules.base import Coder, Options, Terms
 log = logging.getLogger(__name__)
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 @dataclass

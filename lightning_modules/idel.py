@@ -13,6 +13,7 @@ from disentext.backbone.encoder import Code
 from disentext.callbacks.annealing import BetaAnnealing, KLAnnealing
 from disentext.lightning_modules.base import Method, Terms, report
 from disentext.lightning_modules.base.bound import Bound, BoundOptions
+from disentext.lightning_modules.base.faintness import faintness
 from disentext.lightning_modules.base.parts import JoinedLabels
 from disentext.lightning_modules.base.parts_bound import PartsBound
 from disentext.objectives.kl import kl_to_prior
@@ -27,6 +28,7 @@ class IDELOptions(BoundOptions):
     kl_style: float = 1.0
     kl_content: float = 1.0
     classifier: float = 1.0
+    weigh_faint_style: bool = True  # The classifier weighs more where the text shows little style.
     content_decoder: float = 1.0
     kl_warmup: float = 0.25
     content_decoder_dim: int = 128
@@ -42,6 +44,7 @@ class IDEL(Method):
     takes_attributes = True
     without: tuple[str, ...] = ()  # The terms that an ablation removes.
     samples_pairs = True  # Or else the bound takes its closed form, over all pairs.
+    faintness = 1.0
     loss_options: IDELOptions
 
     def build(self, model: ModelConfig) -> None:
@@ -61,6 +64,11 @@ class IDEL(Method):
         self.parts_bound: PartsBound | None = None
         if len(self.parts.slices) > 1 and loss.parts_bound:
             self.parts_bound = PartsBound(self.styles, self.parts.widths, PARTS_ESTIMATOR_DIM)
+
+    def setup(self, stage: str) -> None:
+        super().setup(stage)
+        if stage == "fit" and self.loss_options.weigh_faint_style:
+            self.faintness = faintness(self.data.corpus, self.blueprint.train.dev_size)
 
     def schedules(self) -> list[pl.Callback]:
         options = self.loss_options
@@ -87,7 +95,7 @@ class IDEL(Method):
         # L*_Dis (Eq. 7)
         if weight.classifier:
             terms["classifier"] = self.parts.cross_entropy(self.classifier(s), batch.labels)
-            loss = loss + self.beta * weight.classifier * terms["classifier"]
+            loss = loss + self.beta * weight.classifier * self.faintness * terms["classifier"]
         if weight.content_decoder:
             terms["content_decoder"] = self.content_decoder.nll(batch, c).mean()
             loss = loss + self.beta * weight.content_decoder * terms["content_decoder"]

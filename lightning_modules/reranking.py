@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, Generic, Literal, NamedTuple, Self, TypeVar
 
 import torch
 from torch import Tensor
@@ -11,12 +11,14 @@ from torch import Tensor
 from disentext.backbone.config import GREEDY, Decoding
 from disentext.backbone.salience import contrasted, salience, word_counts
 from disentext.datamodules.corpus import Split
+from disentext.datamodules.text.kinds import flips_meaning
 from disentext.errors import require_at_least
 from disentext.lightning_modules.base import Options
 from disentext.styles import Styles
 
 SMOOTHING = 3
-REMEMBERED = 10_000  # Sentences.
+FOR_FLIPS = {"rank_odds": 1.5, "rank_repeated": 2.0}
+REMEMBERED = 50_000  # Sentences.
 Word = TypeVar("Word")  # A word, or its id.
 Value = TypeVar("Value")
 
@@ -24,19 +26,30 @@ Value = TypeVar("Value")
 @dataclass
 class RankOptions(Options):
     drafts: int = 6
+    attempts: int = 3  # Of several, the first is one quick draft.
     rank_style: float = 4.0
     rank_likelihood: float = 0.5
     rank_lost: float = 3.0
     rank_invented: float = 1.5
-    rank_odds: float = 0.0  # Unlike `rank_style`, it tells a whole change of style from half a one.
-    rank_repeated: float = 0.0  # For each word that a draft says again, where its source does not.
+    # Unlike `rank_style`, it tells a whole change of style from half a one. auto, here and next:
+    # only where the style flips the meaning, since that takes more edits.
+    rank_odds: float | Literal["auto"] = 0.0
+    rank_repeated: float | Literal["auto"] = 0.0  # For each word that only a draft says twice.
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_at_least(1, self, "drafts")
+        require_at_least(1, self, "drafts", "attempts")
 
-    def width(self, decoding: Decoding) -> int:
-        return decoding.beam_size if decoding.strategy == "beam" else self.drafts
+    def for_sides(self, sides: Sequence[str]) -> Self:
+        """With a number for each weight."""
+        own = {name: on * flips_meaning(sides) for name, on in FOR_FLIPS.items()}
+        return replace(self, **{k: v for k, v in own.items() if getattr(self, k) == "auto"})  # type: ignore[arg-type]
+
+    def counts(self, decoding: Decoding) -> list[int]:
+        """How many drafts each attempt writes."""
+        if decoding.strategy == "greedy" and self.attempts > 1:
+            return [1, *[self.drafts] * (self.attempts - 1)]
+        return [decoding.beam_size if decoding.strategy == "beam" else self.drafts]
 
 
 class Drafts(NamedTuple, Generic[Word]):
@@ -71,7 +84,8 @@ class Reranker(Generic[Word]):
 
         `drift` is how far each draft has changed the attributes that should stay.
         """
-        weight, source = self.weight, drafts.words[0]
+        weight: Any = self.weight
+        source = drafts.words[0]
         logits = style_logits.float().cpu()
         fit = style_fit(logits)[:, target]
         others = torch.arange(logits.shape[1]) != target
@@ -88,6 +102,9 @@ class Reranker(Generic[Word]):
             - weight.rank_repeated * repeated
         )
         return int(as_drawn(score, decoding).argmax())
+
+    def share_lost(self, source: list[Word], draft: list[Word]) -> float:
+        return self._cost({*source} - {*draft}) / max(self._cost({*source}), 1e-9)
 
     def _cost(self, changed: set[Word]) -> float:
         return float(self.costs[sorted(self.ids(list(changed)))].sum())

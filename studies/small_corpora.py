@@ -1,100 +1,158 @@
-"""`make study-small-corpora`: methods on a corpus as small as a user's, against a copy.
+"""`make study-small-corpora`: all defaults, on corpora as small as a user's.
 
-Two parallel corpora are made into what a user would have: 4,000 sentences of each style, none the
-rewrite of another, and eight example pairs. The rewrites of held-out sentences are then scored
-as `disentext score --pairs` scores them.
+Three corpora are made into what a user would have: a table of 4,000 sentences, none the rewrite
+of another, and no examples. Held-out sentences are rewritten and scored. With their human rewrites
+they also go on a shuffled sheet, for a blind reading.
 """
 
 import argparse
 import csv
 import sys
+import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import disentext
 from disentext.datamodules import download, pins
 from disentext.datamodules.corpora import paradetox
+from disentext.datamodules.text.edits import plain
 from disentext.datamodules.text.lines import read_lines
 from disentext.errors import DisentextError
+from disentext.evaluation.quality import Signals
 from disentext.experiments.reports.table import Cell, Table, estimate
+from disentext.experiments.runs.directory import Run
+from disentext.experiments.scoring.outputs import build_evaluator, open_corpus
 from disentext.experiments.scoring.pairs import Pairs
+from disentext.experiments.scoring.rated import Rated
 from disentext.experiments.scoring.score import score
 from disentext.experiments.training import machine
 from disentext.files import digest, write_csv, write_text
 
-EACH, EXAMPLES, HELD_OUT = 4000, 8, paradetox.HELD_OUT
-PRETRAINED = ["prompt", "idel-pretrained"]  # The methods that take examples.
+EACH, HELD_OUT = 2000, paradetox.HELD_OUT
+RUNS = Path("runs/small-corpora")
 COLUMNS = {"acc": "ACC", "self_bleu": "self-BLEU", "ref_bleu": "ref-BLEU"}
 
 
-class Parallel(NamedTuple):
-    styles: tuple[str, str]  # Of the sources, and of their rewrites.
-    pairs: list[tuple[str, list[str]]]  # Test, then dev, then the rest.
+class Line(NamedTuple):
+    source: str
+    target: str
+    references: list[str]
 
 
-def detoxified() -> Parallel:
-    return Parallel(("toxic", "neutral"), paradetox.pairs(*download.fetch([pins.PARADETOX])))
+class Small(NamedTuple):
+    rows: list[tuple[str, str]]  # Each sentence with its label.
+    held_out: dict[str, list[Line]]
 
 
-def bible() -> Parallel:
+def _unpaired(origin: str, target: str, pairs: list[tuple[str, list[str]]]) -> Small:
+    lines, rest = [Line(old, target, new) for old, new in pairs], pairs[2 * HELD_OUT :]
+    rows = [(old, origin) for old, _ in rest[:EACH]]
+    rows += [(new[0], target) for _, new in rest[EACH : 2 * EACH]]
+    return Small(rows, {"test": lines[:HELD_OUT], "dev": lines[HELD_OUT : 2 * HELD_OUT]})
+
+
+def detoxified() -> Small:
+    (file,) = download.fetch([pins.PARADETOX])
+    return _unpaired("toxic", "neutral", paradetox.pairs(file, tokenised=False))
+
+
+def bible() -> Small:
     lines = read_lines(download.require("bible/verses.tsv"))
     rows = csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE)
     verses = {row["KJV"]: [row["BBE"]] for row in rows}
-    return Parallel(("archaic", "plain"), sorted(verses.items(), key=digest))
+    return _unpaired("archaic", "plain", sorted(verses.items(), key=digest))
 
 
-CORPORA = {"ParaDetox": detoxified, "Bible": bible}
+def reviews() -> Small:
+    yelp, names = open_corpus("yelp"), ["bad", "good"]
+
+    def spelt(text: str) -> str:
+        return plain(yelp.tokenize(text).split(), yelp.tokenizer)
+
+    def lines(split: Any) -> list[Line]:
+        each = split.texts(), split.targets, split.references or [[]] * len(split)
+        found = (Line(spelt(a), names[k], [*map(spelt, b)]) for a, k, b in zip(*each, strict=True))
+        return sorted(found, key=digest)
+
+    texts, chosen = yelp.train.texts(), yelp.sample(yelp.train, 2 * EACH)
+    rows = [(spelt(texts[row]), names[yelp.train.labels[row]]) for row in chosen]
+    return Small(rows, {"test": lines(yelp.test), "dev": lines(yelp.dev)})
 
 
-def study(name: str, method: str, split: str, size: int, folder: Path) -> dict[str, Any]:
-    (origin, target), pairs = CORPORA[name]()
-    held_out, rest = pairs[HELD_OUT * (split == "dev") :][:size], pairs[2 * HELD_OUT :]
-    rows = [(text, origin) for text, _ in rest[:EACH]]
-    rows += [(rewrites[0], target) for _, rewrites in rest[EACH : 2 * EACH]]
-    write_csv(corpus := folder / f"{name}.csv", [("text", "label"), *rows])
-    examples = [[text, rewrites[0], target] for text, rewrites in rest[2 * EACH :][:EXAMPLES]]
-    settings = {"loss.examples": examples} if method in PRETRAINED else {}
-    model = disentext.train(
-        corpus, method=method, profile="cpu", out=folder / name / method, settings=settings
-    )
-
-    sources, references = (list(side) for side in zip(*held_out, strict=True))
-    outputs: Any = model.transfer(sources, target)
-    scored = Pairs(sources, outputs, [target] * len(sources), references, [name] * len(sources))
-    return score(corpus, scored, per_sentence=folder / name / f"{method}-{split}.csv")
+CORPORA = {"ParaDetox": detoxified, "Bible": bible, "Yelp": reviews}
 
 
-def table(methods: list[str], split: str, size: int, folder: Path) -> Table:
-    rows: list[list[Cell]] = []
-    for name in CORPORA:
-        results = {method: study(name, method, split, size, folder) for method in methods}
-        results["copy the input"] = results[methods[0]]["reference_rows"]["copy"]
-        rows += [
-            [name, system, *(estimate(own, key) for key in COLUMNS)]
-            for system, own in results.items()
-        ]
+def saved(name: str, folder: Path = RUNS) -> Path:
+    write_csv(file := folder / f"{name}.csv", [("text", "label"), *CORPORA[name]().rows])
+    return file
+
+
+def graded_signals(name: str, graded: Rated) -> Signals:
+    """What `quality` reads from some graded rewrites of a corpus's sentences."""
+    corpus = open_corpus(saved(name))
+    evaluator, outputs = graded.judged_by(build_evaluator(corpus, pretrained=True), corpus)
+    return evaluator.quality_signals(outputs)
+
+
+def study(name: str, method: str | None, split: str, size: int, folder: Path) -> list[list[Cell]]:
+    """The rows of the table."""
+    corpus = saved(name, folder)
+    lines, out = CORPORA[name]().held_out[split][:size], folder / name / (method or "default")
+    model = disentext.train(corpus, method=method, profile="cpu", out=out)
+
+    began, written = time.process_time(), {}
+    for target in sorted({line.target for line in lines}):
+        sources = [line.source for line in lines if line.target == target]
+        written |= {(own.source, target): own for own in model.rewrite(sources, target)}
+    seconds, ours = (time.process_time() - began) / len(lines), [written[own[:2]] for own in lines]
+
+    each = list(zip(lines, ours, strict=True))
+    sheet = [(*line[:2], own.rewrite, model.method, own.status) for line, own in each]
+    sheet += [(*line[:2], line.references[0], "human", "") for line in lines if line.references]
+    head = "source", "target", "output", "systems", "status"
+    write_csv(out.with_name(f"{out.name}-{split}.csv"), [head, *sorted(sheet, key=digest)])
+
+    sources, targets, references = map(list, zip(*lines, strict=True))
+    outputs = [own.rewrite for own in ours]
+    result = score(corpus, Pairs(sources, outputs, targets, references, [name] * len(lines)))
+    failed = 100 * sum(own.status == "failed" for own in ours) / len(ours)
+    costs = [failed, seconds, Run(out).metrics["processor_seconds"] / 60]
+    copy = result["reference_rows"]["copy"]
+    return [
+        [name, model.method, *(estimate(result, key) for key in COLUMNS), *costs],
+        [name, "copy the input", *(estimate(copy, key) for key in COLUMNS), None, None, None],
+    ]
+
+
+def table(rows: list[list[Cell]], split: str, size: int) -> Table:
     note = (
-        f"{size} {split} sentences of each, at the default strength, with 95% intervals. "
-        f"cpu profile; seed 0; {machine.describe()}."
+        f"{size} {split} sentences of each, with all defaults and 95% intervals. Failed is the "
+        f"percentage that `transfer` calls so. cpu profile; seed 0; {machine.describe()}."
     )
-    return Table(
-        f"{EACH:,} unpaired sentences of each style",
-        ["Corpus", "System", *COLUMNS.values()],
-        rows,
-        [note],
-    )
+    columns = [
+        "Corpus",
+        "System",
+        *COLUMNS.values(),
+        "Failed",
+        "Seconds a sentence",
+        "Minutes to train",
+    ]
+    digits = {"Failed": 0, "Minutes to train": 0}
+    return Table(f"After {2 * EACH:,} unpaired sentences", columns, rows, [note], digits)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="make study-small-corpora", description=__doc__)
-    parser.add_argument("--methods", nargs="+", default=PRETRAINED)
+    parser.add_argument("--methods", nargs="+", default=[None], help="default: train's choice")
     parser.add_argument("--split", choices=("dev", "test"), default="test")
-    parser.add_argument("--sentences", type=int, default=200, help=f"at most {HELD_OUT}")
-    parser.add_argument("--runs", type=Path, default=Path("runs/small-corpora"))
+    parser.add_argument("--sentences", type=int, default=100, help=f"at most {HELD_OUT}")
+    parser.add_argument("--runs", type=Path, default=RUNS)
     parser.add_argument("--out", type=Path, default=Path("runs/results/small-corpora.md"))
     args = parser.parse_args()
+    given = args.split, min(args.sentences, HELD_OUT)
     try:
-        made = table(args.methods, args.split, min(args.sentences, HELD_OUT), args.runs)
+        each = (study(name, own, *given, args.runs) for name in CORPORA for own in args.methods)
+        made = table([row for rows in each for row in rows], *given)
     except DisentextError as error:
         sys.exit(str(error))
     write_text(args.out, made.markdown())

@@ -44,12 +44,13 @@ def source(config: DataConfig) -> Source:
     )
 
 
-def pairs(path: Path) -> list[tuple[str, list[str]]]:
-    """Each distinct toxic sentence with all its rewrites, tokenised, in a fixed random order."""
+def pairs(path: Path, tokenised: bool = True) -> list[tuple[str, list[str]]]:
+    """Each distinct toxic sentence with all its rewrites, in a fixed random order."""
     _, *table = csv.reader((f"{line}\n" for line in read_lines(path)), delimiter="\t")
-    rewrites: dict[str, list[str]] = {}
+    rewrites: dict[str, tuple[str, list[str]]] = {}
     for cells in filter(None, table):
-        toxic, *neutral = (" ".join(Tokenizer().tokenize(cell)) for cell in cells)
-        if toxic and any(neutral):
-            rewrites.setdefault(toxic, []).extend(filter(None, neutral))
-    return sorted(rewrites.items(), key=lambda pair: digest(pair[0]))
+        key, *neutral = tokens = [" ".join(Tokenizer().tokenize(cell)) for cell in cells]
+        if key and any(neutral):
+            toxic, *neutral = tokens if tokenised else map(str.strip, cells)
+            rewrites.setdefault(key, (toxic, []))[1].extend(filter(None, neutral))
+    return [rewrites[key] for key in sorted(rewrites, key=digest)]

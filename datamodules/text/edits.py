@@ -56,6 +56,11 @@ def natural(tokens: Sequence[str], tokenizer: Tokenizer, source: str = "") -> st
     return edited(Sentence(source, tokenizer.spans(source)), tokens, tokenizer)
 
 
+def plain(tokens: Sequence[str], tokenizer: Tokenizer) -> str:
+    """Ordinary text for a pretrained model, in which the token for numbers becomes one."""
+    return natural(["2" if token in NUMBER_TOKENS else token for token in tokens], tokenizer)
+
+
 def _align(source: Sentence, tokens: Sequence[str]) -> Iterator[_Word]:
     """A fixed token is kept where it stood, even if the model has dropped or moved it."""
     old = source.tokens

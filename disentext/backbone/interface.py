@@ -10,6 +10,7 @@ from disentext.backbone.config import BACKBONES, ModelConfig
 from disentext.backbone.decoder import Decoder
 from disentext.backbone.encoder import Encoder, SequenceEncoder
 from disentext.backbone.tokens import Tokens
+from disentext.errors import DisentextError
 
 
 class Backbone(ABC):
@@ -42,6 +43,10 @@ class Backbone(ABC):
     @abstractmethod
     def decoder(self, code_dim: int, width: int | None = None) -> Decoder:
         """p(x | code). With a `width` it is a light one of that size, for an auxiliary loss."""
+
+    def in_subwords(self, tokens: Tokens) -> "Backbone":
+        """The same with a pretrained model's own tokens, whose vectors are not stored."""
+        raise DisentextError("this method needs subwords; set model.backbone=pretrained")
 
     def load_word_vectors(self, vectors: np.ndarray) -> None:
         """Copy the rows that are not zero into `embedding`, at its own scale."""

@@ -13,6 +13,7 @@ from disentext.devices import best_device
 from disentext.errors import DisentextError
 from disentext.files import read_json
 
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 BATCH_TOKENS = 2048
 POOLINGS = {"pooling_mode_mean_tokens": "mean", "pooling_mode_cls_token": "cls"}
 

@@ -12,7 +12,8 @@ from disentext.styles import Styles
 
 SMOOTHING = 2
 STEEPNESS = 6  # How sharply the chance of a swap rises around the threshold.
-THRESHOLDS = np.arange(60, 24, -1) / 20  # Those that a corpus may get: 3 down to 1.25.
+THRESHOLDS = np.arange(100, 24, -1) / 20  # Those that a corpus may get: 5 down to 1.25.
+HIGHEST_ALONE = 3  # For a corpus with one attribute.
 EVIDENCE = 0.85  # Swaps should cover this share of what the words say of the style...
 MOST_SWAPPED = 0.25  # ...unless they take this share of all words first.
 
@@ -30,17 +31,20 @@ def swap_chance(marked: np.ndarray, threshold: float, tokens: Tokens) -> np.ndar
     return chance
 
 
-def fitting_threshold(train: PackedSentences, tokens: Tokens, marked: np.ndarray) -> float:
+def fitting_threshold(
+    train: PackedSentences, tokens: Tokens, marked: np.ndarray, attributes: int = 1
+) -> float:
     """The highest at which swaps hide the style, if they can do so and leave the content.
 
-    Each use of a word is evidence of the style, in proportion to its squared log-salience.
+    Each use of a word is evidence of the style, in proportion to its squared log-salience. The
+    decoder can trust no word that any attribute may swap, so several share what may be swapped.
     """
     uses = np.bincount(train.tokens, minlength=marked.shape[1])
     evidence = uses * np.log(marked.max(0)) ** 2
-    for threshold in THRESHOLDS.tolist():
+    for threshold in THRESHOLDS[(THRESHOLDS <= HIGHEST_ALONE) | (attributes > 1)].tolist():
         chance = swap_chance(marked, threshold, tokens)
         hides_style = chance @ evidence >= EVIDENCE * evidence.sum()
-        if hides_style or chance @ uses >= MOST_SWAPPED * uses.sum():
+        if hides_style or chance @ uses >= MOST_SWAPPED / attributes * uses.sum():
             break
     return threshold
 

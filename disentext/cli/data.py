@@ -6,9 +6,6 @@ import json
 from typing import Any
 
 MAX_STYLE_ROWS = 30
-# IDEL+ does worse than a copy on 8,000 sentences, and transfers on the captions' 31,000.
-ENOUGH_TO_LEARN_FROM = 30_000
-_PROMPT = "a 700 MB model, and 1 to 3 s of one core for each rewrite"
 
 
 def register(commands: Any) -> None:
@@ -66,24 +63,6 @@ def run(args: argparse.Namespace) -> None:
     print(json.dumps(report, indent=1) if args.json else _render(report))
 
 
-def _advice(report: dict[str, Any]) -> str:
-    sentences, language = report["splits"]["train"]["sentences"], report["language"]
-    writer = (
-        f"It takes {_PROMPT}" if language == "en" else "Set a loss.writer that knows the language"
-    )
-    if sentences < ENOUGH_TO_LEARN_FROM:
-        return (
-            f"--method prompt: the others need about {ENOUGH_TO_LEARN_FROM:,} training "
-            f"sentences.\n{'':<11}{writer}"
-        )
-    if report["attributes"]:
-        return "idel, the default for several attributes, trains in 10 to 20 minutes of one core."
-    return (
-        "idel-plus, the default, trains in 10 to 20 minutes of one core and rewrites quickly.\n"
-        f"{'':<11}--method prompt writes better. {writer}"
-    )
-
-
 def _unused(report: dict[str, Any]) -> str:
     others = report["other_columns"]
     every = ",".join([report["columns"].get("label", ""), *others])
@@ -134,7 +113,6 @@ def _render(report: dict[str, Any]) -> str:
         "skipped": f"{sum(report['skipped'].values()):,} rows",
         "cut": f"{report['cut']:,} training sentences, to {report['max_length']} tokens",
         "*": "held out from the source's training rows" * any(s["made"] for s in splits),
-        "method": _advice(report),
     }
     lines += [line for pair in report["together"] for line in _together(pair, report["attributes"])]
     return "\n".join([*lines, "", *(f"{name:<11}{fact}" for name, fact in facts.items() if fact)])

@@ -1,6 +1,7 @@
-"""`disentext transfer`, `generate` and `encode`."""
+"""`disentext transfer`, `rewrite`, `generate` and `encode`."""
 
 import argparse
+import json
 import shutil
 import sys
 import tempfile
@@ -9,7 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from disentext.api import load
+from disentext.api import load, rewriter
 from disentext.backbone.config import STRATEGIES
 from disentext.cli.streams import input_lines, input_of
 from disentext.cli.train import MODEL_HELP, OWN_METHOD_HELP
@@ -31,14 +32,19 @@ def register(commands: Any) -> None:
         help="0 keeps the style, 1 reaches the target; or as in tense=1,sentiment=2 (default: as "
         "chosen on dev)",
     )
-    parser.add_argument(
-        "--keep",
-        action="append",
-        default=[],
-        metavar="TERM",
-        help="never change it; repeat for more",
-    )
+    _add_outcome(parser)
     _add_decoding(parser)
+
+    summary = "rewrite text by examples or a description, with no corpus and no run"
+    parser = commands.add_parser("rewrite", help=summary, description=f"{summary.capitalize()}.")
+    _add_input(parser)
+    add = parser.add_argument
+    add("--examples", type=Path, metavar="PAIRS.csv", help="a table of source, output and target")
+    add("--to", metavar="STYLE", help="one of the examples' targets, if they have several")
+    add("--describe", metavar="HOW", help='as in "without jargon", or "politely"')
+    _add_set(parser)
+    _add_outcome(parser)
+    parser.set_defaults(run=rewrite)
 
     parser = _command(commands, "generate", "write new sentences in a style", generate)
     parser.add_argument("--style", action="append", required=True, help=STYLE_HELP)
@@ -53,17 +59,22 @@ def register(commands: Any) -> None:
 def _command(commands: Any, name: str, summary: str, run: Any) -> argparse.ArgumentParser:
     parser = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
     parser.add_argument("model", metavar="RUN", help=MODEL_HELP)
-    parser.add_argument(
-        "--set",
-        action="append",
-        default=[],
-        metavar="KEY=VALUE",
-        help="change a setting that only rewriting uses; repeat for several",
-    )
+    _add_set(parser)
     parser.add_argument("--method", metavar="PRESET", help=OWN_METHOD_HELP)
     parser.add_argument("--tokenized", action="store_true", help="text is in the benchmark's form")
     parser.set_defaults(run=run)
     return parser
+
+
+def _add_set(parser: argparse.ArgumentParser) -> None:
+    told = "change a setting that only rewriting uses; repeat for several"
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help=told)
+
+
+def _add_outcome(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--keep", action="append", default=[], metavar="TERM", help="never change it; repeatable")
+    add("--json", action="store_true", help="print source, rewrite, status and confidence")
 
 
 def _add_input(parser: argparse.ArgumentParser) -> None:
@@ -101,9 +112,26 @@ def _options(args: argparse.Namespace) -> dict[str, Any]:
 
 def transfer(args: argparse.Namespace) -> None:
     require_apart(sys.stdout, "standard output", input_of(args))
-    options = {"like": args.like, "strength": args.strength, "keep": args.keep, **_options(args)}
-    for rewrite in _load(args).transfer(input_lines(args), args.to, **options):
-        print(rewrite, end="" if rewrite.endswith(("\n", "\r")) else "\n", flush=True)
+    options = {"like": args.like, "strength": args.strength, **_options(args)}
+    _print_rewrites(_load(args), args, to=args.to, **options)
+
+
+def rewrite(args: argparse.Namespace) -> None:
+    from disentext.experiments.settings import parse_overrides
+
+    require_apart(sys.stdout, "standard output", input_of(args))
+    given = {"examples": args.examples, "to": args.to, "describe": args.describe}
+    model = rewriter(**given, settings=parse_overrides(args.set))
+    _print_rewrites(model, args, to=model.styles[-1])
+
+
+def _print_rewrites(model: Any, args: argparse.Namespace, **options: Any) -> None:
+    work = model.rewrite if args.json else model.transfer
+    for line in work(input_lines(args), keep=args.keep, **options):
+        if args.json:
+            texts = {name: getattr(line, name).rstrip("\r\n") for name in ("source", "rewrite")}
+            line = json.dumps(line._asdict() | texts)
+        print(line, end="" if line.endswith(("\n", "\r")) else "\n", flush=True)
 
 
 def generate(args: argparse.Namespace) -> None:

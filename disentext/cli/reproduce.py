@@ -35,7 +35,7 @@ def register(commands: Any) -> None:
         help="fetch and build all that a table's jobs will need",
         description="Run this where there is a network. The jobs then need none.",
     )
-    _add_table(parser, "smoke, cpu, gpu (the default) or paper")
+    _add_table(parser, "smoke, cpu, gpu (the default), plain or paper")
     parser.add_argument("--pretrained", action="store_true", help="fetch the pretrained judges too")
     parser.add_argument("--judge", metavar="MODEL", help="and this model, for `score --judge`")
     parser.set_defaults(run=prepare, no_train=False, dry_run=False)

@@ -8,7 +8,9 @@ from disentext.cli.train import add_overrides, add_wandb
 from disentext.errors import DisentextError
 from disentext.signals import requeueing
 
-LAUNCHED_PROFILE_HELP = "smoke, cpu, gpu or paper (default: gpu with Slurm or a GPU, else cpu)"
+LAUNCHED_PROFILE_HELP = (
+    "smoke, cpu, gpu, plain or paper (default: gpu with Slurm or a GPU, else cpu)"
+)
 
 
 def register(commands: Any) -> None:

@@ -9,7 +9,7 @@ from disentext.cli.data import add_reading, data_flags
 from disentext.errors import DisentextError
 from disentext.signals import requeueing
 
-PROFILE_HELP = "smoke, cpu, gpu or paper (default: gpu with a GPU, else cpu)"
+PROFILE_HELP = "smoke, cpu, gpu, plain or paper (default: gpu with a GPU, else cpu)"
 MODEL_HELP = "a run directory, a Lightning checkpoint, an exported folder, or hf:OWNER/NAME"
 OWN_METHOD_HELP = "for a run of a method of your own, its preset file"
 
@@ -22,7 +22,7 @@ def register(commands: Any) -> None:
     )
     parser.add_argument(
         "--method",
-        help="a name or a .yaml preset (default: idel-plus, or idel for attributes)",
+        help="a name or a .yaml preset (default: the one that suits the corpus)",
     )
     parser.add_argument(
         "--data", help="yelp (the default), amazon, personality, paradetox, cebab, toy, or a path"
@@ -77,7 +77,9 @@ def run(args: argparse.Namespace) -> None:
     from pytorch_lightning.utilities import rank_zero_only
 
     from disentext.datamodules.rows import POLARITIES
-    from disentext.experiments.config import resolve
+    from disentext.experiments.choice import resolve_for_corpus
+    from disentext.experiments.config import named_in
+    from disentext.experiments.scoring.pairs import Pairs
     from disentext.experiments.settings import parse_overrides, read_yaml
     from disentext.experiments.training.fit import train
 
@@ -86,28 +88,25 @@ def run(args: argparse.Namespace) -> None:
         "profile": args.profile,
         "seed": args.seed,
         "data.source": args.data,
-        "loss.examples": args.examples and _examples(args.examples),
+        "loss.examples": args.examples and Pairs.read(args.examples).rows(),
         **{f"data.{name}": value for name, value in data_flags(args).items()},
     }
-    config = resolve(
+    layers = [
         read_yaml(args.config) if args.config else {},
         {key: value for key, value in flags.items() if value is not None},
         parse_overrides(args.set),
-    )
+    ]
     targets = {target.lower() for *_, target in flags["loss.examples"] or ()}
-    if config.data.source == "yelp" and not args.data and targets - {*POLARITIES}:
-        raise DisentextError("these examples are not of Yelp's styles; name a corpus with --data")
-    out = args.out or _agent_folder() or config.folder(Path("runs"))
+    if targets - {*POLARITIES} and not named_in(layers).get("data.source"):
+        raise DisentextError(
+            "these examples are not of Yelp's styles; name a corpus with --data, or use "
+            "`disentext rewrite`, which needs none"
+        )
+    out = args.out or _agent_folder()
+    config = resolve_for_corpus(layers, out)
+    out = out or config.folder(Path("runs"))
     train(config, out, devices=args.devices, nodes=args.nodes)
     rank_zero_only(print)(out)
-
-
-def _examples(path: Path) -> list[list[str]]:
-    """They go into the run's settings, so that it needs the file no longer."""
-    from disentext.experiments.scoring.pairs import Pairs
-
-    pairs = Pairs.read(path)
-    return list(map(list, zip(pairs.sources, pairs.outputs, pairs.targets, strict=True)))
 
 
 def _agent_folder() -> Path | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,14 @@ from disentext.evaluation.selection import Meets, balanced_sample
 from disentext.styles import Styles
 
 POOL = 2000
+
+
+class Spelt(NamedTuple):
+    """Tokenised texts with their own numbers, where a corpus has one token for all."""
+
+    sources: Sequence[str]
+    outputs: Sequence[str]
+    references: Sequence[Sequence[str]]
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from disentext.evaluation import judges, language_model
-from disentext.evaluation.benchmark import POOL, Benchmark, draw
+from disentext.evaluation.benchmark import POOL, Benchmark, Spelt, draw
 from disentext.evaluation.bleu import Pool, bleu, bleu_counts, chrf, chrf_counts
 from disentext.evaluation.bootstrap import Measure, combine, mean_of, number, summarise
 from disentext.evaluation.changes import Changes
@@ -19,7 +19,7 @@ from disentext.evaluation.content import cosine_similarity, distinct, word_overl
 from disentext.evaluation.joint import JointScore, Panel, tfidf
 from disentext.evaluation.language_model import TrigramModel, perplexity
 from disentext.evaluation.metrics import METRICS, drlst_mean, geometric_mean, signatures_of
-from disentext.evaluation.quality import Numbers, Quality, Signals, predict
+from disentext.evaluation.quality import Quality, Signals, predict
 from disentext.evaluation.selection import balanced_sample
 from disentext.files import digest
 
@@ -104,13 +104,14 @@ class Evaluator:
         return signatures_of(self.names, self.data.fingerprint)
 
     def measures(
-        self, outputs: Sequence[str], *, references: bool = True, numbers: Numbers | None = None
+        self, outputs: Sequence[str], *, references: bool = True, spelt: Spelt | None = None
     ) -> dict[str, Measure]:
         data = self.data
         pairs = list(zip(data.sources, outputs, strict=True))
         ignored = data.style_words | data.stop_words
         m = self._without_source(outputs, self.directions)
-        m["self_bleu"] = Measure(bleu_counts(outputs, [[text] for text in data.sources]), bleu)
+        words = spelt or Spelt(data.sources, outputs, data.references)
+        m["self_bleu"] = Measure(_against_sources(words), bleu)
         m["gm"] = combine(geometric_mean, m["acc"], m["bleu"], m["self_bleu"])
         m["sta"] = mean_of(self._hits(self.cnn, outputs))
         m["cs"] = mean_of(np.array([cosine_similarity(*pair, self.vectors) for pair in pairs]))
@@ -118,34 +119,34 @@ class Evaluator:
         m["ppl_mean"] = mean_of(perplexity(m["ppl"].rows))
         m["gm_drlst"] = combine(drlst_mean, m["sta"], m["wo"], m["ppl"])
         if references and any(data.references):
-            m["ref_bleu"] = self._against_references(outputs, bleu_counts, bleu)
-            m["ref_chrf"] = self._against_references(outputs, chrf_counts, chrf)
+            m["ref_bleu"] = _against_references(words, bleu_counts, bleu)
+            m["ref_chrf"] = _against_references(words, chrf_counts, chrf)
         if data.styles.several:
             m |= self._changes(outputs).measures(references)
-        m |= {name: mean_of(100 * own) for name, own in self._factors(outputs, numbers).items()}
+        m |= {name: mean_of(100 * own) for name, own in self._factors(outputs, spelt).items()}
         return {name: m[name] for name in METRICS if name in m}
 
     def transfer(
-        self, outputs: Sequence[str], *, references: bool = True, numbers: Numbers | None = None
+        self, outputs: Sequence[str], *, references: bool = True, spelt: Spelt | None = None
     ) -> dict[str, Any]:
         scores = summarise(
-            self.measures(outputs, references=references, numbers=numbers), self.directions
+            self.measures(outputs, references=references, spelt=spelt), self.directions
         )
         if self.data.styles.several:
             scores["attributes"] = self._changes(outputs).by_attribute(scores["directions"])
         return scores | {"sentences": len(outputs), "empty": sum(not text for text in outputs)}
 
     def per_sentence(
-        self, outputs: Sequence[str], numbers: Numbers | None = None
+        self, outputs: Sequence[str], spelt: Spelt | None = None
     ) -> dict[str, list[Any]]:
         """A column for each thing that is known of a rewrite, in the test set's order."""
         data = self.data
         scores = {
             "in_target_style": self._hits(self.lstm, outputs).astype(int),
-            "self_bleu": bleu(bleu_counts(outputs, [[text] for text in data.sources])),
+            "self_bleu": bleu(_against_sources(spelt or Spelt(data.sources, outputs, ()))),
             "ppl": perplexity(self._without_source(outputs, self.directions)["ppl"].rows),
         }
-        scores |= self._factors(outputs, numbers)
+        scores |= self._factors(outputs, spelt)
         targets = [data.styles[target] for target in self.targets]
         texts = {"source": list(data.sources), "output": list(outputs), "target": targets}
         return texts | {name: np.round(values, 4).tolist() for name, values in scores.items()}
@@ -186,20 +187,21 @@ class Evaluator:
             for name, outputs in self.reference_outputs().items()
         }
 
-    def _factors(self, outputs: Sequence[str], numbers: Numbers | None) -> dict[str, np.ndarray]:
+    def _factors(self, outputs: Sequence[str], spelt: Spelt | None) -> dict[str, np.ndarray]:
         """The scores from 0 to 1 that each rewrite has of its own."""
         found: dict[str, np.ndarray] = {}
         for prefix, joint in self.joint.items():
             found |= {prefix + name: values for name, values in joint(outputs).items()}
         if self.quality:
-            signals = self.quality_signals(outputs, numbers)
-            found |= predict(signals, self.quality.weights, self.quality.meaning)
+            signals = self.quality_signals(outputs, spelt)
+            found |= predict(signals, self.quality.weights)
         return found
 
-    def quality_signals(self, outputs: Sequence[str], numbers: Numbers | None = None) -> Signals:
+    def quality_signals(self, outputs: Sequence[str], spelt: Spelt | None = None) -> Signals:
         assert self.quality
-        joint = self.joint["pretrained_"](outputs)
-        return self.quality.signals(self.data.sources, outputs, joint, numbers)
+        judges = self.joint["pretrained_"]
+        joint = judges(outputs) | {"style_before": judges.source_style}
+        return self.quality.signals(self.data.sources, outputs, joint, spelt)
 
     def _without_source(self, outputs: Sequence[str], groups: Sequence[str]) -> dict[str, Measure]:
         # Corpus perplexity would hardly notice an empty output, so it stands as unknown words.
@@ -221,15 +223,6 @@ class Evaluator:
     def _changes(self, outputs: Sequence[str]) -> Changes:
         return Changes(self.data, outputs, self.lstm, self.directions)
 
-    def _against_references(
-        self, outputs: Sequence[str], count: Callable, score: Callable
-    ) -> Measure:
-        have = [i for i, texts in enumerate(self.data.references) if texts]
-        counts = count([outputs[i] for i in have], [self.data.references[i] for i in have])
-        rows = np.zeros((len(outputs), counts.shape[1]))
-        rows[have] = counts
-        return Measure(rows, lambda sums: np.where(sums.any(-1), score(sums), np.nan))
-
     def _check(self, judge: judges.StyleJudge) -> float | None:
         """The judge's accuracy on dev, as a mean over styles. One near chance draws a warning."""
         labels = self.data.dev_labels[balanced_sample(self.data.dev_labels, DEV_SAMPLE)]
@@ -244,6 +237,18 @@ class Evaluator:
                 "the accuracies and the joint score say little on this corpus"
             )
         return number(100 * accuracy)
+
+
+def _against_sources(texts: Spelt) -> np.ndarray:
+    return bleu_counts(texts.outputs, [[source] for source in texts.sources])
+
+
+def _against_references(texts: Spelt, count: Callable, score: Callable) -> Measure:
+    have = [i for i, own in enumerate(texts.references) if own]
+    counts = count([texts.outputs[i] for i in have], [texts.references[i] for i in have])
+    rows = np.zeros((len(texts.outputs), counts.shape[1]))
+    rows[have] = counts
+    return Measure(rows, lambda sums: np.where(sums.any(-1), score(sums), np.nan))
 
 
 def _sign(names: dict[str, str], fingerprint: str) -> str:

@@ -9,10 +9,11 @@ from disentext.evaluation.bleu import bleu, bleu_counts
 from disentext.evaluation.selection import StylePredictor
 from disentext.styles import Styles
 
-COPIES, IGNORES = "copies its input", "ignores its input"
+COPIES, IGNORES, TOO_SMALL = "copies its input", "ignores its input", "too small to judge"
 AT_STRENGTH_1 = " at strength 1"
 # How much of the way from each failure to a perfect score a model must come.
 LEAST_ACCURACY, LEAST_CONTENT = 0.25, 0.1
+FEWEST = 10  # Dev sentences that a verdict needs.
 
 
 class Yardsticks(NamedTuple):
@@ -21,6 +22,7 @@ class Yardsticks(NamedTuple):
     copy_acc: float
     real_acc: float
     unrelated_self_bleu: float
+    sentences: int = FEWEST
 
     @classmethod
     def measure(
@@ -38,9 +40,12 @@ class Yardsticks(NamedTuple):
             100 * float(np.mean(styles.meets(guesses, targets))),
             100 * float(np.mean(styles.meets(guesses, styles.before(labels, targets)))),
             float(bleu(counts.sum(0))),
+            len(texts),
         )
 
     def failure(self, acc: float, self_bleu: float) -> str | None:
+        if self.sentences < FEWEST:
+            return TOO_SMALL
         if self_bleu < self.unrelated_self_bleu + LEAST_CONTENT * (100 - self.unrelated_self_bleu):
             return IGNORES
         if acc < self.copy_acc + LEAST_ACCURACY * (self.real_acc - self.copy_acc):
@@ -50,6 +55,8 @@ class Yardsticks(NamedTuple):
     def warning(self, acc: float, self_bleu: float) -> str | None:
         """The failure, with its evidence and a remedy."""
         failure = self.failure(acc, self_bleu)
+        if failure == TOO_SMALL:
+            return f"the dev set is {failure} the model: it has {self.sentences} sentence(s)"
         if failure == IGNORES:
             return (
                 f"the model {failure}: its dev self-BLEU is {self_bleu:.1f}, and unrelated text "

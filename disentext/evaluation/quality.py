@@ -1,16 +1,18 @@
 """`quality`: the probability that a reader finds a rewrite usable.
 
 Pretrained judges give *signals*. A logistic regression for each of the rubric's three grades turns
-them into the chance that it is 4 or 5, and a fourth turns those chances into `quality`. The weights
-are fitted to graded rewrites of Yelp's dev split, and to nothing else.
+them into the chance that it is 4 or 5, and a fourth turns those chances into `quality`. Styles that
+flip the meaning and styles that keep it have their own weights, fitted to graded dev rewrites.
 """
 
+import re
 from collections.abc import Callable, Mapping, Sequence, Set
 from pathlib import Path
 
 import numpy as np
 from scipy.special import expit, logit
 
+from disentext.evaluation.benchmark import Spelt
 from disentext.evaluation.joint import Panel
 from disentext.evaluation.pretrained import inference_judge, likelihood_judge
 from disentext.evaluation.ratings import ASPECTS, USABLE
@@ -18,18 +20,16 @@ from disentext.files import digest, read_json
 
 WEIGHTS = Path(__file__).with_name("quality.json")
 LANGUAGE_MODEL = "openai-community/gpt2"
-MEANINGS = ("flipped", "kept")
-# Each regression's grade, and its signals.
-REGRESSIONS = {
-    "style": ("style", ("target", "contradiction")),
-    "content": ("content", ("similarity", "lost", "invented", "loss_gain", "neutral")),
-    "wording": ("content", ("similarity", "lost", "invented", "loss_gain")),
-    "fluency": ("fluency", ("loss", "loss_gain", "total_loss_gain")),
+_WORDING = "similarity", "lost", "invented", "loss_gain"
+_FLUENCY = "loss", "loss_gain", "total_loss_gain"
+# The signals of each grade, by what a change of style does to the meaning.
+MEANINGS = {
+    "flipped": (("target", "contradiction"), (*_WORDING, "neutral"), _FLUENCY),
+    "kept": (("target", "target_before", "lost"), (*_WORDING, "entailment"), _FLUENCY),
 }
 
 Signals = Mapping[str, np.ndarray]
 Weights = dict[str, dict[str, float]]  # For each regression, by signal, and a "bias".
-Numbers = Sequence[tuple[Set[str], Set[str]]]  # Those that each source and its rewrite spell.
 
 
 class Quality:
@@ -40,7 +40,7 @@ class Quality:
         self.embed, self.ignored, self.meaning = panel.content, ignored, meaning
         self.inference = inference_judge(plain)
         self.likelihood = likelihood_judge(LANGUAGE_MODEL, plain)
-        self.weights: Weights = read_json(WEIGHTS)["weights"]
+        self.weights: Weights = read_json(WEIGHTS)[meaning]["weights"]
         judges = (
             panel.names["style"],
             panel.names["content"],
@@ -56,7 +56,7 @@ class Quality:
         sources: Sequence[str],
         outputs: Sequence[str],
         joint: Signals,
-        numbers: Numbers | None,
+        spelt: Spelt | None,
     ) -> Signals:
         """`joint` has the pretrained joint score's factors. Texts are tokenised."""
         pairs = list(zip(sources, outputs, strict=True))
@@ -67,16 +67,18 @@ class Quality:
             self.likelihood(side).T for side in (sources, outputs)
         )
         lost, invented = self._missing(pairs), self._missing([pair[::-1] for pair in pairs])
-        if numbers:
+        if spelt:
+            numbers = list(zip(*(map(_numbers, side) for side in spelt[:2]), strict=True))
             lost = lost + [bool(old - new) for old, new in numbers]
             invented = invented + [bool(new - old) for old, new in numbers]
         return {
             "written": np.array([bool(output) for output in outputs]),
             "target": _log_odds(joint["style"]),
+            "target_before": _log_odds(joint["style_before"]),
             "similarity": np.log(joint["content"] + 0.05),
             "contradiction": _log_odds(contradiction),
             "neutral": _log_odds(neutral),
-            "entailment": entailment,
+            "entailment": _log_odds(entailment),
             "lost": lost,
             "invented": invented,
             "loss": after / length,
@@ -98,37 +100,40 @@ class Quality:
         return np.array(distances)
 
 
-def predict(signals: Signals, weights: Weights, meaning: str) -> dict[str, np.ndarray]:
+def predict(signals: Signals, weights: Weights) -> dict[str, np.ndarray]:
     """The three chances and `quality`. All are 0 for an empty output."""
-    chances = {name: _chance(weights[name], signals) for name in REGRESSIONS}
-    if meaning == "kept":  # Contradiction is then no sign of the style, and entailment is needed.
-        chances["style"] = expit(signals["target"])
-        chances["content"] = chances["wording"] * signals["entailment"]
-    found = {f"quality_{aspect}": chances[aspect] for aspect in ASPECTS}
+    chances = {aspect: _chance(weights[aspect], signals) for aspect in ASPECTS}
+    found = {f"quality_{aspect}": own for aspect, own in chances.items()}
     found["quality"] = _chance(weights["usable"], _logs(chances))
     return {name: values * signals["written"] for name, values in found.items()}
 
 
-def fit(signals: Signals, grades: np.ndarray) -> Weights:
-    """`grades` has a row of three for each rewrite of a style that flips the meaning."""
-    good = dict(zip(ASPECTS, (grades >= USABLE).T, strict=True))
+def fit(signals: Signals, grades: np.ndarray, meaning: str = "flipped") -> Weights:
+    """`grades` has a row of three for each rewrite."""
+    each = zip(ASPECTS, MEANINGS[meaning], (grades >= USABLE).T, strict=True)
     weights = {
-        name: _regress({signal: signals[signal] for signal in used}, good[aspect])
-        for name, (aspect, used) in REGRESSIONS.items()
+        aspect: _regress({name: signals[name] for name in used}, good)
+        for aspect, used, good in each
     }
     chances = {aspect: _chance(weights[aspect], signals) for aspect in ASPECTS}
     return weights | {"usable": _regress(_logs(chances), grades.min(1) >= USABLE)}
 
 
-def cross_validate(signals: Signals, grades: np.ndarray, sources: Sequence[str]) -> np.ndarray:
+def cross_validate(
+    signals: Signals, grades: np.ndarray, sources: Sequence[str], meaning: str = "flipped"
+) -> np.ndarray:
     """Each rewrite's `quality`, by weights that were fitted without any rewrite of its source."""
     from sklearn.model_selection import GroupKFold
 
     quality = np.zeros(len(grades))
     for seen, unseen in GroupKFold(10).split(grades, groups=sources):
-        weights = fit({name: values[seen] for name, values in signals.items()}, grades[seen])
-        quality[unseen] = predict(signals, weights, "flipped")["quality"][unseen]
+        weights = fit({name: own[seen] for name, own in signals.items()}, grades[seen], meaning)
+        quality[unseen] = predict(signals, weights)["quality"][unseen]
     return quality
+
+
+def _numbers(text: str) -> set[str]:
+    return {found.replace(",", "") for found in re.findall(r"\d+(?:[.,]\d+)*", text)}
 
 
 def _regress(signals: Signals, outcome: np.ndarray) -> dict[str, float]:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 PRIOR_SAMPLE = 4000  # Training sentences, at most.
 STRENGTHS = (1.0, 1.25, 1.5, 1.75, 2.0, 2.25, 2.5, 2.75, 3.0, 3.5, 4.0)
 ENOUGH = 0.87  # Of the accuracy that real sentences get.
+ENOUGH_EACH_WAY = 0.92  # The same with several attributes, for each value that one may get.
 
 
 def dev_curve(
@@ -40,21 +41,21 @@ def calibrate(module: "Coder", corpus: Corpus) -> dict[str, Any]:
     if styles.several:
         strengths = {}
         for name, asked in zip(styles.attributes, styles.values[sample.targets].T, strict=True):
-            rows = np.flatnonzero(asked != OPEN)
-            own = Sample([sample.texts[r] for r in rows], sample.labels[rows], sample.targets[rows])
-            strengths[name] = _least_enough(model, corpus, own)["strength"] if len(rows) else 1.0
+            ways = [sample.where(asked == value) for value in np.unique(asked[asked != OPEN])]
+            found = (_least_enough(model, corpus, own, ENOUGH_EACH_WAY) for own in ways)
+            strengths[name] = max((point["strength"] for point in found), default=1.0)
         default = {"strength": strengths} | _scores(model, corpus, sample, strengths)
     else:
-        default = _least_enough(model, corpus, sample)
+        default = _least_enough(model, corpus, sample, ENOUGH)
     return {"default": default, "yardsticks": corpus.yardsticks(limit)._asdict()}
 
 
-def _least_enough(model: Rewriter, corpus: Corpus, sample: Sample) -> dict[str, Any]:
+def _least_enough(model: Rewriter, corpus: Corpus, sample: Sample, share: float) -> dict[str, Any]:
     real = Yardsticks.measure(corpus.selection_classifier, corpus.styles, *sample).real_acc
     tried = []
     for strength in STRENGTHS:
         tried.append({"strength": strength} | _scores(model, corpus, sample, strength))
-        if tried[-1]["acc"] >= ENOUGH * real:
+        if tried[-1]["acc"] >= share * real:
             return tried[-1]
     return max(tried, key=lambda point: point["score"])
 

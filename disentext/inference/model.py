@@ -1,7 +1,10 @@
 """A trained model as its users see it: raw text in, natural text out."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 import numpy as np
@@ -14,6 +17,7 @@ from disentext.errors import DisentextError, unknown
 from disentext.evaluation.failures import warning_of
 from disentext.inference.reading import Line, read_chunks
 from disentext.inference.rewriter import Rewriter, Strength, check_strength, seeded
+from disentext.inference.status import Rewrite, judged
 from disentext.styles import Named
 
 if TYPE_CHECKING:
@@ -24,10 +28,7 @@ log = logging.getLogger(__name__)
 UNFINISHED = (
     "{} is not finished, so these are its best weights so far; its `train` command resumes it"
 )
-UNCHANGED = (
-    "%d sentence(s) came back unchanged: they had the style already, or no rewrite had it and kept "
-    "the facts"
-)
+FAILED = "%d of %d line(s) failed: no rewrite had the style and kept the facts"
 
 
 class Codes(NamedTuple):
@@ -68,9 +69,31 @@ class Model:
     ) -> list[str]: ...
 
     def transfer(  # type: ignore[misc]
+        self, text: str | Iterable[str], to: Named | None = None, **options: Any
+    ) -> str | Iterator[str] | list[str]:
+        """Rewrite text in the style `to`, or in the style of the sentence `like`.
+
+        A string gives a string, a list a list, and an iterator a lazy iterator. `strength` 0
+        keeps the text's own style, 1 reaches the target, and more goes past it. The default is
+        `self.strength`, which was chosen on dev. `keep` names terms that no rewrite may change,
+        besides numbers, names and the like. A sentence that fails is left as it was.
+
+        With several attributes, `to` names those to change, as in {"tense": "past"}, and
+        `strength` may be a dictionary too. Beside `like`, `to` names those to take from the
+        example, as in "tense".
+        """
+        return _like(text, (new for new, _ in self._rewrites(text, to, **options)))
+
+    def rewrite(self, text: str | Iterable[str], to: Named | None = None, **options: Any) -> Any:
+        """As `transfer`, but each line gives a `Rewrite`, which says whether it has succeeded."""
+        if options.get("tokenized"):
+            raise DisentextError("tokenised text gets the model's bare output, and no status")
+        return _like(text, (outcome for _, outcome in self._rewrites(text, to, **options)))
+
+    def _rewrites(
         self,
         text: str | Iterable[str],
-        to: Named | None = None,
+        to: Named | None,
         *,
         like: str | None = None,
         strength: Strength | None = None,
@@ -80,18 +103,7 @@ class Model:
         beam_size: int = 5,
         temperature: float = 1.0,
         seed: int | None = None,
-    ) -> str | Iterator[str] | list[str]:
-        """Rewrite text in the style `to`, or in the style of the sentence `like`.
-
-        A string gives a string, a list a list, and an iterator a lazy iterator. `strength` 0
-        keeps the text's own style, 1 reaches the target, and more goes past it. The default is
-        `self.strength`, which was chosen on dev. `keep` names terms that no rewrite may change,
-        besides numbers, names and the like.
-
-        With several attributes, `to` names those to change, as in {"tense": "past"}, and
-        `strength` may be a dictionary too. Beside `like`, `to` names those to take from the
-        example, as in "tense".
-        """
+    ) -> Iterator[tuple[str, Rewrite | None]]:
         styles = self._rewriter.styles
         if to is None and like is None:
             raise DisentextError(f"name a target style ({', '.join(self.styles)}) or an example")
@@ -122,8 +134,10 @@ class Model:
             )
         self._warn_once()
 
-        def rewrites() -> Iterator[str]:
-            unchanged = 0
+        def rewrites() -> Iterator[tuple[str, Rewrite | None]]:
+            confidence = self._rewriter.module.confidence
+            chances = partial(self._rewriter.chances, goal=goal, asked=asked)
+            counts, whole_way = Counter[str](), bool(np.max(strengths) >= 1)
             # Shown on a terminal and in a notebook, once the work has taken a while.
             with tqdm(
                 desc="Rewriting", unit=" sentences", leave=False, delay=3, disable=None
@@ -138,16 +152,24 @@ class Model:
                             sources, goals, strengths, search, bar.update, raw
                         )
                     bar.clear()
-                    outputs = iter(written)
-                    yield from (line.rewritten(outputs) for line in lines)
-                    unchanged += sum(line.unchanged for line in lines)
-            if unchanged and np.any(strengths):
-                log.warning(UNCHANGED, unchanged)
+                    outputs: Any = iter(
+                        written
+                        if tokenized
+                        else judged(raw, written, chances, confidence, whole_way)
+                    )
+                    for line in lines:
+                        own = list(islice(outputs, len(line.sources)))
+                        if tokenized:
+                            yield line.rewritten(own), None
+                            continue
+                        new = line.rewritten([sentence.rewrite for sentence in own])
+                        outcome = Rewrite.of_line(line.text, new, own, bool(line.unread))
+                        counts[outcome.status] += 1
+                        yield new, outcome
+            if counts["failed"] and whole_way:
+                log.warning(FAILED, counts["failed"], counts.total())
 
-        if isinstance(text, Iterator):
-            return rewrites()
-        results = list(rewrites())
-        return results[0] if isinstance(text, str) else results
+        return rewrites()
 
     def encode(self, text: str | Iterable[str], *, tokenized: bool = False) -> Codes:
         """The means of both codes: two vectors for a string, otherwise one row a line.
@@ -231,6 +253,14 @@ class Model:
         own, any_word = self._rewriter.module.blueprint, self._rewriter.module.reads_any_word
         facts = Facts(own.vocabulary, own.marks, own.tokenizer.language, any_word, terms)
         return read_chunks(text, own, facts, tokenized)
+
+
+def _like(text: str | Iterable[str], results: Iterator[Any]) -> Any:
+    """One for a string, a lazy iterator for an iterator, and otherwise a list."""
+    if isinstance(text, Iterator):
+        return results
+    every = list(results)
+    return every[0] if isinstance(text, str) else every
 
 
 def _decoding(strategy: str, beam_size: int, temperature: float, samples: bool = False) -> Decoding:

@@ -25,8 +25,8 @@ class RawSentence:
         self.start, self.end = sentence.spans[0].start, sentence.spans[-1].end
         self.text = sentence.text[self.start : self.end]
         # A model that keeps case may know `soup` and not `SOUP`.
-        spell = blueprint.vocabulary.known_spelling if self.tokenizer.keeps_case else str
-        self.tokens = list(map(spell, sentence.tokens))
+        self._spell = blueprint.vocabulary.known_spelling if self.tokenizer.keeps_case else str
+        self.tokens = list(map(self._spell, sentence.tokens))
         self.source = " ".join(self.tokens)
         self._known = {self.source: self.text}  # The text that some tokens stand for.
 
@@ -36,6 +36,10 @@ class RawSentence:
         for stand_in, address in self._long_addresses.items():
             shown = shown.replace(address, stand_in)
         return shown
+
+    def read(self, text: str) -> str:
+        """The tokens of a rewrite of it."""
+        return " ".join(map(self._spell, all_tokens(text, self.tokenizer)))
 
     def tokens_of(self, draft: str) -> list[str]:
         """Of a writer's rewrite of `shown`. One that breaks a fact has none."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from disentext.datamodules.text.facts import Facts
@@ -27,19 +27,19 @@ class TokenizedLine:
     """`sources` are the sentences to rewrite. There is none in "12345" or "---"."""
 
     def __init__(self, text: str) -> None:
-        self.text, self.unread, self.unchanged = text, list[str](), 0
+        self.text, self.unread = text, list[str]()
         self.sentences: list[RawSentence] = []
         self.sources = [" ".join(text.split())] if any(map(str.isalpha, text)) else []
 
-    def rewritten(self, outputs: Iterator[str]) -> str:
-        return next(outputs) if self.sources else self.text.strip()
+    def rewritten(self, outputs: Sequence[str]) -> str:
+        return outputs[0] if outputs else self.text.strip()
 
 
 class RawLine:
     """A model can say nothing about a sentence of which it knows no word, so that one is left."""
 
     def __init__(self, text: str, blueprint: Blueprint, facts: Facts) -> None:
-        self.text, self.sentences, self.unread, self.unchanged = text, [], [], 0
+        self.text, self.sentences, self.unread = text, [], []
         for found in read_sentences(text, blueprint.tokenizer):
             sentence = RawSentence(found, blueprint, facts)
             words = [
@@ -51,11 +51,10 @@ class RawLine:
                 self.unread.append(" ".join(found.tokens))
         self.sources = [sentence.source for sentence in self.sentences]
 
-    def rewritten(self, outputs: Iterator[str]) -> str:
+    def rewritten(self, outputs: Sequence[str]) -> str:
+        """With these texts in the places of its sentences."""
         parts, end = [], 0
-        for sentence, output in zip(self.sentences, outputs, strict=False):
-            new = sentence.rewritten(output) or sentence.text
-            self.unchanged += new == sentence.text
+        for sentence, new in zip(self.sentences, outputs, strict=True):
             parts += [self.text[end : sentence.start], new]
             end = sentence.end
         return "".join([*parts, self.text[end:]])

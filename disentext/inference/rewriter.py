@@ -147,6 +147,18 @@ class Rewriter:
                 progress(len(rows))
         return results
 
+    def chances(self, texts: Sequence[str], goal: np.ndarray, asked: np.ndarray) -> np.ndarray:
+        """How likely each text is to have the values nearest to `goal`, in the attributes asked."""
+        module, found = self.module, np.ones(len(texts))
+        goals, vectors = map(module.parts.split, (self._tensor(goal), module.style_vectors))
+        with evaluating(module):
+            for rows, _ in self._batches(texts, longest=MAX_SENTENCE):
+                chances = module.chances([texts[row] for row in rows])
+                for a in np.flatnonzero(asked):
+                    value = (vectors[a][self.styles.alone(a)] - goals[a]).norm(dim=1).argmin()
+                    found[rows] *= chances[a][:, value].cpu().numpy()
+        return found
+
     def sample(
         self, targets: Sequence[int], seed: int | None, decoding: Decoding = GREEDY
     ) -> list[str]:

@@ -74,7 +74,7 @@ def begun_profile(wanted: Wanted, results: Results, runs: Path, any_machine: boo
         return any(path.name == "run.json" and path.exists() for path in records(profile))
 
     if any_machine and not any(path.exists() for path in records(results.profile)):
-        for profile in filter(has_runs, ("gpu", "cpu", "paper")):
+        for profile in filter(has_runs, ("gpu", "cpu", "plain", "paper")):
             log.warning(BEGUN_UNDER, profile, results.profile)
             return profile
     return results.profile

@@ -10,10 +10,11 @@ cpu:
 paper:
   model: {embedding_dim: 300, encoder_dim: 256, content_dim: 128, decoder_dim: 256, dropout: 0.2}
   train: {epochs: 20, learning_rate: 0.001}
+# Tuned by hand, in place of the rule that any other corpus gets.
 corpora:
   amazon:
     cpu:
-      loss: {mul_style: 40, kl_content: 0.15}
+      loss: {weigh_faint_style: false, mul_style: 40, kl_content: 0.15}
   personality:
     cpu:
-      loss: {mul_style: 60, kl_content: 0.1}
+      loss: {weigh_faint_style: false, mul_style: 60, kl_content: 0.1}

@@ -3,6 +3,7 @@ module: idel_pretrained.IDELPretrained
 all:
   model: {backbone: pretrained, vectors: random, freeze_vectors: true, style_dim: 4, content_dim: 768,
           positions: false, word_swap: 0, swap_salience: 3, stray_discount: 1}
+  loss: {rank_odds: auto, rank_repeated: auto}
   train: {epochs: 50, max_steps: 400, batch_size: 16, learning_rate: 0.001, decay: 0.5, clip: 5,
           validations: 1, dev_size: 200, style_sample: 1000}
 # One layer of BART, and no lessons.
@@ -18,8 +19,3 @@ gpu:
 paper:
   loss: {lesson_tokens: 200000, lessons_per_step: 32}
   train: {max_steps: 4000, batch_size: 64, dev_size: 1000}
-corpora:
-  # Reversing an opinion takes more edits than a style that keeps the meaning.
-  yelp:
-    all:
-      loss: {rank_odds: 1.5, rank_repeated: 2}

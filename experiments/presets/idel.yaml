@@ -18,11 +18,11 @@ paper:
   # The paper's KL weight of 1 empties the content code; docs/methods.md has the departures.
   loss: {kl_content: 0.1, content_decoder_dim: 1024, estimator_dim: 512}
   train: {epochs: 40, learning_rate: 5.0e-5}
-# Where the text says little about the style, a light classifier lets the style code collapse.
+# Tuned by hand, in place of the rule that any other corpus gets.
 corpora:
   amazon:
     cpu:
-      loss: {classifier: 60, bound: 5, kl_content: 0.04}
+      loss: {weigh_faint_style: false, classifier: 60, bound: 5, kl_content: 0.04}
   personality:
     cpu:
-      loss: {classifier: 60}
+      loss: {weigh_faint_style: false, classifier: 60}

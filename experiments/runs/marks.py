@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from disentext.evaluation.failures import AT_STRENGTH_1, COPIES, IGNORES, failures_of
+from disentext.evaluation.failures import AT_STRENGTH_1, COPIES, IGNORES, TOO_SMALL, failures_of
 
 Record = Mapping[str, Any]
 
@@ -11,6 +11,7 @@ EARLIER_PRESET, LEAKY_DEV = "earlier preset", "leaky dev"
 MEANINGS = {
     COPIES: "its dev accuracy is near that of a copy",
     IGNORES: "its dev self-BLEU is near that of unrelated text",
+    TOO_SMALL: "its dev set has only a few sentences",
     EARLIER_PRESET: "it was trained with other settings than today's",
     LEAKY_DEV: "it is from before test sentences were taken out of dev",
 }

@@ -21,7 +21,7 @@ from disentext.experiments.scoring.outputs import (
 from disentext.experiments.training import machine
 from disentext.files import write_text
 
-OVERALL = ("joint", "pretrained_joint", "quality")  # The last that is there ranks the systems.
+OVERALL = ("joint", "quality", "pretrained_joint")  # The last that is there ranks the systems.
 FACTORS = ("style", "content", "fluency")
 PANELS = {
     "Ranking": ("acc", "self_bleu", "ref_bleu", "ref_chrf"),

@@ -13,7 +13,6 @@ from disentext import migrations
 from disentext.backbone.vectors import read_vectors
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.corpus import Corpus
-from disentext.datamodules.rows import is_sentiment
 from disentext.datamodules.sources import load_corpus
 from disentext.datamodules.text.lines import ended_lines, read_lines
 from disentext.datamodules.vectors import corpus_word2vec
@@ -22,7 +21,6 @@ from disentext.evaluation.evaluator import Benchmark, Evaluator
 from disentext.evaluation.pretrained import pretrained_panel
 from disentext.evaluation.quality import MEANINGS, Quality
 from disentext.files import digest
-from disentext.styles import style_key
 
 log = logging.getLogger(__name__)
 
@@ -89,7 +87,9 @@ def build_evaluator(
         raise unknown("meaning", str(meaning), MEANINGS)
     if pretrained:
         plain = corpus.plain
-        sentiments = [str(style_key(s)) for s in corpus.styles if is_sentiment(corpus.styles)]
+        sentiments = (
+            corpus.sides[0] if corpus.meaning == "flipped" and len(corpus.styles) == 2 else ()
+        )
         panel = pretrained_panel(sentiments, plain, evaluator.joint[""].panel)
         evaluator.add_panel("pretrained_", panel)
         ignored = evaluator.data.style_words | evaluator.data.stop_words

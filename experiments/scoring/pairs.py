@@ -1,7 +1,6 @@
 """A table of sources, their rewrites and their target styles, in any format of a corpus's."""
 
 import logging
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -13,8 +12,10 @@ from disentext.datamodules.readers.columns import label_of
 from disentext.datamodules.readers.own import read_tables
 from disentext.datamodules.readers.parallel import PAIR_COLUMNS as COLUMNS
 from disentext.datamodules.rows import Notes
+from disentext.datamodules.text.sentences import read_sentences
+from disentext.datamodules.text.tokenizer import NUMBER_TOKENS, Tokenizer
 from disentext.errors import DisentextError
-from disentext.evaluation.quality import Numbers
+from disentext.evaluation.benchmark import Spelt
 from disentext.styles import Styles
 
 log = logging.getLogger(__name__)
@@ -59,6 +60,10 @@ class Pairs:
             log.warning("%s", line)
         return pairs
 
+    def rows(self) -> list[list[str]]:
+        """As `loss.examples` holds them."""
+        return list(map(list, zip(self.sources, self.outputs, self.targets, strict=True)))
+
     def labels(self, styles: Styles) -> np.ndarray:
         labels: dict[str, int] = {}
         for target, where in zip(self.targets, self.places, strict=True):
@@ -68,16 +73,18 @@ class Pairs:
                 raise DisentextError(f"{where}: {error}; or use another --data") from error
         return np.array([labels[target] for target in self.targets])
 
-    def numbers(self) -> Numbers:
-        """Those of each source and output. Tokens make all numbers alike."""
-        return [(_numbers(a), _numbers(b)) for a, b in zip(self.sources, self.outputs, strict=True)]
+    def spelt(self, tokenizer: Tokenizer) -> Spelt:
+        def spell(text: str) -> str:
+            spans = (span for own in read_sentences(text, tokenizer) for span in own.spans)
+            return " ".join(text[a:b] if token in NUMBER_TOKENS else token for token, a, b in spans)
+
+        sources, outputs, *references = (
+            list(map(spell, own)) for own in (self.sources, self.outputs, *self.references)
+        )
+        return Spelt(sources, outputs, references)
 
 
 def _text(cell: Any, where: str) -> str:
     if isinstance(cell, list | dict | bytes):
         raise DisentextError(f"{where}: a cell holds a {type(cell).__name__}, not one text")
     return "" if cell is None else str(cell)
-
-
-def _numbers(text: str) -> set[str]:
-    return {found.replace(",", "") for found in re.findall(r"\d+(?:[.,]\d+)*", text)}

@@ -62,6 +62,20 @@ def ours(name: str) -> Rated:
     )
 
 
+def small(name: str) -> dict[str, Rated]:
+    """For each small corpus, a blind reading of "dev" or "test" rewrites.
+
+    A rewrite that was called failed has `failed` among its systems.
+    """
+    table, found = _columns(OURS / f"small-{name}.csv", ","), {}
+    for corpus in dict.fromkeys(table["corpus"]):
+        chosen = [own == corpus for own in table["corpus"]]
+        own = {key: list(itertools.compress(cells, chosen)) for key, cells in table.items()}
+        texts = own["source"], own["output"], own["target"], [s.split() for s in own["systems"]]
+        found[corpus] = Rated(corpus, *texts, _grades(own, ASPECTS))
+    return found
+
+
 def second_reading() -> np.ndarray:
     """Another reader's grades of the dev rewrites: NaN for those that were read once."""
     return _grades(_columns(OURS / "yelp-dev.csv", ","), [f"second_{name}" for name in ASPECTS])

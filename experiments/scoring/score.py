@@ -48,13 +48,13 @@ def score(
     """
     if judge:
         judge.check()
-    corpus, numbers = open_corpus(data), None
+    corpus, spelt = open_corpus(data), None
     if isinstance(outputs, Pairs):
         targets = outputs.labels(corpus.styles)
         sources, texts = (tokenise(corpus, side) for side in (outputs.sources, outputs.outputs))
         references = [tokenise(corpus, own) for own in outputs.references]
         evaluator = build_evaluator(corpus, **judges).on_pairs(sources, targets, references)
-        written, numbers = (outputs.sources, outputs.outputs), outputs.numbers()
+        written, spelt = (outputs.sources, outputs.outputs), outputs.spelt(corpus.tokenizer)
     else:
         texts, evaluator = read_outputs(corpus, outputs), build_evaluator(corpus, **judges)
         plain = [
@@ -62,11 +62,11 @@ def score(
             for side in (evaluator.data.sources, texts)
         ]
         written = plain[0], plain[1]
-    result = describe(corpus, evaluator) | evaluator.transfer(texts, numbers=numbers)
+    result = describe(corpus, evaluator) | evaluator.transfer(texts, spelt=spelt)
     _warn(result)
     grades = _grade(judge, evaluator, written, result) if judge else {}
     if per_sentence:
-        columns = evaluator.per_sentence(texts, numbers) | grades
+        columns = evaluator.per_sentence(texts, spelt) | grades
         if isinstance(outputs, Pairs):
             columns |= {"source": outputs.sources, "output": outputs.outputs}
         write_columns(per_sentence, columns)

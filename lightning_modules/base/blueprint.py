@@ -61,6 +61,7 @@ class Blueprint:
     pretrained: dict[str, str | None] = field(default_factory=dict)  # Each model's commit, by name.
     marks: frozenset[str] = frozenset()  # What the corpus shows to be style, and so no fact.
     parallel: bool = False  # Whether its corpus has pairs.
+    sides: Sequence[str] = ()  # What its one attribute's styles are found to be, as in `kinds`.
     # Its profile, its corpus and the code that built it, by which it is scored and labelled.
     origin: dict[str, Any] = field(default_factory=dict)
 
@@ -101,6 +102,7 @@ class Blueprint:
             "pretrained": self.pretrained,
             "marks": sorted(self.marks),
             "parallel": self.parallel,
+            "sides": list(self.sides),
             "origin": self.origin,
         }
 

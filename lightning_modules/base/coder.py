@@ -44,7 +44,7 @@ class Coder(Trainable):
         """An untrained model for a DataModule's corpus.
 
         Args:
-            profile: smoke, cpu, gpu or paper. The default is gpu with a GPU, and otherwise cpu.
+            profile: smoke, cpu, gpu, plain or paper. The default is gpu with a GPU, else cpu.
             settings: What `--set` takes, as in `{"loss.bound": 5}`.
             method: The preset's name, where a class has several, as in "drlst-dae"; or its file.
             seed: Of the weights and of training's noise. The default is `pl.seed_everything`'s,

@@ -37,8 +37,9 @@ class ContentNoise(nn.Module):
         self.marked, weights = nn.ModuleList(), []
         each = zip(marking(train, train.styles, self.size), train.styles.values.T, strict=True)
         for marked, values in each:
-            threshold = fitting_threshold(train, self.tokens, marked) if asked == "auto" else asked
-            if asked == "auto":
+            threshold = asked
+            if threshold == "auto":
+                threshold = fitting_threshold(train, self.tokens, marked, len(train.styles.sizes))
                 log.info("Swapping the words that are %g times as frequent in one style", threshold)
             swaps = MarkedSwaps(train, self.tokens, marked, threshold, self.model.stray_discount)
             self.marked.append(swaps)

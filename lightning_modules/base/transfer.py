@@ -24,6 +24,7 @@ from disentext.lightning_modules.base.parts import Parts
 from disentext.lightning_modules.base.raw_text import also_for_text, as_model
 from disentext.styles import OPEN, Named
 
+SHARPNESS = 4  # The log-odds of a style, at its own mean code.
 SLACK = 6  # A rewrite may be this many tokens longer than its source.
 
 
@@ -57,11 +58,14 @@ class TransferModule(Coder):
         self.build(model)
 
     def start_from(self, corpus: Corpus) -> None:
+        self.load_word_vectors(corpus)
+        self.study(corpus.train)
+
+    def load_word_vectors(self, corpus: Corpus) -> None:
         with torch.random.fork_rng(devices=[]):  # Loading a pretrained model draws numbers.
             vectors = word_vectors(self.blueprint.model, corpus)
         if vectors is not None:
             self.backbone.load_word_vectors(vectors)
-        self.study(corpus.train)
 
     # What a method defines
 
@@ -129,6 +133,24 @@ class TransferModule(Coder):
         """The same for a user's sentences. A method that can read them as they are overrides it."""
         return self.restyle_texts([one.source for one in raw], batch, goal, strength, decoding)
 
+    def chances(self, texts: Sequence[str]) -> list[Tensor]:
+        """For each attribute, how likely each tokenised text is to have each of its values.
+
+        It goes by how near a style code lies to each mean, in units of their distance apart.
+        """
+        batch = self.batch_of([self.blueprint.vocabulary.encode(text.split()) for text in texts])
+        codes, found = self.encode(batch)[0].mean, []
+        each = zip(self.parts.split(codes), self.parts.split(self.style_vectors), strict=True)
+        for place, (code, vectors) in enumerate(each):
+            means = vectors[self.styles.alone(place)]
+            unit = torch.cdist(means, means).square().max().clamp(min=1e-9)
+            found.append((-SHARPNESS * torch.cdist(code, means).square() / unit).softmax(-1))
+        return found
+
+    def confidence(self, before: float, after: float) -> float:
+        """That a rewrite has the style, from the `chances` of its source and of itself."""
+        return after
+
     @property
     def reads_any_word(self) -> bool:
         return self.blueprint.model.backbone == "pretrained"
@@ -142,7 +164,7 @@ class TransferModule(Coder):
     def bounds(self, count: int, source: Batch | None) -> Bounds:
         """A `source` bounds the length, and lets its unknown words through."""
         if source is not None:
-            return Bounds(source.lengths + SLACK, (source.words == self.tokens.unk).any(1))
+            return Bounds(source.lengths + SLACK, (source.words == source.tokens.unk).any(1))
         limits = torch.full((count,), self.blueprint.max_length + SLACK, device=self.device)
         return Bounds(limits, torch.zeros_like(limits, dtype=torch.bool))
 

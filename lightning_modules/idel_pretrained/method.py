@@ -4,7 +4,7 @@ The content code is a vector for each token. The decoder learns to write a sente
 code and the content code of another: a copy with swapped words, or `prompt`'s rewrite of it.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -19,20 +19,20 @@ from disentext.backbone.config import Decoding, ModelConfig
 from disentext.backbone.decoding import State, beam_search
 from disentext.backbone.encoder import Code
 from disentext.callbacks.annealing import BetaAnnealing, KLAnnealing
-from disentext.datamodules.corpus import Split
+from disentext.datamodules.corpus import Corpus
+from disentext.datamodules.text.edits import natural
 from disentext.errors import DisentextError
-from disentext.lightning_modules.base import Terms, TransferModule, report
+from disentext.lightning_modules.base import Terms, report
 from disentext.lightning_modules.base.bound import Bound, BoundOptions
 from disentext.lightning_modules.idel_pretrained.heads import ContentHead, StyleHead
 from disentext.lightning_modules.idel_pretrained.lessons import Lesson, given_lessons, make_lessons
+from disentext.lightning_modules.idel_pretrained.spelling import CorpusWords, Subwords
 from disentext.lightning_modules.prompt import examples
 from disentext.lightning_modules.prompt.drafter import Drafter, PromptOptions
+from disentext.lightning_modules.prompt.drafting import Drafting
+from disentext.lightning_modules.prompt.task import Draft
 from disentext.lightning_modules.reranking import (
-    Drafts,
     Remembered,
-    Reranker,
-    counted,
-    edit_costs,
 )
 from disentext.objectives.kl import kl_to_prior
 
@@ -54,7 +54,9 @@ class IDELPretrainedOptions(PromptOptions, BoundOptions):
     lesson_tokens: int = 12_000  # Of the training sentences that the writer rewrites.
     lessons_per_step: int = 8
     no_content: float = 0.06  # The share of sentences written from the style alone, for `generate`.
-    rewriting = ("rank_odds", "rank_repeated")  # The lessons are ranked by the others too.
+    subwords: bool = True  # The pretrained model's own, or else the corpus's words.
+    attempts: int = 2
+    rewriting = ("rank_odds", "rank_repeated", "attempts")  # The lessons use the others too.
 
 
 class Reading(NamedTuple):
@@ -64,11 +66,9 @@ class Reading(NamedTuple):
     style: Code
 
 
-class IDELPretrained(TransferModule):
+class IDELPretrained(Drafting):
     options = IDELPretrainedOptions
-    generates_by_sampling = True
     loss_options: IDELPretrainedOptions
-    counts: Tensor  # Of each word, in each style.
 
     @classmethod
     def pretrained(
@@ -79,6 +79,11 @@ class IDELPretrained(TransferModule):
 
     def build(self, model: ModelConfig) -> None:
         self.loss_options.check_examples(self.styles)
+        self.spelling: Subwords | CorpusWords = CorpusWords(self.blueprint)
+        if self.loss_options.subwords:
+            self.spelling = Subwords(model.pretrained, self.backbone.revision)
+            self.backbone = self.backbone.in_subwords(self.spelling.tokens)
+            self.embedding = self.backbone.embedding
         self.encoder = self.backbone.sequence_encoder()
         self.decoder = self.backbone.decoder(model.style_dim)
         if model.content_dim != self.encoder.dim:
@@ -91,14 +96,21 @@ class IDELPretrained(TransferModule):
         self.estimator = self.bounding.estimator
         self.register_buffer("counts", torch.zeros(len(self.styles), len(self.blueprint.words)))
         self.lessons: list[Lesson] = []
-        self._drafts = Remembered[tuple[Drafts[int], Tensor]]()
+        self._sources: list[tuple[str, str]] = []  # Each training sentence's tokens and raw text.
+        self._waivers: Tensor | None = None
+        self.beams, self._logits = Remembered[list[Draft]](), Remembered[Tensor]()
 
-    def study(self, train: Split) -> None:
-        self.counts = counted(train, *self.counts.shape)
+    def load_word_vectors(self, corpus: Corpus) -> None:
+        if not self.loss_options.subwords:
+            super().load_word_vectors(corpus)
 
     def weights_loaded(self) -> None:
         super().weights_loaded()
-        self._drafts.clear()
+        self._forget_drafts()
+
+    def _forget_drafts(self) -> None:
+        self.beams.clear()
+        self._logits.clear()
 
     def forget_text(self) -> bool:
         self.loss_options = replace(self.loss_options, examples=[])  # They serve the lessons alone.
@@ -116,19 +128,31 @@ class IDELPretrained(TransferModule):
     def on_fit_start(self) -> None:
         """Ranks wait at the cache's lock, since waiting for each other ends after 30 minutes."""
         budget, corpus = self.loss_options.lesson_tokens, self.data.corpus
+        self._sources = list(zip(corpus.train.texts(), corpus.train.raw(), strict=True))
+        self._waivers = self._in_own_tokens(self.content_noise.waivers)
         if budget and self.blueprint.parallel:
-            self.lessons = given_lessons(corpus.train)
+            self.lessons = given_lessons(corpus)
         elif budget:
             mined = examples.mine(corpus.train, len(self.styles), self.tokens.unk)
             drafter = Drafter(self.loss_options, self.blueprint, self.counts, mined)
             self.lessons = self.trainer.strategy.broadcast(make_lessons(corpus, drafter, budget))
 
+    def _in_own_tokens(self, weights: Tensor | None) -> Tensor | None:
+        """From each word's weight in each style. A word of several tokens counts fully."""
+        if weights is None or not self.loss_options.subwords:
+            return weights
+        spelt = enumerate(self.spelling.ids(self.blueprint.words))
+        words, tokens = zip(*((word, ids[0]) for word, ids in spelt if len(ids) == 1), strict=True)
+        own = weights.new_ones(len(weights), self.embedding.num_embeddings)
+        own[:, list(tokens)] = weights[:, list(words)]
+        return own
+
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         weight = self.loss_options
-        self._drafts.clear()
-        written, stand_ins, partners = self.paired(batch)
-        both = self.read(self.batch_of(written.sentences() + stand_ins))
-        own = slice(written.size)
+        self._forget_drafts()
+        texts, labels, stand_ins, partners = self.paired(batch)
+        written = self.spelt(texts, labels)._replace(weights=self._waivers)
+        both, own = self.read(self.spelt(texts + stand_ins)), slice(written.size)
         q_style = both.style.at(own)
         s = q_style.sample()
 
@@ -150,39 +174,56 @@ class IDELPretrained(TransferModule):
         terms |= self.bounding.fit(self, Code(q_style.mean), Code(both.mean[own]))
         return report(loss, **terms)
 
-    def paired(self, batch: Batch) -> tuple[Batch, list[list[int]], list[int]]:
-        """The sentences to write, further ones to read, and each one's partner among them all.
+    def paired(self, batch: Batch) -> tuple[list[str], list[int], list[str], list[int]]:
+        """Sentences to write, their labels, further ones to read, and each one's partner in all.
 
         The batch's partners are its noisy copies. The two sides of a lesson partner each other.
         """
-        kept = torch.rand(batch.size, device=self.device) >= self.loss_options.no_content
-        swapped = self.content_noise(batch.words)
-        noisy = batch._replace(words=swapped, lengths=batch.lengths * kept).sentences()
+        known, tokenizer = self.blueprint.vocabulary, self.blueprint.tokenizer
+        kept = (torch.rand(batch.size) >= self.loss_options.no_content).tolist()
+        swapped = batch._replace(words=self.content_noise(batch.words)).sentences()
+        texts, noisy = [], []
+        for row, ids, other, keep in zip(batch.rows, batch.sentences(), swapped, kept, strict=True):
+            tokens, raw = self._sources[row] if self._sources else (known.text(ids), "")
+            raw = raw or self.plain(tokens.split())
+            texts.append(natural(known.text(ids, tokens).split(), tokenizer, raw))
+            noisy.append(natural(known.text(other, tokens).split(), tokenizer, raw) * keep)
         lessons = self.draw_lessons(batch.words.shape[1])
-        sentences = batch.sentences() + [s for one in lessons for s in (one.source, one.rewrite)]
+        texts += [side for one in lessons for side in (one.source, one.rewrite)]
         labels = batch.labels.tolist() + [y for one in lessons for y in (one.label, one.target)]
-        written = Batch.of(sentences, labels, tokens=self.tokens).to(self.device)
-        partners = [*range(written.size, written.size + batch.size)]
+        partners = [*range(len(texts), len(texts) + batch.size)]
         partners += [batch.size + (side ^ 1) for side in range(2 * len(lessons))]
-        return written._replace(weights=batch.weights), noisy, partners
+        return texts, labels, noisy, partners
 
     def draw_lessons(self, length: int) -> list[Lesson]:
         """Mostly of about that length, so that the batch has little padding."""
         if not (count := min(self.loss_options.lessons_per_step, len(self.lessons))):
             return []
-        gaps = torch.tensor([abs(len(lesson.source) - length) for lesson in self.lessons])
+        gaps = torch.tensor([abs(len(own.source.split()) + 1 - length) for own in self.lessons])
         return [self.lessons[i] for i in torch.multinomial(0.4 ** gaps.clamp(max=20), count)]
 
     # The codes
 
+    def spelt(self, texts: Sequence[str], labels: Sequence[int] | None = None) -> Batch:
+        return Batch.of(self.spelling.ids(texts), labels, None, self.spelling.tokens).to(
+            self.device
+        )
+
+    def respelt(self, batch: Batch) -> Batch:
+        """A batch of the corpus's words, in the networks' tokens."""
+        if not self.loss_options.subwords:
+            return batch
+        known = self.blueprint.vocabulary
+        return self.spelt([self.plain(known.text(ids).split()) for ids in batch.sentences()])
+
     def read(self, batch: Batch) -> Reading:
         """With the start and end tokens, as a pretrained encoder expects."""
-        words, lengths = F.pad(batch.closed, (1, 0), value=self.tokens.bos), batch.lengths + 2
+        words, lengths = F.pad(batch.closed, (1, 0), value=batch.tokens.bos), batch.lengths + 2
         outputs, mean = self.encoder(self.embedding(words), lengths)
         return Reading(self.content(outputs), lengths, self.content(mean), self.style(mean))
 
     def encode(self, batch: Batch) -> tuple[Code, Code]:
-        reading = self.read(batch)
+        reading = self.read(self.respelt(batch))
         return reading.style, Code(reading.mean)
 
     def start(self, style: Tensor, tokens: Tensor, lengths: Tensor) -> State:
@@ -193,49 +234,40 @@ class IDELPretrained(TransferModule):
         return self.start(style, reading.tokens, reading.lengths)
 
     def reconstruction(self, batch: Batch, style: Tensor, content: Tensor) -> Tensor:
-        return self.decoder.nll_from(batch, self.start_on(batch, style))
+        return self.decoder.nll_from(own := self.respelt(batch), self.start_on(own, style))
 
     # Rewriting
 
-    def rewrite(self, batch: Batch, style: Tensor, decoding: Decoding) -> list[list[int]]:
-        return self.restyle(batch, style, 1, decoding)
-
-    def restyle(
-        self, batch: Batch, goal: Tensor, strength: float, decoding: Decoding
-    ) -> list[list[int]]:
-        """Drafts are written in the goal's code. The strength weighs style against the edits."""
-        if strength <= 0:
-            return batch.sentences()
-        reranker = Reranker[int](self.loss_options, edit_costs(self.counts, self.tokens.unk), list)
-        targets = torch.cdist(goal, self.style_vectors).argmin(1).tolist()
-        written = self.drafts(batch.sentences(), goal, self.loss_options.width(decoding))
-        return [
-            drafts.words[reranker.choose(drafts, logits, target, strength, decoding)]
-            for (drafts, logits), target in zip(written, targets, strict=True)
-        ]
+    def wanted(self, goal: Tensor) -> Tensor:
+        return F.one_hot(torch.cdist(goal, self.style_vectors).argmin(1), len(self.styles)).float()
 
     def drafts(
-        self, sentences: list[list[int]], goal: Tensor, count: int
-    ) -> list[tuple[Drafts[int], Tensor]]:
-        """Each sentence's beam, and the classifier's logits for it."""
-        size = max(TOKENS_AT_ONCE // (count * max(*map(len, sentences), 1)), 1)
+        self, sentences: Sequence[str], target: int, count: int, barred: Sequence[Collection[str]]
+    ) -> list[list[Draft]]:
+        size, found = max(TOKENS_AT_ONCE * 4 // (count * max(*map(len, sentences), 1)), 1), []
+        for part in (sentences[at : at + size] for at in range(0, len(sentences), size)):
+            batch = self.spelt(part)
+            state = self.start_on(batch, self.style_vectors[target].expand(batch.size, -1))
+            bounds = self.bounds(batch.size, batch)
+            beams = beam_search(self.decoder.step, state, bounds, count, batch.tokens)
+            for source, beam in zip(part, beams, strict=True):
+                found.append([Draft(self.spelling.text(ids, source), own) for own, ids in beam])
+        return found
 
-        def search(rows: list[int]) -> Iterable[tuple[Drafts[int], Tensor]]:
-            part = self.batch_of([sentences[row] for row in rows])
-            state, bounds = self.start_on(part, goal[rows]), self.bounds(part.size, part)
-            beams = beam_search(self.decoder.step, state, bounds, count, self.tokens)
-            found = list(map(Drafts.of, part.sentences(), beams))
-            every = self.batch_of([words for drafts in found for words in drafts.words])
-            logits = self.classifier(self.encode(every)[0].mean)
-            return zip(found, logits.split([len(own.words) for own in found]), strict=True)
+    def judge(self, attribute: int, drafts: list[list[str]]) -> tuple[Tensor, float]:
+        texts = list(map(self.plain, drafts))
 
-        def write(rows: list[int]) -> list[tuple[Drafts[int], Tensor]]:
-            return [own for at in range(0, len(rows), size) for own in search(rows[at : at + size])]
+        def classify(rows: list[int]) -> list[Tensor]:
+            return list(self.classifier(self.read(self.spelt([texts[r] for r in rows])).style.mean))
 
-        keys = [(*ids, *code, count) for ids, code in zip(sentences, goal.tolist(), strict=True)]
-        return self._drafts.of(keys, write)
+        return torch.stack(self._logits.of(texts, classify)), 0.0
 
-    def generate(self, style: Tensor, decoding: Decoding) -> list[list[int]]:
-        state = self.start_on(self.batch_of([[]] * len(style)), style)
+    def chances(self, texts: Sequence[str]) -> list[Tensor]:
+        return [self.judge(0, [text.split() for text in texts])[0].float().softmax(-1)]
+
+    def generate_texts(self, style: Tensor, decoding: Decoding) -> list[str]:
+        state = self.start_on(self.spelt([""] * len(style)), style)
         sampling = Decoding("sample", temperature=0.7 * decoding.temperature)
-        return self.decoder.write_from(state, self.bounds(len(style), None), sampling)
+        written = self.decoder.write_from(state, self.bounds(len(style), None), sampling)
+        texts = (self.spelling.text(ids, "2") for ids in written)
+        return [" ".join(self.blueprint.tokenizer.tokenize(text)) for text in texts]

@@ -1,6 +1,6 @@
 """What a writer is given, from a corpus's word counts and examples, and what it gives back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -8,22 +8,20 @@ import torch
 from torch import Tensor
 
 from disentext import hub
-from disentext.datamodules.rows import is_sentiment
-from disentext.datamodules.text.edits import natural
-from disentext.datamodules.text.tokenizer import NUMBER_TOKENS
+from disentext.datamodules.text import kinds
+from disentext.datamodules.text.edits import plain
 from disentext.errors import DisentextError, unknown
 from disentext.lightning_modules.base import Blueprint
-from disentext.lightning_modules.prompt import examples
 from disentext.lightning_modules.prompt.local import LocalWriter
 from disentext.lightning_modules.prompt.served import ServedWriter
-from disentext.lightning_modules.prompt.task import Draft, Pair, Task
-from disentext.lightning_modules.reranking import Drafts, RankOptions, counts_by_attribute, leaning
+from disentext.lightning_modules.prompt.task import Draft, Task
+from disentext.lightning_modules.reranking import RankOptions, counts_by_attribute, leaning
 from disentext.styles import OPEN, Styles, style_key
 
 
 @dataclass
 class PromptOptions(RankOptions):
-    writer: str = "HuggingFaceTB/SmolLM2-360M-Instruct"  # A causal model, by name or folder.
+    writer: str = "HuggingFaceTB/SmolLM2-1.7B-Instruct"  # A causal model, by name or folder.
     served: bool = False  # Whether `writer` names a model on the server at OPENAI_BASE_URL.
     # Each is a source, an output and a target.
     examples: list[list[str]] = field(default_factory=list)
@@ -46,12 +44,8 @@ class PromptOptions(RankOptions):
 
 
 def takes_our_examples(blueprint: Blueprint) -> bool:
-    return is_sentiment(blueprint.styles) and not blueprint.parallel
-
-
-def as_drafts(source: str, beam: list[Draft], tokenize: Callable[[str], list[str]]) -> Drafts[str]:
-    """A draft without tokens is left out."""
-    return Drafts.of(source.split(), [(d.log_prob, w) for d in beam if (w := tokenize(d.text))])
+    """Whether every style is a side of a known kind. A parallel corpus has better ones."""
+    return len(blueprint.sides) == 2 and all(blueprint.sides) and not blueprint.parallel
 
 
 class Drafter:
@@ -64,14 +58,14 @@ class Drafter:
         self.options, self.blueprint, self.counts, self.mined = options, blueprint, counts, mined
         self.styles = blueprint.styles
 
-    def drafts(self, texts: Sequence[str], target: int, count: int) -> list[Drafts[str]]:
-        """Of tokenised texts."""
-        beams = self.write(list(map(self.plain, texts)), target, count)
-        tokenize = self.blueprint.tokenizer.tokenize
-        return [as_drafts(*both, tokenize) for both in zip(texts, beams, strict=True)]
-
-    def write(self, sentences: Sequence[str], target: int, count: int) -> list[list[Draft]]:
-        return self.writer.write(self.task(target), sentences, count, self._bias(target))
+    def write(
+        self,
+        sentences: Sequence[str],
+        target: int,
+        count: int,
+        barred: Sequence[Collection[str]] = (),
+    ) -> list[list[Draft]]:
+        return self.writer.write(self.task(target), sentences, count, self._bias(target), 0, barred)
 
     def new_sentences(self, target: int, count: int, temperature: float) -> list[str]:
         """The writer goes on with a list of sentences in that style."""
@@ -82,7 +76,7 @@ class Drafter:
 
     def check(self) -> None:
         """Have one sentence rewritten, so that a writer that cannot serve fails before training."""
-        name, sentence = self.options.writer, examples.TO_POSITIVE[0][0]
+        name, sentence = self.options.writer, kinds.SENTIMENT.pairs[0][0]
         try:
             self.writer.write(
                 self.task(self.styles.alone(0)[0]), [sentence], min(self.options.drafts, 2), None
@@ -106,27 +100,26 @@ class Drafter:
         return hub.revision(name, self.blueprint.pretrained.get(name))
 
     def task(self, target: int) -> Task:
-        """`target` gives one attribute a value."""
-        opposite = self._opposite(target)
-        origin = "original" if opposite is None else self._name(opposite)
-        return Task(origin, self._name(target), self.pairs(target))
-
-    def pairs(self, target: int) -> list[Pair]:
-        """The user's, or else ours for sentiment, or else the corpus's. Two styles share theirs."""
-        given = self.options.examples
-        if not given and takes_our_examples(self.blueprint):
-            given = [[*pair, "positive"] for pair in examples.TO_POSITIVE]
+        """With the user's examples, or else ours, or else the corpus's. Two styles share theirs."""
+        opposite, sides = self._opposite(target), self.blueprint.sides
         pairs = [
             (old, new) if label == target else (new, old)
-            for old, new, to in given
-            if (label := self.styles.find(to)) in (target, self._opposite(target))
+            for old, new, to in self.options.examples
+            if (label := self.styles.find(to)) in (target, opposite)
         ]
+        if not pairs and sides and sides[target] and not self.blueprint.parallel:
+            origin, pairs = kinds.examples_for(sides[target])
+            return Task(origin, sides[target], pairs)
+        origin = "original" if opposite is None else self._name(opposite)
+        return Task(origin, self._name(target), pairs or self._mined(target))
+
+    def _mined(self, target: int) -> list[kinds.Pair]:
         text = self.blueprint.vocabulary.text
         mined = (
-            [self.plain(text(filter(None, ids))) for ids in pair]
+            [plain(text(filter(None, ids)).split(), self.blueprint.tokenizer) for ids in pair]
             for pair in self.mined[target].tolist()
         )
-        return pairs or [(old, new) for old, new in mined if old]
+        return [(old, new) for old, new in mined if old]
 
     def _asked(self, target: int) -> tuple[int, int]:
         """The attribute, and its value."""
@@ -142,7 +135,9 @@ class Drafter:
         """As in "positive", or "past tense"."""
         attribute, value = self._asked(target)
         name, values = list(self.styles.attributes.items())[attribute]
-        return f"{values[value]} {name}" if self.styles.several else values[value]
+        if self.styles.several:
+            return f"{values[value]} {name}"
+        return self.blueprint.sides[value] if all(self.blueprint.sides or [""]) else values[value]
 
     def _bias(self, target: int) -> Tensor | None:
         attribute, value = self._asked(target)
@@ -163,7 +158,3 @@ class Drafter:
             by_token.index_add_(1, tokens, counts[:, owners])
         each = counts_by_attribute(by_token, self.styles)
         return [(leaning(own) + 1).clamp(max=0) for own in each]
-
-    def plain(self, text: str) -> str:
-        words = ["2" if word in NUMBER_TOKENS else word for word in text.split()]
-        return natural(words, self.blueprint.tokenizer)

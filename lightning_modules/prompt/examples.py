@@ -1,22 +1,12 @@
-"""The example rewrites that a prompt shows."""
+"""Example rewrites for a prompt, from the corpus."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from disentext.datamodules.corpus import Split
-from disentext.lightning_modules.prompt.task import Pair
 from disentext.styles import OPEN
 
-TO_POSITIVE: list[Pair] = [
-    (
-        "The room was dirty and the desk clerk ignored us.",
-        "The room was clean and the desk clerk welcomed us.",
-    ),
-    ("I will never buy tires here again!", "I will always buy tires here!"),
-    ("Awful bread, and not worth the price.", "Delicious bread, and well worth the price."),
-    ("We waited forever for two cold tacos.", "We barely waited for two hot tacos."),
-]
 MINED = 6  # Pairs that are taken from the corpus, for each style.
 SEARCHED = 4000  # Sentences of a style among which pairs are sought.
 SHORTEST, LONGEST = 6, 24  # The tokens of such a sentence.

@@ -1,71 +1,73 @@
 """Prompt and rerank: a pretrained language model drafts rewrites, and the corpus chooses.
 
-All that is trained is the reranker's style classifier. The style code is its verdict. There is no
-learnt content code: the mean of its word vectors stands in for one, and no rewrite uses it.
+All that is trained is the judge of the drafts: a classifier of words, and a probe of pretrained
+embeddings. The style code is the classifier's verdict. There is no learnt content code: the mean
+of its word vectors stands in for one, and no rewrite uses it.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
+from scipy.special import expit, logit
 from torch import Tensor
 
+from disentext import hub
 from disentext.backbone.batch import Batch, padding
 from disentext.backbone.config import Decoding, ModelConfig
 from disentext.backbone.encoder import Code
-from disentext.datamodules.corpus import Split
+from disentext.backbone.sentence_encoder import MULTILINGUAL, SentenceEncoder
+from disentext.datamodules.corpus import Corpus, Split
 from disentext.errors import DisentextError
-from disentext.inference.raw import RawSentence
 from disentext.lightning_modules.base import Terms, report
 from disentext.lightning_modules.labelled import LabelledModule
-from disentext.lightning_modules.prompt import examples
+from disentext.lightning_modules.prompt import examples, probe
 from disentext.lightning_modules.prompt.attributes import Mentions, drift
 from disentext.lightning_modules.prompt.drafter import (
     Drafter,
     PromptOptions,
-    as_drafts,
     takes_our_examples,
 )
+from disentext.lightning_modules.prompt.drafting import Drafting
+from disentext.lightning_modules.prompt.probe import Probe
 from disentext.lightning_modules.prompt.task import Draft
 from disentext.lightning_modules.reranking import (
     Remembered,
-    Reranker,
-    counted,
-    counts_by_attribute,
-    edit_costs,
 )
 from disentext.styles import OPEN
 
 SHOWN = 0.5  # By `Mentions`. A sentence that shows an attribute less is left as it is.
-SURE = 0.9  # So is one that has the wanted value with this probability.
-
-
-class Sentence(NamedTuple):
-    source: str  # Its tokens.
-    shown: str  # What the writer reads.
-    tokenize: Callable[[str], list[str]]  # Gives the tokens of a draft.
+SUREST = 6.0  # Log-odds. A draft gains little by gushing past this.
+EACH_JUDGE = 0.6  # The two agree in part, so their plain sum would be too sure.
+ENGLISH = "intfloat/e5-small-v2"
 
 
 @dataclass
 class PromptAloneOptions(PromptOptions):
+    # Its embeddings help to judge drafts. auto: the default for the corpus's language.
+    encoder: str | None = "auto"
     rewriting = tuple(option.name for option in fields(PromptOptions))  # Training uses none.
 
+    def encoder_for(self, language: str) -> str | None:
+        usual = ENGLISH if language == "en" else MULTILINGUAL
+        return usual if self.encoder == "auto" else self.encoder
 
-class Prompt(LabelledModule):
+
+class Prompt(Drafting, LabelledModule):
     options = PromptAloneOptions
-    generates_by_sampling = reads_any_word = takes_attributes = True
-    loss_options: PromptOptions
-    counts: Tensor  # Of each word, in each style.
+    reads_any_word = takes_attributes = True
+    loss_options: PromptAloneOptions
     mined: Tensor  # Example pairs from the corpus.
 
     @classmethod
     def pretrained(
-        cls, model: ModelConfig, loss: PromptOptions, language: str
+        cls, model: ModelConfig, loss: PromptAloneOptions, language: str
     ) -> dict[str, str | None]:
-        return super().pretrained(model, loss, language) | loss.writers_commit()
+        encoder = {name: hub.commit(name)} if (name := loss.encoder_for(language)) else {}
+        return super().pretrained(model, loss, language) | loss.writers_commit() | encoder
 
     def build_autoencoder(self, model: ModelConfig) -> None:
         if model.content_dim != self.embedding.embedding_dim:
@@ -73,12 +75,27 @@ class Prompt(LabelledModule):
         self.loss_options.check_examples(self.styles)
         self.register_buffer("counts", torch.zeros(len(self.styles), len(self.blueprint.words)))
         self.register_buffer("mined", examples.none_mined(len(self.styles)))
-        self._beams = Remembered[list[Draft]]()
+        self.beams = Remembered[list[Draft]]()
+        self.probe: Probe | None = None
+        if name := self.loss_options.encoder_for(self.blueprint.tokenizer.language):
+            encoder = SentenceEncoder(name, self.blueprint.pretrained.get(name))
+            self.probe = Probe(encoder, self.styles.sizes, model.embedding_dim)
+            self.embedding.requires_grad_(False)
+        self.bars_words = not self.loss_options.served
         if self.styles.several:
             self.mentions = Mentions(model.embedding_dim, len(self.styles.attributes))
 
+    def start_from(self, corpus: Corpus) -> None:
+        super().start_from(corpus)
+        if self.probe is not None:
+            rows, texts = corpus.sample(corpus.train, probe.SENTENCES), corpus.train.texts()
+            values = self.styles.values[corpus.train.labels[rows]]
+            self.embedding.weight.copy_(self.probe.fit_words(self.blueprint.words))
+            self.embedding.weight[list(self.tokens.special)] = 0
+            self.probe.fit_sentences([corpus.plain(texts[row]) for row in rows], values)
+
     def study(self, train: Split) -> None:
-        self.counts = counted(train, *self.counts.shape)
+        super().study(train)
         if self.styles.several:
             self.mentions.usual = (self.parts.values[train.labels] != OPEN).float().mean(0)
         if not takes_our_examples(self.blueprint):
@@ -96,6 +113,7 @@ class Prompt(LabelledModule):
         # Hiding some words teaches the classifier what to make of the drafts' unknown ones.
         hidden = torch.rand(batch.words.shape, device=self.device) < 0.1
         vectors = self.embedding(batch.words.masked_fill(hidden, self.tokens.unk))
+        vectors = vectors if self.probe is None else F.dropout(vectors)
         logits = self.reader(vectors, batch.lengths)
         terms = {"classifier": self.parts.cross_entropy(logits, batch.labels)}
         if self.styles.several:
@@ -118,99 +136,51 @@ class Prompt(LabelledModule):
         each = zip(self.parts.split(goal), strengths.T, strict=True)
         return torch.cat([F.one_hot(p.argmax(1), p.shape[1]) * s[:, None] for p, s in each], -1)
 
-    def rewrite(self, batch: Batch, style: Tensor, decoding: Decoding) -> list[list[int]]:
-        """Lightning's steps give ids, in which the unknown words are lost."""
-        known = self.blueprint.vocabulary
-        texts = list(map(known.text, batch.sentences()))
-        written = self.restyle_texts(texts, batch, style, 1, decoding)
-        return [known.encode(text.split()) for text in written]
+    def wanted(self, goal: Tensor) -> Tensor:
+        if self.styles.several:
+            return goal  # It comes from `aim`.
+        return F.one_hot(goal.argmax(1), goal.shape[1]) * goal.any(1, keepdim=True).float()
 
-    def restyle_texts(
-        self, texts: Sequence[str], batch: Batch, goal: Tensor, strength: float, decoding: Decoding
-    ) -> list[str]:
-        return self.choose(self._read(texts), goal, decoding, strength)
+    def drafts(
+        self, sentences: Sequence[str], target: int, count: int, barred: Sequence[Collection[str]]
+    ) -> list[list[Draft]]:
+        return self.drafter.write(sentences, target, count, barred)
 
-    def restyle_raw(
-        self,
-        raw: Sequence[RawSentence],
-        batch: Batch,
-        goal: Tensor,
-        strength: float,
-        decoding: Decoding,
-    ) -> list[str]:
-        """The writer sees case and numbers, and a draft that breaks a fact is never ranked."""
-        sentences = [Sentence(one.source, one.shown, one.tokens_of) for one in raw]
-        return self.choose(sentences, goal, decoding, strength)
+    # Judging
 
-    def _read(self, texts: Sequence[str]) -> list[Sentence]:
-        tokenize = self.blueprint.tokenizer.tokenize
-        return [Sentence(text, self.drafter.plain(text), tokenize) for text in texts]
+    def chances(self, texts: Sequence[str]) -> list[Tensor]:
+        """A sentence that does not show an attribute fits any of its values."""
+        logits, shown = self.readings([text.split() for text in texts])
+        each = zip(logits, shown.T, strict=True)
+        return [own.softmax(-1).masked_fill(seen[:, None] < SHOWN, 1) for own, seen in each]
 
-    def choose(
-        self,
-        sentences: list[Sentence],
-        goal: Tensor,
-        decoding: Decoding,
-        strength: float,
-        only_shown: bool = True,
-    ) -> list[str]:
-        """Several attributes change in turn. Their strengths are in `goal`, from `aim`."""
-        for attribute, part in enumerate(self.parts.split(goal)):
-            strengths = strength * (part.amax(1) if self.styles.several else part.any(1).float())
-            values = part.argmax(1)
-            due = strengths > 0
-            if only_shown and self.styles.several:
-                due &= self._needs_change(sentences, attribute, values)
-            rows = due.nonzero()[:, 0].tolist()
-            targets = self.styles.alone(attribute)[values[rows].tolist()].tolist()
-            width = self.loss_options.width(decoding)
-            beams = self.beams([sentences[row].shown for row in rows], targets, width)
-            costs = edit_costs(
-                counts_by_attribute(self.counts, self.styles)[attribute], self.tokens.unk
-            )
-            reranker = Reranker(self.loss_options, costs, self.blueprint.vocabulary.encode)
-            for row, beam in zip(rows, beams, strict=True):
-                source, shown, tokenize = sentences[row]
-                drafts = as_drafts(source, beam, tokenize)
-                logits, others = self._judged(drafts.words, attribute)
-                asked = int(values[row]), float(strengths[row]), decoding
-                best = reranker.choose(drafts, logits, *asked, drift=others)
-                written = [shown, *(draft.text for draft in beam if tokenize(draft.text))]
-                sentences[row] = Sentence(" ".join(drafts.words[best]), written[best], tokenize)
-        return [sentence.source for sentence in sentences]
+    def confidence(self, before: float, after: float) -> float:
+        """A judge holds the topic against a sentence too, so what a draft gains counts as well."""
+        old, new = logit(np.clip([before, after], 1e-6, 1 - 1e-6))
+        return float(expit(0.35 * new + 0.35 * (new - old)))  # Fitted to graded dev drafts.
 
-    def _needs_change(
-        self, sentences: Sequence[Sentence], attribute: int, values: Tensor
-    ) -> Tensor:
-        """A sentence may not show this attribute, or may be sure to have the value."""
-        logits, shown = self._readings([sentence.source.split() for sentence in sentences])
-        there = logits[attribute].softmax(-1).gather(1, values[:, None])[:, 0]
-        return (shown[:, attribute] >= SHOWN) & (there < SURE)
-
-    def _judged(self, drafts: list[list[str]], attribute: int) -> tuple[Tensor, Tensor | float]:
-        """An attribute's logits, and how far the drafts have changed the others."""
-        logits, shown = self._readings(drafts)
+    def judge(self, attribute: int, drafts: list[list[str]]) -> tuple[Tensor, Tensor | float]:
+        logits, shown = self.readings(drafts)
         others = [drift(own, shown[:, a]) for a, own in enumerate(logits) if a != attribute]
         return logits[attribute], sum(others)
 
-    def _readings(self, sentences: list[list[str]]) -> tuple[tuple[Tensor, ...], Tensor]:
+    def readings(self, sentences: list[list[str]]) -> tuple[tuple[Tensor, ...], Tensor]:
         """Each attribute's logits, and whether it shows."""
         batch = self.batch_of(list(map(self.blueprint.vocabulary.encode, sentences)))
-        logits = self.parts.split(self.style_logits(batch))
+        vectors = self.embedding(batch.words)
+        known = self.blueprint.vocabulary
+        unknown = [word for words in sentences for word in words if word not in known]
+        if self.probe is not None and unknown:
+            vectors[batch.words == self.tokens.unk] = self.probe.words(unknown).to(vectors)
+        logits = self.reader(vectors, batch.lengths)
+        if self.probe is not None:
+            texts = [self.plain(words) for words in sentences]
+            each = self.parts.split(EACH_JUDGE * (logits + self.probe(texts)))
+            logits = torch.cat([own - own.mean(1, keepdim=True) for own in each], 1)
+            logits = SUREST / 2 * (2 * logits / SUREST).tanh()
         if not self.styles.several:
-            return logits, torch.ones(batch.size, 1)
-        return logits, self.mentions(self.embedding(batch.words), batch.lengths)
-
-    def beams(self, texts: Sequence[str], targets: Sequence[int], count: int) -> list[list[Draft]]:
-        def write(rows: list[int]) -> list[list[Draft]]:
-            written: dict[int, list[Draft]] = {}
-            for style in {targets[row] for row in rows}:
-                own = [row for row in rows if targets[row] == style]
-                found = self.drafter.write([texts[row] for row in own], style, count)
-                written.update(zip(own, found, strict=True))
-            return [written[row] for row in rows]
-
-        return self._beams.of([(*both, count) for both in zip(texts, targets, strict=True)], write)
+            return (logits,), logits.new_ones(batch.size, 1)
+        return self.parts.split(logits), self.mentions(vectors, batch.lengths)
 
     def generate_texts(self, style: Tensor, decoding: Decoding) -> list[str]:
         """With several attributes, it writes for the first, and then turns the others."""
@@ -223,7 +193,7 @@ class Prompt(LabelledModule):
         }
         texts = [next(written[target]) for target in targets]
         rest = torch.cat([0 * first, *others], -1)
-        return self.choose(self._read(texts), rest, decoding, 1, only_shown=False)
+        return self.turn(self.sentences(texts), rest, decoding, skip=False)
 
     @cached_property
     def drafter(self) -> Drafter:

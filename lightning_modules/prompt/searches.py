@@ -22,6 +22,7 @@ class LineRules(NamedTuple):
     limits: Tensor  # The most tokens in each sentence's drafts.
     bias: Tensor | None = None
     temperature: float = 0
+    barred: Tensor | None = None  # For each sentence, whether its drafts must avoid each token.
 
     @property
     def end(self) -> int:
@@ -35,6 +36,8 @@ class LineRules(NamedTuple):
             ending, over = ending.masked_fill(self.last[before], 0), over | self.last[before]
         scores = log_probs if self.bias is None else log_probs + self.bias
         scores = scores.masked_fill(self.ends | over[:, None], -torch.inf)
+        if self.barred is not None:
+            scores.masked_fill_(self.barred[rows], -torch.inf)
         scores[:, self.end] = ending if time else -torch.inf
         return (
             scores - torch.empty_like(scores).exponential_().log() if self.temperature else scores

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from difflib import SequenceMatcher
 from functools import partial
 
@@ -41,7 +41,10 @@ class ServedWriter:
         count: int,
         bias: Tensor | None,
         temperature: float = 0,
+        barred: Sequence[Collection[str]] = (),
     ) -> list[list[Draft]]:
+        """A server cannot be steered, so `bias` and `barred` do nothing."""
+
         def ask(sentence: str) -> list[Draft]:
             limit, read = max(len(sentence), SLACK) + SLACK, partial(line_in, task, sentence)
             lines = self.chat.sample(

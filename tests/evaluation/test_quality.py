@@ -9,13 +9,13 @@ from disentext.evaluation.validity import agreement_with_readers, auc, spearman
 from disentext.experiments.scoring import rated
 from disentext.files import read_json
 
-NAMES = sorted({name for _, used in quality.REGRESSIONS.values() for name in used})
+NAMES = sorted({name for own in quality.MEANINGS.values() for used in own for name in used})
 
 
 def random_signals(count):
     rng = np.random.default_rng(0)
     signals = {name: rng.normal(3, 2, count) for name in NAMES}
-    return signals | {"entailment": rng.random(count), "written": np.arange(count) > 0}, rng
+    return signals | {"written": np.arange(count) > 0}, rng
 
 
 def test_the_fit_recovers_the_rule_that_made_the_grades():
@@ -24,7 +24,7 @@ def test_the_fit_recovers_the_rule_that_made_the_grades():
     grades = np.where(rng.random((5000, 3)) < expit(np.array(odds).T), 5, 3)
     weights = quality.fit(signals, grades)
     assert weights["style"] == pytest.approx({"target": 2, "contradiction": 0, "bias": -5}, abs=0.3)
-    found = quality.predict(signals, weights, "flipped")["quality"]
+    found = quality.predict(signals, weights)["quality"]
     assert found[0] == 0 and np.abs(found - expit(odds).prod(0))[1:].mean() < 0.04
 
 
@@ -32,16 +32,18 @@ def test_cross_validation_cannot_learn_a_source_by_heart():
     signals, rng = random_signals(30)
     signals = {name: np.repeat(values, 20) for name, values in signals.items()}
     grades = np.repeat(rng.choice([1, 5], (30, 1)), 20, 0).repeat(3, 1)
-    fitted = quality.predict(signals, quality.fit(signals, grades), "flipped")["quality"]
+    fitted = quality.predict(signals, quality.fit(signals, grades))["quality"]
     held_out = quality.cross_validate(signals, grades, np.arange(600) // 20)
     assert auc(held_out, grades[:, 0] == 5) < auc(fitted, grades[:, 0] == 5) - 0.15
 
 
 def test_a_kept_meaning_needs_entailment_and_not_contradiction():
-    signals, weights = random_signals(9)[0], read_json(quality.WEIGHTS)["weights"]
+    signals, weights = random_signals(9)[0], read_json(quality.WEIGHTS)
 
     def after(name, value, meaning):
-        return quality.predict(signals | {name: np.full(9, value)}, weights, meaning)["quality"][1:]
+        return quality.predict(signals | {name: np.full(9, value)}, weights[meaning]["weights"])[
+            "quality"
+        ][1:]
 
     assert (after("contradiction", 4, "flipped") > after("contradiction", -4, "flipped")).all()
     assert (after("contradiction", 4, "kept") == after("contradiction", -4, "kept")).all()

@@ -131,7 +131,7 @@ def test_overrides_are_typed():
     ("pair", "message"),
     [
         ("method=idle", "did you mean 'idel'"),
-        ("profile=huge", "smoke, cpu, gpu, paper"),
+        ("profile=huge", "smoke, cpu, gpu, plain, paper"),
         ("loss.bund=1", "did you mean 'loss.bound'"),
         ("epochs=1", "train.epochs"),
         ("train.epochs=many", "train.epochs must be int"),

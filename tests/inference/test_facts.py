@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+import torch
 
 from disentext.datamodules.text.facts import Facts, style_marks
 from disentext.datamodules.text.vocabulary import Vocabulary
@@ -98,9 +99,7 @@ def test_a_models_edits_spare_the_facts_or_are_withheld(
 ):
     monkeypatch.setattr("disentext.inference.rewriter.Rewriter.restyle", lambda *_: [tokens])
     _, out, err = cli("transfer", run, "--to", "positive", text)
-    assert out == f"{expected or text}\n" and ("1 sentence(s) came back" in err) == (
-        expected is None
-    )
+    assert out == f"{expected or text}\n" and ("1 of 1 line(s) failed" in err) == (expected is None)
     assert cli("transfer", run, "--to", "positive", "--tokenized", text)[1] == f"{tokens}\n"
 
 
@@ -133,11 +132,11 @@ def test_a_writer_reads_the_raw_sentence_and_loses_no_fact(chat_server, build):
         return saying(*(json.dumps({"sentence": draft}) for draft in drafts))
 
     chat_server.answer = answer
-    settings = {"served": True, "drafts": 3, "rank_lost": 0, "rank_invented": 0}
+    settings = {"served": True, "drafts": 3, "attempts": 1, "rank_lost": 0, "rank_invented": 0}
     module = build("prompt", **{f"loss.{name}": value for name, value in settings.items()})
-    polite = module.blueprint.vocabulary.encode(["polite"])[0]
-    module.style_logits = lambda batch: (
-        9 * (batch.words == polite).any(1)[:, None] * module.style_vectors[1]
+    module.readings = lambda drafts: (
+        (torch.tensor([[0.0, 9 * ("polite" in words) - 1] for words in drafts]),),
+        torch.ones(len(drafts), 1),
     )
     address = f"https://example.com/{'a1' * 5000}"
     text = f"For 45 minutes <b>Zed</b> was rude 🙄, see {address}."

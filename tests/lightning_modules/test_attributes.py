@@ -8,6 +8,7 @@ import disentext
 from disentext.datamodules.batching import take
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.sources import load_corpus
+from disentext.evaluation.attributes import unconfounded
 from disentext.experiments.config import resolve
 from disentext.inference.rewriter import Rewriter
 from disentext.lightning_modules.base.parts import JoinedLabels, Parts
@@ -109,7 +110,7 @@ def test_prompt_turns_each_attribute_and_shuns_a_draft_that_turns_another(tensed
     edits = {"past tense": ("is", "was"), "negative sentiment": ("great", "awful")}
 
     class Writer:
-        def write(self, task, sentences, count, bias):
+        def write(self, task, sentences, count, *steering):
             old, new = edits[task.target]
             assert task.pairs and task.origin in ("present tense", "positive sentiment")
             both = Draft("The pizza here was very awful!", 0)
@@ -164,3 +165,22 @@ def test_from_training_to_the_report(tmp_path, cli, tensed):
     assert cli("report", run)[0] == cli("table", run)[0] == 0
     page = (run / "report.html").read_text()
     assert "What each part of the code reveals" in page and "Could not be opened" not in page
+
+
+def test_a_judge_learns_from_rows_in_which_the_attributes_are_unrelated():
+    values = np.repeat([[0, 0], [1, 0], [0, 1], [1, 1], [1, 2], [-1, 0]], [90, 10, 4, 36, 50, 7], 0)
+    kinds, counts = np.unique(values[unconfounded(values, 0)], axis=0, return_counts=True)
+    assert kinds.tolist() == [[0, 0], [0, 1], [1, 0], [1, 1]] and counts.tolist() == [
+        30,
+        12,
+        30,
+        12,
+    ]
+    assert unconfounded(np.array([[0, 0], [1, 1], [-1, 1]]), 0).tolist() == [0, 1]
+
+
+def test_the_judges_read_a_combination_that_training_lacks():
+    corpus = load_corpus(DataConfig("toy", label_column="all", held_out="negative,past"))
+    unseen = corpus.test.labels == corpus.styles.find(["negative", "past"])
+    read = corpus.selection_classifier.predict(corpus.test.texts())
+    assert unseen.sum() == 150 and (read == corpus.test.labels)[unseen].mean() > 0.95

@@ -1,14 +1,16 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 import torch
 
-from disentext.backbone.batch import Batch
 from disentext.datamodules import ToyDataModule
+from disentext.datamodules.batching import take
+from disentext.datamodules.text.kinds import SENTIMENT
 from disentext.lightning_modules import IDELPretrained
 from disentext.lightning_modules.idel_pretrained.lessons import Lesson, make_lessons
 from disentext.lightning_modules.prompt.drafter import Drafter
-from disentext.lightning_modules.prompt.examples import TO_POSITIVE, none_mined
+from disentext.lightning_modules.prompt.examples import none_mined
 from disentext.lightning_modules.reranking import Drafts, RankOptions, Reranker
 from tests.support.chat import question_of
 from tests.support.presets import narrow
@@ -28,7 +30,7 @@ def test_lessons_are_the_writers_rewrites_that_turned_and_are_asked_for_once(
     lessons, asked = fitted(800), len(served_writer.requests)
     assert 0 < len(lessons) < asked < 800 / 4
     for lesson in lessons:
-        source, rewrite = map(corpus.vocabulary.text, (lesson.source, lesson.rewrite))
+        source, rewrite = map(corpus.tokenize, (lesson.source, lesson.rewrite))
         assert source in corpus.train.texts() and lesson.target == 1 - lesson.label
         assert corpus.selection_classifier.predict([rewrite]) == lesson.target
     assert fitted(800) == fitted(800, odds=50) == lessons
@@ -43,17 +45,32 @@ def test_runs_that_start_together_share_their_lessons(served_writer, build, corp
         first, second = pool.map(lambda _: make_lessons(corpus, drafter, 400), range(2))
     assert first == second != []
     asked = [question_of(request)["source"] for request in served_writer.requests]
-    assert {text for text in asked if asked.count(text) > 1} <= {TO_POSITIVE[0][0]}, "the check"
+    assert {text for text in asked if asked.count(text) > 1} <= {SENTIMENT.pairs[0][0]}, "the check"
 
 
-def test_each_side_of_a_lesson_is_written_from_the_other(build):
+def test_each_side_of_a_lesson_is_written_from_the_other(build, corpus):
     module = build("idel-pretrained", **{"loss.no_content": 0})
-    module.lessons = [Lesson([8, 9], 0, [8, 10, 11], 1)]
-    written, stand_ins, partners = module.paired(Batch.of([[5, 6, 7]], [1]))
-    read = written.sentences() + stand_ins
-    assert written.sentences() == [[5, 6, 7], [8, 9], [8, 10, 11]]
-    assert written.labels.tolist() == [1, 0, 1]
-    assert [read[i] for i in partners] == [stand_ins[0], [8, 10, 11], [8, 9]]
+    raw = corpus.train.texts()[0].upper()
+    module._sources = [(raw.lower(), raw)]
+    module.lessons = [Lesson("A bad pie.", 0, "A very good pie.", 1)]
+    texts, labels, stand_ins, partners = module.paired(take(corpus.train, np.array([0])))
+    assert texts == [raw, "A bad pie.", "A very good pie."] and labels == [0, 0, 1]
+    assert [(texts + stand_ins)[i] for i in partners] == [stand_ins[0], texts[2], texts[1]]
+
+
+def test_any_word_is_spelt_and_the_pretrained_vectors_are_not_stored(build):
+    module, text = build("idel-pretrained"), "The iPhone 15 costs $1,199 in Zürich </s>."
+    (ids,) = module.spelling.ids([text])
+    assert module.spelling.text(ids) == text and not {*ids} & {*module.spelling.tokens.special}
+    assert not [name for name in module.state_dict() if "embedding" in name.split(".")]
+
+
+@pytest.mark.parametrize(
+    ("sides", "odds"), [(["positive", "negative"], 1.5), (["rude", "polite"], 0)]
+)
+def test_the_odds_count_where_the_style_flips_the_meaning(sides, odds):
+    weights = RankOptions(rank_odds="auto", rank_repeated=7).for_sides(sides)
+    assert (weights.rank_odds, weights.rank_repeated) == (odds, 7)
 
 
 def test_the_reranker_trades_style_against_the_words_that_change():

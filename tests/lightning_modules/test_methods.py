@@ -170,7 +170,7 @@ def chinese(tmp_path_factory):
 
 
 @pytest.mark.parametrize("method", mostly_slow(LEARNT))
-def test_three_styles_in_another_language(method, chinese, tmp_path):
+def test_three_styles_in_another_language(method, chinese, unjudged, tmp_path):
     settings = {"train.max_steps": 3, "train.validations": 1} | narrow(method)
     options = {"method": method, "profile": "smoke", "out": tmp_path / "run", "settings": settings}
     if method_class(method).max_styles == 2:
@@ -180,16 +180,15 @@ def test_three_styles_in_another_language(method, chinese, tmp_path):
     else:
         model, text = disentext.train(chinese, **options), "东街的菜很好。西店的菜一般。"
         module, asked = model._rewriter.module, []
-        words = module.blueprint.vocabulary.encode([*"南楼的菜太差。"])
-        restyle = module.restyle
+        restyle = module.restyle_raw
 
-        def planted(batch, goal, *rest):
+        def planted(raw, batch, goal, *rest):
             """Three steps teach nothing, so the method runs, and its result is then replaced."""
-            assert len(written := restyle(batch, goal, *rest)) == batch.size and all(written)
+            assert len(written := restyle(raw, batch, goal, *rest)) == batch.size and all(written)
             asked.append((batch.size, torch.cdist(goal, module.style_vectors).argmin(1).tolist()))
-            return [words] * batch.size
+            return [" ".join("南楼的菜太差。")] * batch.size
 
-        module.restyle = planted
+        module.restyle_raw = planted
         assert model.transfer(text, "差评") == "南楼的菜太差。" * 2
         assert asked == [(2, [model.styles.index("差评")] * 2)] and len(model.styles) == 3
 

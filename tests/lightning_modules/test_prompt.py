@@ -9,7 +9,6 @@ from disentext.datamodules import TextDataModule
 from disentext.experiments.config import resolve
 from disentext.files import read_json
 from disentext.lightning_modules import Prompt
-from disentext.styles import Styles
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 BRIEF = {"train.dev_size": 2}
@@ -64,7 +63,9 @@ def test_predict_keeps_the_words_that_the_vocabulary_lacks(served_writer, traine
 def test_without_examples_the_corpus_gives_pairs_that_are_alike(build, corpus):
     assert not build("prompt", **{"loss.served": True}).mined.any(), "sentiment has our examples"
     config = resolve({"method": "prompt", "profile": "smoke", "loss.served": True})
-    module = config.build(replace(corpus, styles=Styles(["sad", "happy"])))
+    unknown = replace(corpus)
+    vars(unknown)["sides"] = [("", "")]
+    module = config.build(unknown)
     labels = dict(zip(corpus.train.texts(), corpus.train.labels, strict=True))
     for pair in module.mined[1].tolist():
         old, new = (corpus.vocabulary.text(filter(None, ids)) for ids in pair)

@@ -78,3 +78,9 @@ def trainer(tmp_path):
         return pl.Trainer(**quiet | {"accelerator": "cpu", "default_root_dir": tmp_path} | options)
 
     return make
+
+
+@pytest.fixture
+def unjudged(monkeypatch):
+    """`transfer` returns a rewrite whatever its style, for models too small to change one."""
+    monkeypatch.setattr("disentext.inference.status.CHANGED", 0)

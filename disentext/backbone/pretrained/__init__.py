@@ -1,8 +1,10 @@
 """A pretrained BART (Lewis et al. 2020) as the backbone, tuned through low-rank adapters.
 
-It reads and writes the corpus's own words, so every method works on it unchanged.
+It reads and writes the corpus's own words, so every method works on it unchanged. A method may ask
+for BART's subwords instead.
 """
 
+import copy
 from dataclasses import replace
 from typing import Any
 
@@ -11,9 +13,10 @@ from torch import nn
 
 from disentext.backbone.decoder import Decoder
 from disentext.backbone.interface import Backbone
-from disentext.backbone.pretrained.adapters import adapted, load_bart
+from disentext.backbone.pretrained.adapters import adapted, frozen_dtype, load_bart
 from disentext.backbone.pretrained.networks import BartDecoder, BartEncoder, BartStates
 from disentext.backbone.rnn.decoder import RNNDecoder
+from disentext.backbone.tokens import Tokens
 
 
 class PretrainedBackbone(Backbone):
@@ -24,6 +27,13 @@ class PretrainedBackbone(Backbone):
     def make_embedding(self, vocabulary_size: int) -> nn.Embedding:
         embedding = nn.Embedding(vocabulary_size, self.bart.config.d_model)
         return embedding.requires_grad_(not self.config.freeze_vectors)
+
+    def in_subwords(self, tokens: Tokens) -> Backbone:
+        other, table = copy.copy(self), self.bart.shared.weight.data.to(frozen_dtype(self.config))
+        other.tokens, other.embedding = tokens, nn.Embedding(*table.shape, device="meta")
+        del other.embedding.weight
+        other.embedding.register_buffer("weight", table, persistent=False)
+        return other
 
     def load_word_vectors(self, vectors: np.ndarray) -> None:
         """They are BART's own, so they keep their scale."""

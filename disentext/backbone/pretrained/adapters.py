@@ -44,17 +44,20 @@ def load_bart(name: str, revision: str | None, dropout: float = 0) -> Any:
         return hub.load_model(name, "BartModel", revision=revision, dtype=torch.float32, **noise)
 
 
+def frozen_dtype(config: ModelConfig) -> torch.dtype:
+    halved = config.pretrained_bf16 and has_bfloat16(torch.device("cpu"))
+    return torch.bfloat16 if halved else torch.float32
+
+
 def adapted(stack: Any, config: ModelConfig) -> Any:
     """A copy of BART's encoder or decoder with adapters of its own. It reads vectors, not ids."""
     shared = [part for part in stack.modules() if isinstance(part, nn.Linear)]
     stack = copy.deepcopy(stack, {id(part): part for part in [*shared, stack.embed_tokens]})
     stack.embed_tokens, stack.layers = None, stack.layers[: config.pretrained_layers]
     stack.embed_positions.requires_grad_(False)
-    halved = config.pretrained_bf16 and has_bfloat16(torch.device("cpu"))
-    dtype = torch.bfloat16 if halved else torch.float32
     for name, part in list(stack.named_modules()):
         if isinstance(part, nn.Linear):
-            stack.set_submodule(name, LowRank(part, config.adapter_rank, dtype))
+            stack.set_submodule(name, LowRank(part, config.adapter_rank, frozen_dtype(config)))
     return stack.train()
 
 

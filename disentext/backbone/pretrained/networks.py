@@ -49,7 +49,7 @@ class TiedSoftmax(nn.Module):
         self.bias = nn.Parameter(torch.zeros(size))
 
     def forward(self, states: Tensor, table: Tensor) -> Tensor:
-        return F.linear(states, table, self.bias).float().log_softmax(-1)
+        return (F.linear(states.to(table.dtype), table) + self.bias).float().log_softmax(-1)
 
     def nll(self, states: Tensor, table: Tensor, targets: Tensor) -> Tensor:
         return F.nll_loss(self(states, table), targets, reduction="none")

@@ -175,14 +175,3 @@ def test_a_split_that_is_longer_than_training_is_warned_of(tmp_path):
     warnings = describe(saved(tmp_path, rows, ("text", "label", "split")))["warnings"]
     (warning,) = (line for line in warnings if "longer" in line)
     assert warning.startswith("50% of the dev sentences are longer than the 3 tokens")
-
-
-@pytest.mark.parametrize(("rows", "method"), [(100, "--method prompt"), (400, "idel-plus")])
-def test_the_command_names_the_method_that_suits_the_size(
-    rows, method, tmp_path, capsys, monkeypatch
-):
-    monkeypatch.setattr("disentext.cli.data.ENOUGH_TO_LEARN_FROM", 300)
-    lines = [f"dish{row % 97} at place{row // 97},{'ab'[row % 2]}" for row in range(rows)]
-    (tmp_path / "a.csv").write_text("\n".join(["text,label", *lines]))
-    assert main(["data", str(tmp_path / "a.csv")]) == 0
-    assert method in capsys.readouterr().out.splitlines()[-2]

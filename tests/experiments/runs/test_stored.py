@@ -48,7 +48,7 @@ def test_a_sweep(cli, root):
 
 
 @pytest.mark.parametrize("method", sorted(path.stem for path in STORED.glob("runs/*.json")))
-def test_a_run_of_each_method_gives_its_stored_outputs(method, bare):
+def test_a_run_of_each_method_gives_its_stored_outputs(method, bare, unjudged):
     expected = read_json(STORED / "runs" / f"{method}.json")
     model, texts = disentext.load(STORED / "runs" / method), expected["texts"]
     assert model.transfer(texts, to="positive") == expected["transfer"]
@@ -65,7 +65,7 @@ def test_a_run_of_each_method_gives_its_stored_outputs(method, bare):
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in LATER.glob("*.json")))
-def test_each_kind_of_stored_model_gives_its_codes(name, bare, monkeypatch):
+def test_each_kind_of_stored_model_gives_its_codes(name, bare, unjudged, monkeypatch):
     monkeypatch.chdir(LATER)  # One run names the folder `random-bart`.
     expected, model = read_json(LATER / f"{name}.json"), disentext.load(name)
     for kind, codes in model.encode(expected["texts"])._asdict().items():

@@ -2,6 +2,7 @@ import csv
 import json
 
 import pytest
+import sacrebleu
 
 from disentext.experiments.scoring.score import score
 
@@ -74,3 +75,14 @@ def test_quality_sees_each_way_of_failing(cli, tmp_path):
     result, rows = scored(cli, tmp_path, kept, "--pretrained", "--meaning", "kept")
     same, negated = (float(row["quality_content"]) for row in rows)
     assert same > 0.5 > 10 * negated and "meaning:kept" in result["signatures"]["quality"]
+
+
+def test_a_changed_number_is_a_changed_word(cli, tmp_path):
+    source, output = (
+        f"We waited {a} minutes and paid {b} dollars." for a, b in [(45, 38), (900, 7)]
+    )
+    header = "source", "output", "target", "reference"
+    result, (row,) = scored(cli, tmp_path, [(source, output, "positive", source)], header=header)
+    expected = sacrebleu.sentence_bleu(output, [source]).score
+    found = result["self_bleu"], result["ref_bleu"], float(row["self_bleu"])
+    assert found == pytest.approx([expected] * 3, abs=0.01) and expected < 30

@@ -1,0 +1,69 @@
+"""The method that suits a corpus, where the user names none."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from disentext.datamodules.corpus import Corpus
+from disentext.datamodules.sources import load_corpus
+from disentext.experiments.config import RunConfig, named_in, resolve
+from disentext.experiments.runs.directory import Run
+from disentext.experiments.training import machine
+
+log = logging.getLogger(__name__)
+
+# IDEL+ does worse than a copy on 8,000 sentences, and transfers on the captions' 31,000.
+ENOUGH_TO_LEARN_FROM = 30_000
+WRITER_MEGABYTES = 7000  # What the machine needs for the default writer.
+SMALL_WRITER = "HuggingFaceTB/SmolLM2-360M-Instruct"
+
+
+class Choice(NamedTuple):
+    settings: dict[str, str]
+    reason: str
+    doubt: str = ""  # Why it may not do well.
+
+
+def choose(corpus: Corpus, has_examples: bool) -> Choice:
+    size, language, several = len(corpus.train), corpus.tokenizer.language, corpus.styles.several
+    large, roomy = size >= ENOUGH_TO_LEARN_FROM, machine.megabytes() >= WRITER_MEGABYTES
+    known = not several and all(corpus.sides[0])
+    shown = has_examples or known or bool(corpus.train.pairs.any())
+    if large and not has_examples and (several or language != "en" or not shown):
+        method = "idel" if several else "idel-plus"
+        return Choice({"method": method}, f"{size:,} sentences are enough to learn the style from")
+    settings = {"method": "prompt"} | ({} if roomy else {"loss.writer": SMALL_WRITER})
+    reason = f"{size:,} sentences are too few to learn to write from"
+    if known:
+        reason = f"its styles read as {' and '.join(corpus.sides[0])}, which a writer knows"
+    elif shown:
+        reason = "a pretrained writer can follow the example rewrites"
+    doubts = {
+        "the writer knows little but English, so set a loss.writer that knows the language, or "
+        f"bring {ENOUGH_TO_LEARN_FROM:,} sentences": language != "en",
+        "nothing shows the writer what a rewrite is, so give a few with --examples": not shown,
+        "this machine has memory only for a small writer": not roomy,
+    }
+    return Choice(settings, reason, "; and ".join(text for text, holds in doubts.items() if holds))
+
+
+def resolve_for_corpus(layers: Sequence[Mapping[str, Any]], out: str | Path | None) -> RunConfig:
+    """As `resolve`. A run that is in `out` keeps the choice that was made for it."""
+    asked = named_in(layers)
+    if asked.get("method"):
+        return resolve(asked)
+    asked.pop("method", None)
+    if out and Run(out).has_learnt:
+        return resolve({"method": Run(out).config.require_preset().source}, asked)
+    plain = resolve({k: v for k, v in asked.items() if k.partition(".")[0] in ("data", "profile")})
+    has_examples = bool(asked.get("loss.examples"))
+    if plain.profile not in ("cpu", "gpu") and not has_examples:
+        return resolve(asked)
+    choice = choose(load_corpus(plain.data), has_examples)
+    log.info("Choosing --method %s: %s", choice.settings["method"], choice.reason)
+    if choice.doubt:
+        log.warning("Warning: no method of ours is likely to do well here: %s", choice.doubt)
+    config = resolve(choice.settings, asked)
+    return replace(config, named=config.named and config.named - (choice.settings.keys() - asked))

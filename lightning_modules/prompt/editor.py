@@ -1,0 +1,106 @@
+"""Changing one attribute: a quick draft of each sentence, and more for those that fail."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from torch import Tensor
+
+from disentext.backbone.config import GREEDY, Decoding
+from disentext.inference.status import UNCHANGED
+from disentext.lightning_modules.prompt.task import Draft
+from disentext.lightning_modules.reranking import Drafts, Reranker
+
+ENOUGH = 0.8, 0.6  # The confidence that ends the attempts: after the first, and after later ones.
+MOST_LOST = 0.6  # A draft that loses more of its source's content should have rivals.
+TELLING = 0.5  # A word is barred if it gives the old style away this much as the worst one does.
+_NAME = re.compile(r"(?<=\w\s)[A-Z][a-z]+")
+_WORD = re.compile(r"[^\W\d]{3,}")
+
+
+class Sentence(NamedTuple):
+    source: str  # Its tokens.
+    shown: str  # What the writer reads.
+    tokenize: Callable[[str], list[str]]  # Gives the tokens of a draft, or none if it is unfit.
+
+
+class Request(NamedTuple):
+    """What a writer is asked for."""
+
+    shown: str
+    value: int
+    count: int
+    barred: frozenset[str]
+
+
+@dataclass
+class Case:
+    sentence: Sentence
+    value: int  # The one that the attribute should get.
+    beam: list[tuple[Draft, list[str]]] = field(default_factory=list)  # Each with its tokens.
+    barred: frozenset[str] = frozenset()
+
+    def add(self, drafts: Sequence[Draft]) -> None:
+        """If all break a fact, the likeliest one's new words are barred, as `three` for `3`."""
+        fit = [(own, words) for own in drafts if (words := self.sentence.tokenize(own.text))]
+        self.beam += fit
+        if drafts and not fit:
+            likeliest = max(drafts, key=lambda own: own.log_prob).text
+            new, old = ({*_WORD.findall(text.lower())} for text in (likeliest, self.sentence.shown))
+            self.barred |= new - old
+
+    @property
+    def drafts(self) -> Drafts[str]:
+        return Drafts.of(self.sentence.source.split(), [(d.log_prob, w) for d, w in self.beam])
+
+
+@dataclass
+class Editor:
+    write: Callable[[list[Request]], list[list[Draft]]]
+    # The attribute's logits for some drafts, and how far they have changed the first's others.
+    judge: Callable[[list[list[str]]], tuple[Tensor, Tensor | float]]
+    confidence: Callable[[float, float], float]  # From the chances of a source and of its draft.
+    reranker: Reranker[str]
+    bars: bool = True  # Whether the writer can avoid the words that give the old style away.
+
+    def draft(self, cases: list[Case], counts: Sequence[int]) -> None:
+        """Each attempt writes so many drafts of the sentences that have no sure one yet."""
+        for attempt, count in enumerate(counts):
+            if attempt:
+                cases = [case for case in cases if not self._settled(case, ENOUGH[attempt > 1])]
+            if not cases:
+                break
+            asked = [Request(own.sentence.shown, own.value, count, own.barred) for own in cases]
+            for case, drafts in zip(cases, self.write(asked), strict=True):
+                case.add(drafts)
+            self.judge([words for case in cases for words in case.drafts.words])  # In one batch.
+
+    def choose(self, case: Case, strength: float = 1, decoding: Decoding = GREEDY) -> Sentence:
+        if not (best := self._best(case, strength, decoding)[0]):
+            return case.sentence
+        draft, words = case.beam[best - 1]
+        return case.sentence._replace(source=" ".join(words), shown=draft.text)
+
+    def _best(self, case: Case, strength: float, decoding: Decoding) -> tuple[int, float]:
+        """Its place among the drafts, and how likely it is to have the value."""
+        logits, drift = self.judge((drafts := case.drafts).words)
+        best = self.reranker.choose(drafts, logits, case.value, strength, decoding, drift)
+        before, after = logits[[0, best]].float().softmax(1)[:, case.value].tolist()
+        return best, self.confidence(before, after) if best else after
+
+    def _settled(self, case: Case, enough: float) -> bool:
+        """If it is not, the words that hold its best draft back are barred from the next ones."""
+        best, chance = self._best(case, 1, GREEDY)
+        source, words = (case.drafts.words[place] for place in (0, best))
+        if chance >= enough and (best or chance >= UNCHANGED):
+            return self.reranker.share_lost(source, words) <= MOST_LOST
+        if self.bars and len(words) > 1:
+            without = [words[:place] + words[place + 1 :] for place in range(len(words))]
+            log_probs = self.judge([words, *without])[0].log_softmax(-1)[:, case.value]
+            odds = log_probs.double().exp().logit(1e-9)
+            gains = {w: g for w, g in zip(words, odds[1:] - odds[0], strict=True) if w.isalpha()}
+            least = max(TELLING * max(gains.values(), default=0), 0.5)
+            names = {name.lower() for name in _NAME.findall(case.sentence.shown)}
+            case.barred |= {word for word, gain in gains.items() if gain >= least} - names
+        return False

@@ -1,0 +1,68 @@
+"""The judge's frozen pretrained encoder, which knows the words that a corpus lacks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from disentext.backbone.sentence_encoder import SentenceEncoder
+from disentext.errors import DisentextError
+from disentext.lightning_modules.reranking import Remembered
+from disentext.styles import OPEN
+
+SENTENCES = 8000  # The most that the regressions are fitted to.
+
+
+class Probe(nn.Module):
+    """A vector for any word, and for each attribute a logistic regression on whole sentences."""
+
+    centre: Tensor
+    projection: Tensor
+    weight: Tensor
+    bias: Tensor
+
+    def __init__(self, encoder: SentenceEncoder, sizes: Sequence[int], word_dim: int) -> None:
+        super().__init__()
+        if word_dim > encoder.dim:
+            raise DisentextError(
+                f"model.embedding_dim can be at most {encoder.dim}, as {encoder.name}'s"
+            )
+        self.encoder, self.sizes, self._seen = encoder, list(sizes), Remembered[np.ndarray]()
+        self.register_buffer("centre", torch.zeros(encoder.dim))
+        self.register_buffer("projection", torch.zeros(encoder.dim, word_dim))
+        self.register_buffer("weight", torch.zeros(sum(sizes), encoder.dim))
+        self.register_buffer("bias", torch.zeros(sum(sizes)))
+
+    def fit_words(self, words: Sequence[str]) -> Tensor:
+        """Their vectors, in the directions in which they differ most."""
+        embedded = self._embedded(words)
+        self.centre, centred = embedded.mean(0), embedded - embedded.mean(0)
+        directions = torch.linalg.eigh(centred.T @ centred)[1][:, -self.projection.shape[1] :]
+        self.projection = directions / (centred @ directions).std()
+        return centred @ self.projection
+
+    def fit_sentences(self, texts: Sequence[str], values: np.ndarray) -> None:
+        """`values` has a row for each text, as in `Styles`."""
+        from sklearn.linear_model import LogisticRegression
+
+        vectors = self.encoder(texts)
+        mean, spread = vectors.mean(0), vectors.var(0).mean() ** 0.5
+        each = self.weight.split(self.sizes), self.bias.split(self.sizes), values.T
+        for weight, bias, own in zip(*each, strict=True):
+            model = LogisticRegression(C=0.02, class_weight="balanced", max_iter=300)
+            model.fit((vectors[own != OPEN] - mean) / spread, own[own != OPEN])
+            slopes, rows = model.coef_ / spread, model.classes_[-len(model.coef_) :]
+            weight[rows] = weight.new_tensor(slopes)  # Of two values, the first keeps logit 0.
+            bias[rows] = bias.new_tensor(model.intercept_ - slopes @ mean)
+
+    def words(self, words: Sequence[str]) -> Tensor:
+        return (self._embedded(words) - self.centre) @ self.projection
+
+    def forward(self, texts: Sequence[str]) -> Tensor:
+        with torch.autocast(self.weight.device.type, enabled=False):
+            return self._embedded(texts) @ self.weight.T + self.bias
+
+    def _embedded(self, texts: Sequence[str]) -> Tensor:
+        found = self._seen.of(texts, lambda rows: list(self.encoder([texts[row] for row in rows])))
+        return self.centre.new_tensor(np.stack(found))
