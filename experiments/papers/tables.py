@@ -1,11 +1,10 @@
 """The papers' tables and figures, as lists of runs and what to show of each."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from disentext.evaluation.curve import LEVEL
 from disentext.experiments.config import preset
-from disentext.experiments.papers.attributes import AttributeTable, CodesTable
+from disentext.experiments.papers.attribute_rows import ON_ATTRIBUTES
 from disentext.experiments.papers.beside_paper import Column, ScoreTable
 from disentext.experiments.papers.claims import Claim, Claims
 from disentext.experiments.papers.illustrations import CodeMaps, Rewrites, RewritesLike
@@ -20,22 +19,6 @@ def _methods(*names: str) -> dict[str, Variant]:
 
 def _drlst(name: str, **loss: float) -> Variant:
     return Variant("drlst", name, tuple((f"loss.{key}", value) for key, value in loss.items()))
-
-
-def _several(method: str, name: str, settings: dict[str, Any] | None = None) -> Variant:
-    """On all of a corpus's attributes."""
-    return Variant(method, name, tuple((settings or {}).items()), (("data.label_column", "all"),))
-
-
-def _with_parts(prefix: str = "", data: dict[str, Any] | None = None) -> dict[str, Variant]:
-    rows: dict[str, tuple[str, dict[str, Any]]] = {
-        "IDEL": ("parts", {}),
-        "IDEL, no bound between the parts": ("free-parts", {"loss.parts_bound": 0}),
-        "IDEL, joined labels": ("joined", {"loss.joined_labels": True}),
-    }
-    return {
-        k: _several("idel", prefix + name, own | (data or {})) for k, (name, own) in rows.items()
-    }
 
 
 def _divergences(code: str) -> dict[str, Column]:
@@ -80,17 +63,6 @@ VOCABULARIES = {
     "Neither": Variant("drlst"),
 }
 
-ATTRIBUTES = _with_parts() | {"DRLST": _several("drlst", "parts"), "BT": _several("bt", "parts")}
-ERASERS = {
-    title: _several("erase", eraser, {"loss.eraser": eraser, "loss.remove": "1"})
-    for title, eraser in [
-        ("The embedding, untouched", "none"),
-        ("LEACE", "leace"),
-        ("IDEL's bound", "bound"),
-        ("The transport (erase)", "transport"),
-    ]
-}
-
 GENERATION = {
     f"Gen. {name}": Column(f"generation.{name.lower()}") for name in ("ACC", "BLEU", "GM")
 }
@@ -121,15 +93,6 @@ DEFAULTS = {
     "Joint": Column("transfer_default.joint"),
     "Probe": Column(PROBE),
 }
-CHANGES = {
-    "Changed": Column("transfer_default.acc"),
-    "Kept": Column("transfer_default.kept"),
-    "Right": Column("transfer_default.right"),
-}
-RIGHT_NOTE = (
-    "A rewrite is right if one attribute has changed as asked, the other is kept, and no other "
-    "word is lost. The strengths are chosen on dev."
-)
 DEFAULTS_NOTE = "Transfer to the style's mean code, at the strength chosen on dev. " + PROBE_NOTE
 KEPT = f"self_bleu_at_{LEVEL}"
 AT_LEVEL = {f"S-BLEU at {LEVEL}%": Column(KEPT), "Probe": Column(PROBE)}
@@ -328,32 +291,9 @@ _ALL: list[TableOrFigure] = [
         DEFAULTS_NOTE,
     ),
     Rewrites("pretrained-examples", "Ten test sentences", YELP, PRETRAINED),
-    AttributeTable("attributes", "Changing one attribute of several", ("toy", "cebab"), ATTRIBUTES),
-    ScoreTable(
-        "attributes-unseen",
-        "No training sentence is both negative and past",
-        ("toy",),
-        _with_parts("unseen-", {"data.held_out": "negative,past"}),
-        CHANGES | {"Right, unseen": Column("transfer_default.right_unseen")},
-        f"{RIGHT_NOTE} The last column is of the rewrites into the missing combination.",
-    ),
-    ScoreTable(
-        "attributes-agreeing",
-        "The attributes agree in 90% of the training sentences",
-        ("toy",),
-        _with_parts("agreeing-", {"data.agreement": 0.9}),
-        CHANGES | {"Leak": Column("probe_matrix.sentiment part.tense")},
-        f"{RIGHT_NOTE} Leak is what a probe reads of the tense from the sentiment's part.",
-    ),
-    CodesTable(
-        "codes",
-        "Codes as features, with the first attribute removed",
-        ("cebab",),
-        ERASERS | {name: ATTRIBUTES[name] for name in ("IDEL", "DRLST")},
-    ),
 ]
-TABLES = {item.name: item for item in _ALL}
+TABLES = {item.name: item for item in (*_ALL, *ON_ATTRIBUTES)}
 # No part of `all`, since they are in neither paper, and take hours or fetch larger models.
-ON_REQUEST = [name for name in TABLES if name.startswith(("pretrained", "attributes", "codes"))]
+ON_REQUEST = ["pretrained", "pretrained-examples", *(item.name for item in ON_ATTRIBUTES)]
 # Made whenever that table is.
 COMPANIONS = {"table1": ("table1-curves",), "pretrained": ("pretrained-examples",)}

@@ -6,10 +6,10 @@ all:
   loss: {rank_odds: auto, rank_repeated: auto}
   train: {epochs: 50, max_steps: 400, batch_size: 16, learning_rate: 0.001, decay: 0.5, clip: 5,
           validations: 1, dev_size: 200, style_sample: 1000}
-# One layer of BART, and no lessons.
+# One layer of BART, the corpus's own words, and no lessons.
 smoke:
   model: {pretrained_layers: 1, pretrained_bf16: false, adapter_rank: 8}
-  loss: {lesson_tokens: 0, drafts: 2, estimator_dim: 32}
+  loss: {subwords: false, lesson_tokens: 0, drafts: 2, estimator_dim: 32}
   train: {max_steps: 150, learning_rate: 0.003, dev_size: 30, style_sample: 200}
 gpu:
   model: {content_dim: 768}

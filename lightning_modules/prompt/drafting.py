@@ -30,7 +30,7 @@ class Drafting(TransferModule):
     beams: Remembered[list[Draft]]
     bars_words = False  # Whether `drafts` can avoid some.
 
-    # What a method defines, besides `chances`
+    # What a method defines, besides `chances` and `generate_texts`
 
     def drafts(
         self, sentences: Sequence[str], target: int, count: int, barred: Sequence[Collection[str]]
@@ -87,6 +87,10 @@ class Drafting(TransferModule):
         """It reads case and numbers, and a draft that breaks a fact is never ranked."""
         sentences = [Sentence(one.source, one.shown, one.tokens_of) for one in raw]
         return self.turn(sentences, strength * self.wanted(goal), decoding)
+
+    def generate(self, style: Tensor, decoding: Decoding) -> list[list[int]]:
+        known = self.blueprint.vocabulary
+        return [known.encode(text.split()) for text in self.generate_texts(style, decoding)]
 
     def sentences(self, texts: Sequence[str]) -> list[Sentence]:
         tokenize = self.blueprint.tokenizer.tokenize

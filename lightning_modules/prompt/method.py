@@ -19,7 +19,7 @@ from disentext import hub
 from disentext.backbone.batch import Batch, padding
 from disentext.backbone.config import Decoding, ModelConfig
 from disentext.backbone.encoder import Code
-from disentext.backbone.sentence_encoder import MULTILINGUAL, SentenceEncoder
+from disentext.backbone.sentence_encoder import MULTILINGUAL, SentenceEncoder, recipe_of
 from disentext.datamodules.corpus import Corpus, Split
 from disentext.errors import DisentextError
 from disentext.lightning_modules.base import Terms, report
@@ -67,6 +67,8 @@ class Prompt(Drafting, LabelledModule):
         cls, model: ModelConfig, loss: PromptAloneOptions, language: str
     ) -> dict[str, str | None]:
         encoder = {name: hub.commit(name)} if (name := loss.encoder_for(language)) else {}
+        for name, commit in encoder.items():
+            recipe_of(name, commit)  # Its files are fetched now, while there is a network.
         return super().pretrained(model, loss, language) | loss.writers_commit() | encoder
 
     def build_autoencoder(self, model: ModelConfig) -> None:

@@ -20,9 +20,11 @@ from tests.support.presets import narrow
 def test_lessons_are_the_writers_rewrites_that_turned_and_are_asked_for_once(
     served_writer, trainer, corpus
 ):
+    served_writer.best_first = True
+
     def fitted(budget, odds=0):
         data, settings = ToyDataModule(4), {"loss.served": True, "loss.lesson_tokens": budget}
-        settings["loss.rank_odds"] = odds
+        settings |= {"loss.rank_odds": odds, "loss.subwords": True}
         model = IDELPretrained.from_preset(data, "smoke", settings | narrow("idel-pretrained"))
         trainer(max_steps=1, limit_val_batches=0, enable_checkpointing=False).fit(model, data)
         return model.lessons
@@ -39,6 +41,7 @@ def test_lessons_are_the_writers_rewrites_that_turned_and_are_asked_for_once(
 
 
 def test_runs_that_start_together_share_their_lessons(served_writer, build, corpus):
+    served_writer.best_first = True
     module = build("idel-pretrained", **{"loss.served": True, "loss.writer": "shared"})
     drafter = Drafter(module.loss_options, module.blueprint, module.counts + 1, none_mined(2))
     with ThreadPoolExecutor() as pool:
@@ -58,11 +61,14 @@ def test_each_side_of_a_lesson_is_written_from_the_other(build, corpus):
     assert [(texts + stand_ins)[i] for i in partners] == [stand_ins[0], texts[2], texts[1]]
 
 
-def test_any_word_is_spelt_and_the_pretrained_vectors_are_not_stored(build):
-    module, text = build("idel-pretrained"), "The iPhone 15 costs $1,199 in Zürich </s>."
+def test_any_word_is_spelt_and_the_pretrained_vectors_are_not_stored(build, batch):
+    module = build("idel-pretrained", **{"loss.subwords": True})
+    text = "The iPhone 15 costs $1,199 in Zürich </s>."
     (ids,) = module.spelling.ids([text])
     assert module.spelling.text(ids) == text and not {*ids} & {*module.spelling.tokens.special}
     assert not [name for name in module.state_dict() if "embedding" in name.split(".")]
+    (beam,) = module.eval().drafts([text], 1, 2, ())
+    assert len(beam) == 2 and module.training_step(batch, 0)["loss"].isfinite()
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from disentext.inference.rewriter import seeded
 from tests.support.presets import LEARNT, mostly_slow, narrow
 
 # These ablations lack what puts the style in its code: they need only learn to reconstruct.
+BETWEEN_ABLATIONS = "vae-style", "vae-content"  # `vae` has fewer terms, and `idel-minus` more.
 ENTANGLED = {"vae", "vae-content"}
 # Each weight, the logged term that it multiplies, and that term's sign in the loss.
 KL = {"kl_style": ("kl_style", 1), "kl_content": ("kl_content", 1)}
@@ -37,7 +38,7 @@ def weights(module):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", LEARNT)
+@pytest.mark.parametrize("method", [m for m in LEARNT if m not in BETWEEN_ABLATIONS])
 def test_it_learns_the_toy_corpus(method, corpus, smoke_run):
     model = disentext.load(smoke_run(method))
     texts, labels = corpus.test.texts()[:150], corpus.test.labels[:150]

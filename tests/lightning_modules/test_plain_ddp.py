@@ -9,7 +9,7 @@ import pytorch_lightning as pl
 import torch
 
 from disentext.files import cached
-from tests.support.presets import LEARNT
+from tests.support.presets import KINDS, LEARNT
 
 pytestmark = pytest.mark.slow
 
@@ -38,15 +38,14 @@ def train_pair(forks, little, root):
                 max_time={"hours": 1},  # The ranks' clocks differ, and their schedules must not.
                 default_root_dir=root / method,
                 enable_progress_bar=False,
+                limit_val_batches=1.0 if method in KINDS else 0,
                 callbacks=[seen],
             )
             trainer.fit(model, data)
-            outcome = {
-                "weights": model.state_dict(),
-                "rows": seen.rows,
-                "test": trainer.test(model, data, verbose=False)[0],
-                "predicted": [text for batch in trainer.predict(model, data) for text in batch],
-            }
+            outcome = {"weights": model.state_dict(), "rows": seen.rows}
+            if method in KINDS:
+                (outcome["test"],) = trainer.test(model, data, verbose=False)
+                outcome["predicted"] = [t for batch in trainer.predict(model, data) for t in batch]
             torch.save(outcome, root / f"{method}-{number}.pt")
 
     assert forks(partial(rank, 0), partial(rank, 1)) == [0, 0]
@@ -68,6 +67,8 @@ def test_replicas_stay_equal_and_score_as_one_process_does(method, pair, little,
     torch.testing.assert_close(model.state_dict(), first["weights"], rtol=0, atol=0)
     before, after = (next(w for w in m.parameters() if w.requires_grad) for m in (untrained, model))
     assert not after.equal(before)
+    if method not in KINDS:  # Scoring is the base classes' work.
+        return
     (alone,) = trainer().test(model, data, verbose=False)
     assert first["test"] == pytest.approx(alone, rel=1e-5, abs=1e-6)
     predicted = [text for batch in trainer().predict(model, data) for text in batch]

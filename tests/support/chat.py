@@ -57,8 +57,9 @@ def served_writer(chat_server):
     def answer(request):
         sentence = question_of(request).get("source", "")
         turned = re.sub(r"\w+", lambda word: opposites.get(word[0], word[0]), sentence)
-        drafts = [sentence, "It was fresh.", turned] * request.get("n", 1)
+        drafts = [sentence, "It was fresh.", turned][:: -1 if chat_server.best_first else 1]
+        drafts *= request.get("n", 1)
         return saying(*(json.dumps({"sentence": draft}) for draft in drafts))
 
-    chat_server.answer = answer
+    chat_server.answer, chat_server.best_first = answer, False
     return chat_server
