@@ -110,6 +110,9 @@ ground-truth: $(READY) ## Plant leaks in codes of toy, and see which measures fi
 study-idel-plus: $(READY) ## After reproduce-idel-plus: its ablations and examples
 	$(BIN)/python -m studies.idel_plus $(if $(RESULTS),--results $(RESULTS)) $(ARGS)
 
-.PHONY: study-small-corpora
-study-small-corpora: $(READY) ## Set the pretrained methods against a copy, on two small corpora
+.PHONY: study-small-corpora study-small-reading
+study-small-corpora: $(READY) ## Rewrite with all defaults after 4,000 sentences, of three corpora
 	$(BIN)/python -m studies.small_corpora $(ARGS)
+
+study-small-reading: $(READY) ## Make the table of their blind reading into results/
+	$(BIN)/python -m studies.small_reading

@@ -163,14 +163,21 @@ def signatures(results: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
 # Models
 
 
+def module_arguments(blueprint: Mapping[str, Any], loss: Any) -> tuple[Any, Any]:
+    """What a module is built from. Lightning does that before it shows it the checkpoint."""
+    if "sides" in blueprint or not isinstance(loss, Mapping):
+        return blueprint, loss
+    names = [str(name).strip().lower().rstrip(".") for name in blueprint["styles"]]
+    sides = names if sorted(names) == ["negative", "positive"] else []
+    corpus = blueprint.get("origin", {}).get("settings", {}).get("source")
+    return {**blueprint, "sides": sides}, _loss(dict(loss), corpus)
+
+
 def checkpoint(stored: Record, source: object) -> Record:
     """A Lightning checkpoint, changed in place."""
-    old, settings = is_old(stored.get("disentext"), source), stored.get("hyper_parameters", {})
-    if "blueprint" in settings and "sides" not in (blueprint := settings["blueprint"]):
-        names = [str(name).strip().lower().rstrip(".") for name in blueprint["styles"]]
-        blueprint["sides"] = names if sorted(names) == ["negative", "positive"] else []
-        corpus = blueprint.get("origin", {}).get("settings", {}).get("source")
-        settings["loss"] = _loss(settings["loss"], corpus)
+    old, given = is_old(stored.get("disentext"), source), stored.get("hyper_parameters", {})
+    if "blueprint" in given:
+        given["blueprint"], given["loss"] = module_arguments(given["blueprint"], given["loss"])
     if not old:
         return stored
     own = {"dev_scores": {}, "prior": None} | stored["disentext"] | {"format": FORMAT}

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from disentext.datamodules.corpus import Corpus
 from disentext.datamodules.sources import load_corpus
+from disentext.devices import gpu_count, gpu_megabytes
 from disentext.experiments.config import RunConfig, named_in, resolve
 from disentext.experiments.runs.directory import Run
 from disentext.experiments.training import machine
@@ -28,7 +29,8 @@ class Choice(NamedTuple):
 
 def choose(corpus: Corpus, has_examples: bool) -> Choice:
     size, language, several = len(corpus.train), corpus.tokenizer.language, corpus.styles.several
-    large, roomy = size >= ENOUGH_TO_LEARN_FROM, machine.megabytes() >= WRITER_MEGABYTES
+    memories = machine.megabytes(), *(gpu_megabytes() if gpu_count() else ())
+    large, roomy = size >= ENOUGH_TO_LEARN_FROM, min(memories) >= WRITER_MEGABYTES
     known = not several and all(corpus.sides[0])
     shown = has_examples or known or bool(corpus.train.pairs.any())
     if large and not has_examples and (several or language != "en" or not shown):

@@ -16,8 +16,12 @@ log = logging.getLogger(__name__)
 
 PRESETS = Path(__file__).parent / "presets"
 PROFILES = ("smoke", "cpu", "gpu", "plain", "paper")
-LAID_OVER_CPU = ("gpu", "plain")
 LAYERS = ("all", *PROFILES)
+# Those that build on `cpu`. What a preset says for `cpu` wins over what `plain` gives every method.
+STAGES: dict[str, list[tuple[str, ...]]] = {
+    "gpu": [("all", "cpu"), ("gpu",)],
+    "plain": [("all", "cpu", "plain")],
+}
 SECTIONS = ("data", "model", "loss", "train")
 Layers = Mapping[str, Any]  # By the names in `LAYERS`, and the same again under `corpora`.
 
@@ -30,7 +34,7 @@ def at_profile(own: Layers, profile: str, source: str | None) -> dict[str, Any]:
     if profile not in PROFILES:
         raise unknown("profile", profile, PROFILES)
     shared, corpus = _shared(), source and _section_name(source)
-    stages = [("all", "cpu"), (profile,)] if profile in LAID_OVER_CPU else [("all", profile)]
+    stages = STAGES.get(profile, [("all", profile)])
     values: dict[str, Any] = {}
     for stage, layers in product(stages, (shared, own)):
         for part, key in product((layers, layers.get("corpora", {}).get(corpus, {})), stage):

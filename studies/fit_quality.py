@@ -31,7 +31,9 @@ def fit(meanings: list[str]) -> None:
     stored = read_json(quality.WEIGHTS)
     for meaning in meanings:
         signals, grades = {"flipped": flipped, "kept": kept}[meaning]()
-        weights = quality.fit(signals, grades, meaning)
+        # Fluency does not depend on the style, and Yelp's rewrites show more ways to lack it.
+        shared = {"fluency": stored["flipped"]["weights"]["fluency"]} if meaning == "kept" else {}
+        weights = quality.fit(signals, grades, meaning, shared)
         stored[meaning] = {
             "fitted_to": f"{len(grades):,} model-labelled rewrites",
             "weights": weights,

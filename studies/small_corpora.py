@@ -100,7 +100,7 @@ def study(name: str, method: str | None, split: str, size: int, folder: Path) ->
     lines, out = CORPORA[name]().held_out[split][:size], folder / name / (method or "default")
     model = disentext.train(corpus, method=method, profile="cpu", out=out)
 
-    began, written = time.process_time(), {}
+    began, written = time.process_time(), dict[tuple[str, str], Any]()
     for target in sorted({line.target for line in lines}):
         sources = [line.source for line in lines if line.target == target]
         written |= {(own.source, target): own for own in model.rewrite(sources, target)}

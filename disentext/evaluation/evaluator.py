@@ -87,7 +87,7 @@ class Evaluator:
     ) -> Self:
         """The same judges, for other sources than the test set's. Their own styles are unknown."""
         other, data = copy.copy(self), self.data
-        fingerprint = f"{data.fingerprint}+{digest(sources, targets.tolist(), references)[:8]}"
+        fingerprint = f"{data.fingerprint}+{digest(2, sources, targets.tolist(), references)[:8]}"
         changes: Any = {"sources": sources, "targets": targets, "references": references}
         other.data = replace(data, fingerprint=fingerprint, labels=targets[:0], **changes)
         other.targets, other.directions = targets, [f"→ {data.styles[k]}" for k in targets]

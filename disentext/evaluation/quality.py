@@ -25,7 +25,7 @@ _FLUENCY = "loss", "loss_gain", "total_loss_gain"
 # The signals of each grade, by what a change of style does to the meaning.
 MEANINGS = {
     "flipped": (("target", "contradiction"), (*_WORDING, "neutral"), _FLUENCY),
-    "kept": (("target", "target_before", "lost"), (*_WORDING, "entailment"), _FLUENCY),
+    "kept": (("target", "target_before"), (*_WORDING, "entailment"), _FLUENCY),
 }
 
 Signals = Mapping[str, np.ndarray]
@@ -108,13 +108,15 @@ def predict(signals: Signals, weights: Weights) -> dict[str, np.ndarray]:
     return {name: values * signals["written"] for name, values in found.items()}
 
 
-def fit(signals: Signals, grades: np.ndarray, meaning: str = "flipped") -> Weights:
-    """`grades` has a row of three for each rewrite."""
+def fit(
+    signals: Signals, grades: np.ndarray, meaning: str = "flipped", given: Weights | None = None
+) -> Weights:
+    """`grades` has a row of three for each rewrite. A regression that is `given` stays as it is."""
     each = zip(ASPECTS, MEANINGS[meaning], (grades >= USABLE).T, strict=True)
     weights = {
         aspect: _regress({name: signals[name] for name in used}, good)
         for aspect, used, good in each
-    }
+    } | (given or {})
     chances = {aspect: _chance(weights[aspect], signals) for aspect in ASPECTS}
     return weights | {"usable": _regress(_logs(chances), grades.min(1) >= USABLE)}
 

@@ -68,7 +68,7 @@ class Model:
         self, text: Iterable[str], to: Named | None = None, **options: Any
     ) -> list[str]: ...
 
-    def transfer(  # type: ignore[misc]
+    def transfer(
         self, text: str | Iterable[str], to: Named | None = None, **options: Any
     ) -> str | Iterator[str] | list[str]:
         """Rewrite text in the style `to`, or in the style of the sentence `like`.
@@ -82,15 +82,15 @@ class Model:
         `strength` may be a dictionary too. Beside `like`, `to` names those to take from the
         example, as in "tense".
         """
-        return _like(text, (new for new, _ in self._rewrites(text, to, **options)))
+        return _like(text, (new for new, _ in self.outcomes(text, to, **options)))
 
     def rewrite(self, text: str | Iterable[str], to: Named | None = None, **options: Any) -> Any:
         """As `transfer`, but each line gives a `Rewrite`, which says whether it has succeeded."""
         if options.get("tokenized"):
             raise DisentextError("tokenised text gets the model's bare output, and no status")
-        return _like(text, (outcome for _, outcome in self._rewrites(text, to, **options)))
+        return _like(text, (outcome for _, outcome in self.outcomes(text, to, **options)))
 
-    def _rewrites(
+    def outcomes(
         self,
         text: str | Iterable[str],
         to: Named | None,
@@ -104,6 +104,7 @@ class Model:
         temperature: float = 1.0,
         seed: int | None = None,
     ) -> Iterator[tuple[str, Rewrite | None]]:
+        """For each line, both what `transfer` gives and what `rewrite` does."""
         styles = self._rewriter.styles
         if to is None and like is None:
             raise DisentextError(f"name a target style ({', '.join(self.styles)}) or an example")
@@ -136,8 +137,9 @@ class Model:
 
         def rewrites() -> Iterator[tuple[str, Rewrite | None]]:
             confidence = self._rewriter.module.confidence
-            chances = partial(self._rewriter.chances, goal=goal, asked=asked)
             counts, whole_way = Counter[str](), bool(np.max(strengths) >= 1)
+            meant = asked & (strengths >= 1) if whole_way else asked
+            chances = partial(self._rewriter.chances, goal=goal, asked=meant)
             # Shown on a terminal and in a notebook, once the work has taken a while.
             with tqdm(
                 desc="Rewriting", unit=" sentences", leave=False, delay=3, disable=None

@@ -39,8 +39,8 @@ def rewrites(models: Mapping[str, Model], text: str, style: Named, strength: flo
         each = used.items() if isinstance(used, Mapping) else [("", used)]
         told = ", ".join(f"{attribute} {own:g}".strip() for attribute, own in each)
         try:
-            outcome = model.rewrite(text, style, strength=used)
-            shown, remark = marked(text, outcome.rewrite), f" · {outcome.status}"
+            ((rewrite, outcome),) = model.outcomes(text, style, strength=used)
+            shown, remark = marked(text, rewrite), f" · {outcome and outcome.status}"
         except DisentextError as error:
             shown, remark = f"<i>{escape(str(error))}</i>", ""
         heading = (

@@ -84,7 +84,8 @@ class Rewriter:
         style, content = (np.empty((len(texts), dim), np.float32) for dim in dims)
         with seeded(seed if sample else None), evaluating(self.module):
             for rows, batch in self._batches(texts):
-                for out, code in zip((style, content), self.module.encode(batch), strict=True):
+                both = self.module.encode_texts([texts[row] for row in rows], batch)
+                for out, code in zip((style, content), both, strict=True):
                     out[rows] = (code.sample() if sample else code.mean).cpu().numpy()
         return style, content
 
@@ -154,7 +155,7 @@ class Rewriter:
         with evaluating(module):
             for rows, _ in self._batches(texts, longest=MAX_SENTENCE):
                 chances = module.chances([texts[row] for row in rows])
-                for a in np.flatnonzero(asked):
+                for a in np.flatnonzero(asked).tolist():
                     value = (vectors[a][self.styles.alone(a)] - goals[a]).norm(dim=1).argmin()
                     found[rows] *= chances[a][:, value].cpu().numpy()
         return found

@@ -33,3 +33,5 @@ corpora:
   yelp:
     cpu:
       model: {swap_salience: 3}  # What `auto` finds there.
+    plain:
+      model: {swap_salience: null}

@@ -12,11 +12,13 @@ cpu:
   loss: {kl_style: 2, kl_content: 0.02, classifier: 20, content_decoder: 0.1, bound: 2,
          bound_moves_style: false, fixed_variance: true, bound_on_means: true,
          beta_warmup: 0.05, kl_warmup: 0.1, content_decoder_dim: 32, estimator_dim: 256, estimator_steps: 2, estimator_rate: 0.002}
+plain:
+  loss: {kl_content: 0.15, bound: 10}
 paper:
   model: {vectors: glove, freeze_vectors: true, embedding_dim: 300, encoder_dim: 512, style_dim: 32,
           content_dim: 512, decoder_dim: 1024, decoder_layers: 2}
   # The paper's KL weight of 1 empties the content code; docs/methods.md has the departures.
-  loss: {kl_content: 0.1, content_decoder_dim: 1024, estimator_dim: 512}
+  loss: {weigh_faint_style: false, kl_content: 0.1, content_decoder_dim: 1024, estimator_dim: 512}
   train: {epochs: 40, learning_rate: 5.0e-5}
 # Tuned by hand, in place of the rule that any other corpus gets.
 corpora:

@@ -34,11 +34,9 @@ class Exported(StoredModel):
             raise DisentextError(f"{self.weights_file} is missing or damaged") from error
         prior = {k.removeprefix(PRIOR): tensors.pop(k) for k in list(tensors) if PRIOR in k}
         own = {"format": stored["format"], "dev_scores": stored["dev_scores"], "prior": prior}
-        return {
-            "state_dict": tensors | {name: tensors[same] for name, same in stored["tied"].items()},
-            "hyper_parameters": stored["hyper_parameters"],
-            "disentext": own,
-        }
+        weights = tensors | {name: tensors[same] for name, same in stored["tied"].items()}
+        whole = {"state_dict": weights, "hyper_parameters": stored["hyper_parameters"]}
+        return migrations.checkpoint(whole | {"disentext": own}, self.path)
 
 
 def write_export(module: Coder, card: str, out: Path) -> None:

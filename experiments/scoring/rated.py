@@ -3,7 +3,7 @@
 import csv
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -151,5 +151,5 @@ def _columns(path: Path, separator: str = "\t") -> dict[str, Sequence[str]]:
     return dict(zip(head, zip(*rows, strict=True), strict=True))
 
 
-def _grades(table: dict[str, Sequence[str]], names: Sequence[str]) -> np.ndarray:
+def _grades(table: Mapping[str, Sequence[str]], names: Sequence[str]) -> np.ndarray:
     return np.array([[float(cell or "nan") for cell in table[name]] for name in names]).T

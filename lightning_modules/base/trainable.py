@@ -34,8 +34,9 @@ class Trainable(pl.LightningModule):
         """Users call `from_preset`. A checkpoint gives both arguments as dictionaries."""
         super().__init__()
         self.automatic_optimization = False
-        stored = isinstance(blueprint, Mapping)
-        self.blueprint: Blueprint = Blueprint.from_dict(blueprint) if stored else blueprint  # type: ignore[arg-type, assignment]
+        if stored := isinstance(blueprint, Mapping):
+            blueprint, loss = migrations.module_arguments(blueprint, loss)
+        self.blueprint: Blueprint = Blueprint.from_dict(blueprint) if stored else blueprint  # type: ignore[arg-type]
         self.loss_options: Any = self.options(**loss) if isinstance(loss, Mapping) else loss
         self.beta = self.kl_weight = 1.0  # The annealing callbacks set these.
         self.batches_done = 0  # Before the current one, in which `global_step` moves on.

@@ -84,6 +84,10 @@ class TransferModule(Coder):
         """q(s | x) and q(c | x)."""
         raise NotImplementedError
 
+    def encode_texts(self, texts: Sequence[str], batch: Batch) -> tuple[Code, Code]:
+        """The same, for a method that can read the words that `batch` has as unknown."""
+        return self.encode(batch)
+
     def reconstruction(self, batch: Batch, style: Tensor, content: Tensor) -> Tensor:
         """-log p(x | s, c), one value a sentence."""
         raise NotImplementedError
@@ -136,15 +140,17 @@ class TransferModule(Coder):
     def chances(self, texts: Sequence[str]) -> list[Tensor]:
         """For each attribute, how likely each tokenised text is to have each of its values.
 
-        It goes by how near a style code lies to each mean, in units of their distance apart.
+        It goes by where a style code lies between a value's mean and that of its nearest rival.
         """
         batch = self.batch_of([self.blueprint.vocabulary.encode(text.split()) for text in texts])
         codes, found = self.encode(batch)[0].mean, []
         each = zip(self.parts.split(codes), self.parts.split(self.style_vectors), strict=True)
         for place, (code, vectors) in enumerate(each):
             means = vectors[self.styles.alone(place)]
-            unit = torch.cdist(means, means).square().max().clamp(min=1e-9)
-            found.append((-SHARPNESS * torch.cdist(code, means).square() / unit).softmax(-1))
+            away, apart = torch.cdist(code, means).square(), torch.cdist(means, means).square()
+            leads = (away[:, None] - away[..., None]) / apart.clamp(min=1e-9)
+            leads.diagonal(dim1=1, dim2=2).fill_(torch.inf)
+            found.append((SHARPNESS * leads.amin(-1)).sigmoid())
         return found
 
     def confidence(self, before: float, after: float) -> float:

@@ -226,6 +226,12 @@ class IDELPretrained(Drafting):
         reading = self.read(self.respelt(batch))
         return reading.style, Code(reading.mean)
 
+    def encode_texts(self, texts: Sequence[str], batch: Batch) -> tuple[Code, Code]:
+        if not self.loss_options.subwords:
+            return self.encode(batch)
+        reading = self.read(self.spelt([self.plain(text.split()) for text in texts]))
+        return reading.style, Code(reading.mean)
+
     def start(self, style: Tensor, tokens: Tensor, lengths: Tensor) -> State:
         return self.decoder.attend(self.decoder.start(style), tokens, lengths)
 

@@ -7,6 +7,8 @@ from disentext.backbone.tokens import Tokens
 from disentext.datamodules.text.edits import natural
 from disentext.lightning_modules.base import Blueprint
 
+LONGEST = 1000  # Subwords. BART has places for few more.
+
 
 class Subwords:
     """The pretrained model's own, so that any word can be read and written, with its capitals."""
@@ -19,7 +21,8 @@ class Subwords:
     def ids(self, texts: Sequence[str]) -> list[list[int]]:
         """With a space first, so that a word is spelt alike at the start."""
         options = {"add_special_tokens": False, "split_special_tokens": True}
-        return self.tokenizer([f" {text}".rstrip() for text in texts], **options).input_ids
+        spelt = self.tokenizer([f" {text}".rstrip() for text in texts], **options).input_ids
+        return [ids[:LONGEST] for ids in spelt]
 
     def text(self, ids: list[int], source: str = "") -> str:
         return " ".join(self.tokenizer.decode(ids, clean_up_tokenization_spaces=False).split())

@@ -14,6 +14,7 @@ from disentext.lightning_modules.reranking import Drafts, Reranker
 
 ENOUGH = 0.8, 0.6  # The confidence that ends the attempts: after the first, and after later ones.
 MOST_LOST = 0.6  # A draft that loses more of its source's content should have rivals.
+MOST_WEIGHED = 100  # Words. The judge reads a sentence once more for each.
 TELLING = 0.5  # A word is barred if it gives the old style away this much as the worst one does.
 _NAME = re.compile(r"(?<=\w\s)[A-Z][a-z]+")
 _WORD = re.compile(r"[^\W\d]{3,}")
@@ -30,7 +31,7 @@ class Request(NamedTuple):
 
     shown: str
     value: int
-    count: int
+    drafts: int
     barred: frozenset[str]
 
 
@@ -95,7 +96,7 @@ class Editor:
         source, words = (case.drafts.words[place] for place in (0, best))
         if chance >= enough and (best or chance >= UNCHANGED):
             return self.reranker.share_lost(source, words) <= MOST_LOST
-        if self.bars and len(words) > 1:
+        if self.bars and 1 < len(words) <= MOST_WEIGHED:
             without = [words[:place] + words[place + 1 :] for place in range(len(words))]
             log_probs = self.judge([words, *without])[0].log_softmax(-1)[:, case.value]
             odds = log_probs.double().exp().logit(1e-9)

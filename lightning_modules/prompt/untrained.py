@@ -33,7 +33,7 @@ class Untrained(Prompt):
             raise DisentextError("give either --examples, with --to, or --describe")
         target = description or _target(options.examples, to)
         examples = _toward(target, options.examples)
-        loss = PromptAloneOptions(**asdict(options) | {"examples": examples, "encoder": None})
+        loss = PromptAloneOptions(**asdict(replace(options, examples=examples)), encoder=None)
         ranked = hub.load_tokenizer(ENGLISH).get_vocab()
         words = Vocabulary(sorted(filter(_is_word, ranked), key=ranked.__getitem__))
         model = ModelConfig(vectors="random", embedding_dim=1, content_dim=1)

@@ -149,3 +149,14 @@ def test_overrides_are_typed():
 def test_a_mistaken_setting_gets_its_mend(pair, message):
     with pytest.raises(DisentextError, match=message):
         resolve(SHORT, parse_overrides([pair]))
+
+
+@pytest.mark.parametrize("data", ["yelp", "toy"])
+def test_plain_has_none_of_our_aids_and_leaves_our_own_methods_alone(data):
+    for method in "idel", "drlst", "ctrlgen", "caae", "arae", "bt", "vae":
+        model = resolve({"method": method, "data": data, "profile": "plain"}).model
+        assert not any(
+            [model.positions, model.swap_salience, model.word_swap, model.stray_discount]
+        )
+    both = (resolve({"method": "idel-pretrained", "profile": own}) for own in ("cpu", "plain"))
+    assert not next(both).changes(next(both), ["profile"])

@@ -7,9 +7,11 @@ import pytest
 import torch
 
 import disentext
+from disentext.backbone.encoder import Code
 from disentext.lightning_modules.prompt.editor import Case, Editor, Sentence
 from disentext.lightning_modules.prompt.task import Draft
 from disentext.lightning_modules.reranking import RankOptions, Reranker
+from disentext.styles import Styles
 
 BAD, GOOD = "The soup at this cafe was awful.", "The soup at this cafe was delicious."
 
@@ -41,7 +43,7 @@ def test_only_a_sentence_that_fails_gets_more_drafts_and_without_its_telling_wor
     asked = []
 
     def write(requests):
-        asked.append([(own.shown, own.count, own.barred) for own in requests])
+        asked.append([(own.shown, own.drafts, own.barred) for own in requests])
         return [
             [Draft("a fine pie" if own.barred else own.shown.replace("bad", "fine"))]
             for own in requests
@@ -87,3 +89,13 @@ def test_rewriting_needs_one_way_to_know_the_style(cli, tmp_path):
     assert "either --examples" in cli("rewrite", *examples, "--describe", "calm", "text")[2]
     assert "calm, loud" in cli("rewrite", *examples, "text")[2]
     assert "unknown target" in cli("rewrite", *examples, "--to", "sad", "text")[2]
+
+
+def test_a_code_at_its_mean_is_sure_however_many_styles_lie_in_a_row(build):
+    module = build("idel")
+    module.blueprint.styles, steps = Styles("abcde"), torch.tensor([0.0, 1, 2, 4, 9])
+    module.style_vectors = steps[:, None].expand(5, 4)
+    module.encode = lambda _: (Code(module.style_vectors), None)
+    (chances,) = module.chances([*"abcde"])
+    assert chances.diagonal().tolist() == pytest.approx([torch.tensor(4.0).sigmoid()] * 5)
+    assert chances.fill_diagonal_(0).max() < 0.02

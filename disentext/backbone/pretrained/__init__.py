@@ -30,7 +30,7 @@ class PretrainedBackbone(Backbone):
 
     def in_subwords(self, tokens: Tokens) -> Backbone:
         other, table = copy.copy(self), self.bart.shared.weight.data.to(frozen_dtype(self.config))
-        other.tokens, other.embedding = tokens, nn.Embedding(*table.shape, device="meta")
+        other.tokens, other.embedding = tokens, nn.Embedding.from_pretrained(table)
         del other.embedding.weight
         other.embedding.register_buffer("weight", table, persistent=False)
         return other

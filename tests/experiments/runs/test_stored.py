@@ -13,7 +13,7 @@ from disentext.datamodules import ToyDataModule
 from disentext.datamodules.text.facts import Facts
 from disentext.experiments.runs.directory import Run
 from disentext.files import read_json, write_json
-from disentext.lightning_modules import IDEL
+from disentext.lightning_modules import IDEL, Prompt
 
 STORED = Path(__file__).parents[2] / "fixtures" / "format-1"  # By 7d9ce93, but for this:
 LATER = STORED / "eab972d"
@@ -160,3 +160,11 @@ def test_an_unfinished_sweep_resumes(cli, tmp_path):
     assert "Resuming at step 5" in (sweep / "trial-1/seed-0.log").read_text()
     assert not (sweep / "trial-0/seed-0.log").exists()
     assert_ends_as_the_unbroken_run(sweep / "trial-1/seed-0")
+
+
+def test_a_module_is_built_as_it_was_before_a_setting_was_added(build):
+    stored = build("prompt", **{"loss.served": True}).stored_settings()
+    del stored["blueprint"]["sides"], stored["loss"]["encoder"], stored["loss"]["attempts"]
+    module = Prompt(**stored)  # As Lightning's load_from_checkpoint does.
+    assert (module.probe, module.loss_options.attempts) == (None, 1)
+    assert module.blueprint.sides == ["negative", "positive"]
