@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 from disentext.backbone.config import GREEDY, Decoding
@@ -14,6 +15,7 @@ from disentext.lightning_modules.reranking import Drafts, Reranker
 
 ENOUGH = 0.8, 0.6  # The confidence that ends the attempts: after the first, and after later ones.
 MOST_LOST = 0.6  # A draft that loses more of its source's content should have rivals.
+MOST_DRIFT = 0.5  # So should one that moves the other attributes further.
 MOST_WEIGHED = 100  # Words. The judge reads a sentence once more for each.
 TELLING = 0.5  # A word is barred if it gives the old style away this much as the worst one does.
 _NAME = re.compile(r"(?<=\w\s)[A-Z][a-z]+")
@@ -95,7 +97,8 @@ class Editor:
         best, chance = self._best(case, 1, GREEDY)
         source, words = (case.drafts.words[place] for place in (0, best))
         if chance >= enough and (best or chance >= UNCHANGED):
-            return self.reranker.share_lost(source, words) <= MOST_LOST
+            drift = torch.as_tensor(self.judge([source, words])[1]).max()
+            return self.reranker.share_lost(source, words) <= MOST_LOST and bool(drift < MOST_DRIFT)
         if self.bars and 1 < len(words) <= MOST_WEIGHED:
             without = [words[:place] + words[place + 1 :] for place in range(len(words))]
             log_probs = self.judge([words, *without])[0].log_softmax(-1)[:, case.value]

@@ -39,7 +39,7 @@ from disentext.lightning_modules.reranking import (
 )
 from disentext.styles import OPEN
 
-SHOWN = 0.5  # By `Mentions`. A sentence that shows an attribute less is left as it is.
+SHOWN = 0.75  # By `Mentions`. A sentence that shows an attribute less is left as it is.
 SUREST = 6.0  # Log-odds. A draft gains little by gushing past this.
 EACH_JUDGE = 0.6  # The two agree in part, so their plain sum would be too sure.
 ENGLISH = "intfloat/e5-small-v2"
