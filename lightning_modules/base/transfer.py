@@ -186,10 +186,13 @@ class TransferModule(Coder):
 
     def validation_step(self, batch: Batch, batch_idx: int) -> Validated:  # type: ignore[override]
         style, content = (code.mean for code in self.encode(batch))
-        targets = self.data.targets("test" if self.trainer.testing else "dev", batch.rows)
-        rewrites = self.rewrite(batch, self._goals(batch, targets), GREEDY)
+        targets = self.data.targets(split := "test" if self.trainer.testing else "dev", batch.rows)
+        rewrites = self.rewrite_held_out(split, batch, self._goals(batch, targets))
         nll = self.reconstruction(batch, style, content)
         return Validated(style, content, nll, targets, rewrites)
+
+    def rewrite_held_out(self, split: str, batch: Batch, goals: Tensor) -> list[list[int]]:
+        return self.rewrite(batch, goals, GREEDY)
 
     def test_step(self, batch: Batch, batch_idx: int) -> Validated:  # type: ignore[override]
         return self.validation_step(batch, batch_idx)

@@ -5,7 +5,7 @@ code and the content code of another: a copy with swapped words, or `prompt`'s r
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import NamedTuple
 
 import pytorch_lightning as pl
@@ -32,6 +32,7 @@ from disentext.lightning_modules.prompt.drafter import Drafter, PromptOptions
 from disentext.lightning_modules.prompt.drafting import Drafting
 from disentext.lightning_modules.prompt.task import Draft
 from disentext.lightning_modules.reranking import (
+    RankOptions,
     Remembered,
 )
 from disentext.objectives.kl import kl_to_prior
@@ -55,8 +56,9 @@ class IDELPretrainedOptions(PromptOptions, BoundOptions):
     lessons_per_step: int = 8
     no_content: float = 0.06  # The share of sentences written from the style alone, for `generate`.
     subwords: bool = True  # The pretrained model's own, or else the corpus's words.
+    drafts: int = 4
     attempts: int = 2
-    rewriting = ("rank_odds", "rank_repeated", "attempts")  # The lessons use the others too.
+    rewriting = tuple(option.name for option in fields(RankOptions))
 
 
 class Reading(NamedTuple):
@@ -68,6 +70,7 @@ class Reading(NamedTuple):
 
 class IDELPretrained(Drafting):
     options = IDELPretrainedOptions
+    enough = 0.6, 0.6  # It is the fast one of the two.
     loss_options: IDELPretrainedOptions
 
     @classmethod

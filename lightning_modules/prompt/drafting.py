@@ -6,7 +6,7 @@ from functools import partial
 from torch import Tensor
 
 from disentext.backbone.batch import Batch
-from disentext.backbone.config import Decoding
+from disentext.backbone.config import GREEDY, Decoding
 from disentext.datamodules.corpus import Corpus, Split
 from disentext.datamodules.text.edits import plain
 from disentext.inference.raw import RawSentence
@@ -28,6 +28,7 @@ class Drafting(TransferModule):
     generates_by_sampling = True
     counts: Tensor  # Of each word, in each style.
     beams: Remembered[list[Draft]]
+    enough = Editor.enough
     bars_words = False  # Whether `drafts` can avoid some.
 
     # What a method defines, besides `chances` and `generate_texts`
@@ -65,11 +66,15 @@ class Drafting(TransferModule):
     def restyle(
         self, batch: Batch, goal: Tensor, strength: float, decoding: Decoding
     ) -> list[list[int]]:
-        """Lightning's steps give ids, in which the unknown words are lost."""
+        """From ids, in which the unknown words are lost."""
         known = self.blueprint.vocabulary
         texts = list(map(known.text, batch.sentences()))
         written = self.restyle_texts(texts, batch, goal, strength, decoding)
         return [known.encode(text.split()) for text in written]
+
+    def rewrite_held_out(self, split: str, batch: Batch, goals: Tensor) -> list[list[int]]:
+        written = self.restyle_texts(self.data.texts(split, batch.rows), batch, goals, 1, GREEDY)
+        return [self.blueprint.vocabulary.encode(text.split()) for text in written]
 
     def restyle_texts(
         self, texts: Sequence[str], batch: Batch, goal: Tensor, strength: float, decoding: Decoding
@@ -118,7 +123,7 @@ class Drafting(TransferModule):
         costs = edit_costs(counts[attribute], known.tokens.unk)
         reranker = Reranker(self.loss_options.for_sides(self.blueprint.sides), costs, known.encode)
         write, judge = partial(self._write, attribute), partial(self.judge, attribute)
-        return Editor(write, judge, self.confidence, reranker, self.bars_words)
+        return Editor(write, judge, self.confidence, reranker, self.enough, self.bars_words)
 
     def _write(self, attribute: int, requests: list[Request]) -> list[list[Draft]]:
         def write(rows: list[int]) -> list[list[Draft]]:

@@ -13,7 +13,6 @@ from disentext.inference.status import UNCHANGED
 from disentext.lightning_modules.prompt.task import Draft
 from disentext.lightning_modules.reranking import Drafts, Reranker
 
-ENOUGH = 0.8, 0.6  # The confidence that ends the attempts: after the first, and after later ones.
 MOST_LOST = 0.6  # A draft that loses more of its source's content should have rivals.
 MOST_DRIFT = 0.5  # So should one that moves the other attributes further.
 MOST_WEIGHED = 100  # Words. The judge reads a sentence once more for each.
@@ -65,13 +64,19 @@ class Editor:
     judge: Callable[[list[list[str]]], tuple[Tensor, Tensor | float]]
     confidence: Callable[[float, float], float]  # From the chances of a source and of its draft.
     reranker: Reranker[str]
+    enough: tuple[float, float] = (
+        0.8,
+        0.6,
+    )  # The confidence that ends the first attempt, and others.
     bars: bool = True  # Whether the writer can avoid the words that give the old style away.
 
     def draft(self, cases: list[Case], counts: Sequence[int]) -> None:
         """Each attempt writes so many drafts of the sentences that have no sure one yet."""
         for attempt, count in enumerate(counts):
             if attempt:
-                cases = [case for case in cases if not self._settled(case, ENOUGH[attempt > 1])]
+                cases = [
+                    case for case in cases if not self._settled(case, self.enough[attempt > 1])
+                ]
             if not cases:
                 break
             asked = [Request(own.sentence.shown, own.value, count, own.barred) for own in cases]
