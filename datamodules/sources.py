@@ -27,7 +27,7 @@ BUILT_IN: dict[str, Callable[[DataConfig], Source | None]] = {
 }
 
 
-def load_corpus(config: DataConfig) -> Corpus:
+def load_corpus(config: DataConfig, *, quiet: bool = False) -> Corpus:
     """The corpus that `config` describes, prepared on first use and then opened from the cache."""
     source = _find(config)
     settings = asdict(config) | {"source": None}
@@ -38,6 +38,8 @@ def load_corpus(config: DataConfig) -> Corpus:
         build=lambda folder: prepare(source, config, folder),
         load=lambda folder: Corpus.open(folder, source),
     )
+    if quiet:
+        return corpus
     _warn(corpus.name, corpus.report)
     if layout := corpus.report["layout"]:
         log.info("%s: read as %s", corpus.name, layout)

@@ -63,7 +63,7 @@ def resolve_for_corpus(layers: Sequence[Mapping[str, Any]], out: str | Path | No
     has_examples = bool(asked.get("loss.examples"))
     if plain.profile not in ("cpu", "gpu") and not has_examples:
         return resolve(asked)
-    choice = choose(load_corpus(plain.data), has_examples)
+    choice = choose(load_corpus(plain.data, quiet=True), has_examples)
     log.info("Choosing --method %s: %s", choice.settings["method"], choice.reason)
     if choice.doubt:
         log.warning("Warning: no method of ours is likely to do well here: %s", choice.doubt)

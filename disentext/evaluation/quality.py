@@ -77,6 +77,7 @@ class Quality:
             "target_before": _log_odds(joint["style_before"]),
             "similarity": np.log(joint["content"] + 0.05),
             "contradiction": _log_odds(contradiction),
+            "consistent": 1 - contradiction * (self.meaning == "kept"),
             "neutral": _log_odds(neutral),
             "entailment": _log_odds(entailment),
             "lost": lost,
@@ -102,7 +103,7 @@ class Quality:
 
 def predict(signals: Signals, weights: Weights) -> dict[str, np.ndarray]:
     """The three chances and `quality`. All are 0 for an empty output."""
-    chances = {aspect: _chance(weights[aspect], signals) for aspect in ASPECTS}
+    chances = _chances(weights, signals)
     found = {f"quality_{aspect}": own for aspect, own in chances.items()}
     found["quality"] = _chance(weights["usable"], _logs(chances))
     return {name: values * signals["written"] for name, values in found.items()}
@@ -117,7 +118,7 @@ def fit(
         aspect: _regress({name: signals[name] for name in used}, good)
         for aspect, used, good in each
     } | (given or {})
-    chances = {aspect: _chance(weights[aspect], signals) for aspect in ASPECTS}
+    chances = _chances(weights, signals)
     return weights | {"usable": _regress(_logs(chances), grades.min(1) >= USABLE)}
 
 
@@ -147,6 +148,12 @@ def _regress(signals: Signals, outcome: np.ndarray) -> dict[str, float]:
     slopes = model.coef_[0] / scale
     values = [*slopes, model.intercept_[0] - slopes @ mean]
     return {name: round(float(v), 4) for name, v in zip([*signals, "bias"], values, strict=True)}
+
+
+def _chances(weights: Weights, signals: Signals) -> dict[str, np.ndarray]:
+    """Too few graded rewrites contradict a meaning that should be kept, so that is not fitted."""
+    chances = {aspect: _chance(weights[aspect], signals) for aspect in ASPECTS}
+    return chances | {"content": chances["content"] * signals["consistent"]}
 
 
 def _chance(weights: Mapping[str, float], signals: Signals) -> np.ndarray:

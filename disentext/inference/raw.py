@@ -49,7 +49,8 @@ class RawSentence:
             draft = draft.replace(stand_in, address)
         new = self.rewritten(" ".join(all_tokens(draft, self.tokenizer))) or ""
         nothing_hidden = self._plain == self.text
-        if nothing_hidden and not (new and self.facts.spells_names_as(new, draft)):
+        alike = new and all(map(self.facts.spells_names_as, (new, draft), (draft, new)))
+        if nothing_hidden and not alike:
             new = draft  # Edits keep the user's spacing and quotes, but know no new capitals.
         self._known.setdefault(" ".join(tokens := all_tokens(new, self.tokenizer)), new)
         return tokens

@@ -149,15 +149,17 @@ class Rewriter:
         return results
 
     def chances(self, texts: Sequence[str], goal: np.ndarray, asked: np.ndarray) -> np.ndarray:
-        """How likely each text is to have the values nearest to `goal`, in the attributes asked."""
-        module, found = self.module, np.ones(len(texts))
+        """How likely each text is to have the value nearest to `goal`: the least of those asked."""
+        module, found = self.module, np.full(len(texts), np.inf)
         goals, vectors = map(module.parts.split, (self._tensor(goal), module.style_vectors))
         with evaluating(module):
             for rows, _ in self._batches(texts, longest=MAX_SENTENCE):
                 chances = module.chances([texts[row] for row in rows])
                 for a in np.flatnonzero(asked).tolist():
                     value = (vectors[a][self.styles.alone(a)] - goals[a]).norm(dim=1).argmin()
-                    found[rows] *= chances[a][:, value].cpu().numpy()
+                    found[rows] = np.minimum(
+                        found[rows], chances[a][:, value].float().cpu().numpy()
+                    )
         return found
 
     def sample(

@@ -21,8 +21,13 @@ class Rewrite(NamedTuple):
 
     @classmethod
     def of_line(cls, source: str, new: str, own: Sequence["Rewrite"], unread: bool) -> "Rewrite":
-        """A line fails with any of its `own` sentences, or with one that the model cannot read."""
-        least = 0.0 if unread else np.array([one.confidence for one in own]).min(initial=1.0)
+        """A line fails with any of its `own` sentences, or with one that the model cannot read.
+
+        So does a line in which none shows the attribute. Their confidence is infinite.
+        """
+        least = np.min([one.confidence for one in own] or [1.0])  # type: ignore[arg-type]
+        unread |= bool(np.isinf(least))
+        least = 0.0 if unread else least
         confidence = None if np.isnan(least) else round(float(least), 3)
         if unread or any(one.status == "failed" for one in own):
             return cls(source, source, "failed", confidence)

@@ -151,10 +151,10 @@ class Prompt(Drafting, LabelledModule):
     # Judging
 
     def chances(self, texts: Sequence[str]) -> list[Tensor]:
-        """A sentence that does not show an attribute fits any of its values."""
+        """They are infinite where a sentence does not show the attribute, and needs no change."""
         logits, shown = self.readings([text.split() for text in texts])
         each = zip(logits, shown.T, strict=True)
-        return [own.softmax(-1).masked_fill(seen[:, None] < SHOWN, 1) for own, seen in each]
+        return [own.softmax(-1).masked_fill(seen[:, None] < SHOWN, torch.inf) for own, seen in each]
 
     def confidence(self, before: float, after: float) -> float:
         """A judge holds the topic against a sentence too, so what a draft gains counts as well."""

@@ -15,7 +15,7 @@ NAMES = sorted({name for own in quality.MEANINGS.values() for used in own for na
 def random_signals(count):
     rng = np.random.default_rng(0)
     signals = {name: rng.normal(3, 2, count) for name in NAMES}
-    return signals | {"written": np.arange(count) > 0}, rng
+    return signals | {"consistent": np.ones(count), "written": np.arange(count) > 0}, rng
 
 
 def test_the_fit_recovers_the_rule_that_made_the_grades():

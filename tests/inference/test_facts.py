@@ -107,6 +107,7 @@ def test_a_models_edits_spare_the_facts_or_are_withheld(
     ("text", "draft", "expected"),
     [
         ("The damn thing broke on Monday.", "On Monday, the thing broke.", None),
+        ("Tell Maria that her damn bus is late.", "Please tell Maria that her bus is late.", None),
         ("I paid a stupid $5 to Ann.", "I paid Ann $5.", None),
         ("Hi {name}, you are stupid.", "Hi {name}, that name is unusual.", None),
         ("Greg from Sales broke it.", "It was broken by Greg from Sales.", None),

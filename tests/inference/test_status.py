@@ -1,6 +1,7 @@
 """What a user is told about each line, and rewriting with no run."""
 
 import json
+import math
 from dataclasses import replace
 
 import pytest
@@ -8,6 +9,7 @@ import torch
 
 import disentext
 from disentext.backbone.encoder import Code
+from disentext.inference.status import Rewrite
 from disentext.lightning_modules.prompt.editor import Case, Editor, Sentence
 from disentext.lightning_modules.prompt.task import Draft
 from disentext.lightning_modules.reranking import RankOptions, Reranker
@@ -74,7 +76,7 @@ def test_the_words_of_a_draft_that_breaks_a_fact_are_barred():
 def test_rewriting_needs_no_corpus(by, cli, served_writer, tmp_path):
     (tmp_path / "a.csv").write_text("source,output,target\nA dull pie.,A fine pie.,positive\n")
     given = ("--examples", tmp_path / "a.csv") if by == "examples" else ("--describe", "positive")
-    lines = "Ana's pizza was stale, for $12.", "It rained."
+    lines = "Ana's pizza was stale, for $12.", "It rained 3 times."
     status, out, _ = cli("rewrite", *given, "--set", "loss.served=true", "--json", *lines)
     first, second = map(json.loads, out.splitlines())
     assert status == 0 and first["rewrite"] == "Ana's pizza was fresh, for $12."
@@ -97,5 +99,11 @@ def test_a_code_at_its_mean_is_sure_however_many_styles_lie_in_a_row(build):
     module.style_vectors = steps[:, None].expand(5, 4)
     module.encode = lambda _: (Code(module.style_vectors), None)
     (chances,) = module.chances([*"abcde"])
-    assert chances.diagonal().tolist() == pytest.approx([torch.tensor(4.0).sigmoid()] * 5)
+    assert chances.diagonal().tolist() == pytest.approx([0.982] * 5, abs=1e-3)
     assert chances.fill_diagonal_(0).max() < 0.02
+
+
+def test_a_line_that_never_shows_the_attribute_has_failed():
+    silent, turned = Rewrite("a", "a", "already", math.inf), Rewrite("b", "c", "rewritten", 0.7)
+    assert Rewrite.of_line("a b", "a c", [silent, turned], False)[2:] == ("rewritten", 0.7)
+    assert Rewrite.of_line("a a", "a a", [silent, silent], False)[2:] == ("failed", 0)

@@ -28,14 +28,14 @@ def test_a_served_writer_with_a_users_examples(cli, served_writer, root, tmp_pat
     (tmp_path / "pairs.csv").unlink()
     model, text = disentext.load(tmp_path / "run"), "The Zorba  <b>pizza</b> was stale, for $12."
     assert model.transfer(text, "happy") == text.replace("stale", "fresh")
-    assert example_in(served_writer.requests[-1]) == ("A dull pie.", "happy", "A fine pie.")
+    assert example_in(served_writer.requests[-1]) == ("A dull pie.", "positive", "A fine pie.")
     asked = len(served_writer.requests)
     assert (
         model.transfer(text, "happy", strength=0.01) == text
         and len(served_writer.requests) == asked
     )
     assert model.transfer(text, "unhappy") == text
-    assert example_in(served_writer.requests[-1]) == ("A fine pie.", "unhappy", "A dull pie.")
+    assert example_in(served_writer.requests[-1]) == ("A fine pie.", "negative", "A dull pie.")
 
     assert cli("evaluate", tmp_path / "run")[0] == 0
     assert "Prompt and rerank" in cli("table", tmp_path / "run")[1]
