@@ -130,7 +130,7 @@ def _print_rewrites(model: Any, args: argparse.Namespace, **options: Any) -> Non
     for line in work(input_lines(args), keep=args.keep, **options):
         if args.json:
             texts = {name: getattr(line, name).rstrip("\r\n") for name in ("source", "rewrite")}
-            line = json.dumps(line._asdict() | texts)
+            line = json.dumps(line._asdict() | texts, ensure_ascii=False)
         print(line, end="" if line.endswith(("\n", "\r")) else "\n", flush=True)
 
 

@@ -25,7 +25,7 @@ class Rewrite(NamedTuple):
 
         So does a line in which none shows the attribute. Their confidence is infinite.
         """
-        least = np.min([one.confidence for one in own] or [1.0])  # type: ignore[arg-type]
+        least = np.min([one.confidence for one in own] or [1.0])
         unread |= bool(np.isinf(least))
         least = 0.0 if unread else least
         confidence = None if np.isnan(least) else round(float(least), 3)
