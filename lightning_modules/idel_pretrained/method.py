@@ -31,10 +31,7 @@ from disentext.lightning_modules.prompt import examples
 from disentext.lightning_modules.prompt.drafter import Drafter, PromptOptions
 from disentext.lightning_modules.prompt.drafting import Drafting
 from disentext.lightning_modules.prompt.task import Draft
-from disentext.lightning_modules.reranking import (
-    RankOptions,
-    Remembered,
-)
+from disentext.lightning_modules.reranking import RankOptions, Remembered
 from disentext.objectives.kl import kl_to_prior
 
 TOKENS_AT_ONCE = 3000  # Of all the drafts that are searched together.

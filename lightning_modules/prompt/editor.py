@@ -64,19 +64,15 @@ class Editor:
     judge: Callable[[list[list[str]]], tuple[Tensor, Tensor | float]]
     confidence: Callable[[float, float], float]  # From the chances of a source and of its draft.
     reranker: Reranker[str]
-    enough: tuple[float, float] = (
-        0.8,
-        0.6,
-    )  # The confidence that ends the first attempt, and others.
+    # The confidence that settles a sentence after its first attempt, and after later ones.
+    enough: tuple[float, float] = 0.8, 0.6
     bars: bool = True  # Whether the writer can avoid the words that give the old style away.
 
     def draft(self, cases: list[Case], counts: Sequence[int]) -> None:
         """Each attempt writes so many drafts of the sentences that have no sure one yet."""
         for attempt, count in enumerate(counts):
-            if attempt:
-                cases = [
-                    case for case in cases if not self._settled(case, self.enough[attempt > 1])
-                ]
+            enough = self.enough[attempt > 1]
+            cases = [case for case in cases if not (attempt and self._settled(case, enough))]
             if not cases:
                 break
             asked = [Request(own.sentence.shown, own.value, count, own.barred) for own in cases]

@@ -26,17 +26,11 @@ from disentext.lightning_modules.base import Terms, report
 from disentext.lightning_modules.labelled import LabelledModule
 from disentext.lightning_modules.prompt import examples, probe
 from disentext.lightning_modules.prompt.attributes import Mentions, drift
-from disentext.lightning_modules.prompt.drafter import (
-    Drafter,
-    PromptOptions,
-    takes_our_examples,
-)
+from disentext.lightning_modules.prompt.drafter import Drafter, PromptOptions, takes_our_examples
 from disentext.lightning_modules.prompt.drafting import Drafting
 from disentext.lightning_modules.prompt.probe import Probe
 from disentext.lightning_modules.prompt.task import Draft
-from disentext.lightning_modules.reranking import (
-    Remembered,
-)
+from disentext.lightning_modules.reranking import Remembered
 from disentext.styles import OPEN
 
 SHOWN = 0.75  # By `Mentions`. A sentence that shows an attribute less is left as it is.

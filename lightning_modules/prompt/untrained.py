@@ -20,7 +20,7 @@ from disentext.lightning_modules.prompt.drafter import Drafter, PromptOptions
 from disentext.lightning_modules.prompt.method import ENGLISH, Prompt, PromptAloneOptions
 from disentext.styles import Styles, style_key
 
-TRUST = 20.0
+TRUST = 20.0  # The log-odds of the style in a draft that has changed.
 WORDS = 10**7  # The size of the imagined corpus that tells common words from rare ones.
 
 

@@ -20,6 +20,7 @@ from disentext.backbone.noise import corrupt, swap_words
 from disentext.backbone.rnn.softmax import ExactSoftmax
 from disentext.backbone.swaps import MarkedSwaps, marking
 from disentext.backbone.tokens import Tokens
+from disentext.datamodules.text.vocabulary import Vocabulary
 from disentext.lightning_modules.drg.markers import find_markers, mark
 from disentext.lightning_modules.idel_plus.cuts import Cuts
 from disentext.styles import Styles
@@ -88,11 +89,13 @@ class Sums(Backbone):
         return SummedDecoder(self.embedding, self.tokens, code_dim)
 
 
-class Renumbered:
+class Renumbered(Vocabulary):
     """A vocabulary and a training split with each id `i` changed to `new[i]`."""
 
     def __init__(self, corpus, new, continuations):
         self.words = [corpus.vocabulary.words[i] for i in np.argsort(new)]
+        self._ids = {word: int(new[i]) for word, i in corpus.vocabulary._ids.items()}
+        self._unknown = int(new[corpus.vocabulary.tokens.unk])
         continuing = frozenset(new[continuations].tolist())
         self.tokens = Tokens(*new[:5].tolist(), continuing, new.tolist())
         self.train = copy.copy(corpus.train)

@@ -1,10 +1,12 @@
 """Each family of causal models, against a plain forward pass."""
 
+import copy
+
 import pytest
 import torch
 
 from disentext.errors import DisentextError
-from disentext.lightning_modules.prompt.local import LocalWriter
+from disentext.lightning_modules.prompt.local import LocalWriter, Widening, in_float32
 from disentext.lightning_modules.prompt.searches import SharedSearch
 from tests.support.language_models import FAMILIES, TASK, save_model
 from tests.support.presets import narrow
@@ -50,3 +52,21 @@ def test_a_full_stop_that_is_one_token_with_the_line_break_is_kept(writer_of):
 def test_a_model_that_is_not_causal_is_refused():
     with pytest.raises(DisentextError, match="no causal language model"):
         LocalWriter(narrow("backtranslate")["loss.translator"], None, torch.device("cpu"))
+
+
+def test_a_barred_word_is_avoided_in_that_sentence_alone(writer_of):
+    writer, sentences = writer_of("llama"), ["The desk was dirty."] * 2
+    ((room, *_),) = writer.ids([" room"])
+    bias = 50.0 * (torch.arange(writer.size) == room)
+    barred, free = writer.write(TASK, sentences, 1, bias, barred=[{"room"}, ()])
+    piece = writer.tokenizer.decode([room]).strip()
+    assert free[0].text.count(piece) > 10 > barred[0].text.count(piece)
+
+
+@torch.no_grad()
+def test_a_large_writer_keeps_16_bits_and_computes_as_in_32(writer_of, monkeypatch):
+    halved, ids = writer_of("qwen2").model.bfloat16(), torch.tensor([[5, 6, 7]])
+    monkeypatch.setattr("disentext.lightning_modules.prompt.local.MOST_IN_FLOAT32", 0)
+    expected, widened = copy.deepcopy(halved).float()(ids).logits, in_float32(halved)
+    assert {m.stored.dtype for m in widened.modules() if type(m) is Widening} == {torch.bfloat16}
+    torch.testing.assert_close(widened(ids).logits, expected)

@@ -2,10 +2,12 @@ import json
 import re
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import disentext
 from disentext.datamodules import TextDataModule
+from disentext.datamodules.batching import take
 from disentext.experiments.config import resolve
 from disentext.files import read_json
 from disentext.lightning_modules import Prompt
@@ -79,3 +81,15 @@ def test_a_local_writer_turns_sentences_and_is_recorded(tmp_path):
     assert rewrite.startswith("The pizza at this cafe was") and "awful" not in rewrite
     assert all(model.generate("negative", 2, seed=0))
     assert re.fullmatch("[0-9a-f]{40}", read_json(tmp_path / "run.json")["pretrained"][SMALL])
+
+
+@pytest.mark.slow
+def test_the_judge_reads_words_that_the_corpus_lacks(build, corpus, monkeypatch):
+    monkeypatch.setattr("disentext.lightning_modules.prompt.probe.SENTENCES", 200)
+    module = build("prompt", **{"loss.served": True, "loss.encoder": "auto"})
+    for step in range(60):
+        module.training_step(take(corpus.train, np.arange(step, 6000, 100)), 0)
+    words = "horrible", "dreadful", "wonderful", "superb"
+    (chances,) = module.chances([f"the soup at this cafe was {word} ." for word in words])
+    assert not any(word in corpus.vocabulary for word in words)
+    assert chances.argmax(1).tolist() == [0, 0, 1, 1]

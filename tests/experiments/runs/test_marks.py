@@ -77,3 +77,8 @@ def test_every_table_marks_a_run_that_copies(root, tmp_path):
     tables = [made for e in shown if isinstance(made := e.save(results, "yelp"), Table)]
     assert len(tables) > 12
     assert [table.title for table in tables if COPIES not in table.markdown()] == []
+
+
+def test_a_few_dev_sentences_give_no_verdict():
+    assert Yardsticks(0, 100, 100, sentences=2).failure(0, 100) == "too small to judge"
+    assert Yardsticks(0, 100, 1, sentences=60).failure(0, 100) == "copies its input"
