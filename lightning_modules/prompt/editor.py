@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from string import digits
 from typing import NamedTuple
 
 import torch
@@ -18,6 +19,7 @@ MOST_DRIFT = 0.5  # So should one that moves the other attributes further.
 MOST_WEIGHED = 100  # Words. The judge reads a sentence once more for each.
 TELLING = 0.5  # A word is barred if it gives the old style away this much as the worst one does.
 _NAME = re.compile(r"(?<=\w\s)[A-Z][a-z]+")
+_NUMBER = re.compile(r"\d+")
 _WORD = re.compile(r"[^\W\d]{3,}")
 
 
@@ -36,6 +38,10 @@ class Request(NamedTuple):
     barred: frozenset[str]
 
 
+def _invented(pattern: re.Pattern[str], draft: str, source: str) -> set[str]:
+    return {*pattern.findall(draft.lower())} - {*pattern.findall(source.lower())}
+
+
 @dataclass
 class Case:
     sentence: Sentence
@@ -44,13 +50,15 @@ class Case:
     barred: frozenset[str] = frozenset()
 
     def add(self, drafts: Sequence[Draft]) -> None:
-        """If all break a fact, the likeliest one's new words are barred, as `three` for `3`."""
+        """If all break a fact, what the likeliest has invented is barred: digits, or else words."""
         fit = [(own, words) for own in drafts if (words := self.sentence.tokenize(own.text))]
         self.beam += fit
         if drafts and not fit:
-            likeliest = max(drafts, key=lambda own: own.log_prob).text
-            new, old = ({*_WORD.findall(text.lower())} for text in (likeliest, self.sentence.shown))
-            self.barred |= new - old
+            both = max(drafts, key=lambda own: own.log_prob).text, self.sentence.shown
+            if _invented(_NUMBER, *both):
+                self.barred |= {*digits} - {*self.sentence.shown}
+            else:
+                self.barred |= _invented(_WORD, *both)
 
     @property
     def drafts(self) -> Drafts[str]:

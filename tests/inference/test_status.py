@@ -69,6 +69,8 @@ def test_the_words_of_a_draft_that_breaks_a_fact_are_barred():
     case = Case(Sentence("", "I paid 3 times.", lambda _: []), 1)
     case.add([Draft("I paid twice.", -9), Draft("I paid three times.", -1)])
     assert case.barred == {"three"} and not case.beam
+    case.add([Draft("I gladly paid 1 time.")])
+    assert case.barred == {"three", *"012456789"}, "and not `gladly`, which was no fault"
 
 
 @pytest.mark.slow
