@@ -73,12 +73,13 @@ class AttributeTable(_OwnTable):
     def _rows(self, label: str, seeds: Seeds) -> Iterator[list[Cell]]:
         ways = [run["transfer_default"]["directions"] for run in seeds]
         for place, way in enumerate(sorted(ways[0])):
-            name, target = way.partition("=")[0], way.rpartition(" → ")[2]
+            source, _, target = way.rpartition(" → ")
+            name = target.partition("=")[0]
             parts = [run["probe_matrix"].get(f"{name} part", {}) for run in seeds]
             leaks = [[v for other, v in own.items() if other != name and v] for own in parts]
             yield [
                 "" if place else label,
-                target,
+                target if source else f"{target}, from no label",
                 over_seeds([run["default_strength"][name] for run in seeds]),
                 *(over_seeds([own[way][k] for own in ways]) for k in ("acc", "kept", "self_bleu")),
                 over_seeds([max(own, default=None) for own in leaks]),
