@@ -62,7 +62,9 @@ class Split:
         targets = self.styles.targets(self.labels)
         if self.styles.several and self.pairs.any():  # Ask for what its human rewrite has changed.
             rows, rewrites = np.transpose(list(self.rewrites()))
-            targets[rows] = self.styles.difference(self.labels[rows], self.labels[rewrites])
+            changes = self.styles.difference(self.labels[rows], self.labels[rewrites])
+            asks = (self.styles.values[changes] != OPEN).any(1)  # Some edits only drop a label.
+            targets[rows[asks]] = changes[asks]
         return targets
 
     @cached_property
