@@ -153,7 +153,7 @@ class Evaluator:
 
     def tradeoff(self, outputs: Sequence[str]) -> dict[str, Any]:
         """Only the scores that make a point of a curve."""
-        counts = bleu_counts(outputs, [[text] for text in self.data.sources])
+        counts = _against_sources(Spelt(self.data.sources, outputs, ()))
         m = {
             "acc": mean_of(100 * self._hits(self.lstm, outputs)),
             "self_bleu": Measure(counts, bleu),

@@ -202,7 +202,7 @@ class Rewriter:
     def _batches(
         self, texts: Sequence[str], size: int = BATCH_TOKENS, longest: float = np.inf
     ) -> Iterator[tuple[np.ndarray, Batch]]:
-        ids = [self.vocabulary.encode(text.split()) for text in texts]
+        ids = self.module.ids_of(texts)
         lengths = np.array([len(i) for i in ids], np.int64)
         for rows in by_length(np.flatnonzero(lengths <= longest), lengths, size):
             yield rows, self.module.batch_of([ids[row] for row in rows])

@@ -142,7 +142,7 @@ class TransferModule(Coder):
 
         It goes by where a style code lies between a value's mean and that of its nearest rival.
         """
-        batch = self.batch_of([self.blueprint.vocabulary.encode(text.split()) for text in texts])
+        batch = self.batch_of(self.ids_of(texts))
         codes, found = self.encode(batch)[0].mean, []
         each = zip(self.parts.split(codes), self.parts.split(self.style_vectors), strict=True)
         for place, (code, vectors) in enumerate(each):
@@ -163,6 +163,9 @@ class TransferModule(Coder):
 
     def generate_texts(self, style: Tensor, decoding: Decoding) -> list[str]:
         return list(map(self.blueprint.vocabulary.text, self.generate(style, decoding)))
+
+    def ids_of(self, texts: Iterable[str]) -> list[list[int]]:
+        return [self.blueprint.vocabulary.encode(text.split()) for text in texts]
 
     def batch_of(self, sentences: Sequence[Sequence[int]]) -> Batch:
         return Batch.of(sentences, tokens=self.tokens).to(self.device)

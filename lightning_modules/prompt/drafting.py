@@ -67,14 +67,12 @@ class Drafting(TransferModule):
         self, batch: Batch, goal: Tensor, strength: float, decoding: Decoding
     ) -> list[list[int]]:
         """From ids, in which the unknown words are lost."""
-        known = self.blueprint.vocabulary
-        texts = list(map(known.text, batch.sentences()))
-        written = self.restyle_texts(texts, batch, goal, strength, decoding)
-        return [known.encode(text.split()) for text in written]
+        texts = list(map(self.blueprint.vocabulary.text, batch.sentences()))
+        return self.ids_of(self.restyle_texts(texts, batch, goal, strength, decoding))
 
     def rewrite_held_out(self, split: str, batch: Batch, goals: Tensor) -> list[list[int]]:
-        written = self.restyle_texts(self.data.texts(split, batch.rows), batch, goals, 1, GREEDY)
-        return [self.blueprint.vocabulary.encode(text.split()) for text in written]
+        texts = self.data.texts(split, batch.rows)
+        return self.ids_of(self.restyle_texts(texts, batch, goals, 1, GREEDY))
 
     def restyle_texts(
         self, texts: Sequence[str], batch: Batch, goal: Tensor, strength: float, decoding: Decoding
@@ -94,8 +92,7 @@ class Drafting(TransferModule):
         return self.turn(sentences, strength * self.wanted(goal), decoding)
 
     def generate(self, style: Tensor, decoding: Decoding) -> list[list[int]]:
-        known = self.blueprint.vocabulary
-        return [known.encode(text.split()) for text in self.generate_texts(style, decoding)]
+        return self.ids_of(self.generate_texts(style, decoding))
 
     def sentences(self, texts: Sequence[str]) -> list[Sentence]:
         tokenize = self.blueprint.tokenizer.tokenize
