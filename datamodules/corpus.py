@@ -151,6 +151,8 @@ class Corpus:
     @cached_property
     def sides(self) -> list[tuple[str, ...]]:
         """What each attribute's values are found to be, such as "rude" and "polite"."""
+        if self.tokenizer.language != "en":  # The kinds' examples are English.
+            return [("",) * size for size in self.styles.sizes]
         whole: Any = self.selection_classifier
         rows, texts = self.sample(self.train, KIND_SAMPLE), self.train.texts()
         sample, values = [texts[row] for row in rows], self.styles.values[self.train.labels[rows]]
@@ -159,7 +161,7 @@ class Corpus:
             return " ".join(word for word in self.tokenize(text).split() if word in self.vocabulary)
 
         def of(classifier: Any, own: np.ndarray, size: int) -> tuple[str, ...]:
-            if self.tokenizer.language != "en" or len({*own} - {OPEN}) < size:
+            if len({*own} - {OPEN}) < size:
                 return ("",) * size
             margins = classifier.margins(sample)
             real = np.stack([margins[own == value].mean(0) for value in range(size)])

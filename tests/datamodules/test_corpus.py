@@ -7,9 +7,11 @@ import pytest
 
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.corpora import toy
+from disentext.datamodules.corpus import Split
 from disentext.datamodules.sources import load_corpus
 from disentext.datamodules.text.vocabulary import SPECIALS
 from disentext.errors import DisentextError
+from disentext.styles import Styles
 
 PAIRS = [word.split("|") for slot in toy.SLOTS.values() for word in slot.split() if "|" in word]
 
@@ -106,3 +108,14 @@ def test_a_split_travels_to_a_worker_without_its_tokens(corpus):
 def test_mistakes_are_explained(settings, cause):
     with pytest.raises(DisentextError, match=cause):
         load_corpus(DataConfig(**settings))
+
+
+def test_a_sentence_is_asked_for_a_change_even_if_its_rewrite_only_drops_a_label(tmp_path):
+    styles = Styles.combining({"food": ["bad", "good"], "noise": ["loud", "quiet"]})
+    names = "food=good, noise=loud", "food=good", "food=good, noise=loud", "food=good, noise=quiet"
+    columns = {"labels": [*map(styles.index, names)], "pairs": [1, 1, 2, 2], "offsets": range(5)}
+    for kind, values in (columns | {"tokens": [0, 0]}).items():
+        np.array(values, "<i8").tofile(tmp_path / f"test.{kind}")
+    asked = [styles[target] for target in Split(tmp_path, "test", styles).targets]
+    assert asked[0] in ("food=bad", "noise=quiet")
+    assert asked[1:] == ["noise=loud", "noise=quiet", "noise=loud"]
