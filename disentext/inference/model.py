@@ -1,23 +1,19 @@
 """A trained model as its users see it: raw text in, natural text out."""
 
 import logging
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import partial
-from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 import numpy as np
-from tqdm.auto import tqdm
 
 from disentext.backbone.config import GREEDY, Decoding
 from disentext.datamodules.text.edits import natural
 from disentext.datamodules.text.facts import Facts
 from disentext.errors import DisentextError, unknown
 from disentext.evaluation.failures import warning_of
+from disentext.inference.outcomes import Aim, Outcome, bare, with_status, written
 from disentext.inference.reading import Line, read_chunks
-from disentext.inference.rewriter import Rewriter, Strength, check_strength, seeded
-from disentext.inference.status import Rewrite, judged
+from disentext.inference.rewriter import Rewriter, Strength, check_strength
 from disentext.styles import Named
 
 if TYPE_CHECKING:
@@ -28,7 +24,6 @@ log = logging.getLogger(__name__)
 UNFINISHED = (
     "{} is not finished, so these are its best weights so far; its `train` command resumes it"
 )
-FAILED = "%d of %d line(s) failed: no rewrite had the style and kept the facts"
 
 
 class Codes(NamedTuple):
@@ -103,75 +98,43 @@ class Model:
         beam_size: int = 5,
         temperature: float = 1.0,
         seed: int | None = None,
-    ) -> Iterator[tuple[str, Rewrite | None]]:
+    ) -> Iterator[Outcome]:
         """For each line, both what `transfer` gives and what `rewrite` does."""
-        styles = self._rewriter.styles
-        if to is None and like is None:
-            raise DisentextError(f"name a target style ({', '.join(self.styles)}) or an example")
-        if to is not None and like is not None and not styles.several:
-            raise DisentextError("name a target style or an example, not both")
         strength = self.strength if strength is None else strength
         check_strength(strength)
         search = _decoding(decoding, beam_size, temperature)
-        if like is None:
-            label = styles.find(() if to is None else to)
-            goal = self._rewriter.module.style_vectors[label].cpu().numpy()
-            asked = self._rewriter.asked(label)
-        else:
-            if isinstance(to, Mapping) or "=" in str(to):
-                raise DisentextError("beside an example, name attributes without their values")
-            asked = np.isin(range(len(self.attributes)), styles.among(to))
-            if not like.strip():
-                raise DisentextError("the example sentence is empty")
-            goal = self.encode(like, tokenized=tokenized).style
-            if not goal.any():
-                log.warning("The example has no word that the model knows, so the style is kept")
-                strength = 0
-        strengths = self._rewriter.strengths(strength, asked)
+        aim = self._aim(to, like, strength, tokenized)
         terms = [term.strip() for term in ([keep] if isinstance(keep, str) else keep)]
         if not all(terms) or (terms and tokenized):
             raise DisentextError(
                 "a term to keep cannot be empty, and needs text that is not tokenised"
             )
         self._warn_once()
+        chunks = written(self._rewriter, self._read(text, tokenized, terms), aim, search, seed)
+        return bare(chunks) if tokenized else with_status(self._rewriter, chunks, aim)
 
-        def rewrites() -> Iterator[tuple[str, Rewrite | None]]:
-            confidence = self._rewriter.module.confidence
-            counts, whole_way = Counter[str](), bool(np.max(strengths) >= 1)
-            meant = asked & (strengths >= 1) if whole_way else asked
-            chances = partial(self._rewriter.chances, goal=goal, asked=meant)
-            # Shown on a terminal and in a notebook, once the work has taken a while.
-            with tqdm(
-                desc="Rewriting", unit=" sentences", leave=False, delay=3, disable=None
-            ) as bar:
-                for number, lines in enumerate(self._read(text, tokenized, terms)):
-                    raw = [sentence for line in lines for sentence in line.sentences]
-                    sources = [source for line in lines for source in line.sources]
-                    goals = np.tile(goal, (len(sources), 1))
-                    bar.total = bar.n + len(sources)
-                    with seeded(None if seed is None else seed + number):
-                        written = self._rewriter.restyle(
-                            sources, goals, strengths, search, bar.update, raw
-                        )
-                    bar.clear()
-                    outputs: Any = iter(
-                        written
-                        if tokenized
-                        else judged(raw, written, chances, confidence, whole_way)
-                    )
-                    for line in lines:
-                        own = list(islice(outputs, len(line.sources)))
-                        if tokenized:
-                            yield line.rewritten(own), None
-                            continue
-                        new = line.rewritten([sentence.rewrite for sentence in own])
-                        outcome = Rewrite.of_line(line.text, new, own, bool(line.unread))
-                        counts[outcome.status] += 1
-                        yield new, outcome
-            if counts["failed"] and whole_way:
-                log.warning(FAILED, counts["failed"], counts.total())
-
-        return rewrites()
+    def _aim(self, to: Named | None, like: str | None, strength: Strength, tokenized: bool) -> Aim:
+        rewriter, styles = self._rewriter, self._rewriter.styles
+        if like is None:
+            if to is None:
+                raise DisentextError(
+                    f"name a target style ({', '.join(self.styles)}) or an example"
+                )
+            label = styles.find(to)
+            goal, asked = rewriter.module.style_vectors[label].cpu().numpy(), rewriter.asked(label)
+            return Aim(goal, asked, rewriter.strengths(strength, asked))
+        if to is not None and not styles.several:
+            raise DisentextError("name a target style or an example, not both")
+        if isinstance(to, Mapping) or "=" in str(to):
+            raise DisentextError("beside an example, name attributes without their values")
+        asked = np.isin(range(len(self.attributes)), styles.among(to))
+        if not like.strip():
+            raise DisentextError("the example sentence is empty")
+        goal = self.encode(like, tokenized=tokenized).style
+        if not goal.any():
+            log.warning("The example has no word that the model knows, so the style is kept")
+            strength = 0
+        return Aim(goal, asked, rewriter.strengths(strength, asked))
 
     def encode(self, text: str | Iterable[str], *, tokenized: bool = False) -> Codes:
         """The means of both codes: two vectors for a string, otherwise one row a line.

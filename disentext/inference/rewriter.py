@@ -152,8 +152,9 @@ class Rewriter:
         """How likely each text is to have the value nearest to `goal`: the least of those asked."""
         module, found = self.module, np.full(len(texts), np.inf)
         goals, vectors = map(module.parts.split, (self._tensor(goal), module.style_vectors))
+        lengths = np.array([len(text.split()) for text in texts], np.int64)
         with evaluating(module):
-            for rows, _ in self._batches(texts, longest=MAX_SENTENCE):
+            for rows in by_length(np.flatnonzero(lengths <= MAX_SENTENCE), lengths, BATCH_TOKENS):
                 chances = module.chances([texts[row] for row in rows])
                 for a in np.flatnonzero(asked).tolist():
                     value = (vectors[a][self.styles.alone(a)] - goals[a]).norm(dim=1).argmin()
