@@ -17,7 +17,7 @@ from disentext.experiments.reports.attribute_tables import NO_GUARANTEE
 from disentext.experiments.reports.figures import Plot, Series
 from disentext.experiments.reports.table import Cell, Table, over_seeds, write_sections
 from disentext.experiments.runs.directory import Run
-from disentext.experiments.scoring.features import FeatureJudge
+from disentext.experiments.scoring.features import feature_judge
 
 Seeds = list[dict[str, Any]]  # One row's results.
 
@@ -104,7 +104,7 @@ class CodesTable(_OwnTable):
             file = results.file(data, variant, seed, self.part)
             if file.exists() and migrations.result(file)["weights"] == result["weights"]:
                 continue
-            judge = FeatureJudge(run.load(), corpus := run.corpus())
+            judge = feature_judge(run.load(), corpus := run.corpus())
             scores = judge.scores(removed=[0], pretrained=True, rewrites_of=_with_rewrites(corpus))
             kept = "format", "weights", "data", "provenance", "leaky_dev"
             own = {"config": run.record["config"], "features": scores}

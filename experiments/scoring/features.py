@@ -60,17 +60,14 @@ class FeatureJudge:
             pretrained: Whether to fetch an encoder to define the neighbours, if it has none.
             rewrites_of: A corpus whose test set has human rewrites, in the place of its own.
         """
-        module, names = self.module, list(self.styles.attributes)
-        removed = module.removed if isinstance(module, Erase) else removed or range(len(names))
+        names, removed = list(self.styles.attributes), self._removed(removed)
         features = [self._features(own, removed) for own in self.codes]
         found: dict[str, Any] = {
             "removed": [names[place] for place in removed],
             "probes": self._read(features),
             "probe_sentences": len(features[0]),
         }
-        if isinstance(module, Erase) or pretrained:
-            usual = EraseOptions().encoder_for(self.corpus.tokenizer.language)
-            encoder = module.encoder if isinstance(module, Erase) else SentenceEncoder(usual)
+        if (encoder := self._encoder(pretrained)) is not None:
             _, distinct = np.unique(self.unseen.tokenised, return_index=True)
             before = cached_embeddings(encoder, self.unseen.written)
             found["neighbours"] = number(neighbours_kept(before[distinct], features[1][distinct]))
@@ -98,15 +95,19 @@ class FeatureJudge:
         del found["directions"]
         return found | {"rewrites": f"{len(rows):,} of {corpus.name}'s test set"}
 
+    def _removed(self, asked: Sequence[int] | None) -> Sequence[int]:
+        return asked or range(len(self.styles.attributes))
+
+    def _encoder(self, fetch: bool) -> SentenceEncoder | None:
+        """The one whose neighbours should remain."""
+        usual = EraseOptions().encoder_for(self.corpus.tokenizer.language)
+        return SentenceEncoder(usual) if fetch else None
+
     def _encode(self, texts: Texts) -> Codes:
-        if isinstance(self.module, Erase):
-            return self.module.split(cached_embeddings(self.module.encoder, texts.written))
         cut = [" ".join(text.split()[:MAX_SENTENCE]) for text in texts.tokenised]
         return Codes(*Rewriter(self.module).codes(cut))
 
     def _features(self, codes: Codes, removed: Sequence[int]) -> np.ndarray:
-        if isinstance(self.module, Erase):
-            return codes.content
         parts = Rewriter(self.module).module.parts.slices
         staying = (name for a, name in enumerate(self.styles.attributes) if a not in removed)
         return np.hstack(
@@ -117,6 +118,28 @@ class FeatureJudge:
         given = codes[0], self.labels[0], codes[1], self.labels[1]
         names = enumerate(self.styles.attributes)
         return {name: probes(self.styles, *given, place, beside) for place, name in names}
+
+
+class ErasedJudge(FeatureJudge):
+    """An eraser has its own encoder, and its content code lacks only what it was to remove."""
+
+    module: Erase
+
+    def _removed(self, asked: Sequence[int] | None) -> Sequence[int]:
+        return self.module.removed
+
+    def _encoder(self, fetch: bool) -> SentenceEncoder:
+        return self.module.encoder
+
+    def _encode(self, texts: Texts) -> Codes:
+        return self.module.split(cached_embeddings(self.module.encoder, texts.written))
+
+    def _features(self, codes: Codes, removed: Sequence[int]) -> np.ndarray:
+        return codes.content
+
+
+def feature_judge(module: Coder, corpus: Corpus) -> FeatureJudge:
+    return (ErasedJudge if isinstance(module, Erase) else FeatureJudge)(module, corpus)
 
 
 def _texts(corpus: Corpus, split: Split, rows: np.ndarray) -> Texts:

@@ -17,7 +17,7 @@ from disentext.experiments.reports.figures import Plot, Series
 from disentext.experiments.reports.strength_curves import curve_series, curves_plot
 from disentext.experiments.reports.table import write_sections
 from disentext.experiments.runs.stored import StoredModel
-from disentext.experiments.scoring.features import FeatureJudge
+from disentext.experiments.scoring.features import feature_judge
 from disentext.experiments.scoring.leakage import examine_codes
 from disentext.experiments.scoring.outputs import (
     build_evaluator,
@@ -56,7 +56,7 @@ def evaluate_run(
         evaluator = build_evaluator(corpus, pretrained=pretrained, vectors=vectors, meaning=meaning)
         result = describe(corpus, evaluator)
         result |= _rewrites(run, Rewriter(module), corpus, evaluator, strengths)
-    judge = FeatureJudge(module, corpus)
+    judge = feature_judge(module, corpus)
     if module.writes_text and corpus.styles.several:
         result["probe_matrix"] = judge.matrix()
         save_matrix(result["probe_matrix"], run.folder / "probes")
