@@ -88,7 +88,7 @@ class Prompt(Drafting, LabelledModule):
             values = self.styles.values[corpus.train.labels[rows]]
             self.embedding.weight.copy_(self.probe.fit_words(self.blueprint.words))
             self.embedding.weight[list(self.tokens.special)] = 0
-            self.probe.fit_sentences([corpus.plain(texts[row]) for row in rows], values)
+            self.probe.fit_sentences([self.plain(texts[row].split()) for row in rows], values)
 
     def study(self, train: Split) -> None:
         super().study(train)
