@@ -5,7 +5,9 @@ default. They import torch inside `run`, so that `--help` answers at once.
 """
 
 import argparse
+import atexit
 import errno
+import gc
 import importlib
 import io
 import logging
@@ -64,6 +66,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = parse(argv)
+    atexit.register(gc.freeze)  # Python's last sweep over torch's objects takes seconds.
     log = logging.getLogger("disentext")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
