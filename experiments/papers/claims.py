@@ -24,6 +24,10 @@ class Claim(NamedTuple):
     lower: str | float
     scale: float = 1.0
 
+    @property
+    def rows(self) -> list[str]:
+        return [side for side in (self.higher, self.lower) if isinstance(side, str)]
+
 
 def margin(groups: Iterable[Seeds], *sizes: int) -> float | None:
     """Student's 95% margin for a sum or difference of means of `sizes` seeds.
@@ -42,6 +46,8 @@ def margin(groups: Iterable[Seeds], *sizes: int) -> float | None:
 
 @dataclass(frozen=True)
 class Claims(TableOrFigure):
+    """Those of `claims` that are about its rows."""
+
     claims: tuple[Claim, ...]
 
     def with_rows(self, extra: dict[str, Variant]) -> Self:
@@ -53,7 +59,7 @@ class Claims(TableOrFigure):
         if not runs:
             return None
         shared_signature(runs)
-        rows = [_row(claim, found) for claim in self.claims]
+        rows = [_row(claim, found) for claim in self.claims if found.keys() >= set(claim.rows)]
         note = (
             "± is a 95% margin by Student's t, from the variance between seeds pooled over the "
             "models that have several. It leaves out the choice of test sentences, and is not "
@@ -69,7 +75,7 @@ def _row(claim: Claim, found: dict[str, list[dict[str, Any]]]) -> list[Cell]:
     values = {label: [lookup(run, claim.key) for run in own] for label, own in found.items()}
     # Leaving out only the seeds that lack a value would keep just the lucky ones.
     scores = {k: [] if None in own else [claim.scale * v for v in own] for k, own in values.items()}
-    sides = [side for side in (claim.higher, claim.lower) if isinstance(side, str)]
+    sides = claim.rows
     own_marks = {side: marks.of_results(found[side]) for side in sides}
     *figures, verdict = judge(claim, scores)
     if any(None in values[side] for side in sides):
@@ -84,7 +90,7 @@ def _row(claim: Claim, found: dict[str, list[dict[str, Any]]]) -> list[Cell]:
 def judge(claim: Claim, scores: dict[str, list[float]]) -> list[Cell]:
     """Both sides' means, their difference and the verdict."""
     sides = claim.higher, claim.lower
-    sizes = [len(scores[side]) for side in sides if isinstance(side, str)]
+    sizes = [len(scores[row]) for row in claim.rows]
     if not all(sizes):
         return [None, None, None, "not run"]
     first, second = (statistics.mean(scores[s]) if isinstance(s, str) else s for s in sides)

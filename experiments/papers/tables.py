@@ -173,6 +173,7 @@ _ALL: list[TableOrFigure] = [
         AT_LEVEL,
         AT_LEVEL_NOTE,
     ),
+    Claims("table1-claims", "The claims about Table 1's methods", YELP, TABLE_1, CLAIMS),
     ScoreTable(
         "table2",
         "IDEL's Table 2, divergences of content codes",
@@ -296,4 +297,4 @@ TABLES = {item.name: item for item in (*_ALL, *ON_ATTRIBUTES)}
 # No part of `all`, since they are in neither paper, and take hours or fetch larger models.
 ON_REQUEST = ["pretrained", "pretrained-examples", *(item.name for item in ON_ATTRIBUTES)]
 # Made whenever that table is.
-COMPANIONS = {"table1": ("table1-curves",), "pretrained": ("pretrained-examples",)}
+COMPANIONS = {"table1": ("table1-curves", "table1-claims"), "pretrained": ("pretrained-examples",)}

@@ -55,6 +55,11 @@ def test_a_failed_run_is_marked_and_a_second_call_does_only_that_run(cli, tmp_pa
     assert len(json.loads((kept / "seed-0.json").read_text())["curve"]) == len(STRENGTHS)
     assert (kept / "seed-0/transfer.txt").read_text() == (run / "outputs/transfer.txt").read_text()
     assert (kept.parent / "table1-curves.png").read_bytes().startswith(b"\x89PNG")
+    claims = {
+        row[0]: row for row in json.loads((kept.parent / "table1-claims.json").read_text())["rows"]
+    }
+    assert claims["IDEL beats DRLST at generation"][3] == scores["generation"]["gm"]
+    assert "DRLST beats Style-Embedding" not in claims
 
     status, out, _ = cli(*TABLE, "--runs", tmp_path)
     assert status == 0 and "earlier preset" in out and "To retrain a row" in out
