@@ -23,7 +23,12 @@ from disentext.files import read_json, write_text
 SLOT = re.compile(r"(<!-- results/(\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
 IMAGE = re.compile(r"!\[[^]]*\]\(([^)]+\.png)\)")
 SEEDS = (0, 1, 2)
-SHOWN = {"cpu": tuple(TABLES), "gpu": ("idel",), "smoke": ("penalties",)}  # At each profile.
+SHOWN = {  # At each profile.
+    "cpu": tuple(name for name in TABLES if name != "table1-claims"),
+    "plain": ("table1", "table1-curves", "table6", "drlst-table4", "claims"),
+    "gpu": ("idel",),
+    "smoke": ("penalties",),
+}
 BENCHMARKS = {"bench.json": summary, "bench-gpu.json": gpu}
 # Their Markdown is the evidence, since only running the study again can remake it.
 STUDIES = "small-*.md", "*/ground-truth.md", "*/*/study-*.md"

@@ -19,10 +19,11 @@ gpu:
   model: {embedding_dim: 192, encoder_dim: 96, content_dim: 192, decoder_dim: 320}
   train: {max_steps: 12000, batch_size: 128, learning_rate: 0.004, dev_size: 4000}
 
-# The papers' losses without our aids, in about an hour of one core. It too is laid over `cpu`.
+# The papers' losses without our aids, on one network. It too is laid over `cpu`.
 plain:
-  model: {positions: false, swap_salience: null, stray_discount: 0}
-  train: {max_steps: 12000, batch_size: 256}
+  model: {positions: false, swap_salience: null, stray_discount: 0,
+          encoder_dim: 128, attention_heads: 16, content_dim: 64, decoder_dim: 160, dropout: 0.15}
+  train: {max_steps: 10000, learning_rate: 0.004, validations: 4}
 
 # For a GPU. Each preset gives its paper's sizes and settings.
 paper:

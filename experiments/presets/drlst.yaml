@@ -8,7 +8,8 @@ cpu:
   loss: {kl_style: 2, kl_content: 0.06, mul_style: 20, mul_content: 3, adv_style: 80, kl_warmup: 0.1,
          adversary_dim: 256, adversary_steps: 2, adversary_rate: 0.0005, bow_size: 2000}
 plain:
-  loss: {kl_content: 0.15}
+  model: {cell: lstm, style_dim: 1}
+  loss: {kl_style: 0.1, kl_content: 0.13, mul_content: 10, adv_style: 30}
 paper:
   loss: {weigh_faint_style: false}
   model: {embedding_dim: 300, encoder_dim: 256, content_dim: 128, decoder_dim: 256, dropout: 0.2}

@@ -2,7 +2,7 @@ title: IDEL+
 module: idel_plus.IDELPlus
 all:
   model: {cell: gru, variational: false, positions: false, word_swap: 0, swap_salience: null, stray_discount: 0,
-          softmax: adaptive}
+          attention_heads: 0, softmax: adaptive}
 smoke:
   train: {max_steps: 300, validations: 1, dev_size: 100}
 cpu:

@@ -2,7 +2,7 @@ title: IDEL (pretrained)
 module: idel_pretrained.IDELPretrained
 all:
   model: {backbone: pretrained, vectors: random, freeze_vectors: true, style_dim: 4, content_dim: 768,
-          positions: false, word_swap: 0, swap_salience: 3, stray_discount: 1}
+          positions: false, word_swap: 0, swap_salience: 3, stray_discount: 1, dropout: 0}
   loss: {rank_odds: auto, rank_repeated: auto}
   train: {epochs: 50, max_steps: 400, batch_size: 16, learning_rate: 0.001, decay: 0.5, clip: 5,
           validations: 1, dev_size: 200, style_sample: 1000}

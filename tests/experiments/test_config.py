@@ -1,10 +1,12 @@
 import json
+from dataclasses import replace
 
 import pytest
 
 from disentext.errors import DisentextError
 from disentext.experiments.config import RunConfig, methods, resolve
 from disentext.experiments.layers import PROFILES
+from disentext.experiments.papers.tables import TABLE_1
 from disentext.experiments.settings import parse_overrides
 from tests.support.presets import LEARNT
 
@@ -152,11 +154,25 @@ def test_a_mistaken_setting_gets_its_mend(pair, message):
 
 
 @pytest.mark.parametrize("data", ["yelp", "toy"])
-def test_plain_has_none_of_our_aids_and_leaves_our_own_methods_alone(data):
+def test_plain_has_none_of_our_aids(data):
     for method in "idel", "drlst", "ctrlgen", "caae", "arae", "bt", "vae":
         model = resolve({"method": method, "data": data, "profile": "plain"}).model
         assert not any(
             [model.positions, model.swap_salience, model.word_swap, model.stray_discount]
         )
-    both = (resolve({"method": "idel-pretrained", "profile": own}) for own in ("cpu", "plain"))
-    assert not next(both).changes(next(both), ["profile"])
+
+
+def test_plain_gives_the_methods_of_table_1_one_network_and_one_schedule():
+    idel, *others = (
+        resolve({"method": row.method, "profile": "plain"}) for row in reversed(TABLE_1.values())
+    )
+    for other in others:
+        own = {"style_dim": idel.model.style_dim, "variational": True}
+        assert (replace(other.model, **own), other.train) == (idel.model, idel.train)
+
+
+@pytest.mark.parametrize("method", ["idel-plus", "idel-pretrained"])
+def test_plain_leaves_our_own_methods_alone(method):
+    cpu, plain = (resolve({"method": method, "profile": own}) for own in ("cpu", "plain"))
+    unused = ["model.encoder_dim", "model.decoder_dim", "model.attention_heads"]
+    assert not cpu.changes(plain, ["profile", *unused * (cpu.model.backbone != "rnn")])
