@@ -23,7 +23,7 @@ gpu:
 plain:
   model: {positions: false, swap_salience: null, stray_discount: 0,
           encoder_dim: 128, attention_heads: 16, content_dim: 64, decoder_dim: 160, dropout: 0.15}
-  train: {max_steps: 10000, learning_rate: 0.004, validations: 4}
+  train: {max_steps: 20000, learning_rate: 0.004, validations: 4}
 
 # For a GPU. Each preset gives its paper's sizes and settings.
 paper:

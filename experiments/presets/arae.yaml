@@ -6,6 +6,8 @@ smoke:
   loss: {adversary: 3, noise: 0.05, critic_steps: 1, adversary_rate: 0.003}
 cpu:
   loss: {adversary: 20, noise: 0.07, critic_steps: 2, adversary_rate: 0.001}
+plain:
+  loss: {adversary: 10, noise: 0.05}
 paper:
   model: {vectors: random, embedding_dim: 128, encoder_dim: 128, content_dim: 128, decoder_dim: 128}
   train: {epochs: 25, batch_size: 64, clip: 10}
