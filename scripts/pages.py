@@ -100,7 +100,7 @@ def texts(root: Path, scratch: Path) -> dict[Path, str]:
         "Agreement with readers": _numbered("validity", validity.tables(agreement)),
         "Summaries": {
             "which-method": _which_method(shelves["cpu"], board["reading"]),
-            "main-claims": _main_claims(papers["yelp/cpu/claims"]),
+            "main-claims": _main_claims({p: papers[f"yelp/{p}/claims"] for p in ("plain", "cpu")}),
             "validity": validity.overview(agreement),
             **dict(_of_benchmarks(scratch)),
         },
@@ -164,13 +164,19 @@ def _which_method(results: Results, reading: dict[str, Any]) -> Table:
     return Table("At each method's defaults", columns, rows, [note], dict.fromkeys(columns[4:], 0))
 
 
-def _main_claims(claims: Table) -> Table:
+def _main_claims(at_profiles: dict[str, Table]) -> Table:
+    columns = [_verdicts(claims) for claims in at_profiles.values()]
+    rows = [[claim, *("; ".join(own[claim]) for own in columns)] for claim in MAIN_CLAIMS]
+    heads = ["Claim", *(f"At {profile}" for profile in at_profiles)]
+    return Table("The main claims, on the Yelp stand-in", heads, rows)
+
+
+def _verdicts(claims: Table) -> dict[Cell, list[str]]:
     verdicts: dict[Cell, list[str]] = {}
     for claim, predicts, *_, verdict in claims.rows:
         measure = str(predicts).partition(":")[0].rpartition("× ")[2]
         verdicts.setdefault(claim, []).append(f"{measure}: {verdict}")
-    rows = [[claim, "; ".join(verdicts[claim])] for claim in MAIN_CLAIMS]
-    return Table("The main claims, on the Yelp stand-in", ["Claim", "Here"], rows)
+    return verdicts
 
 
 def _numbered(name: str, tables: Sequence[Table]) -> dict[str, Table | Path]:

@@ -27,7 +27,7 @@ COSTS = {
     "smoke": Cost(1, 1, 5),
     "cpu": Cost(20, 10, 100),
     "gpu": Cost(70, 15, 200),
-    "plain": Cost(60, 15, 100),
+    "plain": Cost(40, 15, 100),
     "paper": Cost(20_000, 180, 2000),
 }
 
