@@ -15,17 +15,11 @@ cpu:
 plain:
   model: {attention_heads: 16, style_dim: 1}
   loss: {kl_style: 0.0002, kl_content: 0.2, content_decoder: 0.01, content_decoder_dim: 8, bound: 12}
+# The paper's sizes, with the loss, style code and softmax of `plain`. docs/methods.md has the departures.
 paper:
-  model: {vectors: glove, freeze_vectors: true, embedding_dim: 300, encoder_dim: 512, style_dim: 32,
-          content_dim: 512, decoder_dim: 1024, decoder_layers: 2}
-  # The paper's KL weight of 1 empties the content code; docs/methods.md has the departures.
-  loss: {weigh_faint_style: false, kl_content: 0.1, content_decoder_dim: 1024, estimator_dim: 512}
-  train: {epochs: 40, learning_rate: 5.0e-5}
-# Tuned by hand, in place of the rule that any other corpus gets.
-corpora:
-  amazon:
-    cpu:
-      loss: {weigh_faint_style: false, classifier: 60, bound: 5, kl_content: 0.04}
-  personality:
-    cpu:
-      loss: {weigh_faint_style: false, classifier: 60}
+  model: {vectors: glove, freeze_vectors: true, embedding_dim: 300, encoder_dim: 512, attention_heads: 16,
+          style_dim: 1, content_dim: 512, decoder_dim: 1024, decoder_layers: 2, dropout: 0.15, softmax: adaptive}
+  loss: {kl_style: 0.0002, kl_content: 0.2, classifier: 20, content_decoder: 0.01, bound: 12,
+         bound_moves_style: false, fixed_variance: true, bound_on_means: true,
+         beta_warmup: 0.05, kl_warmup: 0.1, content_decoder_dim: 8, estimator_dim: 512, estimator_steps: 2, estimator_rate: 0.002}
+  train: {epochs: 40, learning_rate: 0.001, decay: 0.5, clip: 5}

@@ -31,8 +31,8 @@ from disentext.lightning_modules.base import Coder
 log = logging.getLogger(__name__)
 
 UNTRIED = (
-    "The paper profile has the published settings, which are untried here and may copy the "
-    "input; the cpu and gpu profiles have the recipe that is known to work"
+    "The paper profile has never been trained to the end, and a baseline's published settings "
+    "may copy the input; the cpu and gpu profiles have the recipe that is known to work"
 )
 
 

@@ -4,13 +4,14 @@ import pytest
 
 from disentext.callbacks.annealing import BetaAnnealing, KLAnnealing
 from disentext.experiments.config import resolve
+from disentext.lightning_modules.idel import IDELOptions
 
 
-def test_beta_rises_a_tenth_an_epoch_at_the_paper_profile():
-    config, betas = resolve({"method": "idel", "profile": "paper"}), []
-    module = SimpleNamespace(loss_options=config.loss)
+def test_by_default_beta_rises_a_tenth_an_epoch_in_a_run_of_forty():
+    options, betas = IDELOptions(), []
+    module = SimpleNamespace(loss_options=options)
     for half in range(24):
-        BetaAnnealing(config.loss.beta_warmup).apply(module, half / 2 / config.train.epochs)
+        BetaAnnealing(options.beta_warmup).apply(module, half / 2 / 40)
         betas.append(module.beta)
     assert betas == [min(half // 2, 10) / 10 for half in range(24)]
 

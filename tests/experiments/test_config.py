@@ -171,6 +171,25 @@ def test_plain_gives_the_methods_of_table_1_one_network_and_one_schedule():
         assert (replace(other.model, **own), other.train) == (idel.model, idel.train)
 
 
+@pytest.mark.parametrize("method", ["idel", "drlst"])
+def test_paper_has_the_loss_that_learns_at_plain(method):
+    plain, paper = (resolve({"method": method, "profile": own}) for own in ("plain", "paper"))
+    sizes = {"estimator_dim", "bow_size"}
+    assert {
+        key for key, value in vars(plain.loss).items() if value != vars(paper.loss)[key]
+    } < sizes
+    assert paper.model.style_dim == plain.model.style_dim
+
+
+@pytest.mark.parametrize("method", LEARNT)
+def test_no_loss_follows_the_name_of_a_corpus(method):
+    own, *named = (
+        resolve({"method": method, "profile": "cpu", "data": data}).loss
+        for data in ("mine.csv", "yelp", "amazon", "personality")
+    )
+    assert named == [own] * 3
+
+
 @pytest.mark.parametrize("method", ["idel-plus", "idel-pretrained"])
 def test_plain_leaves_our_own_methods_alone(method):
     cpu, plain = (resolve({"method": method, "profile": own}) for own in ("cpu", "plain"))

@@ -27,7 +27,7 @@ SHORT |= {"train.dev_size": 20, "train.log_every": 2}
 def test_the_paper_profile_says_that_it_is_untried(tmp_path, caplog):
     small = resolve(SHORT).to_dict() | {"profile": "paper"}
     train(resolve(small), tmp_path)
-    assert "untried here and may copy" in caplog.text
+    assert "never been trained to the end" in caplog.text
 
 
 @pytest.mark.slow
