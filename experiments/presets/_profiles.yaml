@@ -25,7 +25,7 @@ plain:
           encoder_dim: 128, attention_heads: 16, content_dim: 64, decoder_dim: 160, dropout: 0.15}
   train: {max_steps: 20000, learning_rate: 0.004, validations: 4}
 
-# For a GPU. Each preset gives its paper's sizes and settings.
+# For a GPU. Each preset gives its paper's sizes, and a baseline its published settings too.
 paper:
   model: {softmax: exact}
   train: {batch_size: 128, validations: 20}
