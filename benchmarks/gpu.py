@@ -31,7 +31,7 @@ from disentext.experiments.training.fit import train
 from disentext.files import read_json
 
 # By the end of the warm-up, nearly every shape has been recorded and checked.
-WARM_UP, SECONDS = 150, 8.0
+WARM_UP, SECONDS = 150, 4.0
 Settings = Mapping[str, Any]
 
 
@@ -86,6 +86,16 @@ def pace(settings: Settings) -> dict[str, Any]:
     return clock.result
 
 
+def paces(settings: Settings, methods: Sequence[str]) -> dict[str, Any]:
+    return {
+        method: {
+            mode: pace({**settings, "method": method, "train.capture": mode})
+            for mode in ("off", "on")
+        }
+        for method in methods
+    }
+
+
 def full_card(settings: Settings, methods: Sequence[str], scratch: Path) -> dict[str, Any]:
     """Train and score each method once at full length, and further seeds if the card has room."""
     at_once = default_workers()
@@ -117,13 +127,7 @@ def use_one_card() -> None:
 
 
 def measure(settings: Settings, methods: Sequence[str], scratch: Path) -> dict[str, Any]:
-    steps = {
-        method: {
-            mode: apart(pace, {**settings, "method": method, "train.capture": mode})
-            for mode in ("off", "on")
-        }
-        for method in methods
-    }
+    steps = apart(paces, settings, methods)  # So that this process keeps off the card.
     card = full_card({**settings, "train.capture": "on"}, methods, scratch)
     return {"format": 1, "torch": torch.__version__, **settings, "steps": steps, "card": card}
 
