@@ -42,7 +42,7 @@ demo: $(READY) ## Table 1 on the synthetic toy corpus, then some rewrites; needs
 	@paste -d '\n' build/demo/negative.txt build/demo/positive.txt | sed 'n; s/^/  → /'
 
 test: $(READY) ## Run the quick tests
-	$(BIN)/pytest -n auto -m 'not slow and not cluster and not gpu' $(ARGS)
+	$(BIN)/pytest -n auto --dist worksteal -m 'not slow and not cluster and not gpu' $(ARGS)
 
 # The Slurm tests mostly wait, so they run beside the others.
 .PHONY: test-all test-local test-cluster test-gpu
@@ -52,7 +52,7 @@ test-all: $(READY) ## Run every test; the Slurm ones need root and Slurm
 	$(MAKE) -j2 test-local $(if $(HAS_SLURM),test-cluster)
 
 test-local: $(READY)
-	$(BIN)/pytest -n auto -m 'not cluster and not gpu' $(ARGS)
+	$(BIN)/pytest -n auto --dist worksteal -m 'not cluster and not gpu' $(ARGS)
 
 test-gpu: $(READY) ## Train every method on a GPU; replay graphs; resume; share a card, or use two
 	DISENTEXT_TEST_GPU=1 $(BIN)/pytest -m gpu tests/test_gpu.py $(ARGS)

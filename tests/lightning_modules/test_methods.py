@@ -10,12 +10,14 @@ import disentext
 from benchmarks import baseline
 from disentext.backbone.batch import Batch
 from disentext.datamodules.batching import take
-from disentext.experiments.config import method_class
+from disentext.experiments.config import method_class, resolve
 from disentext.inference.rewriter import seeded
 from tests.support.presets import LEARNT, mostly_slow, narrow
 
-# These ablations lack what puts the style in its code: they need only learn to reconstruct.
+# Other tests share the first two runs, and the last two are short. The rest need only half.
+WHOLE_RUNS = "idel", "idel-plus", "idel-pretrained", "backtranslate"
 BETWEEN_ABLATIONS = "vae-style", "vae-content"  # `vae` has fewer terms, and `idel-minus` more.
+# These ablations lack what puts the style in its code: they need only learn to reconstruct.
 ENTANGLED = {"vae", "vae-content"}
 # Each weight, the logged term that it multiplies, and that term's sign in the loss.
 KL = {"kl_style": ("kl_style", 1), "kl_content": ("kl_content", 1)}
@@ -39,8 +41,13 @@ def weights(module):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("method", [m for m in LEARNT if m not in BETWEEN_ABLATIONS])
-def test_it_learns_the_toy_corpus(method, corpus, smoke_run):
-    model = disentext.load(smoke_run(method))
+def test_it_learns_the_toy_corpus(method, corpus, smoke_run, tmp_path):
+    if method in WHOLE_RUNS:
+        model = disentext.load(smoke_run(method))
+    else:
+        steps = resolve({"method": method, "profile": "smoke"}).train.max_steps // 2
+        half = {"train.max_steps": steps, "train.validations": 1, "train.dev_size": 100}
+        model = disentext.train("toy", method=method, profile="smoke", out=tmp_path, settings=half)
     texts, labels = corpus.test.texts()[:150], corpus.test.labels[:150]
     assert not labels.any()
     if method in ENTANGLED:
