@@ -26,7 +26,7 @@ SEEDS = (0, 1, 2)
 SHOWN = {  # At each profile.
     "cpu": tuple(name for name in TABLES if name != "table1-claims"),
     "plain": ("table1", "table1-curves", "table6", "drlst-table4", "claims"),
-    "gpu": ("idel",),
+    "gpu": ("table1", "table1-curves"),
     "smoke": ("penalties",),
 }
 BENCHMARKS = {"bench.json": summary, "bench-gpu.json": gpu}
