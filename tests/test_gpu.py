@@ -12,6 +12,7 @@ import disentext
 from disentext import devices
 from disentext.callbacks import Capture
 from disentext.callbacks.capture import replay
+from disentext.callbacks.capture.callback import PROVEN
 from disentext.datamodules import ToyDataModule
 from disentext.experiments.config import method_class, resolve
 from disentext.experiments.launch.job import Job
@@ -20,7 +21,7 @@ from disentext.experiments.training.fit import train
 from disentext.files import read_json, write_json
 from disentext.lightning_modules import IDEL
 from disentext.signals import Stopped
-from tests.support.presets import CAPTURED, LEARNT, TABLE_1
+from tests.support.presets import LEARNT, TABLE_1
 
 pytestmark = pytest.mark.gpu
 
@@ -46,7 +47,7 @@ class Graphs(Capture):
 
 
 @pytest.mark.parametrize(
-    ("method", "capture"), [*((m, "off") for m in LEARNT), *((m, "on") for m in CAPTURED)]
+    ("method", "capture"), [*((m, "off") for m in LEARNT), *((m, "on") for m in PROVEN)]
 )
 def test_it_learns_on_a_gpu(method, capture, precision, tmp_path, monkeypatch):
     monkeypatch.setattr(replay, "CHECK_EVERY", 37)

@@ -23,7 +23,11 @@ log = logging.getLogger(__name__)
 
 MODES = ("auto", "on", "off")
 # The methods for which `make test-gpu` has passed its tests of replay, on a real card.
-PROVEN: frozenset[str] = frozenset()
+PROVEN = (
+    *("ctrlgen", "caae", "arae", "bt", "drlst", "idel-minus", "idel"),
+    *("idel-star", "vae", "vae-style", "vae-content", "drlst-dae"),
+    *("style-embedding", "multi-decoder"),
+)
 
 
 class Capture(pl.Callback):
@@ -43,7 +47,7 @@ class Capture(pl.Callback):
         return CudaRecorder(module.device) if module.device.type == "cuda" else None
 
     def on_train_start(self, trainer: pl.Trainer, module: TransferModule) -> None:
-        proven = module.device.type == "cuda" and module.blueprint.method in PROVEN
+        proven = module.blueprint.method in PROVEN and self.recorder(module) is not None
         if self.mode == "off" or (self.mode == "auto" and not proven):
             return
         self.module, self.ordinary_step = module, module.training_step

@@ -16,7 +16,10 @@ from disentext.experiments.runs.directory import Run
 
 
 class Cost(NamedTuple):
-    """Of one run of IDEL on Yelp. The times on a GPU, and all of `paper`'s, are guesses."""
+    """Of one run of IDEL on Yelp.
+
+    On a GPU only `gpu` has been timed, among seven runs on one H100. `paper`'s times are guesses.
+    """
 
     cpu_minutes: int
     gpu_minutes: int
@@ -25,8 +28,8 @@ class Cost(NamedTuple):
 
 COSTS = {
     "smoke": Cost(1, 1, 5),
-    "cpu": Cost(20, 10, 100),
-    "gpu": Cost(70, 15, 200),
+    "cpu": Cost(20, 4, 100),
+    "gpu": Cost(70, 8, 200),
     "plain": Cost(40, 15, 100),
     "paper": Cost(20_000, 180, 2000),
 }

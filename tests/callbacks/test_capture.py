@@ -15,6 +15,7 @@ from disentext.backbone.batch import Batch
 from disentext.backbone.rnn import softmax
 from disentext.callbacks import Capture, Schedule
 from disentext.callbacks.capture import replay
+from disentext.callbacks.capture.callback import PROVEN
 from disentext.callbacks.capture.fixed_step import FixedStep
 from disentext.callbacks.capture.obstacles import NoWaiting
 from disentext.datamodules.batching import Plan, take
@@ -25,7 +26,8 @@ from disentext.experiments.training.fit import train
 from disentext.files import read_json
 from disentext.lightning_modules import VAE
 from disentext.lightning_modules.base import report
-from tests.support.presets import CAPTURED, TABLE_1
+from tests.support.modules import ready
+from tests.support.presets import TABLE_1
 from tests.support.tape import OnTape
 
 BARE = {"limit_val_batches": 0, "enable_checkpointing": False}
@@ -54,11 +56,12 @@ def noisy(build):
     return lambda method, **more: build(method, **NOISY | OWN_NOISE.get(method, {}) | more)
 
 
-@pytest.fixture(scope="module")
-def odd(corpus):
+def odd_batch(corpus):
     """A batch of several lengths, whose fixed shape is wider."""
     whole = take(corpus.train, np.arange(0, len(corpus.train), 500))
-    batch = Batch.of([s[: 7 - i % 5] for i, s in enumerate(whole.sentences())], whole.labels)
+    batch = Batch.of(
+        [s[: 7 - i % 5] for i, s in enumerate(whole.sentences())], whole.labels.numpy()
+    )
     assert batch.in_fixed_shape().words.shape[1] > batch.words.shape[1]
     return batch
 
@@ -78,15 +81,33 @@ class EachDrawSeeded(TorchDispatchMode):
         return func(*args, **(kwargs or {}))
 
 
-@pytest.mark.parametrize("method", CAPTURED)
-def test_the_fixed_step_has_the_ordinary_steps_loss_and_gradients(method, noisy, odd, monkeypatch):
+@pytest.mark.parametrize(
+    ("method", "profile", "labels"),
+    [
+        *((method, "smoke", None) for method in PROVEN),
+        *((method, "plain", None) for method in TABLE_1),
+        *((method, "smoke", "sentiment,tense") for method in ("idel", "drlst", "bt")),
+    ],
+)
+def test_the_fixed_step_has_the_ordinary_steps_loss_and_gradients(
+    method, profile, labels, private_folders, monkeypatch
+):
+    corpus = load_corpus(DataConfig("toy", label_column=labels))
+    odd = odd_batch(corpus)
+    named = {"method": method, "profile": profile, "data": "toy", "data.label_column": labels}
+    # Dropout draws for the padding too. BT's ordinary decoding draws for the unfinished sentences
+    # alone, so it is made greedy.
+    alike = {"model.vectors": "random", "model.dropout": 0}
+    alike |= {"loss.temperature": 0.001} if method == "bt" else {}
+    config = resolve(named, NOISY if profile == "smoke" else {}, OWN_NOISE.get(method, {}), alike)
+
     def rand_for_any_width(*shape, rand=torch.rand, **options):
         *rows, width = shape[0] if len(shape) == 1 else shape
         return rand(*rows, 32, **options)[..., :width].contiguous()
 
     def outcome(step):
-        # BT's ordinary decoding draws for the unfinished sentences alone, so it is made greedy.
-        module = noisy(method, **{"loss.temperature": 0.001} if method == "bt" else {})
+        torch.manual_seed(0)
+        module = ready(config.build(corpus), corpus)
         module.beta, module.kl_weight, gradients = 0.3, 0.6, []
         for optimizer in module.trainer.optimizers:
             optimizer.param_groups[0]["lr"] = 0  # Adam would magnify the rounding of a zero.
@@ -123,10 +144,10 @@ def test_on_fake_tensors_it_reads_no_value(method, settings, noisy):
             batch.rebuilt(batch.words, batch.lengths)
 
 
-@pytest.mark.parametrize("method", CAPTURED)
-def test_it_copies_nothing_from_the_host_in_bf16(method, noisy, odd):
+@pytest.mark.parametrize("method", PROVEN)
+def test_it_copies_nothing_from_the_host_in_bf16(method, noisy, corpus):
     module = noisy(method)
-    step, batch = FixedStep(module, module.training_step), odd.in_fixed_shape()
+    step, batch = FixedStep(module, module.training_step), odd_batch(corpus).in_fixed_shape()
     step.load_numbers(0)
     with torch.autocast("cpu", torch.bfloat16), NoWaiting():
         terms = step(batch)
@@ -282,6 +303,15 @@ def test_the_other_methods_train_with_it_on(method, fit):
 
 def test_auto_leaves_a_cpu_alone(fit):
     assert_same(fit("idel", steps=3), fit("idel", steps=3, **{"train.capture": "off"}))
+
+
+def test_auto_replays_a_proven_method_and_not_a_users_subclass(fit):
+    class Own(VAE):
+        pass
+
+    fit("vae", proven := OnTape("auto"))
+    fit(Own, own := OnTape("auto"))
+    assert proven.replays and not own.replays
 
 
 def test_the_command_logs_replays_and_stops_on_nan(tiny, tmp_path, outcome):

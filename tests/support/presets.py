@@ -12,9 +12,6 @@ LEARNT = [method for method in methods() if method not in ("prompt", "erase")]
 # For what the base classes do: a bound, adversaries, a label for a style, and no autoencoder.
 KINDS = ["idel", "drlst", "caae", "idel-plus"]
 TABLE_1 = ["ctrlgen", "caae", "arae", "bt", "drlst", "idel-minus", "idel"]
-# Those whose step can be captured.
-CAPTURED = [*TABLE_1, "idel-star", "vae", "vae-style", "vae-content", "drlst-dae"]
-CAPTURED += ["style-embedding", "multi-decoder"]
 WIDTH = 16
 
 

@@ -34,8 +34,8 @@ class Tape(TorchDispatchMode):
 
 
 class OnTape(Capture):
-    def __init__(self):
-        super().__init__("on")
+    def __init__(self, mode="on"):
+        super().__init__(mode)
         self.graphs = self.replays = 0
 
     def recorder(self, module):
