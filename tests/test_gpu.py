@@ -12,7 +12,7 @@ import disentext
 from disentext import devices
 from disentext.callbacks import Capture
 from disentext.callbacks.capture import replay
-from disentext.callbacks.capture.callback import PROVEN
+from disentext.callbacks.capture.proven import PROVEN
 from disentext.datamodules import ToyDataModule
 from disentext.experiments.config import method_class, resolve
 from disentext.experiments.launch.job import Job

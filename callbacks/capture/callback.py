@@ -6,6 +6,7 @@ import logging
 from typing import TYPE_CHECKING, Any
 
 import pytorch_lightning as pl
+import torch.distributed as dist
 from pytorch_lightning.utilities.model_helpers import is_overridden
 from pytorch_lightning.utilities.types import STEP_OUTPUT
 
@@ -13,6 +14,7 @@ from disentext.backbone.batch import Batch
 from disentext.callbacks.capture.cuda import CudaRecorder
 from disentext.callbacks.capture.fixed_step import FixedStep
 from disentext.callbacks.capture.obstacles import NotCaptured
+from disentext.callbacks.capture.proven import is_proven, meddler
 from disentext.callbacks.capture.replay import Recorder, Replayer
 from disentext.errors import unknown
 
@@ -22,12 +24,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 MODES = ("auto", "on", "off")
-# The methods for which `make test-gpu` has passed its tests of replay, on a real card.
-PROVEN = (
-    *("ctrlgen", "caae", "arae", "bt", "drlst", "idel-minus", "idel"),
-    *("idel-star", "vae", "vae-style", "vae-content", "drlst-dae"),
-    *("style-embedding", "multi-decoder"),
-)
 
 
 class Capture(pl.Callback):
@@ -47,18 +43,24 @@ class Capture(pl.Callback):
         return CudaRecorder(module.device) if module.device.type == "cuda" else None
 
     def on_train_start(self, trainer: pl.Trainer, module: TransferModule) -> None:
-        proven = module.blueprint.method in PROVEN and self.recorder(module) is not None
-        if self.mode == "off" or (self.mode == "auto" and not proven):
+        if self.mode == "off":
+            return
+        if self.mode == "auto" and not (is_proven(module) and self.recorder(module)):
             return
         self.module, self.ordinary_step = module, module.training_step
-        hooks = *trainer.callbacks, module  # type: ignore[attr-defined]
-        if trainer.world_size > 1:
-            self.give_up("the devices would have to record and check their graphs together")
-        elif any(is_overridden("on_before_optimizer_step", owner) for owner in hooks):
-            self.give_up("a replay would not call on_before_optimizer_step")
+        if reason := self.obstacle(trainer, module):
+            self.give_up(reason, logging.INFO if self.mode == "auto" else logging.WARNING)
         else:
             self.replayer = Replayer(FixedStep(module, self.ordinary_step), self.recorder(module))
             vars(module)["training_step"] = self.training_step
+
+    def obstacle(self, trainer: pl.Trainer, module: TransferModule) -> str | None:
+        others = [c for c in trainer.callbacks if c is not self]  # type: ignore[attr-defined]
+        if dist.is_initialized():
+            return "the devices would have to record and check their graphs together"
+        if any(is_overridden("on_before_optimizer_step", owner) for owner in (*others, module)):
+            return "a replay would not call on_before_optimizer_step"
+        return meddler(module, others) if self.mode == "auto" else None
 
     def training_step(self, batch: Batch, batch_idx: int) -> STEP_OUTPUT:
         assert self.replayer
@@ -73,11 +75,11 @@ class Capture(pl.Callback):
         self.module.reseed()
         return self.ordinary_step(batch, batch_idx)
 
-    def give_up(self, reason: str) -> None:
+    def give_up(self, reason: str, level: int = logging.WARNING) -> None:
         self.unwrap()
         if self.module.trainer.is_global_zero:
             method, step = self.module.blueprint.method, self.module.global_step
-            log.warning("From step %d, %s runs without capture: %s", step, method, reason)
+            log.log(level, "From step %d, %s runs without capture: %s", step, method, reason)
 
     def unwrap(self, *_: Any) -> None:
         if self.replayer:

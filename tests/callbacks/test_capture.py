@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import pytorch_lightning as pl
 import torch
-from pytorch_lightning.callbacks import LambdaCallback, ModelCheckpoint
+from pytorch_lightning.callbacks import EarlyStopping, LambdaCallback, ModelCheckpoint
 from torch._subclasses.fake_tensor import DynamicOutputShapeException, FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -15,9 +15,9 @@ from disentext.backbone.batch import Batch
 from disentext.backbone.rnn import softmax
 from disentext.callbacks import Capture, Schedule
 from disentext.callbacks.capture import replay
-from disentext.callbacks.capture.callback import PROVEN
 from disentext.callbacks.capture.fixed_step import FixedStep
 from disentext.callbacks.capture.obstacles import NoWaiting
+from disentext.callbacks.capture.proven import PROVEN
 from disentext.datamodules.batching import Plan, take
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.sources import load_corpus
@@ -305,17 +305,29 @@ def test_auto_leaves_a_cpu_alone(fit):
     assert_same(fit("idel", steps=3), fit("idel", steps=3, **{"train.capture": "off"}))
 
 
-def test_auto_replays_a_proven_method_and_not_a_users_subclass(fit):
+@pytest.mark.parametrize("own", [None, "class", "schedule", "hook"])
+def test_auto_replays_only_where_no_code_of_the_users_can_change_the_step(own, little, trainer):
     class Own(VAE):
         pass
 
-    fit("vae", proven := OnTape("auto"))
-    fit(Own, own := OnTape("auto"))
-    assert proven.replays and not own.replays
+    class Forgetting(Schedule):
+        def apply(self, module, progress):
+            module.decoder.word_dropout = progress
+
+    model, data = little("vae", NOISY)
+    callbacks = [tape := OnTape("auto"), EarlyStopping("train/loss", strict=False)]
+    if own == "class":
+        model.__class__ = Own  # As when it loads our checkpoint, which names our method.
+    if own == "schedule":
+        callbacks.append(Forgetting())
+    if own == "hook":
+        model.encoder.register_forward_hook(lambda *_: None)
+    trainer(max_steps=10, callbacks=callbacks, **BARE).fit(model, data)
+    assert bool(tape.replays) == (own is None)
 
 
 def test_the_command_logs_replays_and_stops_on_nan(tiny, tmp_path, outcome):
-    train(tiny(), tmp_path / "replayed", callbacks=[tape := OnTape()])
+    train(tiny(), tmp_path / "replayed", callbacks=[tape := OnTape("auto")])
     train(tiny(**{"train.capture": "on"}), tmp_path / "run")
     assert tape.replays and outcome(tmp_path / "replayed") == outcome(tmp_path / "run")
     # It is no part of what makes the run.
