@@ -43,15 +43,16 @@ class Capture(pl.Callback):
         return CudaRecorder(module.device) if module.device.type == "cuda" else None
 
     def on_train_start(self, trainer: pl.Trainer, module: TransferModule) -> None:
-        if self.mode == "off":
+        if self.mode == "off" or (self.mode == "auto" and not is_proven(module)):
             return
-        if self.mode == "auto" and not (is_proven(module) and self.recorder(module)):
+        recorder = self.recorder(module)
+        if self.mode == "auto" and not recorder:
             return
         self.module, self.ordinary_step = module, module.training_step
         if reason := self.obstacle(trainer, module):
             self.give_up(reason, logging.INFO if self.mode == "auto" else logging.WARNING)
         else:
-            self.replayer = Replayer(FixedStep(module, self.ordinary_step), self.recorder(module))
+            self.replayer = Replayer(FixedStep(module, self.ordinary_step), recorder)
             vars(module)["training_step"] = self.training_step
 
     def obstacle(self, trainer: pl.Trainer, module: TransferModule) -> str | None:

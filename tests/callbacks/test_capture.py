@@ -26,7 +26,6 @@ from disentext.experiments.training.fit import train
 from disentext.files import read_json
 from disentext.lightning_modules import VAE
 from disentext.lightning_modules.base import report
-from tests.support.modules import ready
 from tests.support.presets import TABLE_1
 from tests.support.tape import OnTape
 
@@ -90,24 +89,22 @@ class EachDrawSeeded(TorchDispatchMode):
     ],
 )
 def test_the_fixed_step_has_the_ordinary_steps_loss_and_gradients(
-    method, profile, labels, private_folders, monkeypatch
+    method, profile, labels, build, monkeypatch
 ):
     corpus = load_corpus(DataConfig("toy", label_column=labels))
     odd = odd_batch(corpus)
-    named = {"method": method, "profile": profile, "data": "toy", "data.label_column": labels}
+    noise = (NOISY if profile == "smoke" else {}) | OWN_NOISE.get(method, {})
     # Dropout draws for the padding too. BT's ordinary decoding draws for the unfinished sentences
     # alone, so it is made greedy.
-    alike = {"model.vectors": "random", "model.dropout": 0}
+    alike = {"data.label_column": labels, "model.dropout": 0}
     alike |= {"loss.temperature": 0.001} if method == "bt" else {}
-    config = resolve(named, NOISY if profile == "smoke" else {}, OWN_NOISE.get(method, {}), alike)
 
     def rand_for_any_width(*shape, rand=torch.rand, **options):
         *rows, width = shape[0] if len(shape) == 1 else shape
         return rand(*rows, 32, **options)[..., :width].contiguous()
 
     def outcome(step):
-        torch.manual_seed(0)
-        module = ready(config.build(corpus), corpus)
+        module = build(method, profile, corpus, **noise | alike)
         module.beta, module.kl_weight, gradients = 0.3, 0.6, []
         for optimizer in module.trainer.optimizers:
             optimizer.param_groups[0]["lr"] = 0  # Adam would magnify the rounding of a zero.

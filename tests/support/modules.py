@@ -26,7 +26,7 @@ def batch(corpus):
 def build(corpus):
     """An untrained method with its optimisers, ready for `training_step`."""
 
-    def make(method, profile="smoke", **settings):
+    def make(method, profile="smoke", corpus=corpus, **settings):
         config = resolve(
             {"method": method, "profile": profile, "data": "toy"},
             {"model.vectors": "random"} | narrow(method),
