@@ -18,6 +18,7 @@ from disentext.lightning_modules import IDEL, Prompt
 STORED = Path(__file__).parents[2] / "fixtures" / "format-1"  # By 7d9ce93, but for this:
 LATER = STORED / "eab972d"
 SECOND = STORED.with_name("format-2")
+KINDS = SECOND / "38c22a8"  # Its runs name their corpora and pretrained models from this folder.
 
 
 @pytest.fixture
@@ -80,6 +81,27 @@ def test_a_model_in_format_2(name):
     assert model.transfer(expected["texts"], "positive", tokenized=True) == expected["transfer"]
     for kind, codes in model.encode(expected["texts"])._asdict().items():
         np.testing.assert_allclose(codes, expected[kind], atol=1e-4)
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in KINDS.glob("*.json")))
+def test_each_kind_of_model_in_format_2(name, monkeypatch):
+    monkeypatch.chdir(KINDS)
+    expected = read_json(KINDS / f"{name}.json")
+    model = disentext.load(name, method="outside.yaml" if name == "outside" else None)
+    for kind, codes in model.encode(expected["texts"])._asdict().items():
+        np.testing.assert_allclose(codes, expected[kind], atol=1e-4)
+    if "transfer" in expected:
+        rewrites = model.transfer(expected["tokenized"], "positive", tokenized=True)
+        assert rewrites == expected["transfer"]
+    if "probe" in expected:
+        logits = Run(name).load().probe(expected["texts"])
+        np.testing.assert_allclose(logits, expected["probe"], atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["attributes", "erase", "parallel", "rows"])
+def test_a_run_in_format_2_reads_its_corpus_as_it_did(name, monkeypatch):
+    monkeypatch.chdir(KINDS)
+    assert Run(name).corpus().fingerprint == Run(name).record["data"]["fingerprint"]
 
 
 def test_scores_in_format_2(cli, tmp_path):
