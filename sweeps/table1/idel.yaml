@@ -1,0 +1,10 @@
+# IDEL: how much the content code may hold, and the bound's weight.
+format: 1
+settings:
+  method: idel
+  data: yelp
+  profile: plain
+  train: {max_steps: 5000, validations: 1}
+parameters:
+  loss.kl_content: [0.1, 0.14, 0.2]
+  loss.bound: [4, 12]
