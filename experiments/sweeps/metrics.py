@@ -1,5 +1,6 @@
 """What a sweep can be scored by. All of it is measured on dev."""
 
+import math
 import re
 
 import numpy as np
@@ -22,20 +23,27 @@ PROBE_SEEN = 4000
 
 
 def check_metric(metric: str) -> None:
-    if metric not in (*LOGGED, PROBE) and not AT_ACCURACY.fullmatch(metric):
+    """Refuse a metric that our own methods do not measure."""
+    if is_logged(metric) and metric not in (*LOGGED, "dev/ref_bleu", "dev/neighbours"):
         raise unknown(
             "dev metric", metric, [*LOGGED, PROBE, "dev/self_bleu_at_85 or another level"]
         )
 
 
+def is_logged(metric: str) -> bool:
+    """Whether each validation logs it. Any other is measured once, at the end of a run."""
+    return metric != PROBE and not AT_ACCURACY.fullmatch(metric)
+
+
 def more_is_better(metric: str) -> bool:
+    """The usual direction of a metric. One that we do not know is taken for a score."""
     return LOGGED.get(metric, metric != PROBE)
 
 
 def read_metric(run: Run, metric: str) -> float | None:
-    """None until the run has finished and been measured."""
-    if metric in LOGGED:
-        return run.metrics["best"][metric] if run.finished else None
+    """None until the run has finished and been measured, and NaN if it never logged the metric."""
+    if is_logged(metric):
+        return run.metrics["best"].get(metric, math.nan) if run.finished else None
     if not run.dev_file.exists():
         return None
     measured = read_record(run.dev_file)

@@ -21,7 +21,7 @@ from disentext.experiments.launch.preparation import prepare
 from disentext.experiments.runs.continuing import BEGUN_UNDER, continued
 from disentext.experiments.runs.directory import Run, locked
 from disentext.experiments.settings import flatten
-from disentext.experiments.sweeps.metrics import LOGGED, read_metric
+from disentext.experiments.sweeps.metrics import is_logged, read_metric
 from disentext.experiments.sweeps.plots import sweep_plots
 from disentext.experiments.sweeps.search import Search
 from disentext.experiments.sweeps.spec import SweepSpec
@@ -177,7 +177,7 @@ class _Runner:
                         self.sweep.folder(trial, seed),
                     )
                     config = continued(asked, out, peers[_preset(trial)])
-                    job = Job(config, out, measure_dev=self.spec.metric not in LOGGED)
+                    job = Job(config, out, measure_dev=not is_logged(self.spec.metric))
                     if read_metric(Run(out), self.spec.metric) is None:
                         self.active[job.out] = trial, job
                         jobs.append(job)

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from disentext.experiments.settings import flatten
-from disentext.experiments.sweeps.metrics import more_is_better
 from disentext.experiments.sweeps.spec import SweepSpec
 from disentext.experiments.sweeps.state import Trial
 from disentext.files import digest
@@ -71,7 +70,7 @@ class Search:
         from optuna.trial import TrialState as State
 
         optuna.logging.set_verbosity(optuna.logging.WARNING)
-        direction: Any = "maximize" if more_is_better(self.spec.metric) else "minimize"
+        direction: Any = "maximize" if self.spec.maximizes else "minimize"
         study = optuna.create_study(direction=direction, sampler=sampler)
         states = {"finished": State.COMPLETE, "pruned": State.PRUNED, "failed": State.FAIL}
         distributions = self._distributions()

@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from disentext.errors import DisentextError, unknown
-from disentext.experiments.config import RunConfig, resolve
-from disentext.experiments.methods import check_distinct
+from disentext.experiments.config import RunConfig, methods, resolve
+from disentext.experiments.methods import check_distinct, is_file_name
 from disentext.experiments.settings import flatten, read_yaml
-from disentext.experiments.sweeps.metrics import LOGGED, check_metric
+from disentext.experiments.sweeps.metrics import check_metric, is_logged, more_is_better
 from disentext.files import require_format
 
 FORMAT = 1
 SEARCHES = ("grid", "random", "optuna")
+DIRECTIONS = ("maximize", "minimize")
 MAX_GRID = 10_000
 
 
@@ -29,11 +30,14 @@ class SweepSpec:
     trials: int | None = None
     seeds: list[int] = field(default_factory=lambda: [0])
     metric: str = "dev/score"
+    direction: str | None = None  # "maximize" or "minimize". None is the metric's usual one.
+    min_accuracy: float = 0  # Trials with a lower dev accuracy rank last, whatever their metric.
     prune_after: int | None = None  # How many validations a trial has before it may be pruned.
     startup: int = 5  # How many trials finish before Optuna steers and before any is pruned.
     search_seed: int = 0
     slurm: dict[str, Any] = field(default_factory=dict)
     format: int = FORMAT
+    folder = Path()  # Of the spec's file. It is no field, so that a stored sweep holds no path.
 
     @classmethod
     def read(cls, path: Path, overrides: Mapping[str, Any] | None = None) -> "SweepSpec":
@@ -48,6 +52,7 @@ class SweepSpec:
             if not isinstance(values.get(name, {}), dict) or (required and not values.get(name)):
                 raise DisentextError(f"{path} needs `key: value` lines under `{name}:`")
         spec = cls(**values)
+        spec.folder = path.parent
         spec.parameters = dict(_parameters(spec.parameters))
         spec.settings = _named(flatten(spec.settings)) | _named(overrides or {})
         spec._check_fields()
@@ -55,10 +60,26 @@ class SweepSpec:
 
     def identity(self) -> dict[str, Any]:
         """What a resumed sweep may not change."""
-        return {k: v for k, v in asdict(self).items() if k not in ("trials", "slurm")}
+        free = "trials", "min_accuracy", "slurm"
+        return {key: value for key, value in asdict(self).items() if key not in free}
 
     def config(self, values: Mapping[str, Any], seed: int) -> RunConfig:
-        return resolve(self.settings, values, {"seed": seed})
+        """The config of one run of a trial. A preset is looked for beside the spec first."""
+        settings = {**self.settings, **values, "seed": seed}
+        method = str(settings.get("method"))
+        if is_file_name(method) and (self.folder / method).exists():
+            settings["method"] = str((self.folder / method).absolute())
+        return resolve(settings)
+
+    @property
+    def maximizes(self) -> bool:
+        return self.direction == "maximize" if self.direction else more_is_better(self.metric)
+
+    @property
+    def is_of_our_methods(self) -> bool:
+        """Whether its runs are known without importing any code of the user's."""
+        named = self.parameters.get("method", [self.settings.get("method")])
+        return all(not method or method in methods() for method in named)
 
     @property
     def has_profile(self) -> bool:
@@ -93,8 +114,14 @@ class SweepSpec:
     def _check_fields(self) -> None:
         if self.search not in SEARCHES:
             raise unknown("search", str(self.search), SEARCHES)
-        check_metric(str(self.metric))
-        if self.prune_after is not None and self.metric not in LOGGED:
+        if self.direction not in (None, *DIRECTIONS):
+            raise unknown("direction", str(self.direction), DIRECTIONS)
+        if type(self.min_accuracy) not in (int, float) or not 0 <= self.min_accuracy <= 100:
+            raise DisentextError(f"min_accuracy is a percentage, and not {self.min_accuracy!r}")
+        # A user's method may log any key under dev/.
+        if self.is_of_our_methods or not str(self.metric).startswith("dev/"):
+            check_metric(str(self.metric))
+        if self.prune_after is not None and not is_logged(self.metric):
             raise DisentextError(f"{self.metric} is known only at a run's end; remove prune_after")
         check_distinct(list(map(str, self.parameters.get("method", ()))))
         for name, least in ("trials", 1), ("prune_after", 1), ("startup", 1), ("search_seed", 0):

@@ -9,11 +9,10 @@ from typing import Any
 
 from disentext.errors import DisentextError
 from disentext.evaluation.failures import failures_of
-from disentext.experiments.config import methods
 from disentext.experiments.reports.table import Cell, Spread, Table
 from disentext.experiments.runs import marks
 from disentext.experiments.runs.directory import Run
-from disentext.experiments.sweeps.metrics import more_is_better, read_metric
+from disentext.experiments.sweeps.metrics import is_logged, read_metric
 from disentext.experiments.sweeps.spec import FORMAT, SweepSpec
 from disentext.files import read_json, read_record, write_json
 
@@ -72,16 +71,22 @@ class Sweep:
         return self.path / f"trial-{trial.number}" / f"seed-{seed}"
 
     def ranked(self) -> list[Trial]:
-        """The finished trials, best first."""
-        finished = [trial for trial in self.trials if trial.state == "finished"]
-        return sorted(
-            finished, key=lambda trial: trial.score, reverse=more_is_better(self.spec.metric)
-        )
+        """The finished trials, best first. Those under `min_accuracy` come last, by accuracy."""
+        points, floor = self.accuracy_and_content(), self.spec.min_accuracy
+
+        def merit(trial: Trial) -> tuple[float, float]:
+            accuracy, _ = points.get(trial.number, (0, 0))
+            return min(accuracy, floor), trial.score if self.spec.maximizes else -trial.score
+
+        return sorted(self._finished(), key=merit, reverse=True)
+
+    def _finished(self) -> list[Trial]:
+        return [trial for trial in self.trials if trial.state == "finished"]
 
     def accuracy_and_content(self) -> dict[int, tuple[float, float]]:
         """Each finished trial's dev accuracy and self-BLEU, as means over its seeds."""
         points = {}
-        for trial in self.ranked():
+        for trial in self._finished():
             runs = [Run(self.folder(trial, seed)) for seed in self.spec.seeds]
             best = [run.metrics.get("best", {}) for run in runs]  # A folder may have been deleted.
             if all("dev/acc" in row for row in best):
@@ -103,13 +108,14 @@ class Sweep:
     def observe(self, trial: Trial) -> None:
         """Bring a trial up to date with its runs' files."""
         metric, curves, scores = self.spec.metric, [], []
+        followed = metric if is_logged(metric) else "dev/score"
         for seed in self.spec.seeds:
             run = Run(self.folder(trial, seed))
             if (score := read_metric(run, metric)) is not None:
                 scores.append(score)
             if run.history_file.exists():
                 rows = read_json(run.history_file)["rows"]
-                curves.append([row[metric] for row in rows if metric in row])
+                curves.append([row[followed] for row in rows if followed in row])
         trial.curve = [
             statistics.fmean(curve[i] for curve in curves if i < len(curve))
             for i in range(max(map(len, curves), default=0))
@@ -118,22 +124,18 @@ class Sweep:
             if all(map(math.isfinite, scores)):
                 trial.state, trial.scores = "finished", scores
             else:
-                trial.state, trial.error = "failed", f"{metric} is not finite"
+                trial.state, trial.error = "failed", f"its runs logged no finite {metric}"
 
     def earlier_preset(self) -> bool:
         """Whether some run has other settings than it would be given today."""
         seed = self.spec.seeds[0]
         runs = ((trial, Run(self.folder(trial, seed))) for trial in self.trials)
-        return any(
+        # A stored sweep names its presets, but looking at it must not import their code.
+        return self.spec.is_of_our_methods and any(
             run.config.changes(self.spec.config(trial.values, seed))
             for trial, run in runs
-            if run.record_file.exists() and self._is_built_in(trial)
+            if run.record_file.exists()
         )
-
-    def _is_built_in(self, trial: Trial) -> bool:
-        """A stored sweep names its presets, but looking at it must not import their code."""
-        method = (self.spec.settings | trial.values).get("method")
-        return not method or method in methods()
 
     def failures(self, trial: Trial) -> list[str]:
         runs = (Run(self.folder(trial, seed)) for seed in self.spec.seeds)
@@ -147,7 +149,7 @@ class Sweep:
             if len(trial.scores) > 1:
                 score = Spread(trial.score, statistics.stdev(trial.scores))
             both = points.get(trial.number, (None, None))
-            last = trial.curve[-1] if trial.curve else None
+            last = trial.curve[-1] if trial.curve and is_logged(spec.metric) else None
             state = marks.marked(trial.state, failures[trial.number])
             rows.append([trial.number, *trial.shown, score, *both, state, len(trial.curve), last])
         counts = Counter(trial.state for trial in self.trials)
@@ -161,7 +163,10 @@ class Sweep:
             names = "; ".join(f"{n} ({self.trials[n].name})" for n in front)
             notes.append(f"No other trial beats these on both accuracy and self-BLEU: {names}.")
         if counts["finished"]:
-            notes.append(f"The best config is {self.path / 'best.yaml'}")
+            rule = f"the {'highest' if spec.maximizes else 'lowest'} {spec.metric}"
+            if spec.min_accuracy:
+                rule += f" at an accuracy of {spec.min_accuracy:g} or more, or else accuracy"
+            notes.append(f"The best config, by {rule}, is {self.path / 'best.yaml'}")
         seeds = ", ".join(map(str, spec.seeds))
         return Table(
             f"{self.path.name}: {spec.search} search, seeds {seeds}",

@@ -1,6 +1,7 @@
 import json
 import math
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,7 @@ from disentext.experiments.sweeps.spec import SweepSpec
 from disentext.experiments.sweeps.state import Sweep, Trial
 from disentext.files import read_json, write_json
 from disentext.signals import Stopped
+from tests.support.presets import TABLE_1
 
 SHIPPED = Path(__file__).parents[3] / "sweeps"
 RATE = {"train.learning_rate": {"low": "1e-4", "high": 1, "log": True}}
@@ -55,11 +57,10 @@ class Pretend:
         if job in self.cancelled:
             return [self.queue.pop(0)]
         score = 50 - 10 * abs(math.log10(job.config.train.learning_rate) + 2) + job.config.seed
+        keys = "dev/score", "dev/nll", "dev/mine"
         rows = read_json(run.history_file)["rows"] if run.history_file.exists() else []
         write_json(run.record_file, {"format": 2, "config": job.config.to_dict()})
-        write_json(
-            run.history_file, {"rows": [*rows, best := {"dev/score": score, "dev/nll": score}]}
-        )
+        write_json(run.history_file, {"rows": [*rows, best := dict.fromkeys(keys, score)]})
         if len(rows) < 3:
             return []
         write_json(
@@ -189,6 +190,9 @@ def test_optuna_closes_in_on_the_optimum(spec):
             "between 0 and 1",
         ),
         ({"metric": "test/acc"}, "unknown dev metric"),
+        ({"metric": "dev/scoer"}, "did you mean 'dev/score'"),
+        ({"direction": "up"}, "unknown direction"),
+        ({"min_accuracy": "80%"}, "is a percentage"),
         ({"seeds": [0, 0]}, "different whole numbers"),
     ],
 )
@@ -204,11 +208,31 @@ def test_the_metrics_are_those_that_a_run_records(unbroken):
     assert set(LOGGED) == set(best) - {"step"}
 
 
-@pytest.mark.parametrize("name", ["drlst-lambdas", "idel-weights", "toy"])
-def test_the_shipped_specs_are_sound(name, capsys):
-    path = SHIPPED / f"{name}.yaml"
+@pytest.mark.parametrize("path", sorted(SHIPPED.rglob("[!w]*.yaml")), ids=lambda path: path.stem)
+def test_the_shipped_specs_are_sound(path, capsys):
     assert main(["sweep", str(path), "--check", "--set", "data=toy", "profile=cpu"]) == 0
     assert "is sound" in capsys.readouterr().out
+
+
+def test_the_methods_of_table_1_are_tuned_alike():
+    specs = [SweepSpec.read(SHIPPED / "table1" / f"{method}.yaml") for method in TABLE_1]
+    assert [spec.settings.pop("method") for spec in specs] == TABLE_1
+    for spec in specs:
+        assert spec.size == specs[0].size
+        assert replace(spec, parameters={}) == replace(specs[0], parameters={})
+
+
+@pytest.mark.parametrize(("direction", "best"), [(None, 0.01), ("minimize", 1)])
+def test_a_preset_beside_the_spec_is_swept_by_a_key_of_its_own(
+    direction, best, spec, pretend, settings, tmp_path
+):
+    (tmp_path / "mine.yaml").write_text("extends: idel")
+    fields = {"settings": settings | {"method": "mine.yaml"}, "direction": direction}
+    fields["parameters"] = {"train.learning_rate": [1, 0.01]}
+    sweep = pretend(spec(**fields, metric="dev/mine"))
+    assert sweep.ranked()[0].values == {"train.learning_rate": best}
+    sweep = pretend(spec(**fields, metric="dev/nime"), out="mistyped")
+    assert {trial.error for trial in sweep.trials} == {"its runs logged no finite dev/nime"}
 
 
 def test_the_command_of_a_wandb_agent_is_a_valid_training():
@@ -264,6 +288,9 @@ def test_the_trials_that_none_beats_are_shown_and_plotted(spec, pretend, tmp_pat
         sweep.unbeaten() == [1, 0] and "1 (learning_rate=0.1); 0 (learning_rate=1)." in table.text()
     )
     assert table.rows[0][:5] == [2, "0.01", 50, 80, 45] and table.columns[3:5] == ["ACC", "S-BLEU"]
+    for floor, order in (75, [2, 1, 0, 3]), (85, [0, 2, 1, 3]), (95, [0, 2, 1, 3]):
+        strict = replace(sweep, spec=replace(sweep.spec, min_accuracy=floor))
+        assert [trial.number for trial in strict.ranked()] == order
     plots = sweep_plots(sweep)
     assert [row[1:4] for row in plots["trade-off"].numbers()][1:3] == [
         ("learning_rate=0.1", 50, 80),
@@ -287,5 +314,11 @@ def test_a_sweep_can_be_scored_by_the_probe_or_at_an_accuracy(unbroken, tmp_path
     curve = [{"acc": 10, "self_bleu": 90}, {"acc": 90, "self_bleu": 50}]
     write_json(run.path / "dev.json", {"format": 1, "curve": curve})
     assert [read_metric(run, f"dev/self_bleu_at_{level}") for level in (5, 70, 95)] == [90, 60, 0]
+    path = spec(parameters={"train.bucket": [1]}, metric="dev/self_bleu_at_70")
+    sweep = Sweep(tmp_path, SweepSpec.read(path), [trial := Trial(0, {"train.bucket": 1})])
+    shutil.copytree(run.path, sweep.folder(trial, 0))
+    sweep.observe(trial)
+    row = dict(zip(sweep.table().columns, sweep.table().rows[0], strict=True))
+    assert (row["dev/self_bleu_at_70"], row["Validations"], row["Latest"]) == (60, 2, None)
     with pytest.raises(DisentextError, match="remove prune_after"):
         SweepSpec.read(spec(parameters={"loss.bound": [1]}, metric="dev/probe", prune_after=1))
