@@ -75,10 +75,16 @@ lint: $(READY) ## Run ruff and mypy, and check the direction of imports
 bench: $(READY) ## Measure the speed of a GPU, or else of one core, into build/
 	$(BIN)/python -m benchmarks $(ARGS)
 
-reproduce-table1: ## Train and score the rows of IDEL's Table 1
+reproduce-table1: ## Train and score the rows of IDEL's Table 1; PROFILE=cpu or gpu adds our aids
 reproduce-all: ## Every table and figure; docs/results.md names the reproduce-NAME of each
 reproduce-%: $(READY)
 	$(BIN)/disentext reproduce $* $(REPRODUCE)
+
+.PHONY: tune-table1
+tune-table1: $(READY) ## Give each method of Table 1 the same search for its weights, on dev
+	for spec in sweeps/table1/*.yaml; do $(BIN)/disentext sweep $$spec --launcher $(LAUNCHER) \
+		--out runs/sweeps/table1/$$(basename $$spec .yaml) $(ARGS) || exit; done
+	$(BIN)/python -m studies.tuning runs/sweeps/table1 $(if $(RESULTS),--results $(RESULTS))
 
 prepare-%: $(READY) ## Fetch and build what a table's jobs will need, as in prepare-table1
 	$(BIN)/disentext prepare $* $(if $(PROFILE),--profile $(PROFILE)) $(ARGS)
