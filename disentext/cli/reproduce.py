@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from disentext.cli.sweep import LAUNCHED_PROFILE_HELP, add_launcher, slurm_options
+from disentext.cli.sweep import add_launcher, slurm_options
 from disentext.cli.train import add_overrides
 from disentext.errors import DisentextError, unknown
 from disentext.signals import requeueing
@@ -20,7 +20,7 @@ def register(commands: Any) -> None:
         help="train, score and print a table of the papers",
         description="Finished runs are skipped and broken ones resumed. Tables share their runs.",
     )
-    _add_table(parser, LAUNCHED_PROFILE_HELP)
+    _add_table(parser)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--runs", type=Path, default=Path("runs"), help="default: runs")
     parser.add_argument("--results", type=Path, help="for the tables (default: RUNS/results)")
@@ -35,27 +35,32 @@ def register(commands: Any) -> None:
         help="fetch and build all that a table's jobs will need",
         description="Run this where there is a network. The jobs then need none.",
     )
-    _add_table(parser, "smoke, cpu, gpu (the default), plain or paper")
+    _add_table(parser)
     parser.add_argument("--pretrained", action="store_true", help="fetch the pretrained judges too")
     parser.add_argument("--judge", metavar="MODEL", help="and this model, for `score --judge`")
     parser.set_defaults(run=prepare, no_train=False, dry_run=False)
 
 
-def _add_table(parser: argparse.ArgumentParser, profile_help: str) -> None:
+def _add_table(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("table", metavar="TABLE", help="table1, another table or figure, or all")
-    parser.add_argument("--profile", help=profile_help)
+    parser.add_argument(
+        "--profile",
+        help="plain, the default for the papers' tables; cpu or gpu, with our aids; smoke or paper",
+    )
     parser.add_argument("--data", nargs="+", help="these corpora, in place of the paper's")
     parser.add_argument("--methods", nargs="+", help="only these; a preset of your own adds a row")
     add_overrides(parser)
 
 
-def _tables(args: argparse.Namespace) -> "tuple[Wanted, Wanted, list[str]]":
-    """Each table with each of its corpora: whole, and with only the rows to train.
+def _tables(
+    args: argparse.Namespace, machines_profile: str
+) -> "tuple[dict[str, Wanted], set[str], list[str]]":
+    """Each table with each of its corpora, by the profile that it is to be made at.
 
-    Then the methods that were asked for, and cannot be trained here.
+    Then the methods to train, and those that were asked for but cannot be trained here.
     """
     from disentext.experiments.papers.reproduce import outside_rows, untrainable
-    from disentext.experiments.papers.tables import COMPANIONS, ON_REQUEST, TABLES
+    from disentext.experiments.papers.tables import COMPANIONS, ON_REQUEST, OUR_OWN, TABLES
 
     if args.table not in (*TABLES, "all"):
         raise unknown("table", args.table, [*TABLES, "all"])
@@ -67,10 +72,16 @@ def _tables(args: argparse.Namespace) -> "tuple[Wanted, Wanted, list[str]]":
     present = sorted({row.method for spec in specs for row in spec.rows.values()})
     for method in set(args.methods or ()) - set(present):
         raise unknown(f"method of {args.table}", method, present)
-    whole = [(spec, data) for spec in specs for data in args.data or spec.corpora]
+    tables: dict[str, Wanted] = {}
+    for spec in specs:
+        profile = args.profile or (machines_profile if spec.name in OUR_OWN else "plain")
+        tables.setdefault(profile, []).extend((spec, data) for data in args.data or spec.corpora)
     left_out = [] if args.methods or args.no_train or args.dry_run else untrainable(present)
-    methods = set(args.methods or present) - set(left_out)
-    return whole, [(spec.only(methods), data) for spec, data in whole], left_out
+    return tables, set(args.methods or present) - set(left_out), left_out
+
+
+def _rows_of(methods: set[str], tables: "Wanted") -> "Wanted":
+    return [(table.only(methods), data) for table, data in tables]
 
 
 def _require_all(left_out: list[str]) -> None:
@@ -95,22 +106,24 @@ def reproduce(args: argparse.Namespace) -> None:
         train_missing,
     )
 
-    whole, rows, left_out = _tables(args)
     check_launcher(args.launcher, args.workers)
-    profile = args.profile or launched_profile(args.launcher)
-    results = _results(args, args.results or args.runs / "results", profile, args.seeds)
-    if not args.profile:
-        anywhere = args.launcher == "slurm" or args.no_train
-        results.profile = begun_profile(whole, results, args.runs, anywhere)
-    launch = rows, results, args.runs, args.launcher, args.workers, slurm_options(args)
-    if args.dry_run:
-        print(forecast(*launch).text(), end="")
-        return
-    if not args.no_train:
-        train_missing(*launch)
-    publish(whole, results)
-    if results.failed:
-        raise DisentextError(f"{len(results.failed)} of the runs failed; their cells are marked")
+    by_profile, methods, left_out = _tables(args, args.profile or launched_profile(args.launcher))
+    failed = 0
+    for profile, tables in by_profile.items():
+        results = _results(args, args.results or args.runs / "results", profile, args.seeds)
+        if not args.profile:
+            results.profile = begun_profile(tables, results, args.runs)
+        rows = _rows_of(methods, tables)
+        launch = rows, results, args.runs, args.launcher, args.workers, slurm_options(args)
+        if args.dry_run:
+            print(forecast(*launch).text(), end="")
+            continue
+        if not args.no_train:
+            train_missing(*launch)
+        publish(tables, results)
+        failed += len(results.failed)
+    if failed:
+        raise DisentextError(f"{failed} of the runs failed; their cells are marked")
     _require_all(left_out)
 
 
@@ -120,13 +133,14 @@ def prepare(args: argparse.Namespace) -> None:
     from disentext.experiments.papers.reproduce import prepare_tables
     from disentext.files import cache_dir
 
-    results = _results(args, Path(), args.profile or "gpu", [0])
-    _, rows, left_out = _tables(args)
-    prepare_tables(rows, results, args.pretrained)
+    by_profile, methods, left_out = _tables(args, "gpu")
+    for profile, tables in by_profile.items():
+        results = _results(args, Path(), profile, [0])
+        prepare_tables(_rows_of(methods, tables), results, args.pretrained)
     if args.judge:
         hub.folder(args.judge)
     _require_all(left_out)
     print(
-        f"{args.table} is prepared for the {results.profile} profile. Its jobs must be able to "
-        f"read {data_dir()} and to write to {cache_dir()}"
+        f"{args.table} is prepared for the {' and '.join(by_profile)} profile. Its jobs must be "
+        f"able to read {data_dir()} and to write to {cache_dir()}"
     )

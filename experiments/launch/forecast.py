@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from disentext.devices import gpu_count
-from disentext.experiments.config import GPU_PROFILES
 from disentext.experiments.launch.cards import default_workers
 from disentext.experiments.launch.launcher import check_launcher, common_folder
-from disentext.experiments.launch.sbatch import SbatchOptions
+from disentext.experiments.launch.sbatch import ASKS_FOR_GPU, SbatchOptions
 from disentext.experiments.runs.directory import Run
 
 
@@ -86,7 +85,7 @@ class Forecast:
             device = "GPU" if self._on_gpu(profile) else "CPU process"
             lines.append(f"Devices for each run at {profile}: {count} × {device}.")
         if self.sbatch:
-            arrays = Counter(run.profile in GPU_PROFILES for run in self.todo)
+            arrays = Counter(run.profile in ASKS_FOR_GPU for run in self.todo)
             # Other inherited variables are left out: one of them is a credential.
             inherited = self.sbatch.inherited().items()
             own = [f"{k}={shlex.quote(v)}" for k, v in inherited if k.startswith("SBATCH_")]
@@ -101,5 +100,5 @@ class Forecast:
 
     def _on_gpu(self, profile: str) -> bool:
         if self.sbatch:
-            return self.sbatch.asks_for_gpu(profile in GPU_PROFILES)
+            return self.sbatch.asks_for_gpu(profile in ASKS_FOR_GPU)
         return gpu_count(apart=True) > 0

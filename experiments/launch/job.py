@@ -18,6 +18,11 @@ VANISHED = "its process was cancelled or killed, or ran out of memory or disk"
 CANCELLED = "it was cancelled"
 
 
+def log_of(run: Path) -> Path:
+    """Where a launcher writes the output of a run."""
+    return run.with_name(f"{run.name}.log")
+
+
 @dataclass
 class Job:
     """Train `config` into `out`, or resume it there, and then evaluate it if asked."""
@@ -29,7 +34,7 @@ class Job:
 
     @property
     def log(self) -> Path:
-        return self.out.with_name(f"{self.out.name}.log")
+        return log_of(self.out)
 
     @property
     def outcome(self) -> Path:

@@ -10,6 +10,7 @@ from typing import Any
 
 from disentext.errors import DisentextError
 
+ASKS_FOR_GPU = ("gpu", "plain", "paper")  # The profiles whose jobs get one by default.
 MAX_ARRAY = 1000  # Slurm's default limit.
 GPU_COUNTS = ("gpus", "num_gpus", "gpus_per_node", "gpus_per_task", "gpus_per_socket")
 RESOURCE_LISTS = ("gres", "tres_per_task")

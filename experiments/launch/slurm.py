@@ -15,10 +15,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from disentext.errors import DisentextError
-from disentext.experiments.config import GPU_PROFILES
 from disentext.experiments.launch.job import CANCELLED, Job, work
 from disentext.experiments.launch.local import LocalPool
-from disentext.experiments.launch.sbatch import MAX_ARRAY, SbatchOptions
+from disentext.experiments.launch.sbatch import ASKS_FOR_GPU, MAX_ARRAY, SbatchOptions
 from disentext.files import write_json, write_text
 from disentext.signals import requeueing
 
@@ -66,7 +65,7 @@ class SlurmPool:
         taken = {job.out for held in adopted.values() for job in held}
         for gpu in False, True:
             new = [
-                j for j in jobs if j.out not in taken and (j.config.profile in GPU_PROFILES) == gpu
+                j for j in jobs if j.out not in taken and (j.config.profile in ASKS_FOR_GPU) == gpu
             ]
             for array in _chunks(_chunks(new, self.sbatch.runs_per_job), MAX_ARRAY):
                 self.submit_array(array, gpu)

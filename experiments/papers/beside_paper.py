@@ -82,7 +82,7 @@ class ScoreTable(TableOrFigure):
             notes += [method_note(results, found.values()), f"Signature: {signature}"]
         digits = {name: column.digits for name, column in self.columns.items()}
         columns = "", "Source", *self.columns
-        table = Table(f"{self.title}: {data}", columns, rows, [" ".join(notes)], digits)
+        table = Table(self.heading(data, found.values()), columns, rows, [" ".join(notes)], digits)
         table.save(results.stem(data, self.name))
         return table
 

@@ -66,7 +66,7 @@ class Claims(TableOrFigure):
             f"corrected for many comparisons. {method_note(results, runs.values())}"
         )
         columns = "Claim", "It predicts", "Seeds", "First", "Second", "Difference", "Here"
-        table = Table(f"{self.title}: {data}", columns, rows, [note])
+        table = Table(self.heading(data, runs.values()), columns, rows, [note])
         table.save(results.stem(data, self.name))
         return table
 

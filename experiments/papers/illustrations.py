@@ -53,7 +53,8 @@ class Illustration(TableOrFigure):
             return None
         shared_signature(samples)
         note = method_note(results, samples.values())
-        return self.show(samples, f"{self.title}: {data}", note, results.stem(data, self.name))
+        title = self.heading(data, samples.values())
+        return self.show(samples, title, note, results.stem(data, self.name))
 
 
 class Rewrites(Illustration):

@@ -12,7 +12,8 @@ from disentext.evaluation.curve import STRENGTHS
 from disentext.experiments.config import methods as built_in_methods
 from disentext.experiments.config import preset, resolve
 from disentext.experiments.launch.forecast import Forecast, PlannedRun
-from disentext.experiments.launch.launcher import Job, launch
+from disentext.experiments.launch.job import Job, log_of
+from disentext.experiments.launch.launcher import launch
 from disentext.experiments.launch.preparation import prepare
 from disentext.experiments.methods import check_distinct, is_file_name, method_name, registered
 from disentext.experiments.papers.results import Results, Variant
@@ -24,7 +25,7 @@ from disentext.experiments.training.tracking import log_table
 
 log = logging.getLogger(__name__)
 
-Wanted = Sequence[tuple[TableOrFigure, str]]  # Each with the name of a corpus.
+Wanted = list[tuple[TableOrFigure, str]]  # Each with the name of a corpus.
 
 
 def outside_rows(asked: Iterable[str]) -> dict[str, Variant]:
@@ -51,33 +52,25 @@ def untrainable(methods: Sequence[str]) -> list[str]:
     return found
 
 
-def begun_profile(wanted: Wanted, results: Results, runs: Path, any_machine: bool) -> str:
-    """The default profile in `results`, unless these tables were begun under another.
+def begun_profile(wanted: Wanted, results: Results, runs: Path) -> str:
+    """The default profile in `results`, unless these tables were begun only under another.
 
-    `any_machine` is for a command that does not train here, so that this machine does not decide.
+    A run that `train` made does not begin a table: it has no launcher's log, and no result.
     """
 
-    def records(profile: str) -> list[Path]:
-        shelf = replace(results, profile=profile)
+    def is_begun(profile: str) -> bool:
+        there = replace(results, profile=profile)
         rows = {(data, variant) for item, data in wanted for variant in item.rows.values()}
-        return [
-            path
-            for data, variant in rows
-            for seed in shelf.seeds
-            for path in (
-                Run(shelf.run(runs, data, variant, seed)).record_file,
-                shelf.file(data, variant, seed),
-            )
-        ]
+        return any(
+            log_of(there.run(runs, *row, seed)).exists() or there.file(*row, seed).exists()
+            for row in rows
+            for seed in results.seeds
+        )
 
-    def has_runs(profile: str) -> bool:
-        return any(path.name == "run.json" and path.exists() for path in records(profile))
-
-    if any_machine and not any(path.exists() for path in records(results.profile)):
-        for profile in filter(has_runs, ("gpu", "cpu", "plain", "paper")):
-            log.warning(BEGUN_UNDER, profile, results.profile)
-            return profile
-    return results.profile
+    profile = next(filter(is_begun, (results.profile, "gpu", "cpu", "paper")), results.profile)
+    if profile != results.profile:
+        log.warning(BEGUN_UNDER, profile, results.profile)
+    return profile
 
 
 def prepare_tables(wanted: Wanted, results: Results, pretrained: bool = False) -> None:

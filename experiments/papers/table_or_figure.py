@@ -10,6 +10,12 @@ from disentext.experiments.reports.table import Table
 from disentext.experiments.runs import marks
 
 SHOWN = 2  # How many changed settings a note spells out.
+AIDS = {  # By the setting under `model` that turns each on.
+    "swap_salience": "word swaps",
+    "word_swap": "word swaps",
+    "stray_discount": "waived losses",
+    "positions": "position binding",
+}
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,11 @@ class TableOrFigure:
         own = {f"{k} [{v.folder}]" if k in taken else k: v for k, v in extra.items()}
         return replace(self, rows=self.rows | own)
 
+    def heading(self, data: str, runs: Collection[dict[str, Any]]) -> str:
+        """Its title for one corpus. It names our aids, if the runs had any."""
+        aids = _aids(runs)
+        return f"{self.title}, with {aids}: {data}" if aids else f"{self.title}: {data}"
+
     def fetch(self, results: Results, data: str) -> None:
         """Download what `gather` will need."""
 
@@ -42,6 +53,13 @@ class TableOrFigure:
     def save(self, results: Results, data: str) -> Table | Path | None:
         """Write it from `results` alone. Nothing is written while no run has a result."""
         raise NotImplementedError
+
+
+def _aids(runs: Collection[dict[str, Any]]) -> str:
+    """In words, the aids that any of the runs was trained with. It is empty if there are none."""
+    models = [run["config"]["model"] for run in runs]
+    used = {aid: None for key, aid in AIDS.items() if any(model[key] for model in models)}
+    return f"our aids ({', '.join(used)})" if used else ""
 
 
 def method_note(results: Results, runs: Collection[dict[str, Any]]) -> str:
@@ -57,6 +75,10 @@ def method_note(results: Results, runs: Collection[dict[str, Any]]) -> str:
         f"seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds))}; {', '.join(hardware)}.",
         *marks.legend(found),
     ]
+    if aids := _aids(runs):
+        sentences.append(
+            f"Training had {aids}, which no paper has. To compare losses, use the plain profile."
+        )
     if older := sorted({f"{r['config']['method']}'s {c}" for r in runs for c in r["changes"]}):
         more = f"; and {len(older) - SHOWN} more" if len(older) > SHOWN else ""
         sentences.append(f"Not from today's presets: {'; '.join(older[:SHOWN])}{more}.")

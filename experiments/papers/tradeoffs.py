@@ -30,7 +30,7 @@ class PlottedTable(ScoreTable):
         }
         if table and rows:
             corpus = next(iter(rows.values()))[0]["data"]
-            title = f"{self.title}\n{corpus}; {results.profile} profile"
+            title = f"{table.title}\n{corpus}; {results.profile} profile"
             self.plot(title, rows).save(results.stem(data, self.name))
         return table
 

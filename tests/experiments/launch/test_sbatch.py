@@ -27,8 +27,8 @@ def sbatch(out):
 def test_a_dry_run_of_a_table_says_everything_and_changes_nothing(cli, tmp_path):
     status, out, _ = cli(*TABLE, "--seeds", 0, 1, "--workers", 4, "--slurm", "partition=big")
     assert status == 0 and not list(tmp_path.iterdir())
-    assert out.count("train   runs/") == 28 and "runs/personality/gpu/drlst/seed-1" in out
-    assert "Profile gpu: 28 of 28 runs to do, 4 at a time, in roughly 56 min and 5,600 MB" in out
+    assert out.count("train   runs/") == 28 and "runs/personality/plain/drlst/seed-1" in out
+    assert "Profile plain: 28 of 28 runs to do, 4 at a time, in roughly 105 min and 2,800 MB" in out
     assert "1 × GPU" in out
     assert {"--partition=big", "--gpus-per-node=1", "--array=0-27%4"} <= set(sbatch(out))
 

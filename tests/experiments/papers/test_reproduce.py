@@ -162,6 +162,16 @@ def test_results_are_never_shown_under_other_settings(pair, message, cli, root, 
     assert status == 1 and message in err
 
 
+def test_a_table_names_our_aids_where_its_runs_had_them(cli, root, tmp_path):
+    shutil.copytree(root / "results", tmp_path / "r", ignore=shutil.ignore_patterns("*.txt"))
+    command = "reproduce", "table3", "--no-train", "--results", tmp_path / "r"
+    plain = cli(*command)[1]
+    assert "plain profile;" in plain and "aids" not in plain
+    title, rest = " ".join(cli(*command, "--profile", "cpu")[1].split()).split(": yelp", 1)
+    aids = "our aids (word swaps, waived losses, position binding)"
+    assert aids in title and aids in rest
+
+
 def test_files_of_the_same_name_get_their_own_folders(tmp_path):
     sources = "yelp", "mine/yelp.csv", "theirs/yelp.csv"
     assert len({resolve({"data": source}).folder(tmp_path) for source in sources}) == 3

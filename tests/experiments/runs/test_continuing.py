@@ -86,10 +86,30 @@ def test_a_new_seed_of_a_row_follows_the_stored_one(cli, stored, launched):
     assert [job.config.changes(settings) for job in launched] == [[], ["seed was 1, now 0"]]
 
 
-@pytest.mark.parametrize(("begun", "profile"), [("cpu", "cpu"), ("smoke", "gpu"), (None, "gpu")])
-def test_slurm_defaults_to_gpu_unless_the_table_was_begun(begun, profile, cli, stored, launched):
-    if begun:
-        stored(begun)
-    _, _, err = cli("reproduce", "table3", "--data", "toy", "--launcher", "slurm")
+@pytest.mark.parametrize("launcher", ["local", "slurm"])
+@pytest.mark.parametrize(
+    ("begun", "by_a_table", "profile"),
+    [
+        (None, False, "plain"),
+        ("cpu", True, "cpu"),
+        ("gpu", True, "gpu"),
+        ("cpu", False, "plain"),
+        ("smoke", True, "plain"),
+    ],
+)
+def test_a_papers_table_is_plain_unless_it_was_begun_otherwise(
+    launcher, begun, by_a_table, profile, cli, stored, launched
+):
+    if begun and (folder := stored(begun)) and by_a_table:
+        folder.with_suffix(".log").touch()
+    _, _, err = cli("reproduce", "table3", "--data", "toy", "--launcher", launcher)
     assert [job.config.profile for job in launched] == [profile] * 3
-    assert ("begun under the cpu profile" in err) == (begun == "cpu")
+    assert (f"begun under the {begun} profile" in err) == (profile != "plain")
+
+
+@pytest.mark.parametrize(("launcher", "ours"), [("local", "cpu"), ("slurm", "gpu")])
+def test_only_our_own_tables_take_the_machines_profile(launcher, ours, cli, launched):
+    methods = "--methods", "idel-star", "idel-plus"
+    cli("reproduce", "all", "--data", "toy", "--launcher", launcher, *methods)
+    profiles = {(job.config.method, job.config.profile) for job in launched}
+    assert profiles == {("idel-star", "plain"), ("idel-plus", ours)}
