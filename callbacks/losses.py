@@ -8,12 +8,17 @@ from typing import TYPE_CHECKING, Any
 import pytorch_lightning as pl
 from torch import Tensor
 
+from disentext.callbacks.capture import Capture
+
 if TYPE_CHECKING:
     from disentext.lightning_modules.base import TransferModule
 
 
 class LossLogging(pl.Callback):
-    """The loss, its terms, β, the KL weight and the learning rate, under `train/`."""
+    """The loss, its terms, β, the KL weight and the learning rate, under `train/`.
+
+    Where capture was attempted, `train/captured` is 1 for as long as it lasts, and then 0.
+    """
 
     def on_train_batch_end(
         self, trainer: pl.Trainer, module: TransferModule, terms: Mapping[str, Tensor], *_: Any
@@ -24,6 +29,9 @@ class LossLogging(pl.Callback):
         rate = module.trainer.optimizers[0].param_groups[0]["lr"]
         scheduled = {"beta": module.beta, "kl_weight": module.kl_weight, "learning_rate": rate}
         row = {f"train/{name}": value for name, value in {**terms, **scheduled}.items()}
+        for callback in module.trainer.callbacks:  # type: ignore[attr-defined]
+            if isinstance(callback, Capture) and callback.attempted:
+                row["train/captured"] = float(callback.replayer is not None)
         for name, value in row.items():
             module.log(name, value, prog_bar=name == "train/loss")
         return row

@@ -21,6 +21,7 @@ from disentext.experiments.training.fit import train
 from disentext.files import read_json, write_json
 from disentext.lightning_modules import IDEL
 from disentext.signals import Stopped
+from tests.lightning_modules.test_methods import ENTANGLED
 from tests.support.presets import LEARNT, TABLE_1
 
 pytestmark = pytest.mark.gpu
@@ -47,21 +48,22 @@ class Graphs(Capture):
 
 
 @pytest.mark.parametrize(
-    ("method", "capture"), [*((m, "off") for m in LEARNT), *((m, "on") for m in PROVEN)]
+    ("method", "capture"), [*((m, "off") for m in LEARNT), *((m, "auto") for m in PROVEN)]
 )
-def test_it_learns_on_a_gpu(method, capture, precision, tmp_path, monkeypatch):
+def test_it_learns_on_a_gpu(method, capture, precision, corpus, tmp_path, monkeypatch):
     monkeypatch.setattr(replay, "CHECK_EVERY", 37)
     settings = {"method": method, "train.precision": precision, "model.swap_salience": 3}
     config, graphs = resolve({"data": "toy", "profile": "smoke"}, settings), Graphs(capture)
     metrics = train(config, tmp_path, callbacks=[graphs])
-    assert bool(graphs.trusted) == (capture == "on")
+    assert bool(graphs.trusted) == (capture == "auto")
     assert metrics["hardware"].startswith("1 × ")
-    losses = [
-        r["train/nll"] for r in read_json(tmp_path / "history.json")["rows"] if "train/nll" in r
-    ]
-    assert losses[-1] < losses[0] / 2 and metrics["best"]["dev/self_bleu"] > 20
+    rows = [row for row in read_json(tmp_path / "history.json")["rows"] if "train/nll" in row]
+    assert {row.get("train/captured") for row in rows} == {1 if capture == "auto" else None}
+    assert rows[-1]["train/nll"] < rows[0]["train/nll"] / 2
+    assert metrics["best"]["dev/self_bleu"] > 20
     model = disentext.load(tmp_path)
-    assert model.transfer("The soup at this cafe was awful.", "positive", decoding="beam")
+    rewrites = model.rewrite(corpus.test.texts()[:20], "positive", decoding="beam")
+    assert method in ENTANGLED or any(line.status == "rewritten" for line in rewrites)
     assert all(model.generate("negative", 3, seed=0, decoding="sample"))
 
 

@@ -38,6 +38,7 @@ class Capture(pl.Callback):
             raise unknown("capture", mode, MODES)
         self.mode = mode
         self.replayer: Replayer | None = None
+        self.attempted = False  # Whether it has set out to capture, even if it then gave up.
 
     def recorder(self, module: TransferModule) -> Recorder | None:
         return CudaRecorder(module.device) if module.device.type == "cuda" else None
@@ -48,6 +49,7 @@ class Capture(pl.Callback):
         recorder = self.recorder(module)
         if self.mode == "auto" and not recorder:
             return
+        self.attempted = True
         self.module, self.ordinary_step = module, module.training_step
         if reason := self.obstacle(trainer, module):
             self.give_up(reason, logging.INFO if self.mode == "auto" else logging.WARNING)

@@ -26,11 +26,25 @@ ONLOOKERS = (
     callbacks.ProgressBar,
     callbacks.Timer,
 )
+# Where a module or a tensor keeps its hooks. torch has no public list of them.
+HOOKS = (
+    "_forward_hooks",
+    "_forward_pre_hooks",
+    "_backward_hooks",
+    "_backward_pre_hooks",
+    "_post_accumulate_grad_hooks",
+)
 
 
 def is_proven(module: TransferModule) -> bool:
+    """Whether a GPU has replayed this step: our method, on RNNs, with a single attribute."""
     blueprint = module.blueprint
-    return _is_ours(module) and blueprint.method in PROVEN and blueprint.model.backbone == "rnn"
+    return (
+        _is_ours(module)
+        and blueprint.method in PROVEN
+        and blueprint.model.backbone == "rnn"
+        and not blueprint.styles.several
+    )
 
 
 def meddler(module: TransferModule, others: Iterable[pl.Callback]) -> str | None:
@@ -38,9 +52,9 @@ def meddler(module: TransferModule, others: Iterable[pl.Callback]) -> str | None
     for callback in others:
         if not _is_ours(callback) and not isinstance(callback, ONLOOKERS):
             return f"{type(callback).__name__} might change what a replay holds fixed"
-    for part in module.modules():  # torch has no public list of hooks.
-        if part._forward_hooks or part._forward_pre_hooks or part._backward_hooks:
-            return f"a replay would not call the hook on {type(part).__name__}"
+    for name, part in (*module.named_modules(), *module.named_parameters()):
+        if any(getattr(part, hooks, None) for hooks in HOOKS):
+            return f"a replay would not call the hook on {name or 'the module'}"
     return None
 
 

@@ -18,6 +18,7 @@ from disentext.callbacks.capture import replay
 from disentext.callbacks.capture.fixed_step import FixedStep
 from disentext.callbacks.capture.obstacles import NoWaiting
 from disentext.callbacks.capture.proven import PROVEN
+from disentext.datamodules import ToyDataModule
 from disentext.datamodules.batching import Plan, take
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.sources import load_corpus
@@ -302,7 +303,9 @@ def test_auto_leaves_a_cpu_alone(fit):
     assert_same(fit("idel", steps=3), fit("idel", steps=3, **{"train.capture": "off"}))
 
 
-@pytest.mark.parametrize("own", [None, "class", "schedule", "hook"])
+@pytest.mark.parametrize(
+    "own", [None, "class", "schedule", "hook", "gradient hook", "accumulation hook", "attributes"]
+)
 def test_auto_replays_only_where_no_code_of_the_users_can_change_the_step(own, little, trainer):
     class Own(VAE):
         pass
@@ -312,6 +315,9 @@ def test_auto_replays_only_where_no_code_of_the_users_can_change_the_step(own, l
             module.decoder.word_dropout = progress
 
     model, data = little("vae", NOISY)
+    if own == "attributes":
+        data = ToyDataModule(label_column="sentiment,tense")
+        model = VAE.from_preset(data, "smoke", NOISY)
     callbacks = [tape := OnTape("auto"), EarlyStopping("train/loss", strict=False)]
     if own == "class":
         model.__class__ = Own  # As when it loads our checkpoint, which names our method.
@@ -319,8 +325,26 @@ def test_auto_replays_only_where_no_code_of_the_users_can_change_the_step(own, l
         callbacks.append(Forgetting())
     if own == "hook":
         model.encoder.register_forward_hook(lambda *_: None)
-    trainer(max_steps=10, callbacks=callbacks, **BARE).fit(model, data)
+    if own == "gradient hook":  # As `wandb.watch` does.
+        model.embedding.weight.register_hook(lambda _: None)
+    if own == "accumulation hook":
+        model.embedding.weight.register_post_accumulate_grad_hook(lambda _: None)
+    (fitted := trainer(max_steps=10, callbacks=callbacks, **BARE)).fit(model, data)
     assert bool(tape.replays) == (own is None)
+    captured = {None: 1, "class": None, "attributes": None}.get(own, 0)
+    assert fitted.callback_metrics.get("train/captured") == captured
+
+
+def test_a_run_records_when_it_stopped_being_captured(tiny, tmp_path):
+    class Failing(OnTape):
+        def on_train_batch_end(self, trainer, *_):
+            if trainer.global_step == 7:
+                self.give_up("a replay disagrees")
+
+    train(tiny(), tmp_path, callbacks=[Failing("auto")])
+    rows = read_json(tmp_path / "history.json")["rows"]
+    recorded = {row["step"]: row["train/captured"] for row in rows if "train/loss" in row}
+    assert recorded == {5: 1, 6: 1, 10: 0, 12: 0}
 
 
 def test_the_command_logs_replays_and_stops_on_nan(tiny, tmp_path, outcome):
