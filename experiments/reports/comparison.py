@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from disentext.errors import DisentextError
+from disentext.evaluation.curve import STRENGTHS
 from disentext.evaluation.failures import failures_of
 from disentext.experiments.reports import page
 from disentext.experiments.reports.attribute_tables import (
@@ -21,6 +22,7 @@ from disentext.experiments.reports.attribute_tables import (
 )
 from disentext.experiments.reports.curves import CURVES
 from disentext.experiments.reports.figures import COLOURS, Plot, Series, render
+from disentext.experiments.reports.runs_table import PROTOCOLS, TESTED
 from disentext.experiments.reports.strength_curves import curve_series, curves_plot
 from disentext.experiments.reports.table import Table, lookup
 from disentext.experiments.reports.tsne import plot_tsne
@@ -37,9 +39,14 @@ from disentext.inference.rewriter import Rewriter
 
 log = logging.getLogger(__name__)
 
-STRENGTHS = (0, 1, 1.5, 2, 3)
 SAMPLE = 400  # Dev sentences, for each trade-off curve and t-SNE plot.
-TEST = {"ACC": "acc", "BLEU": "bleu", "S-BLEU": "self_bleu", "GM": "gm", "Joint": "joint"}
+TEST_COLUMNS = (
+    "Every run is at strength 1, as in the papers, and not at its own default strength. ACC is the "
+    "percentage of rewrites that a classifier puts in the target style. BLEU is their likeness to "
+    "real sentences, and S-BLEU to their sources. GM is the geometric mean of these three. Joint "
+    "multiplies each rewrite's style, content and fluency. All go from 0 to 100. A copy of the "
+    "input has the best S-BLEU, so read it beside ACC."
+)
 
 
 @dataclass
@@ -209,8 +216,10 @@ def _corpus(
         ),
         trade_off("test", "Test", [(e.evaluation or {}).get("curve", []) for e in shown]),
     ]
-    strengths = ", ".join(map(str, STRENGTHS))
-    note = f"On dev: up to {SAMPLE} sentences at strengths {strengths}. Up and right is better."
+    note = (
+        f"Each line goes from strength 0 to {max(STRENGTHS):g}, with a marker at 1. Up and right "
+        f"is better. On dev there are up to {SAMPLE} sentences."
+    )
     parts = [page.figures("Trade-off between style and content", plots, note)]
     for heading, titles in CURVES.items():
         parts.append(page.figures(heading, [by_step(*curve) for curve in titles.items()]))
@@ -243,13 +252,15 @@ def _codes(entries: Sequence[Entry]) -> Iterator[str]:
 
 
 def _scores(entries: Sequence[Entry]) -> Iterator[str]:
+    """Tables of the runs' dev scores, of their test scores, and of those that have none yet."""
     dev = {"Score": "dev/score", "ACC": "dev/acc", "S-BLEU": "dev/self_bleu", "NLL": "dev/nll"}
     table = Table(
-        "On dev, at each run's best validation",
+        "On dev, at each run's best validation and strength 1",
         ["Run", "Method", "Profile", "Seed", "State", "Best step", *dev],
         [[e.label, *e.about, e.best.get("step"), *map(e.best.get, dev.values())] for e in entries],
         [
-            "Score is the geometric mean of the selection classifier's accuracy and self-BLEU.",
+            "Score is the geometric mean of ACC, by the selection classifier, and S-BLEU. NLL is "
+            "the loss of reconstruction, in nats a word.",
             *marks.legend(mark for entry in entries for mark in entry.marks),
         ],
     )
@@ -257,11 +268,17 @@ def _scores(entries: Sequence[Entry]) -> Iterator[str]:
     signed: dict[Any, list[Any]] = {}  # Scores from different judges never share a table.
     for entry in entries:
         if result := entry.evaluation:
-            scores = [lookup(result, f"transfer.{key}") for key in TEST.values()]
-            signed.setdefault(result.get("signature"), []).append([entry.label, *scores])
+            scores = [lookup(result, f"transfer.{key}") for key in TESTED.values()]
+            row = [entry.label, *scores, PROTOCOLS.get(result.get("protocol", ""))]
+            signed.setdefault(result.get("signature"), []).append(row)
     for signature, rows in signed.items():
-        table = Table("Transfer on the test set", ["Run", *TEST], rows, [f"Signature: {signature}"])
-        yield page.table(table.json(), dict.fromkeys(TEST, 1))
+        columns = ["Run", *TESTED, "The style comes from"]
+        notes = [TEST_COLUMNS, f"Signature: {signature}"]
+        table = Table("Transfer on the test set, at strength 1", columns, rows, notes)
+        yield page.table(table.json(), dict.fromkeys(TESTED, 1))
+    if rows := [[entry.label] for entry in entries if not entry.evaluation]:
+        advice = "Run `disentext evaluate RUN` on each, and make this report again."
+        yield page.table(Table("Without test scores", ["Run"], rows, [advice]).json())
 
 
 def _examine(entry: Entry) -> tuple[list[dict[str, float]], bytes]:

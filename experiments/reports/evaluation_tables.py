@@ -71,14 +71,17 @@ def run_tables(result: Result) -> list[Table]:
 
 
 def _rewriting_tables(result: Result) -> list[Table]:
-    rows = result["reference_rows"]
-    transfers = {"Transfer to the style's mean code": result["transfer_default"]}
+    rows, default = result["reference_rows"], result["transfer_default"]
+    strength = result["default_strength"]
+    each = strength if isinstance(strength, Mapping) else {"": strength}
+    shown = ", ".join(f"{attribute} {value:g}".strip() for attribute, value in each.items())
+    transfers = {f"Transfer to the style's mean code, at the default strength ({shown})": default}
     if result["protocol"] == "example":
-        transfers["Transfer like an example sentence, as in the paper"] = result["transfer"]
+        title = "Transfer like an example sentence, at strength 1, as in the paper"
+        transfers[title] = result["transfer"]
     real = {name: own["generation"] for name, own in rows.items() if "generation" in own}
-    default = result["transfer_default"]
     return [
-        *([changes_table(default, result["default_strength"])] if "attributes" in default else []),
+        *([changes_table(default, strength)] if "attributes" in default else []),
         *(score_table(title, scores, result, rows) for title, scores in transfers.items()),
         score_table("Conditional generation", result["generation"], result, real),
     ]

@@ -1,4 +1,5 @@
 import base64
+import csv
 import shutil
 from html.parser import HTMLParser
 
@@ -6,6 +7,7 @@ import numpy as np
 import pytest
 
 from disentext.cli import main
+from disentext.evaluation.curve import STRENGTHS
 from disentext.experiments.reports.table import Spread, Table
 from disentext.experiments.reports.tsne import embed
 from disentext.files import read_json, write_json
@@ -56,7 +58,7 @@ def test_the_page_is_whole_and_outlives_bad_runs(unbroken, tmp_path, monkeypatch
     (tmp_path / "young/history.json").unlink()
     Table("Table 1", ["", "ACC"], [["IDEL", Spread(91.26, 0.5)]]).save(tmp_path / "results/table1")
 
-    assert main(["report", str(tmp_path)]) == 0
+    assert main(["report", str(tmp_path), "--figures", str(tmp_path / "figures")]) == 0
     page = Page(tmp_path / "report.html")
     assert all(link.startswith(("data:image/", "#")) for link in page.links)
     assert not page.tags & {"script", "link", "b"}
@@ -67,6 +69,14 @@ def test_the_page_is_whole_and_outlives_bad_runs(unbroken, tmp_path, monkeypatch
     assert b"#0072b2" in page.images["Loss"] and b"#e69f00" in page.images["Loss"]
     assert b"#0072b2" not in page.images["Dev, judged by the selection classifier"]
     assert b"#e69f00" in page.images["Test"]
+    tested, _, untested = " ".join(page.texts).partition("Without test scores")
+    assert "GM is the geometric mean" in tested and "test set, at strength 1" in tested
+    untested = untested.partition("disentext evaluate")[0]
+    assert "<b>old" in untested and "good" not in untested
+    dev = csv.DictReader(
+        next(tmp_path.glob("figures/*/trade-off-dev.csv")).read_text().splitlines()
+    )
+    assert [row["point"] for row in dev] == [f"strength {s:g}" for s in STRENGTHS]
     problems = " ".join(page.texts).rpartition("Could not be opened")[2]
     for reason in "loss.gone", "KeyError('rows')", "newer disentext", "first validation":
         assert reason in problems

@@ -18,6 +18,8 @@ def test_a_run_is_scored_as_its_outputs_would_be(cli, tmp_path):
     result = json.loads((run / "evaluation.json").read_text())
     assert code == 0
     assert all(title in out for title in ("like an example", "generation", "probes", "strength"))
+    assert f"mean code, at the default strength ({model.strength:g})" in out
+    assert "example sentence, at strength 1" in out
     assert (run / "evaluation.json").stat().st_size < 30_000, "results are committed"
     assert (run / "curve.png").read_bytes().startswith(b"\x89PNG")
     curve = {point["strength"]: point for point in result["curve"]}
