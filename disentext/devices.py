@@ -1,7 +1,7 @@
-"""Whether this process has GPUs that it can use. It is decided once, by running a kernel.
+"""The GPUs and the memory that this process can use.
 
 torch may count a GPU that it cannot use, such as one whose driver or architecture is too old for
-its build. So nothing else asks `torch.cuda` that question.
+its build. So that is decided here, once, by running a kernel, and nothing else asks `torch.cuda`.
 """
 
 import json
@@ -12,6 +12,8 @@ import subprocess
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from disentext.errors import DisentextError
@@ -22,6 +24,9 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 OTHER_BUILD = 'install a torch build that suits it, with make install TORCH="PIP ARGUMENTS"'
+MEMBERSHIPS, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+# The file with a cgroup's limit, by the controller of its hierarchy: in version 2, and in 1.
+LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
 
 
 class GPUs(NamedTuple):
@@ -45,7 +50,33 @@ def gpu_count(*, apart: bool = False) -> int:
 
 def gpu_megabytes() -> Sequence[int]:
     """The memory of each usable GPU."""
-    return _decide(apart=True).megabytes or _megabytes()
+    gpus = _decide(apart=True)
+    return gpus.megabytes or _megabytes(gpus.usable)
+
+
+def host_megabytes() -> int:
+    """The machine's memory, or the share of it that a container or a Slurm job is given.
+
+    That share is the tightest limit on this process's cgroup, or on any that contains it.
+    """
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    for line in MEMBERSHIPS.read_text().splitlines() if MEMBERSHIPS.exists() else ():
+        _, controller, group = line.split(":", 2)
+        if name := LIMIT_FILES.get(controller):
+            for folder in Path(group, name).parents:
+                with suppress(OSError, ValueError):  # It is not mounted here, or says "max".
+                    limits.append(int(Path(f"{CGROUPS}/{controller}{folder}", name).read_text()))
+    return min(limits) // 2**20
+
+
+def available_megabytes(device: "torch.device") -> int:
+    """The room for a model on a device: what is free of that GPU, or else the host's memory."""
+    import torch
+
+    if device.type != "cuda":
+        return host_megabytes()
+    torch.cuda.empty_cache()
+    return torch.cuda.mem_get_info(device)[0] // 2**20
 
 
 def best_device() -> str:
@@ -103,10 +134,10 @@ def _probe() -> GPUs:
     return GPUs(count)
 
 
-def _megabytes() -> list[int]:
+def _megabytes(count: int) -> list[int]:
     import torch
 
-    cards = map(torch.cuda.get_device_properties, range(torch.cuda.device_count()))
+    cards = map(torch.cuda.get_device_properties, range(count))
     return [card.total_memory // 2**20 for card in cards]
 
 
@@ -121,4 +152,4 @@ def has_bfloat16(device: "torch.device") -> bool:
 
 if __name__ == "__main__":
     found = _probe()
-    print(json.dumps(found._replace(megabytes=_megabytes() if found.usable else ())))
+    print(json.dumps(found._replace(megabytes=_megabytes(found.usable))))

@@ -8,16 +8,15 @@ from typing import Any, NamedTuple
 
 from disentext.datamodules.corpus import Corpus
 from disentext.datamodules.sources import load_corpus
-from disentext.devices import gpu_count, gpu_megabytes
+from disentext.devices import gpu_megabytes, host_megabytes
 from disentext.experiments.config import RunConfig, named_in, resolve
+from disentext.experiments.launch.cards import WRITER_MEGABYTES
 from disentext.experiments.runs.directory import Run
-from disentext.experiments.training import machine
 
 log = logging.getLogger(__name__)
 
 # IDEL+ does worse than a copy on 8,000 sentences, and transfers on the captions' 31,000.
 ENOUGH_TO_LEARN_FROM = 30_000
-WRITER_MEGABYTES = 7000  # What the machine needs for the default writer.
 SMALL_WRITER = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 
@@ -28,8 +27,9 @@ class Choice(NamedTuple):
 
 
 def choose(corpus: Corpus, has_examples: bool) -> Choice:
+    """The method for a corpus, with a writer that fits this machine's memory."""
     size, language, several = len(corpus.train), corpus.tokenizer.language, corpus.styles.several
-    memories = machine.megabytes(), *(gpu_megabytes() if gpu_count() else ())
+    memories = host_megabytes(), *gpu_megabytes()[:1]  # A run takes the first GPU.
     large, roomy = size >= ENOUGH_TO_LEARN_FROM, min(memories) >= WRITER_MEGABYTES
     known = not several and all(corpus.sides[0])
     shown = has_examples or known or bool(corpus.train.pairs.any())

@@ -1,4 +1,4 @@
-"""An instruction model that runs here, through transformers."""
+"""Language models that run here, through transformers."""
 
 import functools
 from typing import Any
@@ -8,11 +8,37 @@ from jinja2 import TemplateError
 
 from disentext import hub
 from disentext.chat.messages import ROOM_TO_THINK, Messages, without_system, without_thoughts
-from disentext.devices import best_device
+from disentext.devices import available_megabytes, best_device
 from disentext.errors import DisentextError
+
+WORKING_MEGABYTES = 600  # Beside the weights, at the least: torch, and the texts in progress.
+
+
+def stored_weights(name: str, revision: str | None) -> tuple[int, torch.dtype]:
+    """How many weights a model's files hold, and their type. None of them is read."""
+    dtype = hub.load_config(name, revision).dtype or torch.float32
+    files = hub.folder(name, revision).glob("model*.safetensors")
+    return sum(file.stat().st_size for file in files) // dtype.itemsize, dtype
+
+
+def load_language_model(
+    name: str, revision: str | None, device: torch.device, dtype: torch.dtype | None = None
+) -> Any:
+    """A causal model on `device`, in `dtype` or else as it is stored, if there is room for it."""
+    count, stored = stored_weights(name, revision)
+    dtype = dtype or stored
+    needed, room = count * dtype.itemsize // 2**20 + WORKING_MEGABYTES, available_megabytes(device)
+    if needed > room:
+        raise DisentextError(
+            f"{name} would run out of memory: it needs {needed:,} MB, and this job has {room:,} MB "
+            f"on {device}; give it more, or name a smaller model, as with --set loss.writer=NAME"
+        )
+    return hub.load_model(name, "AutoModelForCausalLM", revision, dtype=dtype).to(device)
 
 
 class LocalChat:
+    """An instruction model that answers messages, one at a time."""
+
     at_once = 1
 
     def __init__(self, model: str) -> None:
@@ -49,4 +75,4 @@ class LocalChat:
         tokenizer = hub.load_tokenizer(self.model)
         if not tokenizer.chat_template:
             raise DisentextError(f"{self.model} has no chat template; name an instruction model")
-        return tokenizer, hub.load_model(self.model, "AutoModelForCausalLM").to(best_device())
+        return tokenizer, load_language_model(self.model, None, torch.device(best_device()))

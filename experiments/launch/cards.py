@@ -1,28 +1,41 @@
-"""How many runs each GPU takes at once. One small model leaves most of a card idle."""
+"""How many runs a GPU, or the CPU, takes at once. One small model leaves most of a card idle."""
 
 import math
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from disentext.devices import gpu_count, gpu_megabytes
+from disentext.devices import gpu_count, gpu_megabytes, host_megabytes
+from disentext.experiments.config import RunConfig
 from disentext.experiments.training import machine
+from disentext.lightning_modules.prompt.drafter import PromptOptions
 
 # What a run is taken to need, of its card and of the host. Where that is too little, the card
 # finds out and takes fewer.
-RUN_MEGABYTES = 2500
+CPU_RUN_MEGABYTES, GPU_RUN_MEGABYTES = 1000, 2500
+WRITER_MEGABYTES = 7000  # A run that loads the default writer.
 OUT_OF_MEMORY = re.compile("out of memory|_ALLOC_FAILED|_ALLOCATION_FAILED")
 TAKEN = re.compile("busy or unavailable")  # A card in exclusive mode, to a second process.
 
 
 @dataclass(eq=False)
 class Card:
+    """A GPU or the processors, with the number of runs and the memory that it has room for."""
+
     name: str | None  # For CUDA_VISIBLE_DEVICES. None stands for the processors.
     room: int
+    megabytes: float = math.inf
+
+    def fits(self, runs: Sequence[RunConfig]) -> bool:
+        """Whether these can run here at once. A single run may always try."""
+        usual = CPU_RUN_MEGABYTES if self.name is None else GPU_RUN_MEGABYTES
+        needed = sum(WRITER_MEGABYTES if _loads_writer(run) else usual for run in runs)
+        return len(runs) == 1 or (len(runs) <= self.room and needed <= self.megabytes)
 
     def shrink(self, error: str, crowd: int) -> bool:
         """Whether a run's error came from `crowd` runs sharing this card. It then takes fewer."""
-        if self.name is None or crowd == 1:
+        if crowd == 1:
             return False
         if TAKEN.search(error):
             self.room = 1
@@ -33,20 +46,27 @@ class Card:
         return True
 
 
+def _loads_writer(run: RunConfig) -> bool:
+    return isinstance(run.loss, PromptOptions) and not run.loss.served
+
+
 def find_cards(workers: int | None) -> list[Card]:
-    """Each with room for its share of `workers` or else, of the cores and the memory."""
-    if not (count := gpu_count(apart=True)):
-        return [Card(None, workers or machine.cores())]
+    """Each with its share of `workers` or else, of the cores and the memory."""
+    count = gpu_count(apart=True)
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    names = visible.split(",")[:count] if visible else map(str, range(count))
+    numbers = visible.split(",") if visible else [*map(str, range(count))]
+    names: Sequence[str | None] = numbers[:count] or [None]
     if workers:
-        return [Card(name, math.ceil(workers / count)) for name in names]
-    share = min(machine.cores(), machine.megabytes() // RUN_MEGABYTES) // count
-    return [
-        Card(name, max(min(share, megabytes // RUN_MEGABYTES), 1))
-        for name, megabytes in zip(names, gpu_megabytes(), strict=True)
-    ]
+        return [Card(name, math.ceil(workers / len(names))) for name in names]
+    cores, host = machine.cores() // len(names), host_megabytes() // len(names)
+    cards = []
+    for name, size in zip(names, gpu_megabytes() or [host], strict=True):
+        megabytes = min(size, host)
+        run_megabytes = GPU_RUN_MEGABYTES if count else CPU_RUN_MEGABYTES
+        cards.append(Card(name, max(min(cores, megabytes // run_megabytes), 1), megabytes))
+    return cards
 
 
 def default_workers() -> int:
+    """How many runs this machine takes at once, if none of them loads a writer."""
     return sum(card.room for card in find_cards(None))

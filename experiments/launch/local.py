@@ -67,7 +67,13 @@ class LocalPool:
         """Start what there is room for, wait a moment, and give the jobs that have ended."""
         ended, self.cancelled = self.cancelled, []
         while self.waiting and len(self.running) < self.workers:
-            free = [card for card in self.cards if len(self.on(card)) < card.room]
+            free = [
+                card
+                for card in self.cards
+                if card.fits([self.waiting[0].config, *(w.job.config for w in self.on(card))])
+            ]
+            if not free:
+                break
             self.start(self.waiting.pop(0), min(free, key=lambda card: len(self.on(card))))
         if not ended:
             multiprocessing.connection.wait([w.process.sentinel for w in self.running], 2)
@@ -100,9 +106,7 @@ class LocalPool:
         killed = error == VANISHED and worker.process.exitcode == -signal.SIGKILL
         if not card.shrink("out of memory" if killed else error, worker.crowd):
             return False
-        log.info(
-            "GPU %s had no room for %s, and now takes %d at once", card.name, job.out, card.room
-        )
+        log.info("%s had no room, and waits: its device now takes %d at once", job.out, card.room)
         job.outcome.unlink(missing_ok=True)
         self.waiting.insert(0, job)
         return True

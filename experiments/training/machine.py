@@ -11,18 +11,9 @@ import torch
 
 from disentext.devices import gpu_count
 
-MEMORY_LIMIT = "/sys/fs/cgroup/memory.max"
-
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
-def megabytes() -> int:
-    """The machine's memory, or a container's share of it."""
-    whole, file = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), Path(MEMORY_LIMIT)
-    limit = file.read_text().strip() if file.exists() else "max"
-    return (whole if limit == "max" else min(whole, int(limit))) // 2**20
 
 
 def describe(devices: int = 1) -> str:

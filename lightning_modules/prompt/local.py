@@ -11,7 +11,8 @@ from torch import Tensor, nn
 from tqdm.auto import trange
 
 from disentext import hub
-from disentext.devices import gpu_count, has_bfloat16
+from disentext.chat.local import load_language_model, stored_weights
+from disentext.devices import has_bfloat16
 from disentext.errors import DisentextError
 from disentext.lightning_modules.prompt.searches import LineRules, search_for
 from disentext.lightning_modules.prompt.task import Draft, Task
@@ -29,29 +30,38 @@ class Widening(nn.Module):
         self.stored, self.bias = layer.weight.detach(), layer.bias
 
     def forward(self, inputs: Tensor) -> Tensor:
-        parts = [F.linear(inputs, rows.to(inputs)) for rows in self.stored.split(128)]
+        # A few rows at a time stay in a CPU's cache. A GPU does better with few, large products.
+        blocks = self.stored.split(128) if inputs.is_cpu else [self.stored]
+        parts = [F.linear(inputs, rows.to(inputs)) for rows in blocks]
         return torch.cat(parts, -1) + (0 if self.bias is None else self.bias)
 
 
-def in_float32(model: Any) -> Any:
-    """For a device without bfloat16. A large model on a CPU then takes no more memory for it."""
-    if model.num_parameters() > MOST_IN_FLOAT32 and not gpu_count():
-        for name, part in list(model.named_modules()):
-            if type(part) is nn.Linear and part is not model.get_output_embeddings():
-                model.set_submodule(name, Widening(part))
+def load_writer(name: str, revision: str | None, device: torch.device) -> Any:
+    """The model, which computes in bfloat16 where the device can, and otherwise in float32.
+
+    A large model's weights then stay as they are stored, so it takes no more memory for that.
+    """
+    if has_bfloat16(device):
+        return load_language_model(name, revision, device, torch.bfloat16)
+    if stored_weights(name, revision)[0] <= MOST_IN_FLOAT32:
+        return load_language_model(name, revision, device, torch.float32)
+    model = load_language_model(name, revision, device)
+    for path, part in list(model.named_modules()):
+        if type(part) is nn.Linear and part is not model.get_output_embeddings():
+            model.set_submodule(path, Widening(part))
     return model.float()
 
 
 class LocalWriter:
+    """Writes drafts with a causal model, by name or folder, that it loads onto `device`."""
+
     def __init__(self, name: str, revision: str | None, device: torch.device) -> None:
         self.name, self.tokenizer = name, hub.load_tokenizer(name, revision)
         config = hub.load_config(name, revision)
         kinds = " ".join(config.architectures or ())
         if config.is_encoder_decoder or "MaskedLM" in kinds:
             raise DisentextError(f"{name} is no causal language model, so it cannot be the writer")
-        dtype = torch.bfloat16 if has_bfloat16(device) else "auto"
-        model = hub.load_model(name, "AutoModelForCausalLM", revision, dtype=dtype)
-        self.model = (model if has_bfloat16(device) else in_float32(model)).to(device)
+        self.model = load_writer(name, revision, device)
         self.search = search_for(self.model)
         self.size = size = self.model.get_output_embeddings().out_features
         known = min(size, len(self.tokenizer))

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import mutual_info_score
 
+from disentext import devices
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.sources import load_corpus
 from disentext.experiments import choice
@@ -63,6 +64,17 @@ def test_the_method_follows_from_the_corpus(
     made = choose(own, examples)
     assert made.settings == {"method": method}
     assert made.doubt.startswith(doubt) and bool(made.doubt) == bool(doubt)
+
+
+@pytest.mark.parametrize(
+    ("host", "cards", "small"),
+    [(64, [], False), (4, [], True), (64, [24, 2], False), (64, [4, 24], True), (4, [80], True)],
+)
+def test_the_writer_fits_the_job_and_the_card_in_use(corpus, monkeypatch, host, cards, small):
+    sizes = [1024 * size for size in cards]
+    monkeypatch.setattr(choice, "host_megabytes", lambda: 1024 * host)
+    monkeypatch.setattr(devices, "_decided", devices.GPUs(len(sizes), megabytes=sizes))
+    assert ("loss.writer" in choose(corpus, True).settings) == small
 
 
 def test_the_choice_is_told_and_a_run_keeps_its_own(smoke_run, monkeypatch, caplog):

@@ -1,12 +1,12 @@
 """Each family of causal models, against a plain forward pass."""
 
-import copy
-
 import pytest
 import torch
 
+from disentext import hub
+from disentext.chat import local
 from disentext.errors import DisentextError
-from disentext.lightning_modules.prompt.local import LocalWriter, Widening, in_float32
+from disentext.lightning_modules.prompt.local import LocalWriter, Widening, load_writer
 from disentext.lightning_modules.prompt.searches import SharedSearch
 from tests.support.language_models import FAMILIES, TASK, save_model
 from tests.support.presets import narrow
@@ -63,10 +63,40 @@ def test_a_barred_word_is_avoided_in_that_sentence_alone(writer_of):
     assert free[0].text.count(piece) > 10 > barred[0].text.count(piece)
 
 
+@pytest.fixture
+def halved(tmp_path, monkeypatch):
+    """The folder of a model that is stored in 16 bits, where no device has bfloat16."""
+    monkeypatch.setattr("disentext.lightning_modules.prompt.local.has_bfloat16", lambda _: False)
+    folder = save_model(tmp_path / "whole", "qwen2")
+    model = hub.load_model(folder, "AutoModelForCausalLM", dtype=torch.bfloat16)
+    model.resize_token_embeddings(2**16, mean_resizing=False)  # To 4 MB, in all.
+    hub.load_tokenizer(folder).save_pretrained(tmp_path / "halved")
+    model.save_pretrained(tmp_path / "halved")
+    return str(tmp_path / "halved")
+
+
 @torch.no_grad()
-def test_a_large_writer_keeps_16_bits_and_computes_as_in_32(writer_of, monkeypatch):
-    halved, ids = writer_of("qwen2").model.bfloat16(), torch.tensor([[5, 6, 7]])
+def test_a_large_writer_keeps_16_bits_and_computes_as_in_32(halved, gpus, monkeypatch):
+    gpus(1)
+    ids, cpu = torch.tensor([[5, 6, 7]]), torch.device("cpu")
+    expected = load_writer(halved, None, cpu)(ids).logits
     monkeypatch.setattr("disentext.lightning_modules.prompt.local.MOST_IN_FLOAT32", 0)
-    expected, widened = copy.deepcopy(halved).float()(ids).logits, in_float32(halved)
+    widened = load_writer(halved, None, cpu)
     assert {m.stored.dtype for m in widened.modules() if type(m) is Widening} == {torch.bfloat16}
     torch.testing.assert_close(widened(ids).logits, expected)
+
+    on_card = load_writer(halved, None, torch.device("meta"))  # It stands in for a GPU.
+    stored = {(m.stored.dtype, m.stored.is_meta) for m in on_card.modules() if type(m) is Widening}
+    assert stored == {(torch.bfloat16, True)} and on_card.model.layers[0].mlp(
+        torch.ones(3, 16, device="meta")
+    ).shape == (3, 16)
+
+
+def test_a_writer_needs_room_for_the_type_that_it_is_loaded_in(halved, monkeypatch):
+    monkeypatch.setattr(local, "available_megabytes", lambda _: local.WORKING_MEGABYTES + 6)
+    assert local.load_language_model(halved, None, torch.device("cpu")).dtype == torch.bfloat16
+    monkeypatch.setattr(hub, "load_model", lambda *_, **__: pytest.fail("it was loaded"))
+    with pytest.raises(
+        DisentextError, match="out of memory: it needs 608 MB, and this job has 606"
+    ):
+        LocalWriter(halved, None, torch.device("cpu"))
