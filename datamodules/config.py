@@ -22,6 +22,8 @@ class DataConfig:
         label_column: The column of styles, where it is not obvious. Several attributes are named
             as in `sentiment,tense`, or as `all`.
         style_columns: Those of a parallel corpus, as in `formal,informal`, where not obvious.
+        group_column: Rows with the same value here stay on one side of a split.
+        files: Where a folder has its splits and styles, as in `{split}.{style}.txt`.
         language: Of your own text, as a code such as `de`, where it is taken for another.
         test_set: For Yelp and Amazon: `references`, the 1,000 lines with human rewrites, or
             `paper`, the split that the papers test on.
@@ -33,9 +35,11 @@ class DataConfig:
         split_seed: Chooses the dev and test sentences where the source has no such splits.
         encoding: Of your own text files, where it cannot be told.
         separator: Between the cells of your own tables, where it is not found. `tab` is a tab.
+        quote: Around such cells, where it is not found: `double`, `single` or `none`.
         keep_case: For your own text: keep capitals, so that a model learns them as style.
         sentence_ends: What finds them for `split_sentences`: `sentencex`, or the `marks` alone.
-        rules: By which your own text is read. 1 is how runs in format 1 read theirs.
+        rules: By which your own text is read. Stored runs keep theirs: 2 splits by sentence
+            and not by row, and 1 is how runs in format 1 read.
         agreement: For toy with both attributes: the share of training sentences that are negative
             and past, or positive and present.
         held_out: For the same: a combination, as in `negative,past`, that only the test set has.
@@ -57,13 +61,16 @@ class DataConfig:
     sentence_ends: Literal["sentencex", "marks"] = "sentencex"
     style_columns: str | None = None
     language: str | None = None
-    rules: Literal[1, 2] = 2
+    rules: Literal[1, 2, 3] = 3
     agreement: float = 0.5
     held_out: str | None = None
+    group_column: str | None = None
+    files: str | None = None
+    quote: Literal["auto", "double", "single", "none"] = "auto"
 
     @property
     def names_several_attributes(self) -> bool:
-        asked = self.label_column or ALL * (self.source == "cebab")
+        asked = self.label_column or (ALL if self.source == "cebab" else "")
         return asked == ALL or "," in asked
 
     def attributes_among(self, names: Sequence[str], usual: Sequence[str]) -> list[str]:
@@ -79,6 +86,11 @@ class DataConfig:
     def reads_as_rewriting(self) -> bool:
         return self.rules > 1 and self.sentence_ends != "marks"
 
+    @property
+    def quote_mark(self) -> str:
+        """The character that may enclose a cell."""
+        return "'" if self.quote == "single" else '"'
+
     def __post_init__(self) -> None:
         if self.test_set not in TEST_SETS:
             raise unknown("test set", self.test_set, TEST_SETS)
@@ -90,8 +102,11 @@ class DataConfig:
             raise DisentextError(f"the language must be a code such as de, not {self.language!r}")
         if self.style_columns and "," not in self.style_columns:
             raise DisentextError("name two or more style columns, as in formal,informal")
-        if self.keep_case and self.source in BUILT_IN:
-            raise DisentextError(f"keep_case is for your own text; {self.source} is lower case")
+        for name in ("keep_case", "group_column", "files") if self.source in BUILT_IN else ():
+            if getattr(self, name):
+                raise DisentextError(f"{name} is for your own text, and not for {self.source}")
+        if "{style}" in (self.files or "") and (self.label_column or self.style_columns):
+            raise DisentextError("name the styles by {style} in --files or by columns, not both")
         require_share(self, "agreement")
         skewed = self.held_out or self.agreement != DataConfig.agreement
         if skewed and not (self.source == "toy" and self.names_several_attributes):

@@ -33,7 +33,8 @@ def prepare(source: Source, config: DataConfig, folder: Path) -> None:
     with TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as scratch:
         path = str(Path(scratch) / "rows.arrow")
         features = Features(
-            {name: Value("string") for name in Row._fields} | {"pair": Value("int64")}
+            {name: Value("string") for name in Row._fields}
+            | dict.fromkeys(("pair", "group"), Value("int64"))
         )
         with ArrowWriter(features=features, path=path) as writer:
             stream = source.rows(notes)
@@ -51,7 +52,7 @@ def prepare(source: Source, config: DataConfig, folder: Path) -> None:
         if not all(split["sentences"] for split in found.report["splits"].values()):
             raise DisentextError(
                 f"{source.name} has too few distinct sentences to split into train, dev and test; "
-                "a style needs at least three, and thousands to be learnt"
+                "a style needs at least three rows or groups, and thousands to be learnt"
             )
         if len(found.vocabulary) == len(SPECIALS):
             raise DisentextError(

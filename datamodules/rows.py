@@ -12,9 +12,10 @@ from disentext.datamodules.text.tokenizer import Tokenizer
 SPLITS = ("train", "dev", "test")
 POLARITIES = ("negative", "positive")
 BETWEEN_LABELS = "\t"  # In the style of a row with several attributes. A missing label is empty.
+NO_REWRITE = "a missing rewrite"  # Unlike other causes for skipping, it leaves the rest of its row.
 
 
-_SPLIT_NAMES = (
+SPLIT_NAMES = (
     dict.fromkeys(("train", "training"), "train")
     | dict.fromkeys(("dev", "development", "tune", "val", "valid", "validation"), "dev")
     | dict.fromkeys(("test", "testing"), "test")
@@ -23,15 +24,18 @@ _SPLIT_NAMES = (
 
 def split_named(name: str) -> str:
     """The split that a file, sheet or cell of this name stands for, or an empty string."""
-    return _SPLIT_NAMES.get(name.strip().lower(), "")
+    return SPLIT_NAMES.get(name.strip().lower(), "")
 
 
 class Row(NamedTuple):
+    """A tokenised sentence, with its split and its style."""
+
     split: str
     style: str
     text: str
     pair: int = 0  # Rows with the same number, above 0, are rewrites of one another.
     raw: str = ""  # The sentence as it was written, if `text` is not that.
+    group: int = 0  # Rows with the same number, above 0, stay on one side of a split.
 
 
 @dataclass
@@ -69,7 +73,8 @@ class Notes:
     def lines(self) -> Iterator[str]:
         yield from self.remarks
         for cause, count in self.skipped.items():
-            yield f"skipped {count:,} row(s) with {cause} (first: {self.first_skipped[cause]})"
+            what = "missing rewrite(s)" if cause == NO_REWRITE else f"row(s) with {cause}"
+            yield f"skipped {count:,} {what} (first: {self.first_skipped[cause]})"
 
 
 @dataclass(frozen=True)

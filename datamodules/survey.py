@@ -40,8 +40,12 @@ class Survey:
 def survey(
     source: Source, config: DataConfig, rows: Callable[[], Iterator[Row]], notes: Notes
 ) -> Survey:
+    """Settle the styles, make the splits that the source lacks, and count what is in each."""
     styles, numbers = _first_pass(source.name, rows(), config.split_seed, notes)
-    labels, splits, lengths, pairs, keys = numbers
+    labels, splits, lengths, pairs, groups, keys = numbers
+    if TRAIN not in splits and DEV in splits:  # Sets of references often come so.
+        notes.remarks.append("there is no training split, so the dev split is used as one")
+        splits[splits == DEV] = TRAIN
     _check_styles(source.name, styles, labels, splits, notes)
     if source.clean_dev:
         leaked = (splits == DEV) & np.isin(keys, keys[splits == TEST])
@@ -53,8 +57,13 @@ def survey(
     _, family, copies = np.unique(families, return_inverse=True, return_counts=True)
     # A sentence such as "Thanks.", with all its copies, would swamp a split.
     stock = (copies[family] > max(20, share * len(keys) / 10)) & source.as_rewriting
+    groups, shared = _group_keys(families, groups)
+    if shared.all() and not config.group_column:  # No sentence tells of its row.
+        shared = ~shared
     for split in made:
-        _hold_out(split, share, splits, labels, families, stock)
+        splits[~shared] = _hold_out(
+            split, share, *(a[~shared] for a in (splits, labels, groups, stock))
+        )
 
     max_length = config.max_length or source.max_length
     kept = np.where(splits == TRAIN, np.minimum(lengths, max_length), lengths)
@@ -93,8 +102,9 @@ def survey(
             }
             for split, name in enumerate(SPLITS)
         },
+        "split_by": config.group_column or "row",
         "overlap": {
-            f"{SPLITS[a]} in {SPLITS[b]}": int(np.isin(keys[splits == a], distinct[b]).sum())
+            f"{SPLITS[a]} in {SPLITS[b]}": _overlap(splits == a, splits == b, keys, groups)
             for a, b in ((DEV, TRAIN), (TEST, TRAIN), (TEST, DEV))
         },
         "left_out_of_dev": sizes[LEAKED],
@@ -111,17 +121,13 @@ def survey(
 def _first_pass(
     name: str, rows: Iterator[Row], seed: int, notes: Notes
 ) -> tuple[Styles, list[np.ndarray]]:
-    """The styles, and each row's label, given split, length, pair and seeded hash."""
+    """The styles, and each row's label, given split, length, pair, group and seeded hash."""
     spellings: dict[str, int] = {}
-    spelt, splits, lengths, pairs, keys = (
-        array("i"),
-        array("b"),
-        array("i"),
-        array("q"),
-        bytearray(),
-    )
-    for split, style, text, pair, _ in rows:
+    spelt, splits, lengths = array("i"), array("b"), array("i")
+    pairs, groups, keys = array("q"), array("q"), bytearray()
+    for split, style, text, pair, _, group in rows:
         pairs.append(pair)
+        groups.append(group)
         spelt.append(spellings.setdefault(style, len(spellings)))
         if len(spellings) > MAX_STYLES:
             raise DisentextError(
@@ -134,7 +140,8 @@ def _first_pass(
     uses = np.bincount(spelt, minlength=len(spellings)).tolist()
     styles, by_spelling = settle(dict(zip(spellings, uses, strict=True)), notes.attributes)
     labels = by_spelling[np.asarray(spelt)]
-    return styles, [labels, *map(np.asarray, (splits, lengths, pairs)), np.frombuffer(keys, "<u8")]
+    numbers = map(np.asarray, (splits, lengths, pairs, groups))
+    return styles, [labels, *numbers, np.frombuffer(keys, "<u8")]
 
 
 def _families(keys: np.ndarray, pairs: np.ndarray) -> np.ndarray:
@@ -149,6 +156,26 @@ def _families(keys: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     return distinct[np.unique(family, return_index=True)[1]][family[sentence]]
 
 
+def _group_keys(families: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each sentence, the key that it is split by, and whether different groups share it.
+
+    A group's key is the sum of its distinct sentences' keys, so copies of a row have one key. A
+    shared sentence keeps its own: if it tied its groups together, "Thanks." would tie them all.
+    """
+    import pandas as pd
+
+    groups = np.where(groups > 0, groups, -np.arange(len(groups)))
+    members = pd.DataFrame({"group": groups, "family": families}).drop_duplicates()
+    keys = members.groupby("group")["family"].sum().loc[groups]
+    shared = keys.groupby(families).transform("nunique").to_numpy() > 1
+    return np.where(shared, families, keys), shared
+
+
+def _overlap(first: np.ndarray, second: np.ndarray, keys: np.ndarray, groups: np.ndarray) -> int:
+    """How many sentences of the first split have a copy, or some of their group, in the second."""
+    return int((np.isin(keys[first], keys[second]) | np.isin(groups[first], groups[second])).sum())
+
+
 def _hold_out(
     split: int,
     share: float,
@@ -156,21 +183,20 @@ def _hold_out(
     labels: np.ndarray,
     keys: np.ndarray,
     stock: np.ndarray,
-) -> None:
-    """Move a share of each style's distinct training sentences to `split`, with their copies."""
+) -> np.ndarray:
+    """`splits`, with a share of each style's training groups moved to `split`."""
     train = splits == TRAIN
     free = train & ~stock & ~np.isin(keys, keys[~train])
     chosen, kept = [], []
-    for label in range(labels.max() + 1):
+    for label in range(labels.max(initial=0) + 1):
         size = max(1, round(share * len(np.unique(keys[labels == label]))))
         # Sorted hashes are in a seeded random order that does not depend on the rows' own.
         candidates = np.unique(keys[free & (labels == label)])
         # The last is never taken, even as another style's sentence: each style must be trained.
         chosen.append(candidates[:-1][:size])
         kept.append(candidates[-1:])
-    splits[train & np.isin(keys, np.setdiff1d(np.concatenate(chosen), np.concatenate(kept)))] = (
-        split
-    )
+    moved = np.setdiff1d(np.concatenate(chosen), np.concatenate(kept))
+    return np.where(train & np.isin(keys, moved), split, splits)
 
 
 def _check_styles(

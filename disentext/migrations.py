@@ -27,6 +27,9 @@ ADDED: dict[str, Record] = {
         "rules": 1,
         "agreement": 0.5,
         "held_out": None,
+        "group_column": None,
+        "files": None,
+        "quote": "auto",
     },
     "model": {
         "swap_salience": None,
@@ -58,7 +61,8 @@ ADDED_TO_LOSS: dict[tuple[str, ...], Record] = {
     ("beta_warmup", "back_translation", "translated"): {"beta": 1.0},
     ("beta_warmup", "soft_words", "temperature"): {"beta": 1.0},
 }
-BUILT_IN = ("yelp", "amazon", "personality", "paradetox", "toy")
+BUILT_IN = ("yelp", "amazon", "personality", "paradetox", "cebab", "toy")
+RULES = 3  # Today's `data.rules`.
 # How the corpus of a checkpoint that names none was read, unless its user chose otherwise.
 UNNAMED_CORPUS = {"source": "", "rules": 1, "split_sentences": False}
 YARDSTICKS = {"copy_acc": 5.0, "real_acc": 95.0, "unrelated_self_bleu": 0.5}  # 0.1.0 stored none.
@@ -78,12 +82,15 @@ def is_old(record: Any, source: object) -> bool:
 
 
 def config(stored: Mapping[str, Any]) -> Record:
+    """A stored config, with the settings that have been added since."""
     added, source = {name: dict(own) for name, own in ADDED.items()}, stored["data"].get("source")
     if stored["data"].get("split_sentences"):
         added["data"]["sentence_ends"] = "marks"
     whole = {**stored, **{section: own | stored[section] for section, own in added.items()}}
-    if "rules" not in stored["data"] and source in BUILT_IN:
-        whole["data"] |= {"rules": 2, "split_sentences": True}  # They never touched these.
+    if source in BUILT_IN:  # These settings never touched them.
+        whole["data"]["rules"] = RULES
+        if "rules" not in stored["data"]:
+            whole["data"]["split_sentences"] = True
     return whole | {"loss": _loss(stored["loss"], source)}
 
 

@@ -32,6 +32,7 @@ NAMES = {
     ),
 }
 MISSING_LABELS = ("", "na", "n/a", "#n/a", "nan", "null")
+_NO_REWRITE = re.compile(r"[-–—]+|#?n[./]?a\.?|nan|null|(?-i:None)", re.I)
 _WHOLE_NUMBER = re.compile(r"\+?(-?)(\d++)(?:[.,]0+)?")
 
 QUOTE = "put quotes around text that has the separator in it"
@@ -69,6 +70,18 @@ def label_of(value: Any) -> str:
     return "" if label.lower() in MISSING_LABELS else label
 
 
+def rewrite_of(value: Any, config: DataConfig) -> str:
+    """One side of a pair as plain text, which is empty where a mark such as N/A stands for it."""
+    text = plain(value)
+    return "" if config.rules > 2 and _NO_REWRITE.fullmatch(text) else text
+
+
+def asked_columns(config: DataConfig, *settings: str) -> set[str]:
+    """The keys of the columns that the user has named in these settings."""
+    lists = (getattr(config, setting) or "" for setting in settings)
+    return {key(name) for names in lists for name in [names, *names.split(",")]} - {"", ALL}
+
+
 def header_score(cells: Sequence[Any], config: DataConfig) -> int:
     """How many of the two columns these cells would name."""
     filled = [key(str(cell)) for cell in cells if plain(cell)]
@@ -99,6 +112,9 @@ def from_grid(name: str, unit: str, grid: Grid, config: DataConfig, notes: Notes
         header, titles = _find_header([cells for _, cells in sample], config)
         for number, _ in sample[:titles]:
             notes.skip("a title", f"{name}, {unit} {number}")
+        if not header:
+            remark = "found no header; if the first row is one, name a column by it"
+            notes.remark_once(f"{remark}, as with --label-column NAME", name)
         names, seen = _column_names(header or [""] * len(sample[titles][1])), False
         headings.update(zip(names, map(plain, header), strict=False))
         for number, cells in itertools.chain(sample[titles:], rows):
@@ -137,6 +153,13 @@ def _find_header(rows: list[list[Any]], config: DataConfig) -> tuple[list[Any], 
     scores = [header_score(cells, config) for cells in rows]
     scores = [s if s == 2 or (i < 30 and not is_data[i]) else 0 for i, s in enumerate(scores)]
     index = scores.index(max(scores)) if any(scores) else wide[0]
+    asked = asked_columns(config, "text_column", "label_column", "style_columns", "group_column")
+    names = {name for name in asked if not name.isdigit()}
+    if names and scores[index] < 2:  # The first row that has them is the header, whatever recurs.
+        hits = [len(names & {key(plain(cell)) for cell in rows[i]}) for i in wide]
+        if any(hits):
+            index = wide[hits.index(max(hits))]
+            scores[index] = 2
     start = next((i for i in wide if is_data[i] and i < index), index)
     if scores[index] < 2 and (start < index or is_data[index]):  # A sentence such as "Review".
         return ([], wide[0]) if is_data[wide[0]] else (rows[wide[0]], wide[0])

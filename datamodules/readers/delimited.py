@@ -24,7 +24,10 @@ from disentext.errors import DisentextError
 
 SEPARATORS = "\t;|,"  # Between equals, the one least likely to be a sentence's own punctuation.
 _HINT = re.compile(r'"?sep=(.)"?\s*')  # Excel's first line.
-_QUOTED = re.compile(r'(?<![^\n\t;|,]) ?"(?:[^"]|"")*+"')
+_QUOTED = {
+    mark: re.compile(rf"(?<![^\n\t;|,]) ?{mark}(?:[^{mark}]|{mark}{mark})*+{mark}")
+    for mark in "\"'"
+}
 
 
 class Line(NamedTuple):
@@ -34,6 +37,7 @@ class Line(NamedTuple):
 
 
 def read(path: Path, config: DataConfig, notes: Notes) -> Iterator[Table]:
+    """The one table in a file of separated cells."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     sample = list(itertools.islice(read_lines(path, config.encoding), SAMPLE))
     if config.rules > 1 and not config.text_column:
@@ -41,7 +45,12 @@ def read(path: Path, config: DataConfig, notes: Notes) -> Iterator[Table]:
     hint = _HINT.fullmatch(sample[0]) if sample else None
     separator = config.separator or (hint[1] if hint else _sniff(path, sample, config))
     notes.take("separator", "tab" if separator == "\t" else separator)
-    quoted = separator in ",;" or _is_quoted(path, separator, config)
+    if config.quote != "auto":
+        quoted = config.quote != "none"
+    else:
+        quoted = separator in ",;" or _is_quoted(path, separator, config)
+        if config.rules > 2:
+            _refuse_single_quotes(path, sample, separator)
     lines = itertools.islice(_rows(path, separator, quoted, config), bool(hint), None)
     rows = _refusing_cut_rows(path, lines, separator if config.rules > 1 else None)
     yield from_grid(str(path), "line", rows, config, notes)
@@ -49,7 +58,7 @@ def read(path: Path, config: DataConfig, notes: Notes) -> Iterator[Table]:
 
 def _sniff(path: Path, sample: list[str], config: DataConfig) -> str:
     """Sentences and titles mislead the sniffer: it sees the header or later rows, unquoted."""
-    text = _QUOTED.sub("x", "\n".join(sample)).replace("'", "").replace('"', "")
+    text = _QUOTED[config.quote_mark].sub("x", "\n".join(sample)).replace("'", "").replace('"', "")
     filled = [line for line in text.split("\n") if line.strip(f" {SEPARATORS}")]
     cells = {line: re.split(f"[{SEPARATORS}]", line) for line in filled}
     lines = [line for line in filled if len(cells[line]) > 1]
@@ -67,6 +76,19 @@ def _sniff(path: Path, sample: list[str], config: DataConfig) -> str:
             f"{path} is not a table with a sentence and a label on each row; name what stands "
             "between them with --separator, or give a folder with one text file for each style"
         ) from None
+
+
+def _refuse_single_quotes(path: Path, sample: list[str], separator: str) -> None:
+    """Single quotes are text, unless they enclose a separator, or a cell of nearly every line."""
+    edge = re.escape(separator)
+    cell = re.compile(rf"(?<![^{edge}]) ?'(?:[^']|'')*+'(?![^{edge}])")
+    lines = _QUOTED['"'].sub("x", "\n".join(sample)).split("\n")
+    cells = [match[0] for line in lines if (match := cell.search(line))]
+    if len(cells) > 0.9 * sum(map(bool, lines)) or any(separator in text for text in cells):
+        raise DisentextError(
+            f"{path} has cells in single quotes, such as {cells[0]:.80}; use --quote single, or "
+            "--quote double if those are part of the text"
+        )
 
 
 def _refuse_a_token_a_line(path: Path, sample: list[str]) -> None:
@@ -108,6 +130,7 @@ def _rows(path: Path, separator: str, quoted: bool, config: DataConfig) -> Itera
     reader = csv.reader(
         parsed,
         delimiter=separator,
+        quotechar=config.quote_mark,
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
         skipinitialspace=separator != " ",
         strict=True,  # Otherwise one stray quote swallows the rows after it without a word.
@@ -116,12 +139,12 @@ def _rows(path: Path, separator: str, quoted: bool, config: DataConfig) -> Itera
     try:
         for cells in reader:
             text = "".join(itertools.islice(raw, reader.line_num + 1 - number))
-            yield Line(number, cells, _QUOTED.sub("x", text))
+            yield Line(number, cells, _QUOTED[config.quote_mark].sub("x", text))
             number = reader.line_num + 1
     except csv.Error as error:
         raise DisentextError(
-            f"{path}, line {number}: a quote is not closed or not doubled ({error}); write a "
-            'quote inside quoted text as ""'
+            f"{path}, line {number}: a quote is not closed or not doubled ({error}); if quotes "
+            "are ordinary text in this file, use --quote none"
         ) from error
 
 

@@ -1,6 +1,7 @@
 """From a table's records to entries: raw text with its label, or with its rewrites."""
 
 import itertools
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -11,24 +12,33 @@ from disentext.datamodules.readers.columns import (
     SAMPLE,
     Columns,
     Table,
+    asked_columns,
     choose,
     could_be_attributes,
+    holds_sentences,
+    key,
     label_columns,
     label_of,
     named,
     plain,
+    rewrite_of,
 )
-from disentext.datamodules.readers.parallel import PAIR_COLUMNS, style_columns
+from disentext.datamodules.readers.parallel import PAIR_COLUMNS, dice, style_columns, trigrams
 from disentext.datamodules.rows import BETWEEN_LABELS, Notes, split_named
-from disentext.errors import DisentextError
+from disentext.errors import DisentextError, unknown
+
+MAX_SLIP = 2.0  # How much likeness, in all, a stretch of pairs may lose to their neighbours.
 
 Cell = Callable[[str], Any]  # Gives a record's cell by the name of its column.
 
 
 class Entry(NamedTuple):
+    """A row of a source: one text with its style, or several that are rewrites of one another."""
+
     where: str
     split: str
     sides: list[tuple[str | None, str]]  # Styles and texts. None stands for "not the target".
+    group: str = ""  # Its cell in the group column.
 
 
 def labelled(labels: list[str]) -> str:
@@ -36,28 +46,69 @@ def labelled(labels: list[str]) -> str:
     return BETWEEN_LABELS.join(labels) if any(labels) else ""
 
 
-def entries(table: Table, config: DataConfig, notes: Notes) -> Iterator[Entry]:
+def entries(table: Table, config: DataConfig, notes: Notes, style: str = "") -> Iterator[Entry]:
+    """An entry for each record. `style` is that of the whole table, if its file's name gives it."""
     if not (sample := list(itertools.islice(table.records, SAMPLE))):
         raise DisentextError(f"{table.name} has no rows of data")
     names = list(dict.fromkeys(name for _, record in sample for name in record))
     columns = {name: [record.get(name) for _, record in sample] for name in names}
-    used, sides = _form(table, columns, config, notes)
+    group = key(config.group_column or "")
+    if config.group_column and group not in columns:
+        raise DisentextError(f"{table.name}: {unknown('group column', group, columns)}")
+    # The group column is no candidate for another role, unless the user has named it for one.
+    asked = asked_columns(config, "text_column", "label_column")
+    roles = {name: cells for name, cells in columns.items() if name != group or name in asked}
+    used, sides = _form(table, roles, config, notes, style)
     has_spilt = _spill_test(table, columns, used, notes.attributes or [notes.columns.get("label")])
     for number, record in itertools.chain(sample, table.records):
         where = f"{table.name}, {table.unit} {number}"
         if has_spilt(record):
             raise DisentextError(f"{where}: a cell is in no named column; name it, or {QUOTE}")
-        given = "" if "split" in used else plain(record.get("split"))
-        if given and not split_named(given):
-            raise DisentextError(f"{where}: the split is {given!r}; use train, dev or test")
+        split = "" if "split" in (*used, group) else plain(record.get("split"))
+        if split and not split_named(split):
+            raise DisentextError(f"{where}: the split is {split!r}; use train, dev or test")
         cells = {name: _single(record.get(name), name, where) for name in used}
-        yield Entry(where, split_named(given) or table.split, sides(cells.__getitem__))
+        member_of = label_of(record.get(group)).casefold() if group else ""
+        yield Entry(where, split_named(split) or table.split, sides(cells.__getitem__), member_of)
+
+
+def refusing_slips(entries: Iterator[Entry], config: DataConfig) -> Iterator[Entry]:
+    """The same entries, unless some that were taken for pairs have slipped against each other.
+
+    One lost line shifts every pair after it. Then sentences are more like the rewrites in nearby
+    rows than like their own, and the sum of that excess grows (Page's CUSUM test).
+    """
+    recent: deque[list[set[str]]] = deque(maxlen=2)
+    excess, start = 0.0, ""
+    for entry in entries:
+        yield entry
+        guessed = len(entry.sides) > 1 and entry.sides[0][0] and not config.style_columns
+        if config.rules < 3 or not guessed:
+            continue
+        texts = [trigrams(rewrite_of(text, config)) for _, text in entry.sides]
+        gains = [
+            max(max(dice(texts[0], row[side]), dice(row[0], texts[side])) for row in recent)
+            - dice(texts[0], texts[side])
+            for side in range(1, min(map(len, [texts, *recent])))
+            if recent and {""} not in (texts[0], texts[side])
+        ]
+        start = start if excess else entry.where
+        excess = max(excess + max(gains, default=0), 0)
+        recent.append(texts)
+        if excess > MAX_SLIP:
+            raise DisentextError(
+                f"{start}: from about here, sentences no longer stand beside their rewrites; "
+                "look for a line that was lost or added"
+            )
 
 
 def _form(
-    table: Table, columns: Columns, config: DataConfig, notes: Notes
+    table: Table, columns: Columns, config: DataConfig, notes: Notes, style: str
 ) -> tuple[list[str], Callable[[Cell], list[tuple[str | None, str]]]]:
     """The columns that are read, and what makes a record's sides of them."""
+    if style:
+        text = choose(table.name, columns, "text", config, taken=[])
+        return [text], lambda cell: [(style, plain(cell(text)))]
     asked = config.text_column or config.label_column or config.style_columns
     usual = all(named(list(columns), role, config) for role in ("text", "label"))
     if config.rules > 1 and not (asked or usual) and columns.keys() >= {*PAIR_COLUMNS}:
@@ -68,9 +119,8 @@ def _form(
         ]
     if config.rules > 1 and (styles := style_columns(table, columns, config)):
         notes.take("layout", "pairs, with a column for each style")
-        if others := ", ".join(name for name in columns if name not in (*styles, "split")):
-            remark = f"ignored the columns {others:.99}; if one is the label, use --label-column"
-            notes.remark_once(remark, table.name)
+        if not config.style_columns:
+            _remark_on_ignored(table, columns, styles, notes)
         return list(styles), lambda cell: [(styles[name], plain(cell(name))) for name in styles]
     text = choose(table.name, columns, "text", config, taken=named(list(columns), "label", config))
     if config.label_column == ALL and notes.columns:  # Every table has the first one's attributes.
@@ -87,6 +137,18 @@ def _form(
     return [text, *labels], lambda cell: [
         (labelled([label_of(cell(name)) for name in labels]), plain(cell(text)))
     ]
+
+
+def _remark_on_ignored(
+    table: Table, columns: Columns, styles: dict[str, str], notes: Notes
+) -> None:
+    """Name the columns that a parallel table's pairs leave out, and the flags that read them."""
+    if ignored := [name for name in columns if name not in (*styles, "split")]:
+        advice = "if one is the label, use --label-column and --text-column"
+        if wordy := [name for name in ignored if holds_sentences(columns[name], varied=False)]:
+            every = ",".join(dict.fromkeys([*map(key, styles.values()), *wordy]))
+            advice = f"for more styles, use --style-columns {every}"
+        notes.remark_once(f"ignored the columns {', '.join(ignored):.99}; {advice}", table.name)
 
 
 def _spill_test(

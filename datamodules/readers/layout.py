@@ -1,21 +1,28 @@
 """Which files a path stands for, and what their names and first lines say about split and style."""
 
+import contextlib
 import glob
 import itertools
 import re
+from collections import defaultdict
 from pathlib import Path
-from typing import NamedTuple
 
 from disentext.datamodules.config import DataConfig
-from disentext.datamodules.download import git_blob_id
 from disentext.datamodules.readers.columns import SAMPLE
 from disentext.datamodules.readers.parallel import COMPARED, FEWEST_PAIRS, are_rewrites, line_up
+from disentext.datamodules.readers.patterns import (
+    BESIDE,
+    Part,
+    match_parts,
+    style_patterns,
+    with_split_field,
+)
 from disentext.datamodules.rows import Notes, split_named
 from disentext.datamodules.text.lines import read_lines
 from disentext.errors import DisentextError
 
 TABLES = (".csv", ".tsv", ".tab", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xlsm")
-TEXTS = (".txt", "", ".pos", ".neg", ".text", ".tok", ".label", ".labels", ".attr")
+TEXTS = (".txt", "", ".text", ".label", ".labels")
 _NOT_DATA = re.compile(r"[.~]|__macosx|readme|licen[cs]e|copying|thumbs\.db|desktop\.ini", re.I)
 _CONVENTION = re.compile(r"(.+\.)?(train|dev|val|valid|tune|test)\.([^.]+)", re.I)
 _LABEL_FILE = re.compile("labels?|attr", re.I)
@@ -25,38 +32,43 @@ _LABEL = r"([^\s;|@,]{0,29}[^\s;|@,.!?])"
 _LABEL_IN_LINE = rf"^{_LABEL}[\t;|,](?! )", rf"(?:[\t;|,]|(?<! )@){_LABEL} *$"
 
 
-class Part(NamedTuple):
-    path: Path
-    split: str = ""  # Empty where the name does not say.
-    style: str = ""  # Empty for a table, which has its own labels...
-    labels: Path | None = None  # ...unless this file has them, line for line.
-    mapping: Path | None = None  # The names of those labels.
-
-    def identity(self) -> list[str]:
-        contents = (git_blob_id(file) for file in (self.path, self.labels, self.mapping) if file)
-        return [suffix(self.path), self.split, self.style, *contents]
+class UnclearLayoutError(DisentextError):
+    """The names of a folder's files do not say for sure where its splits and styles are."""
 
 
 def suffix(path: Path) -> str:
+    """A file's ending in lower case, without `.gz`."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def find_parts(path: Path, config: DataConfig) -> tuple[list[Part], list[Path]]:
-    """The files to read and those left out, for a file, a folder or `name` in `name.train.0`."""
-    if path.is_file():
+    """The files to read and those left out, for a file, a folder or `name` in `name.train.0`.
+
+    `config.files` says which they are. Without it, a layout that is not one of the usual ones is
+    refused, with the patterns that would read it.
+    """
+    if path.is_file() and not config.files:
         return [Part(path)], []
-    if not path.is_dir():
-        files = sorted(path.parent.glob(f"{glob.escape(path.name)}.*"))
-        return _by_content(_by_convention(files, path.parent), config), []
-    files = [file for file in sorted(path.rglob("*")) if file.is_file()]
-    files = [file for file in files if not any(map(_NOT_DATA.match, file.relative_to(path).parts))]
-    # A tokenised copy gives way to its original.
-    has_text = any(suffix(file) in (".txt", "", *TABLES) for file in files)
-    wanted = [file for file in files if not (has_text and suffix(file) == ".tok")]
-    parts = _by_convention([file for file in wanted if file.parent == path], path)
-    if all(_LABEL_FILE.fullmatch(part.style) for part in parts):  # As train.label beside train.txt.
-        parts = _by_name(wanted, path)
-    parts = _by_content(parts, config)
+    folder = path if path.is_dir() else path.parent
+    below = path.rglob("*") if path.is_dir() else folder.glob(f"{glob.escape(path.name)}.*.*")
+    files = [file for file in sorted(below) if file.is_file()]
+    if path.is_dir():
+        files = [f for f in files if not any(map(_NOT_DATA.match, f.relative_to(path).parts))]
+    elif not (config.files or files):
+        return [], []
+    try:
+        if not config.files:
+            parts = _usual_layout(files, folder, config)
+        elif not (parts := match_parts(config.files, folder, files)):
+            raise UnclearLayoutError(f'no file in the folder {path} matches "{config.files}"')
+    except UnclearLayoutError as error:
+        if not (patterns := _fitting_patterns(files, folder, config)):
+            raise
+        if config.rules > 2 or config.files:
+            choices = (f'--files "{pattern}" ({gives})' for gives, pattern in patterns.items())
+            raise DisentextError(f"{error}; use {' or '.join(choices)}") from error
+        # Stored runs had endings such as .tok and .pos read without a pattern.
+        parts = match_parts(next(iter(patterns.values())), folder, files)
     return parts, sorted(set(files) - {f for p in parts for f in (p.path, p.labels, p.mapping)})
 
 
@@ -69,25 +81,85 @@ def line_for_line(parts: list[Part], config: DataConfig, notes: Notes) -> list[l
             found.pop()
         return found
 
+    documents = defaultdict(list)
+    for part in parts:
+        documents[part.split, part.document].append(part)
     groups = []
-    for split in dict.fromkeys(part.split for part in parts):
-        first, *others = own = [part for part in parts if part.split == split]
-        one_each = others and len({part.style for part in own} - {""}) == len(own)
-        head = lines(first, COMPARED) if config.rules > 1 and one_each else []
+    for versions in documents.values():
+        first, *others = versions
+        one_each = others and len({(p.style, p.reference) for p in versions if p.style}) == len(
+            versions
+        )
+        could_pair = config.rules > 1 and one_each and suffix(first.path) not in TABLES
+        head = lines(first, COMPARED) if could_pair else []
         if len(head) < FEWEST_PAIRS or not all(
             are_rewrites(head, lines(p, COMPARED)) for p in others
         ):
             continue
         if all(line_up(lines(first), lines(part)) for part in others):
-            groups.append(own)
+            groups.append(versions)
         else:
             remark = "files that begin as pairs do not line up to their end, and are read unpaired"
             notes.remark_once(remark, str(first.path))
-    return groups + [[part] for part in parts if not any(part in own for own in groups)]
+    paired = {*itertools.chain(*groups)}
+    return groups + [[part] for part in parts if part not in paired]
+
+
+def _usual_layout(files: list[Path], folder: Path, config: DataConfig) -> list[Part]:
+    """The parts of a folder that is laid out in one of the ways that the manual lists."""
+    parts = _by_convention([file for file in files if file.parent == folder], folder)
+    if all(_LABEL_FILE.fullmatch(part.style) for part in parts):  # As train.label beside train.txt.
+        parts = _by_name(files, folder)
+    parts = _by_content(parts, config)
+    if not parts:
+        raise UnclearLayoutError(f"{folder} has no tables, and no .txt file for each style")
+    styles = {part.style for part in parts}
+    if len(styles) == 1 and (style := parts[0].style):
+        raise UnclearLayoutError(f"{folder} seems to have only the style {style!r}, and needs two")
+    if config.rules > 2 and parts[0].style:
+        paths = [part.path.relative_to(folder) for part in parts]
+        nested = any(sum(not split_named(name) for name in p.parent.parts) > 1 for p in paths)
+        named_for_splits = len({*map(with_split_field, styles)}) < len(styles)  # As C50train.
+        mostly_unread = sum(suffix(file) == ".txt" for file in files) > 2 * len(parts)
+        if nested or named_for_splits or mostly_unread:
+            raise UnclearLayoutError(f"it is not clear where the styles of {folder} are")
+    return parts
+
+
+def _fitting_patterns(files: list[Path], folder: Path, config: DataConfig) -> dict[str, str]:
+    """Up to three values of `--files` that would read these files, each under what it gives."""
+    names = {file.relative_to(folder).as_posix(): file for file in files}
+    if 2 * sum(with_split_field(name) != name for name in names) > len(names):
+        names = {with_split_field(n): file for n, file in names.items() if with_split_field(n) != n}
+    if len(names) < 2:
+        return {}
+    labels = []
+    for name, file in names.items() if len(names) < 5 else ():
+        with contextlib.suppress(DisentextError):  # It may be no text at all.
+            if _LABEL_FILE.fullmatch(file.stem) or _are_labels(_head(file, config), _ALONE):
+                labels.append(name)
+    if len(labels) == 1:
+        mapping = [file.name for file in files if file == folder / "mapping.txt"]
+        texts = [name for name in names if name not in (*labels, *mapping)]
+        return {
+            f"the sentences in {Path(t).name}": BESIDE.join([t, *labels, *mapping]) for t in texts
+        }
+    patterns: dict[str, str] = {}
+    for pattern in style_patterns(list(names)):
+        styles = sorted({part.style for part in match_parts(pattern, folder, files)})
+        if len(styles) > 1 and not ("{n}" in pattern and styles[0].isdigit()):
+            patterns.setdefault(f"{len(styles)} styles, such as {styles[0]}, {styles[-1]}", pattern)
+    # Names with numbers are more often those of documents or of references than of styles.
+    ranked = sorted(patterns, key=lambda gives: bool(re.search(r"such as .*\d", gives)))
+    return {gives: patterns[gives] for gives in ranked[:3]}
 
 
 def _stem(file: Path) -> str:
-    return re.sub(r"(?i)(\.txt|\.tok)?(\.gz)?$", "", file.name)
+    return re.sub(r"(?i)(\.txt)?(\.gz)?$", "", file.name)
+
+
+def _head(file: Path, config: DataConfig) -> list[str]:
+    return list(itertools.islice(read_lines(file, config.encoding), SAMPLE))
 
 
 def _by_convention(files: list[Path], folder: Path) -> list[Part]:
@@ -109,24 +181,20 @@ def _by_name(files: list[Path], folder: Path) -> list[Part]:
             tables.append(Part(file, split))
         elif suffix(file) in TEXTS:
             rest = "-".join(itertools.filterfalse(split_named, words)) if split else _stem(file)
-            rest = words[-1] if suffix(file) in (".pos", ".neg") else rest
             style = next((name for name in folders if not split_named(name)), rest)
             texts.append(Part(file, split, style))
             inner.add((style, rest))
     # The same two names in several folders may be the styles, as well as the folders may.
     names = [rest for _, rest in inner if rest and not re.search(r"\d", rest)]
     if len(repeated := sorted({name for name in names if names.count(name) > 1})) > 1:
-        raise DisentextError(
-            f"{folder}: the styles could be its folders, or {' and '.join(repeated[:2])}; name one "
-            "of its folders, call them train, dev and test, or give the files names of their own"
+        raise UnclearLayoutError(
+            f"{folder}: the styles could be its folders, or {' and '.join(repeated[:2])}"
         )
     if tables and len({part.style for part in texts}) > 1:
         raise DisentextError(
             f"{folder} has both tables ({tables[0].path.name}) and text files "
             f"({texts[0].path.name}); name one table, or keep one kind in the folder"
         )
-    if not (tables or texts):
-        raise DisentextError(f"{folder} has no data; it needs tables, or a .txt file a style")
     return tables or texts
 
 
@@ -134,17 +202,14 @@ def _by_content(parts: list[Part], config: DataConfig) -> list[Part]:
     """Text files may be tables after all, or sentences beside a file of their labels."""
     if len(parts) > SAMPLE or any(suffix(part.path) in TABLES for part in parts):
         return parts
-    heads = {p: list(itertools.islice(read_lines(p.path, config.encoding), SAMPLE)) for p in parts}
+    heads = {part: _head(part.path, config) for part in parts}
     labels = [p for p in parts if _LABEL_FILE.fullmatch(p.style) or _are_labels(heads[p], _ALONE)]
     if 0 < len(labels) < len(parts):
         beside = {part.split: part.path for part in labels}
         mapping = next((part.path for part in parts if _MAPPING.fullmatch(part.style)), None)
         texts = [part for part in parts if part not in labels and part.path != mapping]
         if sorted(part.split for part in texts) != sorted(beside) or len(beside) < len(labels):
-            raise DisentextError(
-                f"{labels[0].path} holds labels, but whose is not clear; keep one file of text "
-                "and one of labels for each split, such as train.text and train.labels"
-            )
+            raise UnclearLayoutError(f"{labels[0].path} holds labels, but whose is not clear")
         return [Part(part.path, part.split, "", beside[part.split], mapping) for part in texts]
     lines = [line for head in heads.values() for line in head]  # A small file shows little alone.
     tables = [p for p in parts if any(_are_labels(heads[p], place) for place in _LABEL_IN_LINE)]

@@ -11,9 +11,10 @@ from disentext.datamodules.config import DataConfig
 from disentext.datamodules.download import git_blob_id
 from disentext.datamodules.readers import delimited, documents, hub, workbook
 from disentext.datamodules.readers.columns import Table, label_of
-from disentext.datamodules.readers.entries import Entry, entries
+from disentext.datamodules.readers.entries import Entry, entries, refusing_slips
 from disentext.datamodules.readers.examples import examples
-from disentext.datamodules.readers.layout import TABLES, Part, find_parts, line_for_line, suffix
+from disentext.datamodules.readers.layout import TABLES, find_parts, line_for_line, suffix
+from disentext.datamodules.readers.patterns import Part
 from disentext.datamodules.rows import Notes, Source
 from disentext.datamodules.text.lines import read_lines
 from disentext.datamodules.text.tokenizer import Tokenizer
@@ -25,16 +26,16 @@ OTHER_FORMATS = (".xls", ".ods", ".numbers", ".zip", ".doc", ".docx", ".pdf", ".
 
 
 def source(config: DataConfig) -> Source | None:
-    """None where `config.source` is neither a path nor shaped like a dataset's id."""
+    """The corpus at `config.source`, or None if that is no path and no dataset's id."""
     name, path = config.source, Path(config.source).expanduser()
     raw: Callable[[Notes], Iterator[Entry]]
     identity: object
-    if hub.is_saved(path):
+    if hub.is_saved(path) and not config.files:
         files = sorted([*path.rglob("data-*.arrow"), *path.rglob("dataset_info.json")])
         identity = [(str(file.relative_to(path)), git_blob_id(file)) for file in files]
         name, raw = path.resolve().name, partial(_labelled, partial(hub.read_saved, path), config)
     elif (found := find_parts(path, config))[0]:
-        identity = [part.identity() for part in found[0]]
+        identity = list(map(_identity, found[0]))
         name, raw = path.absolute().name, partial(_read, *found, config)
     elif name.startswith("hf:") or _could_be_id(name, path):
         identity, raw = name, partial(_labelled, partial(hub.read_id, name), config)
@@ -49,11 +50,16 @@ def source(config: DataConfig) -> Source | None:
         name,
         name,
         identity,
-        lambda notes: examples(raw(notes), tokenizer, config, notes),
+        lambda notes: examples(refusing_slips(raw(notes), config), tokenizer, config, notes),
         tokenizer=tokenizer,
         clean_dev=config.rules > 1,
         as_rewriting=config.reads_as_rewriting,
     )
+
+
+def _identity(part: Part) -> list[str]:
+    contents = (git_blob_id(file) for file in (part.path, part.labels, part.mapping) if file)
+    return [suffix(part.path), part.split, part.style, part.reference, part.document, *contents]
 
 
 def _could_be_id(name: str, path: Path) -> bool:
@@ -69,6 +75,7 @@ def _labelled(
 
 
 def read_tables(path: Path, config: DataConfig, notes: Notes) -> Iterator[Table]:
+    """The tables in a file of any format. One with an unknown ending is read as CSV is."""
     if suffix(path) in OTHER_FORMATS:
         raise DisentextError(f"cannot read {path}: save its data as .xlsx or .csv")
     if suffix(path) not in BINARY:
@@ -86,7 +93,11 @@ def _names(lines: list[str]) -> dict[str, str]:
 def _read(
     parts: list[Part], left_out: list[Path], config: DataConfig, notes: Notes
 ) -> Iterator[Entry]:
+    """The entries of a folder's parts: lines of text files, and records of tables."""
+
     def lines(*files: Path) -> Iterator[tuple[str, list[str]]]:
+        if config.group_column:
+            raise DisentextError(f"--group-column is for tables, and {files[0]} is plain text")
         columns = (read_lines(file, notes.encoding(file, config.encoding)) for file in files)
         for number, row in enumerate(zip_longest(*columns), 1):
             if None in row and any(line.strip() for line in row if line):
@@ -98,9 +109,9 @@ def _read(
         names = ", ".join(path.name for path in left_out[:5])
         notes.remarks.append(f"left out {len(left_out)} file(s): {names}")
     for together in line_for_line(parts, config, notes):
-        path, split, style, labels, mapping = together[0]
-        if style:
-            notes.take("layout", "files named by style" + ", line for line" * (len(together) > 1))
+        path, split, style, labels, mapping, *_ = together[0]
+        if style and suffix(path) not in TABLES:
+            notes.take("layout", f"files named by style{', line for line' if together[1:] else ''}")
             styles = [label_of(part.style) or part.style for part in together]
             for where, texts in lines(*(part.path for part in together)):
                 yield Entry(where, split, list(zip(styles, texts, strict=True)))
@@ -108,9 +119,9 @@ def _read(
             notes.take("layout", "text beside a file of labels")
             meant = _names([line for _, (line,) in lines(mapping)] if mapping else [])
             for where, (text, label) in lines(path, labels):
-                yield Entry(where, split, [(meant.get(own := label_of(label), own), text)])
+                yield Entry(where, split, [(meant.get(label_of(label), label_of(label)), text)])
         else:
             if len(parts) > 1:
                 notes.take("layout", "tables")
             for table in read_tables(path, config, notes):
-                yield from entries(table._replace(split=table.split or split), config, notes)
+                yield from entries(table._replace(split=table.split or split), config, notes, style)

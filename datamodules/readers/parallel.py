@@ -4,10 +4,16 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import starmap
 from statistics import median
-from typing import Any
 
 from disentext.datamodules.config import DataConfig
-from disentext.datamodules.readers.columns import Columns, Table, holds_sentences, key, named, plain
+from disentext.datamodules.readers.columns import (
+    Columns,
+    Table,
+    holds_sentences,
+    key,
+    named,
+    rewrite_of,
+)
 from disentext.errors import DisentextError, unknown
 
 COMPARED = 200  # Rows that are looked at.
@@ -19,12 +25,12 @@ PAIR_COLUMNS = ("source", "output", "target")
 def are_rewrites(first: Sequence[str], second: Sequence[str]) -> bool:
     """Whether most sentences are much like their partners, and more so than like other rows."""
     rows = [pair for pair in zip(first, second, strict=False) if all(map(str.strip, pair))]
-    own, other = ([_trigrams(pair[side]) for pair in rows[:COMPARED]] for side in (0, 1))
+    own, other = ([trigrams(pair[side]) for pair in rows[:COMPARED]] for side in (0, 1))
     if (count := len(own)) < 3 or sum(starmap(_opens, rows[:count])) > 0.8 * count:
         return False
     shifts = range(0, count, max(count // (RIVALS + 1), 1))
     likeness = [
-        [_dice(grams, other[(row + shift) % count]) for shift in shifts]
+        [dice(grams, other[(row + shift) % count]) for shift in shifts]
         for row, grams in enumerate(own)
     ]
     wins = sum(partner > max(rivals) for partner, *rivals in likeness)
@@ -44,22 +50,30 @@ def style_columns(table: Table, columns: Columns, config: DataConfig) -> dict[st
     """The style of each column, in a table that has a column for each. Otherwise nothing."""
     if table.parallel:
         return dict(table.headings)
+    # neutral1 and neutral2 are two rewrites in the style neutral, but B1 and B2 are two styles.
+    number = r"(?<=[^\W\d]{2})[\W_]*\d\d?$" if config.rules > 2 else r"[\W_]*\d+$"
+    stems = {
+        name: re.sub(number, "", table.heading(name)) or table.heading(name) for name in columns
+    }
     if config.style_columns:
-        chosen = list(map(key, config.style_columns.split(",")))
-        for name in set(chosen) - set(columns):
-            raise DisentextError(f"{table.name}: {unknown('style column', name, columns)}")
+        styles = {}
+        for asked in map(key, config.style_columns.split(",")):
+            numbered = {name: stem for name, stem in stems.items() if key(stem) == asked}
+            if not (asked in columns or numbered):
+                raise DisentextError(f"{table.name}: {unknown('style column', asked, columns)}")
+            styles |= {asked: table.heading(asked)} if asked in columns else numbered
+        if config.rules > 2:
+            return styles
     elif config.text_column or config.label_column or _has_usual_names(list(columns), config):
         return {}
     else:
-        chosen = list(_alike(columns))
-        if len(chosen) > 1 and not all(_names_a_style(table.heading(name)) for name in chosen):
+        styles = {name: table.heading(name) for name in _alike(columns, config)}
+        if len(styles) > 1 and not all(map(_names_a_style, styles.values())):
             raise DisentextError(
                 f"{table.name} seems to hold sentences beside their rewrites; give it a header "
                 "that names each column's style"
             )
-    styles = {name: table.heading(name) for name in chosen}
-    # neutral1 and neutral2 are two rewrites in one style, but style1 and style2 are two styles.
-    merged = {name: re.sub(r"[\W_]*\d+$", "", style) or style for name, style in styles.items()}
+    merged = {name: stems[name] for name in styles}  # But style1 and style2 alone are two styles.
     return {} if len(styles) < 2 else merged if len({*merged.values()}) > 1 else styles
 
 
@@ -67,11 +81,10 @@ def _has_usual_names(names: list[str], config: DataConfig) -> bool:
     return any(named(names, role, config) for role in ("text", "label"))
 
 
-def _alike(columns: Columns) -> Iterator[str]:
-    """A further rewrite may be given in few rows, so only the filled cells tell."""
-    filled = {name: [cell for cell in cells if plain(cell)] for name, cells in columns.items()}
-    wordy = [name for name, cells in filled.items() if holds_sentences(cells, varied=False)]
-    texts: dict[str, Any] = {name: list(map(plain, columns[name])) for name in wordy}
+def _alike(columns: Columns, config: DataConfig) -> Iterator[str]:
+    """The columns that are rewrites of another. Some may be filled in few rows."""
+    texts = {name: [rewrite_of(cell, config) for cell in cells] for name, cells in columns.items()}
+    wordy = [name for name in texts if holds_sentences([*filter(None, texts[name])], varied=False)]
     return (a for a in wordy if any(are_rewrites(texts[a], texts[b]) for b in wordy if b != a))
 
 
@@ -85,10 +98,12 @@ def _opens(*texts: str) -> bool:
     return long.startswith(short)
 
 
-def _trigrams(text: str) -> set[str]:
+def trigrams(text: str) -> set[str]:
+    """Each three characters in a row, without regard to case."""
     text = text.casefold()
     return {text[start : start + 3] for start in range(max(len(text) - 2, 1))}
 
 
-def _dice(first: set[str], second: set[str]) -> float:
+def dice(first: set[str], second: set[str]) -> float:
+    """The Dice coefficient: how alike two sets are, from 0 to 1."""
     return 2 * len(first & second) / (len(first) + len(second))

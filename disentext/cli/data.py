@@ -36,6 +36,12 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     add("--text-column", help="where the sentences are, if that is not obvious")
     add("--label-column", help="where the styles are; several attributes as in sentiment,tense")
     add("--style-columns", metavar="A,B", help="those of a parallel corpus, if that is not obvious")
+    add("--group-column", help="rows with the same value here stay on one side of a split")
+    add(
+        "--files",
+        metavar="PATTERN",
+        help='where a folder has its splits and styles, as in "{split}.{style}.txt"',
+    )
     add("--language", help="of the text, such as de, if it is taken for another")
     add(
         "--split-sentences",
@@ -44,6 +50,7 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     )
     add("--encoding", help="of the files, such as cp1250, if it cannot be told")
     add("--separator", help="between a table's cells, such as ; or tab, if it is not found")
+    add("--quote", choices=["double", "single", "none"], help="the quotes around a table's cells")
     add("--keep-case", action="store_const", const=True, help="learn capitals as part of the style")
 
 
@@ -108,9 +115,10 @@ def _render(report: dict[str, Any]) -> str:
         "unused": _unused(report),
         "styles": f"{len(styles)} (--json lists them all)" * (len(styles) > MAX_STYLE_ROWS),
         "vocabulary": f"{report['vocabulary']:,}",
+        "split by": report["split_by"],
         "overlap": ", ".join(f"{count:,} {pair}" for pair, count in report["overlap"].items()),
         "left out": f"{left_out:,} test sentences, from dev" * bool(left_out),
-        "skipped": f"{sum(report['skipped'].values()):,} rows",
+        "skipped": f"{sum(report['skipped'].values()):,} rows or rewrites",
         "cut": f"{report['cut']:,} training sentences, to {report['max_length']} tokens",
         "*": "held out from the source's training rows" * any(s["made"] for s in splits),
     }

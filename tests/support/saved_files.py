@@ -3,11 +3,15 @@
 import csv
 import io
 import json
+import re
+
+import pytest
 
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.readers import own
 from disentext.datamodules.rows import Notes
 from disentext.datamodules.text.tokenizer import Tokenizer
+from disentext.errors import DisentextError
 
 ROWS = [
     ["The food wasn't great, and it cost $12.", "negative"],
@@ -24,6 +28,13 @@ RECORDS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
 def read(path, notes=None, **settings):
     config = DataConfig(str(path), **{"language": "en", "split_sentences": False} | settings)
     return [row[:3] for row in own.source(config).rows(notes or Notes())]
+
+
+def advised_pattern(folder):
+    """The first value of --files in the error that reading a folder gives."""
+    with pytest.raises(DisentextError, match="--files") as error:
+        read(folder)
+    return re.search('use --files "(.*?)"', str(error.value))[1]
 
 
 def clean(rows=ROWS, split="train"):

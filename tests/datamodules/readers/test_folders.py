@@ -1,10 +1,24 @@
 """Folders as people lay them out give the same corpus as a clean file."""
 
+import re
+
 import pytest
 
 from disentext.datamodules.rows import Notes
 from disentext.errors import DisentextError
-from tests.support.saved_files import CSV, LABELS, RECORDS, ROWS, TEXTS, clean, lines, read, write
+from tests.support.saved_files import (
+    CSV,
+    LABELS,
+    RECORDS,
+    ROWS,
+    TEXTS,
+    advised_pattern,
+    clean,
+    lines,
+    read,
+    table,
+    write,
+)
 
 
 @pytest.mark.parametrize(
@@ -88,6 +102,111 @@ def test_a_text_file_for_each_style(tmp_path, names, split):
     for label in ("negative", "positive"):
         write(tmp_path, names.format(label), "\r\n".join(t for t, s in ROWS if s == label))
     assert sorted(read(tmp_path)) == sorted(clean(split=split))
+
+
+def save_by_style(folder, names, splits=("train", "test")):
+    for split in splits:
+        for style in "negative", "positive":
+            texts = "\r\n".join(text for text, label in ROWS if label == style)
+            write(folder, names.format(split=split, style=style), texts.encode("utf-16"))
+    return sorted(row for split in splits for row in clean(split=split))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "{split}.{style}.nltktok",
+        "{style}_{split}.bpe.gz.txt.tok",
+        "my reviews/v2/{split}-{style}.en",
+        "C50{split}/{style}/1.txt",
+        "{split}set/{style}.txt",
+        "{style}{split}.txt",
+        "all/{style}/{split}/part.txt",
+    ],
+)
+def test_the_error_on_an_unusual_layout_has_the_pattern_that_reads_it(tmp_path, names):
+    expected = save_by_style(tmp_path, names)
+    write(tmp_path, "plot.png", b"\x89PNG\xff")
+    assert sorted(read(tmp_path, files=advised_pattern(tmp_path))) == expected
+    assert sorted(read(tmp_path, files=names)) == expected
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "C50train/{}/1.txt C50test/{}/2.txt",
+        "old/{}/1.txt new/{}/2.txt",
+        "Atrain/{}.txt Atest/{}.txt",
+    ],
+)
+def test_fifty_authors_are_not_two_styles(tmp_path, names):
+    authors = {f"author{number:02}" for number in range(50)}
+    for author in authors:
+        for name in names.split():
+            write(tmp_path, name.format(author), "Some words.")
+    with pytest.raises(DisentextError, match=r'--files "(\S+)" \(50 styles') as error:
+        read(tmp_path)
+    pattern = re.search(r'--files "(\S+)" \(50', str(error.value))[1]
+    assert {style for _, style, _ in read(tmp_path, files=pattern)} == authors
+
+
+def test_two_names_that_look_like_splits_do_not_hide_the_other_authors(tmp_path):
+    authors = {"Dev.Patel", "Val.Kilmer", "Anna", "Omar", "Mia", "Li"}
+    for author in authors:
+        write(tmp_path, f"{author}.txt", "Some words.")
+    assert {style for _, style, _ in read(tmp_path, files=advised_pattern(tmp_path))} == authors
+
+
+@pytest.mark.parametrize(
+    "names", ["{}/seq.in {}/label", "{}.sents {}.y.ids", "text/{}.en classes/{}.ids"]
+)
+def test_the_pattern_for_a_file_of_labels(tmp_path, names):
+    write(tmp_path, "mapping.txt", "0,negative\n1,positive")
+    for split in "test", "train":
+        for name, content in zip(names.split(), ("\n".join(TEXTS), "0\n1\n" * 3), strict=True):
+            write(tmp_path, name.format(split), content)
+    assert read(tmp_path, files=advised_pattern(tmp_path)) == clean(split="test") + clean()
+
+
+def test_what_a_pattern_names_is_not_guessed_again(tmp_path):
+    for style in "label", "test":
+        write(tmp_path, f"{style}/a/1.txt", "yes\tno\n" * 3)
+    assert {row[:2] for row in read(tmp_path, files="{style}")} == {
+        ("train", "label"),
+        ("train", "test"),
+    }
+
+
+def test_a_pattern_can_name_tables(tmp_path):
+    for style in "negative", "positive":
+        rows = [["id", "text"], *([1, text] for text, label in ROWS if label == style)]
+        write(tmp_path, f"{style}_dev.csv", table(rows))
+    write(tmp_path, "alltest.csv", CSV)
+    assert sorted(read(tmp_path, files="{style}_{split}.csv")) == sorted(clean(split="dev"))
+    assert read(tmp_path, files="all{split}.csv") == clean(split="test")
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"files": "{style}.bpe"}, 'no file .* matches .* use --files "{split}.{style}.txt"'),
+        ({"files": "{split}.{author}.txt"}, "may have {split}, {style} and {n}"),
+        ({"files": "{style}.{style}.txt"}, "once each"),
+        ({"files": "{split}.*.txt + labels"}, "one file of text and one of labels"),
+        ({"files": "*.{style}.txt", "label_column": "a"}, "not both"),
+        ({"group_column": "book"}, "is for tables"),
+    ],
+)
+def test_a_setting_that_does_not_fit_the_folder(tmp_path, settings, cause):
+    save_by_style(tmp_path, "{split}.{style}.txt")
+    with pytest.raises(DisentextError, match=cause):
+        read(tmp_path, **settings)
+
+
+@pytest.mark.parametrize("names", ["{split}.{style}.tok", "{split}/{style}.tok"])
+def test_a_stored_run_reads_its_endings_without_a_pattern(tmp_path, names):
+    expected = save_by_style(tmp_path, names)
+    assert sorted(read(tmp_path, rules=2)) == expected
 
 
 def test_one_corpus_among_several_is_chosen_by_its_prefix(tmp_path):

@@ -127,6 +127,38 @@ def test_short_sentences_in_groups_are_no_tokens(tmp_path, text):
     assert len(read(write(tmp_path, "a.tsv", "text\tlabel\n" + f"{group}\n" * 5))) == 20
 
 
+def test_a_label_of_several_words_is_one(tmp_path):
+    rows = [["Oh", "good"], ["Ah", "very good"], ["No", "bad"], ["So", "good good"]]
+    assert read(write(tmp_path, "a.csv", table([HEADER, *rows]))) == clean(rows)
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_single_quotes_are_read_by_the_flag_that_the_error_gives(tmp_path, separator, quoting):
+    rows = [*ROWS, [f"Late{separator} and he didn't care.", "negative"]]
+    content = table([HEADER, *rows], delimiter=separator, quotechar="'", quoting=quoting)
+    with pytest.raises(DisentextError, match="use --quote single"):
+        read(path := write(tmp_path, "a.csv", content))
+    assert read(path, quote="single") == clean(rows)
+
+
+def test_quotes_that_are_only_text_are_read_by_the_flag_that_the_error_gives(tmp_path):
+    rows = [['"Soon" they said', "a"], ["'Fine'", "b"], ["Bad", "a"]]
+    path = write(tmp_path, "a.csv", "".join(";".join(row) + "\n" for row in [HEADER, *rows]))
+    with pytest.raises(DisentextError, match="use --quote none"):
+        read(path)
+    assert read(path, quote="none") == clean(rows)
+
+
+@pytest.mark.parametrize("title", [[], [["Remarks", "2024", "May"]]])
+@pytest.mark.parametrize("name", ["negative", "Positive"])
+def test_a_column_may_be_named_as_one_of_its_labels(tmp_path, title, name):
+    rows = [*title, ["note", "x", name], *([text, 1, label] for text, label in ROWS)]
+    path = write(tmp_path, "a.csv", table(rows))
+    assert read(path, label_column=name) == clean()
+    assert read(path, text_column="note", label_column=name) == clean()
+
+
 def test_a_separator_of_ones_own(tmp_path):
     path = write(tmp_path, "a.txt", "".join(f"{text}@{label}\n" for text, label in ROWS))
     assert read(path, separator="@") == clean()
@@ -185,6 +217,9 @@ def test_columns_by_flag_and_a_split_column(tmp_path):
         ("a.csv", "label,text,note\nb,Fine\na,Bad\na,It cost 1,200\n", "line 4: 3 cells"),
         ("a.tsv", "text\tlabels\nOh\tjoy\nOh!\tjoy,surprise\n", "line 3: .* is several labels"),
         ("a.tsv", "text\tlabel\nOh\t8\nAh\t20\nOh!\t8,20\n", "line 4: .* is several labels"),
+        ("a.csv", "text,label\nOh,late\nAh,dirty\nOh!,late dirty\n", "line 4: .* several labels"),
+        ("a.csv", "text,label\nOh!,Joy / fear\nOh,joy\nAh,fear\n", "line 2: .* several labels"),
+        ("a.csv", "text,label\nOh,1\nAh,3\nOh!,1 3\n", "line 4: .* several labels"),
         ("a.txt", "The\ten\nsoup\ten\nwas\ten\nfría\tes\n\n" * 5, "one token a line"),
         ("a.json", '{"a": ["One"], "b": ["Two"], "a": ["Three"]}', "has 'a' twice"),
         ("a.json", '{"a": ["One"], "b": ["Two"], "c": "Three"}', "'c' holds one text"),

@@ -50,6 +50,83 @@ def test_any_small_corpus_is_split_without_loss_or_leak(tmp_path_factory, rows):
     assert not any(report["overlap"].values())
 
 
+def reviews(count, *endings):
+    """Rows of three sentences that name their row, and of some that other rows have too."""
+    names = (text.replace(" ", "") for text in SENTENCES[:count])
+    return [
+        (
+            " ".join([f"Row {name} is here. Row {name} is long. Row {name} ends.", *endings]),
+            "ab"[i % 2],
+        )
+        for i, name in enumerate(names)
+    ]
+
+
+def rows_in(corpus):
+    splits = corpus.train, corpus.dev, corpus.test
+    return [{t.split()[1] for t in split.texts() if t.startswith("row")} for split in splits]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        reviews(100),
+        reviews(100, "Thanks a lot."),
+        reviews(100) + reviews(50),
+        [
+            (f"{text} Table {SENTENCES[i // 2]} again.", s)
+            for i, (text, s) in enumerate(reviews(100))
+        ],
+    ],
+)
+def test_a_row_stays_in_one_split(tmp_path, rows):
+    corpus = load_corpus(saved(tmp_path, rows, language="en"))
+    assert [len(names) for names in rows_in(corpus)] == [80, 10, 10]
+    assert len(set().union(*rows_in(corpus))) == 100 and not any(corpus.report["overlap"].values())
+    assert corpus.report["sentences"] == sum(text.count(".") for text, _ in rows)
+    assert rows_in(load_corpus(saved(tmp_path, rows[::-1], language="en"))) == rows_in(corpus)
+
+
+def test_rows_made_of_the_same_few_sentences_are_split_by_sentence(tmp_path):
+    rows = [
+        (f"Go {SENTENCES[i]} on. Go {SENTENCES[(i + 2) % 40]} on.", "ab"[i % 2]) for i in range(40)
+    ]
+    report = describe(saved(tmp_path, rows, language="en"))
+    assert [split["sentences"] for split in report["splits"].values()] == [64, 8, 8]
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_a_group_stays_in_one_split(tmp_path, whole):
+    rows = [
+        (*row, f"Book {i % 20}" if i % 3 else f"book {i % 20} ")
+        for i, row in enumerate(reviews(100, "Yes."))
+    ]
+    settings = {"group_column": "Book", "split_sentences": not whole, "language": "en"}
+    corpus = load_corpus(saved(tmp_path, rows, ("a", "b", "book"), **settings))
+    book_of = {text.split()[1]: int(book.split()[1]) for text, _, book in rows}
+    assert [len({book_of[name] for name in names}) for names in rows_in(corpus)] == [16, 2, 2]
+    assert [len(names) for names in rows_in(corpus)] == [80, 10, 10]
+
+
+def test_a_group_in_two_given_splits_is_overlap(tmp_path, capsys):
+    rows = [(*row, i % 50, "test" if i < 4 else "train") for i, row in enumerate(reviews(100))]
+    path = saved(tmp_path, rows, ("text", "label", "book", "split")).source
+    assert main(["data", path, "--group-column", "book", "--language", "en", "--json"]) == 0
+    report = json.loads(capsys.readouterr().out)
+    assert report["overlap"] == {"dev in train": 0, "test in train": 12, "test in dev": 0}
+    assert report["split_by"] == "book"
+    with pytest.raises(DisentextError, match="did you mean 'book'"):
+        describe(DataConfig(path, group_column="books"))
+
+
+def test_rows_of_one_sentence_are_split_as_in_stored_runs(tmp_path):
+    rows = UNBALANCED + UNBALANCED[::7]
+    assert (
+        load_corpus(saved(tmp_path, rows)).fingerprint
+        == load_corpus(saved(tmp_path, rows, rules=2)).fingerprint
+    )
+
+
 def test_a_given_split_is_kept_and_its_overlap_reported(tmp_path):
     rows = [(*row, "train") for row in UNBALANCED] + [(*row, "test") for row in UNBALANCED[::2]]
     report = describe(saved(tmp_path, rows, ("text", "label", "split")))
@@ -105,7 +182,7 @@ def test_the_command_says_what_it_took_the_file_to_be(tmp_path, capsys):
 
 def test_a_stored_config_keeps_its_sentence_ends():
     stored = resolve({"profile": "smoke", "data": "a.csv", "data.split_sentences": True}).to_dict()
-    assert (stored["data"].pop("sentence_ends"), stored["data"].pop("rules")) == ("sentencex", 2)
+    assert (stored["data"].pop("sentence_ends"), stored["data"].pop("rules")) == ("sentencex", 3)
     assert resolve(stored).data.sentence_ends == "marks"
 
 

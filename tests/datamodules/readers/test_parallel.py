@@ -2,6 +2,8 @@
 
 import itertools
 import json
+import random
+import re
 
 import pytest
 
@@ -13,7 +15,7 @@ from disentext.evaluation.bleu import bleu, bleu_counts
 from disentext.experiments.scoring.outputs import build_evaluator
 from disentext.lightning_modules import IDEL, IDELPretrained, Prompt
 from tests.support.presets import narrow
-from tests.support.saved_files import lines, table, write
+from tests.support.saved_files import advised_pattern, lines, table, write
 
 THINGS = "soup", "bread", "pasta", "cake", "rice", "stew", "coffee", "salad"
 TIMES = "today", "at lunch", "last night", "on monday", "this spring"
@@ -31,7 +33,7 @@ FORMS = {
     "records": {"a.jsonl": lines({"old": a, "new": b} for a, b in PAIRS)},
     "lists": {"a.json": json.dumps({"Old": OLD, "New": NEW})},
     "files": {"old.txt": "\n".join(OLD), "new.txt": "\r\n".join(NEW) + "\r\n \r\n"},
-    "tokenised files": {"train.old.tok": "\n".join(OLD), "train.new.tok": "\n".join(NEW)},
+    "files of a split": {"train.old": "\n".join(OLD), "train.new": "\n".join(NEW)},
     "our own table": {
         "a.csv": table(
             [["source", "output", "target"]]
@@ -42,7 +44,7 @@ FORMS = {
 }
 
 
-def config_of(folder, files, **settings):
+def config_of(folder, files, /, **settings):
     for name, content in files.items():
         write(folder, name, content)
     return DataConfig(str(folder), **{"language": "en"} | settings)
@@ -97,6 +99,83 @@ def test_files_that_have_lost_a_line_get_a_remark(tmp_path):
     assert not report["pairs"] and "do not line up" in report["warnings"][0]
     shifted = "\n".join([*NEW[:28], *NEW[29:], "The end."])
     assert not describe(config_of(tmp_path, {"new": shifted}))["pairs"]
+
+
+@pytest.mark.parametrize(
+    ("form", "lost", "until"),
+    [("files", 1, 150), ("files", 1, 80), ("files", 30, 160), ("csv", 2, 90)],
+)
+def test_pairs_that_slip_and_line_up_again_are_refused(tmp_path, form, lost, until):
+    rng = random.Random(0)
+    old = [" ".join(["thy", *rng.sample(THINGS + TIMES, 5)]) for _ in range(600)]
+    new = [text.replace("thy", "your") for text in old]
+    new = [*new[:250], *new[250 + lost : 200 + until], *new[:lost], *new[200 + until :]]
+    files = {"old.txt": "\n".join(old), "new.txt": "\n".join(new)}
+    if form == "csv":
+        files = {"a.csv": table([["old", "new"], *zip(old, new, strict=True)])}
+    with pytest.raises(DisentextError, match=r"line 25\d: from about here"):
+        describe(config_of(tmp_path, files))
+
+
+@pytest.mark.parametrize("mark", ["N/A", "-", "n.a.", "—", "None", "#N/A", ""])
+@pytest.mark.parametrize("form", ["table", "files"])
+def test_a_mark_for_a_missing_rewrite_is_no_sentence_and_is_counted(tmp_path, form, mark):
+    new = [mark if place in (3, 9, 20) else text for place, text in enumerate(NEW)]
+    files = {"old.txt": "\n".join(OLD), "new.txt": "\n".join(new)}
+    if form == "table":
+        files = {"a.csv": table([["old", "new"], *zip(OLD, new, strict=True)])}
+    report = describe(config_of(tmp_path, files))
+    assert (report["styles"], report["pairs"]) == ({"new": 37, "old": 40}, 37)
+    assert report["skipped"] == {"a missing rewrite": 3}
+
+
+@pytest.mark.parametrize(
+    ("header", "asked", "styles"),
+    [
+        ("A2,B1,B2", None, ["A2", "B1", "B2"]),
+        ("old,grade1,grade2", "old,grade1,grade2", ["grade1", "grade2", "old"]),
+        ("old,new_1,new_2", "old,new", ["new", "old"]),
+        ("old,en1611,en1965", None, ["en1611", "en1965", "old"]),
+    ],
+)
+def test_numbered_columns_are_the_styles_that_they_are_named(tmp_path, header, asked, styles):
+    rows = [header.split(","), *([old, new, new.replace("good", "fine")] for old, new in PAIRS)]
+    report = describe(config_of(tmp_path, {"a.csv": table(rows)}, style_columns=asked))
+    assert list(report["styles"]) == styles
+
+
+def test_the_advice_on_an_ignored_column_of_sentences_reads_it(tmp_path):
+    rows = [
+        [*pair, pair[1] + "!", f"Ahoy, {'arr ' * place}me hearty"]
+        for place, pair in enumerate(PAIRS)
+    ]
+    files = {"a.csv": table([["old", "new1", "new2", "Pirate talk"], *rows])}
+    advice = re.search(
+        r"--style-columns (\S+)", str(describe(config_of(tmp_path, files))["warnings"])
+    )
+    report = describe(config_of(tmp_path, files, style_columns=advice[1]))
+    assert list(report["styles"]) == ["new", "old", "Pirate talk"]
+
+
+@pytest.mark.parametrize(
+    "names", ["a.{}.old a.{}.new.0 a.{}.new.1", "{}/old.bpe {}/new1.bpe {}/new2.bpe"]
+)
+def test_numbered_references_without_a_training_split(tmp_path, names):
+    columns = OLD, NEW, [text.replace("good", "fine") for text in NEW]
+    for split, rows in ("valid", slice(30)), ("test", slice(30, 40)):
+        for name, texts in zip(names.split(), columns, strict=True):
+            write(tmp_path, name.format(split), "\n".join(texts[rows]))
+    corpus = load_corpus(config_of(tmp_path, {}, files=advised_pattern(tmp_path)))
+    references = dict(zip(corpus.test.texts(), corpus.test.references, strict=True))
+    assert corpus.styles == ("new", "old") and (len(corpus.train), len(corpus.dev)) == (81, 9)
+    assert references[OLD[30]] == [column[30] for column in columns[1:]]
+
+
+def test_each_document_is_paired_with_its_own_rewrite(tmp_path):
+    for name, rows in ("hamlet", slice(25)), ("lear", slice(25, 40)):
+        write(tmp_path, f"{name}_old.snt", "\n".join(OLD[rows]))
+        write(tmp_path, f"{name}_new.snt", "\n".join(NEW[rows]))
+    assert describe(config_of(tmp_path, {}, files="*_{style}.snt"))["pairs"] == 40
 
 
 def test_a_cleaned_copy_is_no_rewrite(tmp_path):
