@@ -4,6 +4,7 @@ import contextlib
 import glob
 import itertools
 import re
+import shlex
 from collections import defaultdict
 from pathlib import Path
 
@@ -13,8 +14,11 @@ from disentext.datamodules.readers.parallel import COMPARED, FEWEST_PAIRS, are_r
 from disentext.datamodules.readers.patterns import (
     BESIDE,
     Part,
+    UnclearLayoutError,
+    find_split,
     match_parts,
     style_patterns,
+    with_labels,
     with_split_field,
 )
 from disentext.datamodules.rows import Notes, split_named
@@ -27,13 +31,10 @@ _NOT_DATA = re.compile(r"[.~]|__macosx|readme|licen[cs]e|copying|thumbs\.db|desk
 _CONVENTION = re.compile(r"(.+\.)?(train|dev|val|valid|tune|test)\.([^.]+)", re.I)
 _LABEL_FILE = re.compile("labels?|attr", re.I)
 _MAPPING = re.compile("mapping|(?:label|class)[_-]?(?:map|names)", re.I)
+_REFERENCE = re.compile(r"\D+0|ref\D*\d+", re.I)
 _ALONE = r"^\s*([!-~]{1,30})\s*$"
 _LABEL = r"([^\s;|@,]{0,29}[^\s;|@,.!?])"
 _LABEL_IN_LINE = rf"^{_LABEL}[\t;|,](?! )", rf"(?:[\t;|,]|(?<! )@){_LABEL} *$"
-
-
-class UnclearLayoutError(DisentextError):
-    """The names of a folder's files do not say for sure where its splits and styles are."""
 
 
 def suffix(path: Path) -> str:
@@ -65,10 +66,12 @@ def find_parts(path: Path, config: DataConfig) -> tuple[list[Part], list[Path]]:
         if not (patterns := _fitting_patterns(files, folder, config)):
             raise
         if config.rules > 2 or config.files:
-            choices = (f'--files "{pattern}" ({gives})' for gives, pattern in patterns.items())
+            choices = (
+                f"--files {_quoted(pattern)} ({gives})" for pattern, gives in patterns.items()
+            )
             raise DisentextError(f"{error}; use {' or '.join(choices)}") from error
         # Stored runs had endings such as .tok and .pos read without a pattern.
-        parts = match_parts(next(iter(patterns.values())), folder, files)
+        parts = match_parts(next(iter(patterns)), folder, files)
     return parts, sorted(set(files) - {f for p in parts for f in (p.path, p.labels, p.mapping)})
 
 
@@ -86,10 +89,10 @@ def line_for_line(parts: list[Part], config: DataConfig, notes: Notes) -> list[l
         documents[part.split, part.document].append(part)
     groups = []
     for versions in documents.values():
+        versions.sort(key=lambda part: part.reference)  # Each is compared with the source.
         first, *others = versions
-        one_each = others and len({(p.style, p.reference) for p in versions if p.style}) == len(
-            versions
-        )
+        distinct = {(part.style, part.reference) for part in versions if part.style}
+        one_each = len(distinct) == len(versions) > 1
         could_pair = config.rules > 1 and one_each and suffix(first.path) not in TABLES
         head = lines(first, COMPARED) if could_pair else []
         if len(head) < FEWEST_PAIRS or not all(
@@ -113,24 +116,32 @@ def _usual_layout(files: list[Path], folder: Path, config: DataConfig) -> list[P
     parts = _by_content(parts, config)
     if not parts:
         raise UnclearLayoutError(f"{folder} has no tables, and no .txt file for each style")
-    styles = {part.style for part in parts}
-    if len(styles) == 1 and (style := parts[0].style):
+    if len({part.style for part in parts}) == 1 and (style := parts[0].style):
         raise UnclearLayoutError(f"{folder} seems to have only the style {style!r}, and needs two")
-    if config.rules > 2 and parts[0].style:
-        paths = [part.path.relative_to(folder) for part in parts]
-        nested = any(sum(not split_named(name) for name in p.parent.parts) > 1 for p in paths)
-        named_for_splits = len({*map(with_split_field, styles)}) < len(styles)  # As C50train.
-        mostly_unread = sum(suffix(file) == ".txt" for file in files) > 2 * len(parts)
-        if nested or named_for_splits or mostly_unread:
-            raise UnclearLayoutError(f"it is not clear where the styles of {folder} are")
+    if config.rules > 2 and parts[0].style and _may_be_misread(parts, files, folder):
+        raise UnclearLayoutError(f"it is not clear where the styles of {folder} are")
     return parts
 
 
+def _may_be_misread(parts: list[Part], files: list[Path], folder: Path) -> bool:
+    """Whether text files that were taken to be named by style leave room for another reading."""
+    styles, unread = {part.style for part in parts}, {*files} - {part.path for part in parts}
+    folders = {part.path.relative_to(folder).parent.parts for part in parts}
+    nested = any(sum(not split_named(name) for name in names) > 1 for names in folders)
+    named_for_splits = len({*map(with_split_field, styles)}) < len(styles)  # As C50train is.
+    mostly_unread = sum(suffix(file) == ".txt" for file in unread) > len(parts)
+    # References are named as in test.ref0 beside test.src, or as in test.simple.0.
+    references = any(map(_REFERENCE.fullmatch, styles)) and any(map(str.isalpha, styles))
+    references |= any(_CONVENTION.fullmatch(f.stem) and f.suffix[1:].isdigit() for f in unread)
+    return nested or named_for_splits or mostly_unread or references
+
+
 def _fitting_patterns(files: list[Path], folder: Path, config: DataConfig) -> dict[str, str]:
-    """Up to three values of `--files` that would read these files, each under what it gives."""
+    """A few values of `--files` that would read these files, each with what it gives."""
     names = {file.relative_to(folder).as_posix(): file for file in files}
-    if 2 * sum(with_split_field(name) != name for name in names) > len(names):
-        names = {with_split_field(n): file for n, file in names.items() if with_split_field(n) != n}
+    splits = {name: split_named(match[0]) for name in names if (match := find_split(name))}
+    if 2 * len(splits) > len(names) and len({*splits.values()}) > 1:
+        names = {with_split_field(name): names[name] for name in splits}
     if len(names) < 2:
         return {}
     labels = []
@@ -142,16 +153,21 @@ def _fitting_patterns(files: list[Path], folder: Path, config: DataConfig) -> di
         mapping = [file.name for file in files if file == folder / "mapping.txt"]
         texts = [name for name in names if name not in (*labels, *mapping)]
         return {
-            f"the sentences in {Path(t).name}": BESIDE.join([t, *labels, *mapping]) for t in texts
+            BESIDE.join([t, *labels, *mapping]): f"the sentences in {Path(t).name}" for t in texts
         }
-    patterns: dict[str, str] = {}
+    patterns: dict[tuple[str, ...], str] = {}
     for pattern in style_patterns(list(names)):
-        styles = sorted({part.style for part in match_parts(pattern, folder, files)})
+        styles = tuple(sorted({part.style for part in match_parts(pattern, folder, files)}))
         if len(styles) > 1 and not ("{n}" in pattern and styles[0].isdigit()):
-            patterns.setdefault(f"{len(styles)} styles, such as {styles[0]}, {styles[-1]}", pattern)
+            patterns.setdefault(styles, pattern)
     # Names with numbers are more often those of documents or of references than of styles.
-    ranked = sorted(patterns, key=lambda gives: bool(re.search(r"such as .*\d", gives)))
-    return {gives: patterns[gives] for gives in ranked[:3]}
+    ranked = sorted(patterns, key=lambda styles: any(map(str.isdigit, "".join(styles))))
+    return {patterns[s]: f"{len(s)} styles, from {s[0]} to {s[-1]}" for s in ranked[:3]}
+
+
+def _quoted(pattern: str) -> str:
+    """For a shell. Double quotes serve on every system, unless a name has what they expand."""
+    return shlex.quote(pattern) if re.search(r'["$`!\\]', pattern) else f'"{pattern}"'
 
 
 def _stem(file: Path) -> str:
@@ -167,7 +183,7 @@ def _by_convention(files: list[Path], folder: Path) -> list[Part]:
     found = {f: _CONVENTION.fullmatch(_stem(f)) for f in files if suffix(f) not in TABLES}
     if len(prefixes := {named[1] or "" for named in found.values() if named}) > 1:
         choices = " or ".join(str(folder / name.rstrip(".")) for name in sorted(prefixes) if name)
-        raise DisentextError(f"{folder} holds several corpora; choose {choices}")
+        raise UnclearLayoutError(f"{folder} may hold several corpora, to be named as {choices}")
     return [Part(file, split_named(named[2]), named[3]) for file, named in found.items() if named]
 
 
@@ -205,12 +221,8 @@ def _by_content(parts: list[Part], config: DataConfig) -> list[Part]:
     heads = {part: _head(part.path, config) for part in parts}
     labels = [p for p in parts if _LABEL_FILE.fullmatch(p.style) or _are_labels(heads[p], _ALONE)]
     if 0 < len(labels) < len(parts):
-        beside = {part.split: part.path for part in labels}
-        mapping = next((part.path for part in parts if _MAPPING.fullmatch(part.style)), None)
-        texts = [part for part in parts if part not in labels and part.path != mapping]
-        if sorted(part.split for part in texts) != sorted(beside) or len(beside) < len(labels):
-            raise UnclearLayoutError(f"{labels[0].path} holds labels, but whose is not clear")
-        return [Part(part.path, part.split, "", beside[part.split], mapping) for part in texts]
+        mappings = [part for part in parts if _MAPPING.fullmatch(part.style)]
+        return with_labels([p for p in parts if p not in (*labels, *mappings)], labels, mappings)
     lines = [line for head in heads.values() for line in head]  # A small file shows little alone.
     tables = [p for p in parts if any(_are_labels(heads[p], place) for place in _LABEL_IN_LINE)]
     if config.separator or any(_are_labels(lines, place) for place in _LABEL_IN_LINE):

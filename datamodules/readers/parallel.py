@@ -56,7 +56,7 @@ def style_columns(table: Table, columns: Columns, config: DataConfig) -> dict[st
         name: re.sub(number, "", table.heading(name)) or table.heading(name) for name in columns
     }
     if config.style_columns:
-        styles = {}
+        styles: dict[str, str] = {}
         for asked in map(key, config.style_columns.split(",")):
             numbered = {name: stem for name, stem in stems.items() if key(stem) == asked}
             if not (asked in columns or numbered):

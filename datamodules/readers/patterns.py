@@ -22,6 +22,10 @@ _FIELDS = {
 _FIELD = re.compile(r"(\{style\}\*|\{\w*\}|\*)")
 
 
+class UnclearLayoutError(DisentextError):
+    """The names of a folder's files do not say for sure where its splits and styles are."""
+
+
 class Part(NamedTuple):
     """A file of a corpus, and what its name says."""
 
@@ -39,21 +43,16 @@ class Part(NamedTuple):
 def match_parts(pattern: str, folder: Path, files: Sequence[Path]) -> list[Part]:
     """The files that a pattern names, each with its file of labels if the pattern has those."""
     texts, *beside = (list(_matches(one, folder, files)) for one in pattern.split(BESIDE))
-    if not beside:
-        return texts
+    return with_labels(texts, *beside[:2]) if beside else texts
 
-    def partner(text: Part, candidates: list[Part]) -> Path:
-        fitting = [part.path for part in candidates if part.split in (text.split, "")]
-        if len(fitting) != 1 or text.style or Counter(p.split for p in texts)[text.split] > 1:
-            raise DisentextError(
-                f'--files "{pattern}" must name one file of text and one of labels for each '
-                f"split, and does not for {text.path}"
-            )
-        return fitting[0]
 
-    return [
-        Part(text.path, text.split, "", *(partner(text, b) for b in beside[:2])) for text in texts
-    ]
+def with_labels(texts: list[Part], labels: list[Part], mappings: Sequence[Part] = ()) -> list[Part]:
+    """Each file of sentences, with its split's file of labels and the file that names those."""
+    beside = {part.split: part.path for part in labels}
+    if sorted(part.split for part in texts) != sorted(beside) or len(beside) < len(labels):
+        raise UnclearLayoutError("there must be one file of text and one of labels for each split")
+    mapping = mappings[0].path if mappings else None
+    return [Part(part.path, part.split, "", beside[part.split], mapping) for part in texts]
 
 
 def _matches(pattern: str, folder: Path, files: Sequence[Path]) -> Iterator[Part]:
@@ -78,12 +77,16 @@ def _matches(pattern: str, folder: Path, files: Sequence[Path]) -> Iterator[Part
             )
 
 
+def find_split(name: str) -> re.Match[str] | None:
+    """Where a path names a split. A whole word is preferred to a part of one, as in `Xtrain`."""
+    word = re.search(rf"(?<![a-z])(?:{SPLIT_NAME})(?![a-z])", name, re.I)
+    return word or re.search(SPLIT_NAME, name, re.I)
+
+
 def with_split_field(name: str) -> str:
-    """A file's path with `{split}` for its split. A whole word is preferred to a part of one."""
-    for expression in rf"(?<![a-z])(?:{SPLIT_NAME})(?![a-z])", SPLIT_NAME:
-        if match := re.search(expression, name, re.I):
-            return f"{name[: match.start()]}{{split}}{name[match.end() :]}"
-    return name
+    """A path with `{split}` in place of the split that it names."""
+    match = find_split(name)
+    return f"{name[: match.start()]}{{split}}{name[match.end() :]}" if match else name
 
 
 def style_patterns(names: Sequence[str]) -> Iterator[str]:

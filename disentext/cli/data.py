@@ -70,12 +70,6 @@ def run(args: argparse.Namespace) -> None:
     print(json.dumps(report, indent=1) if args.json else _render(report))
 
 
-def _unused(report: dict[str, Any]) -> str:
-    others = report["other_columns"]
-    every = ",".join([report["columns"].get("label", ""), *others])
-    return f"{', '.join(others)}; for several attributes, use --label-column {every}" * bool(others)
-
-
 def _together(pair: dict[str, Any], attributes: dict[str, Any]) -> list[str]:
     """How many training sentences have each two values of two attributes."""
     from tabulate import tabulate
@@ -88,13 +82,16 @@ def _together(pair: dict[str, Any], attributes: dict[str, Any]) -> list[str]:
 
 
 def _render(report: dict[str, Any]) -> str:
+    """A table of the splits, above a line for each fact that applies."""
     splits = report["splits"].values()
     styles = list(report["styles"])
 
     def row(label: str, field: str, form: str = "{:,}") -> list[str]:
         return [label, *(form.format(split[field]) for split in splits)]
 
-    rows = [["", *(name + "*" * split["made"] for name, split in report["splits"].items())]]
+    rows = [
+        ["", *(f"{name}*" if split["made"] else name for name, split in report["splits"].items())]
+    ]
     rows.append(row("sentences", "sentences"))
     for style in styles[:MAX_STYLE_ROWS]:
         rows.append([f"  {style[:40]}", *(f"{split['styles'][style]:,}" for split in splits)])
@@ -107,20 +104,25 @@ def _render(report: dict[str, Any]) -> str:
     width = max(len(label) for label, *_ in rows)
     lines = [report["description"], ""]
     lines += [label.ljust(width) + "".join(c.rjust(11) for c in cells) for label, *cells in rows]
-    left_out = report["left_out_of_dev"]
-    facts = {
-        **{kind: report[kind] for kind in ("layout", "encoding", "separator", "language")},
-        "pairs": f"{report['pairs']:,}, each within one split" * bool(report["pairs"]),
-        "columns": ", ".join(f"{role} from {name!r}" for role, name in report["columns"].items()),
-        "unused": _unused(report),
-        "styles": f"{len(styles)} (--json lists them all)" * (len(styles) > MAX_STYLE_ROWS),
-        "vocabulary": f"{report['vocabulary']:,}",
-        "split by": report["split_by"],
-        "overlap": ", ".join(f"{count:,} {pair}" for pair, count in report["overlap"].items()),
-        "left out": f"{left_out:,} test sentences, from dev" * bool(left_out),
-        "skipped": f"{sum(report['skipped'].values()):,} rows or rewrites",
-        "cut": f"{report['cut']:,} training sentences, to {report['max_length']} tokens",
-        "*": "held out from the source's training rows" * any(s["made"] for s in splits),
-    }
+    facts = {kind: report[kind] for kind in ("layout", "encoding", "separator", "language")}
+    if report["pairs"]:
+        facts["pairs"] = f"{report['pairs']:,}, each within one split"
+    facts["columns"] = ", ".join(
+        f"{role} from {name!r}" for role, name in report["columns"].items()
+    )
+    if others := report["other_columns"]:
+        every = ",".join([report["columns"]["label"], *others])
+        facts["unused"] = f"{', '.join(others)}; for several attributes, use --label-column {every}"
+    if len(styles) > MAX_STYLE_ROWS:
+        facts["styles"] = f"{len(styles)} (--json lists them all)"
+    facts["vocabulary"] = f"{report['vocabulary']:,}"
+    facts["split by"] = report["split_by"]
+    facts["overlap"] = ", ".join(f"{count:,} {pair}" for pair, count in report["overlap"].items())
+    if left_out := report["left_out_of_dev"]:
+        facts["left out"] = f"{left_out:,} test sentences, from dev"
+    facts["skipped"] = f"{sum(report['skipped'].values()):,} rows or rewrites"
+    facts["cut"] = f"{report['cut']:,} training sentences, to {report['max_length']} tokens"
+    if any(split["made"] for split in splits):
+        facts["*"] = "held out from the source's training rows"
     lines += [line for pair in report["together"] for line in _together(pair, report["attributes"])]
     return "\n".join([*lines, "", *(f"{name:<11}{fact}" for name, fact in facts.items() if fact)])

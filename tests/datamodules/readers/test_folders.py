@@ -1,6 +1,7 @@
 """Folders as people lay them out give the same corpus as a clean file."""
 
 import re
+import shlex
 
 import pytest
 
@@ -116,7 +117,8 @@ def save_by_style(folder, names, splits=("train", "test")):
     "names",
     [
         "{split}.{style}.nltktok",
-        "{style}_{split}.bpe.gz.txt.tok",
+        "{style}.{split}.bpe",
+        "latest/{style}_{split}.tok",
         "my reviews/v2/{split}-{style}.en",
         "C50{split}/{style}/1.txt",
         "{split}set/{style}.txt",
@@ -148,6 +150,15 @@ def test_fifty_authors_are_not_two_styles(tmp_path, names):
         read(tmp_path)
     pattern = re.search(r'--files "(\S+)" \(50', str(error.value))[1]
     assert {style for _, style, _ in read(tmp_path, files=pattern)} == authors
+
+
+@pytest.mark.parametrize("names", ["latest/{style}.bpe", "rt-polarity.{style}", "$a/{style}.en"])
+def test_the_pattern_for_files_without_splits(tmp_path, names):
+    expected = save_by_style(tmp_path, names, ["train"])
+    with pytest.raises(DisentextError) as error:
+        read(tmp_path)
+    pattern = shlex.split(str(error.value).partition("--files")[2])[0]
+    assert pattern == names and sorted(read(tmp_path, files=pattern)) == expected
 
 
 def test_two_names_that_look_like_splits_do_not_hide_the_other_authors(tmp_path):

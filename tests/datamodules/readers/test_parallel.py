@@ -158,7 +158,12 @@ def test_the_advice_on_an_ignored_column_of_sentences_reads_it(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "names", ["a.{}.old a.{}.new.0 a.{}.new.1", "{}/old.bpe {}/new1.bpe {}/new2.bpe"]
+    "names",
+    [
+        "a.{}.old a.{}.new.0 a.{}.new.1",
+        "{}/old.bpe {}/new1.bpe {}/new2.bpe",
+        "{}.old {}.new0 {}.new1",
+    ],
 )
 def test_numbered_references_without_a_training_split(tmp_path, names):
     columns = OLD, NEW, [text.replace("good", "fine") for text in NEW]
@@ -167,8 +172,17 @@ def test_numbered_references_without_a_training_split(tmp_path, names):
             write(tmp_path, name.format(split), "\n".join(texts[rows]))
     corpus = load_corpus(config_of(tmp_path, {}, files=advised_pattern(tmp_path)))
     references = dict(zip(corpus.test.texts(), corpus.test.references, strict=True))
-    assert corpus.styles == ("new", "old") and (len(corpus.train), len(corpus.dev)) == (81, 9)
+    assert corpus.styles == ("new", "old") and (len(corpus.train), len(corpus.dev)) == (78, 12)
     assert references[OLD[30]] == [column[30] for column in columns[1:]]
+
+
+def test_numbered_references_of_the_test_set_alone_are_not_left_out(tmp_path):
+    files = {"train.old": OLD[:30], "train.new": NEW[:30], "test.old": OLD[30:]}
+    files |= {"test.new.0": NEW[30:], "test.new.1": [f"{text} !" for text in NEW[30:]]}
+    for name, texts in files.items():
+        write(tmp_path, name, "\n".join(texts))
+    report = describe(config_of(tmp_path, {}, files=advised_pattern(tmp_path)))
+    assert report["splits"]["test"]["styles"] == {"new": 20, "old": 10} and report["pairs"] == 40
 
 
 def test_each_document_is_paired_with_its_own_rewrite(tmp_path):
