@@ -83,15 +83,21 @@ def is_old(record: Any, source: object) -> bool:
 
 def config(stored: Mapping[str, Any]) -> Record:
     """A stored config, with the settings that have been added since."""
-    added, source = {name: dict(own) for name, own in ADDED.items()}, stored["data"].get("source")
-    if stored["data"].get("split_sentences"):
-        added["data"]["sentence_ends"] = "marks"
-    whole = {**stored, **{section: own | stored[section] for section, own in added.items()}}
-    if source in BUILT_IN:  # These settings never touched them.
-        whole["data"]["rules"] = RULES
-        if "rules" not in stored["data"]:
-            whole["data"]["split_sentences"] = True
-    return whole | {"loss": _loss(stored["loss"], source)}
+    sections = {section: added | stored[section] for section, added in ADDED.items()}
+    loss = _loss(stored["loss"], stored["data"].get("source"))
+    return {**stored, **sections, "data": _data(stored["data"]), "loss": loss}
+
+
+def _data(stored: Record) -> Record:
+    """The section that says how a corpus is read."""
+    data = ADDED["data"] | stored
+    if stored.get("split_sentences") and "sentence_ends" not in stored:
+        data["sentence_ends"] = "marks"
+    if stored.get("source") in BUILT_IN:  # These settings never touched them.
+        data["rules"] = RULES
+        if "rules" not in stored:
+            data["split_sentences"] = True
+    return data
 
 
 def _loss(stored: Record, source: str | None) -> Record:
@@ -131,6 +137,8 @@ def metrics(stored: Record, source: object) -> Record:
 def result(file: Path) -> Record:
     """A run's evaluation.json, or its file among a table's results."""
     if not is_old(stored := read_json(file), file):
+        if "config" in stored:
+            stored["config"]["data"] = _data(stored["config"]["data"])
         return stored
     source = stored.get("config", {}).get("data", {}).get("source")
     # Only a run that had finished named its hardware. Which weights were scored is not known.
