@@ -5,6 +5,7 @@ from disentext import DisentextError, hub
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import GREEDY, ModelConfig
 from disentext.backbone.interface import make_backbone
+from disentext.backbone.pretrained import adapters
 from disentext.backbone.tokens import Tokens
 from disentext.datamodules.vectors import word_vectors
 
@@ -69,3 +70,16 @@ def test_other_models_and_backbones_are_refused(build, batch, tmp_path):
     recurrent = {"model.backbone": "rnn", "model.content_dim": 64}
     with pytest.raises(DisentextError, match=r"set model\.backbone=pretrained"):
         build("idel-pretrained", **recurrent).training_step(batch, 0)
+
+
+@pytest.mark.parametrize("halving", ["cpu", "meta"])
+def test_frozen_weights_take_the_dtype_that_suits_the_device_they_are_on(halving, monkeypatch):
+    monkeypatch.setattr(adapters, "has_bfloat16", lambda device: device.type == halving)
+    layers = torch.nn.Sequential(
+        adapters.FrozenEmbedding(torch.nn.Embedding(3, 4), ModelConfig()),
+        adapters.LowRank(torch.nn.Linear(4, 4), ModelConfig()),
+    )
+    for device in "cpu", "meta":
+        dtype = torch.bfloat16 if device == halving else torch.float32
+        assert {(b.device.type, b.dtype) for b in layers.to(device).buffers()} == {(device, dtype)}
+    assert layers.state_dict().keys() == {"1.down", "1.up"}

@@ -13,7 +13,7 @@ from torch import nn
 
 from disentext.backbone.decoder import Decoder
 from disentext.backbone.interface import Backbone
-from disentext.backbone.pretrained.adapters import adapted, frozen_dtype, load_bart
+from disentext.backbone.pretrained.adapters import FrozenEmbedding, adapted, load_bart
 from disentext.backbone.pretrained.networks import BartDecoder, BartEncoder, BartStates
 from disentext.backbone.rnn.decoder import RNNDecoder
 from disentext.backbone.tokens import Tokens
@@ -29,10 +29,8 @@ class PretrainedBackbone(Backbone):
         return embedding.requires_grad_(not self.config.freeze_vectors)
 
     def in_subwords(self, tokens: Tokens) -> Backbone:
-        other, table = copy.copy(self), self.bart.shared.weight.data.to(frozen_dtype(self.config))
-        other.tokens, other.embedding = tokens, nn.Embedding.from_pretrained(table)
-        del other.embedding.weight
-        other.embedding.register_buffer("weight", table, persistent=False)
+        other: Any = copy.copy(self)
+        other.tokens, other.embedding = tokens, FrozenEmbedding(self.bart.shared, self.config)
         return other
 
     def load_word_vectors(self, vectors: np.ndarray) -> None:

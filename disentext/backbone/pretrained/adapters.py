@@ -3,7 +3,7 @@
 import copy
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -16,16 +16,52 @@ from disentext.devices import has_bfloat16
 from disentext.errors import DisentextError
 
 
-class LowRank(nn.Module):
-    """A frozen linear layer, plus the product of two thin matrices (Hu et al. 2022)."""
+class Frozen(nn.Module):
+    """Holds published weights, in bfloat16 wherever the device that it is moved to has that.
+
+    Each move starts from the float32 weights again, so none loses precision for good.
+    """
 
     weight: Tensor
+
+    def __init__(self, config: ModelConfig, **weights: Tensor) -> None:
+        super().__init__()
+        self.published, self.may_halve = weights, config.pretrained_bf16
+        self._place(torch.device("cpu"))
+
+    def _place(self, device: torch.device) -> None:
+        dtype = torch.bfloat16 if self.may_halve and has_bfloat16(device) else torch.float32
+        for name, weight in self.published.items():
+            self.register_buffer(name, weight.to(device, dtype), persistent=False)
+
+    def _apply(self, *args: Any, **options: Any) -> Self:
+        """torch calls this for `to`, `cuda` and `cpu`."""
+        before = self.weight.device
+        super()._apply(*args, **options)
+        if self.weight.device != before:
+            self._place(self.weight.device)
+        return self
+
+
+class FrozenEmbedding(Frozen):
+    """The published table of subword vectors, in the place of an `nn.Embedding`."""
+
+    def __init__(self, table: nn.Embedding, config: ModelConfig) -> None:
+        super().__init__(config, weight=table.weight.data)
+        self.num_embeddings, self.embedding_dim = table.weight.shape
+
+    def forward(self, ids: Tensor) -> Tensor:
+        return F.embedding(ids, self.weight)
+
+
+class LowRank(Frozen):
+    """A frozen linear layer, plus the product of two thin matrices (Hu et al. 2022)."""
+
     bias: Tensor
 
-    def __init__(self, layer: nn.Linear, rank: int, dtype: torch.dtype) -> None:
-        super().__init__()
-        self.register_buffer("weight", layer.weight.data.to(dtype), persistent=False)
-        self.register_buffer("bias", layer.bias.data.to(dtype), persistent=False)
+    def __init__(self, layer: nn.Linear, config: ModelConfig) -> None:
+        super().__init__(config, weight=layer.weight.data, bias=layer.bias.data)
+        rank = config.adapter_rank
         self.down = nn.Parameter(torch.randn(rank, layer.in_features) / layer.in_features**0.5)
         self.up = nn.Parameter(torch.zeros(layer.out_features, rank))
 
@@ -35,18 +71,19 @@ class LowRank(nn.Module):
         return (F.linear(x, self.weight, self.bias) + change).to(inputs.dtype)
 
 
-@functools.lru_cache(1)
 def load_bart(name: str, revision: str | None, dropout: float = 0) -> Any:
+    """The published model, which is loaded once for all the networks that adapt it."""
+    return _load_bart(name, revision, dropout, hub.revision(name, revision))
+
+
+@functools.lru_cache(1)
+def _load_bart(name: str, revision: str | None, dropout: float, version: str) -> Any:
+    """`version` only keys the cache: a folder's name may come to stand for other weights."""
     if hub.load_config(name, revision).model_type != "bart":
         raise DisentextError(f"model.pretrained must name a BART model, and {name} is none")
     noise = {"dropout": dropout, "attention_dropout": 0.0, "activation_dropout": 0.0}
     with torch.random.fork_rng(devices=[]):
         return hub.load_model(name, "BartModel", revision=revision, dtype=torch.float32, **noise)
-
-
-def frozen_dtype(config: ModelConfig) -> torch.dtype:
-    halved = config.pretrained_bf16 and has_bfloat16(torch.device("cpu"))
-    return torch.bfloat16 if halved else torch.float32
 
 
 def adapted(stack: Any, config: ModelConfig) -> Any:
@@ -57,7 +94,7 @@ def adapted(stack: Any, config: ModelConfig) -> Any:
     stack.embed_positions.requires_grad_(False)
     for name, part in list(stack.named_modules()):
         if isinstance(part, nn.Linear):
-            stack.set_submodule(name, LowRank(part, config.adapter_rank, frozen_dtype(config)))
+            stack.set_submodule(name, LowRank(part, config))
     return stack.train()
 
 
