@@ -10,6 +10,7 @@ HIDDEN, DROPOUT, BATCH, RATE = 256, 0.2, 200, 2e-3
 EPOCHS, LEAST_STEPS = 6, 100
 FOLDS = 4
 RIDGE = 0.05  # Of the mean variance.
+ROWS_A_DIRECTION, LEAST_DIRECTIONS = 32, 64
 
 
 class Reader(nn.Sequential):
@@ -75,15 +76,21 @@ class Transport(nn.Module):
         self.register_buffer("shifts", torch.zeros(values, dim))
 
     def fit(self, x: Tensor, guesses: Tensor, ridge: float = RIDGE) -> None:
-        """Σ is the mean of the Σ_k. A guess with few rows borrows from it."""
+        """Σ is the mean of the Σ_k. A guess with few rows borrows from it.
+
+        Each μ_k is off by its sampling error in every direction, and on new texts a linear probe
+        adds those errors up. So only as many of Σ's main directions stay as the rows can fit.
+        """
         x, dim = x.double(), x.shape[1]
         groups = {int(k): x[guesses == k] for k in guesses.unique()}
         scatters = {k: len(own) * _covariance(own) for k, own in groups.items()}
         common, borrowed = torch.stack([*scatters.values()]).sum(0) / len(x), dim / 4
         floor = (ridge * common.diagonal().mean() + 1e-12) * torch.eye(dim)
+        directions = max(len(x) // ROWS_A_DIRECTION, LEAST_DIRECTIONS)
+        axes = torch.linalg.eigh(common)[1][:, -directions:]
         for k, own in groups.items():
             covariance = (scatters[k] + borrowed * common) / (len(own) + borrowed)
-            matrix = optimal_map(covariance + floor, common + floor)
+            matrix = optimal_map(covariance + floor, common + floor) @ axes @ axes.T
             self.maps[k], self.shifts[k] = matrix, x.mean(0) - own.mean(0) @ matrix
 
     def forward(self, x: Tensor, guesses: Tensor) -> Tensor:

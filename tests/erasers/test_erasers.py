@@ -3,6 +3,7 @@ import ot
 import pytest
 import torch
 from concept_erasure import LeaceEraser
+from sklearn.linear_model import LogisticRegression
 from sklearn.utils.estimator_checks import check_estimator
 
 from disentext.erasers import StyleEraser, transport
@@ -96,3 +97,14 @@ def test_neighbours_and_rewrites_are_found_by_cosine():
     a, b, c, d = np.array([[1, 0], [1, 0.2], [0, 1], [1, -0.5]])
     found = finds_rewrite([*"abc"], np.array([a, b, c]), [*"bad"], np.array([b, a, d]))
     assert found.rows[:, 0].tolist() == [100, 100, 0]
+
+
+def test_a_sample_that_is_small_for_its_width_leaves_a_linear_probe_little():
+    """With all 256 directions kept, the errors of the styles' means let it read 68%."""
+    rng = np.random.default_rng(0)
+    labels, spread = rng.integers(2, size=9000), 1 / np.arange(1, 257) ** 0.5
+    x = rng.normal(size=(9000, 256)) * spread
+    x[:, 0] += 4 * labels
+    codes = StyleEraser().fit(x[:1000], labels[:1000]).transform(x[1000:])
+    probe = LogisticRegression(C=100, max_iter=300).fit(codes[:6000], labels[1000:7000])
+    assert probe.score(codes[6000:], labels[7000:]) < 0.63
