@@ -111,7 +111,7 @@ class Editor:
         if self.bars and 1 < len(words) <= MOST_WEIGHED:
             without = [words[:place] + words[place + 1 :] for place in range(len(words))]
             log_probs = self.judge([words, *without])[0].log_softmax(-1)[:, case.value]
-            odds = log_probs.double().exp().logit(1e-9)
+            odds = log_probs.cpu().double().exp().logit(1e-9)  # Apple's GPUs have no float64.
             gains = {w: g for w, g in zip(words, odds[1:] - odds[0], strict=True) if w.isalpha()}
             least = max(TELLING * max(gains.values(), default=0), 0.5)
             names = {name.lower() for name in _NAME.findall(case.sentence.shown)}
