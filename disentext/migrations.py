@@ -58,6 +58,8 @@ ADDED_TO_LOSS: dict[tuple[str, ...], Record] = {
     ("mul_style", "adversary_rate"): {"weigh_faint_style": False},
     ("rank_lost", "rank_invented"): {"rank_odds": 0.0, "rank_repeated": 0.0, "attempts": 1},
     ("writer", "avoid"): {"encoder": None},
+    ("writer", "avoid", "encoder"): {"encoder_prompt": False},
+    ("eraser", "probe_sentences"): {"encoder_prompt": False},
     ("beta_warmup", "back_translation", "translated"): {"beta": 1.0},
     ("beta_warmup", "soft_words", "temperature"): {"beta": 1.0},
 }
@@ -180,12 +182,12 @@ def signatures(results: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
 
 def module_arguments(blueprint: Mapping[str, Any], loss: Any) -> tuple[Any, Any]:
     """What a module is built from. Lightning does that before it shows it the checkpoint."""
-    if "sides" in blueprint or not isinstance(loss, Mapping):
+    if not isinstance(loss, Mapping):
         return blueprint, loss
     names = [str(name).strip().lower().rstrip(".") for name in blueprint["styles"]]
     sides = names if sorted(names) == ["negative", "positive"] else []
     corpus = blueprint.get("origin", {}).get("settings", {}).get("source")
-    return {**blueprint, "sides": sides}, _loss(dict(loss), corpus)
+    return {"sides": sides, **blueprint}, _loss(dict(loss), corpus)
 
 
 def checkpoint(stored: Record, source: object) -> Record:

@@ -6,7 +6,7 @@ Training embeds the corpus, and the eraser is then fitted to all the embeddings 
 
 import logging
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NoReturn
@@ -19,12 +19,13 @@ from torch import nn
 from disentext import callbacks, hub
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import ModelConfig
-from disentext.backbone.sentence_encoder import MULTILINGUAL, SentenceEncoder, recipe_of
-from disentext.datamodules.corpus import Corpus
+from disentext.backbone.sentence_encoder import MULTILINGUAL, SentenceEncoder, fetch_encoder
+from disentext.datamodules.corpus import Corpus, Split
 from disentext.erasers.eraser import Eraser, Kind
 from disentext.errors import DisentextError, require_at_least
 from disentext.evaluation.embeddings import cached_embeddings
 from disentext.evaluation.features import neighbours_kept, probes
+from disentext.evaluation.selection import balanced_sample
 from disentext.inference.features import Features
 from disentext.inference.model import Codes
 from disentext.inference.rewriter import NO_TEXT
@@ -39,6 +40,7 @@ ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 class EraseOptions(Options):
     eraser: Kind = "transport"
     encoder: str = "auto"  # By name or folder. auto: the default for the corpus's language.
+    encoder_prompt: bool = True  # Whether texts follow the prompt that the encoder asks for.
     remove: str | None = None  # Attributes by name or number, as in "food,noise". None is all.
     sentences: int = 20_000  # The most that the eraser is fitted to.
     probe_sentences: int = 7500  # The most that validation's probes learn from.
@@ -53,6 +55,8 @@ class EraseOptions(Options):
 
 
 class Erase(Coder):
+    """Fits an eraser to a corpus's embeddings, and then splits any text's into two codes."""
+
     options = EraseOptions
     takes_attributes = True
     loss_options: EraseOptions
@@ -60,13 +64,14 @@ class Erase(Coder):
     @classmethod
     def pretrained(cls, model: ModelConfig, loss: Any, language: str) -> dict[str, str | None]:
         name = loss.encoder_for(language)
-        recipe_of(name, commit := hub.commit(name))  # It refuses a model that it cannot follow.
+        fetch_encoder(name, commit := hub.commit(name))  # Now, while there is a network.
         return {name: commit}
 
     def build_networks(self) -> None:
         options, styles = self.loss_options, self.styles
         name = options.encoder_for(self.blueprint.tokenizer.language)
-        self.encoder = SentenceEncoder(name, self.blueprint.pretrained.get(name))
+        commit = self.blueprint.pretrained.get(name)
+        self.encoder = SentenceEncoder(name, commit, options.encoder_prompt)
         self.removed = styles.among(options.remove)
         self.sizes = [styles.sizes[place] for place in self.removed]
         self.eraser = Eraser(options.eraser, self.encoder.dim, self.sizes)
@@ -104,48 +109,62 @@ class Erase(Coder):
         self.dev_scores = {}
 
     def catch_up(self) -> None:
-        """The eraser always gets its whole sample, however short the run."""
+        """Fit the eraser, unless that is done. It gets its whole sample, however short the run."""
         if self.dev_scores:
             return
+        corpus = self.data.corpus
         x = torch.from_numpy(cached_embeddings(self.encoder, list(self._sample.values())))
-        values = self.styles.values[self.data.corpus.train.labels[list(self._sample)]]
+        values = self.styles.values[corpus.train.labels[list(self._sample)]]
         given = x, torch.from_numpy(values[:, self.removed]), self.sizes, self.blueprint.seed
         self.eraser.load_state_dict(Eraser.fitted(self.eraser.kind, *given).state_dict())
-        self.dev_scores = {"best": {"step": self.global_step, **self._scores(self.data.corpus)}}
+        scores = self._scores(corpus, corpus.dev, "dev")
+        self.dev_scores = {"best": {"step": self.global_step, **scores}}
 
-    on_validation_start = on_train_end = catch_up
+    on_test_start = on_train_end = catch_up
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
-        """Probes need all the codes at once, so the scores come with the fit."""
+        """Probes need all the codes at once, so the scores come at the end of the epoch."""
+
+    test_step = validation_step
 
     def on_validation_epoch_end(self) -> None:
-        best = self.dev_scores["best"]
-        self.log_dict({name: best[name] for name in best if name != "step"}, sync_dist=True)
+        """Log the scores of the fit. Lightning's sanity check comes too early for one."""
+        if not self.trainer.sanity_checking:
+            self.catch_up()
+            best = self.dev_scores["best"]
+            self.log_dict({name: best[name] for name in best if name != "step"}, sync_dist=True)
+
+    def on_test_epoch_end(self) -> None:
+        """Log validation's scores, of the test set."""
+        corpus = self.data.corpus
+        self.log_dict(self._scores(corpus, corpus.test, "test"), sync_dist=True)
 
     @cached_property
     def _sample(self) -> dict[int, str]:
-        """The sentences that the eraser is fitted to, by their rows."""
+        """The texts that the eraser is fitted to, by their rows."""
         corpus = self.data.corpus
         rows = corpus.apart_from_probes(self.loss_options.sentences)
         return dict(zip(rows.tolist(), corpus.written(corpus.train, rows), strict=True))
 
-    def _scores(self, corpus: Corpus) -> dict[str, float]:
-        """`dev/score` is the geometric mean of how much style has gone and how much else stays."""
-        seen = corpus.for_probes(self.loss_options.probe_sentences)
-        unseen = corpus.sample(corpus.dev, self.blueprint.train.dev_size)
-        before = self._embedded(corpus.written(corpus.dev, unseen))
-        after = self.split(before).content
-        taught = self.split(self._embedded(corpus.written(corpus.train, seen))).content
-        given = taught, corpus.train.labels[seen], after, corpus.dev.labels[unseen]
-        found = [probes(self.styles, *given, place) for place in self.removed]
-        kept = neighbours_kept(before, after)
-        if any(own["best"] is None for own in found):
-            log.warning("The corpus is too small to tell how much of the style is left")
-            return {"dev/neighbours": kept, "dev/score": 0.0}
-        left = np.mean([(own["best"] - own["chance"]) / (100 - own["chance"]) for own in found])
-        score = math.sqrt(100 * (1 - max(left, 0)) * kept)
-        probe = max(own["best"] for own in found)
-        return {"dev/probe": probe, "dev/neighbours": kept, "dev/score": score}
+    def _scores(self, corpus: Corpus, split: Split, name: str) -> dict[str, float]:
+        """What fresh probes read from a split's content codes, and the neighbours that they keep.
 
-    def _embedded(self, texts: Sequence[str]) -> np.ndarray:
-        return cached_embeddings(self.encoder, texts)
+        `score` is the geometric mean of how much style has gone and how much else stays.
+        """
+        seen = corpus.for_probes(self.loss_options.probe_sentences)
+        unseen = balanced_sample(split.labels, self.blueprint.train.dev_size or len(split))
+        before = cached_embeddings(self.encoder, corpus.written(split, unseen))
+        after = self.split(before).content
+        taught = self.split(cached_embeddings(self.encoder, corpus.written(corpus.train, seen)))
+        given = taught.content, corpus.train.labels[seen], after, split.labels[unseen]
+        readings = [probes(self.styles, *given, place) for place in self.removed]
+        kept = neighbours_kept(before, after)
+        if any(reading["best"] is None for reading in readings):
+            log.warning("The corpus is too small to tell how much of the style is left")
+            return {f"{name}/neighbours": kept, f"{name}/score": 0.0}
+        left = np.mean([(r["best"] - r["chance"]) / (100 - r["chance"]) for r in readings])
+        return {
+            f"{name}/probe": max(reading["best"] for reading in readings),
+            f"{name}/neighbours": kept,
+            f"{name}/score": math.sqrt(100 * (1 - max(left, 0)) * kept),
+        }

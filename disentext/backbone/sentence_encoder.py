@@ -1,91 +1,114 @@
-"""A frozen pretrained model that gives each text one vector."""
+"""A frozen pretrained model that gives each text one vector, run by sentence-transformers."""
 
+import re
 from collections.abc import Sequence
-from functools import cached_property, partial
-from typing import Any, NamedTuple
+from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-import torch.nn.functional as F
+from torch import Tensor, nn
 
 from disentext import hub
-from disentext.devices import best_device
 from disentext.errors import DisentextError
 from disentext.files import read_json
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-BATCH_TOKENS = 2048
-POOLINGS = {"pooling_mode_mean_tokens": "mean", "pooling_mode_cls_token": "cls"}
+MAX_TOKENS = 512  # For a model that has no sentence-transformers files.
+# E5's model cards ask for "query: " before any text that is used as features. Its files do not.
+E5 = re.compile(r"(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?")
 
 
-class Recipe(NamedTuple):
-    """From token vectors to an embedding. A model that states none gets the plain mean."""
-
-    pooling: str = "mean"
-    normalised: bool = False
-    max_tokens: int = 512
-
-
-def recipe_of(name: str, revision: str | None) -> Recipe:
-    """As sentence-transformers' files state it, so that the embeddings are that library's."""
-    find, recipe = partial(hub.file, name, revision), Recipe()
-    if (file := find("sentence_bert_config.json")).exists():
-        recipe = recipe._replace(max_tokens=read_json(file).get("max_seq_length") or 512)
-    for step in read_json(file) if (file := find("modules.json")).exists() else ():
-        if (kind := step["type"].rpartition(".")[2]) == "Pooling":
-            stated = read_json(find(f"{step['path']}/config.json"))
-            modes = [POOLINGS.get(k, k) for k, on in stated.items() if "_mode_" in k and on]
-            kind = str(stated.get("pooling_mode") or " and ".join(modes))
-        if kind not in ("Transformer", "Normalize", *POOLINGS.values()):
-            raise DisentextError(
-                f"{name} needs the step {kind}, which disentext lacks; name another encoder, or "
-                "give its embeddings to disentext.erasers.StyleEraser"
-            )
-        pooling = kind if kind in POOLINGS.values() else recipe.pooling
-        recipe = Recipe(pooling, recipe.normalised or kind == "Normalize", recipe.max_tokens)
-    return recipe
+def fetch_encoder(name: str, commit: str | None = None) -> Path:
+    """The folder of an encoder, with the files of its pooling and Dense layers fetched too."""
+    listing = hub.file(name, commit, "modules.json")
+    hub.file(name, commit, "sentence_bert_config.json")
+    for layer in read_json(listing) if listing.exists() else ():
+        kind = layer["type"].rpartition(".")[2]
+        if kind not in ("Transformer", "Normalize"):
+            hub.file(name, commit, f"{layer['path']}/config.json")
+            if kind != "Pooling":
+                hub.file(name, commit, f"{layer['path']}/model.safetensors")
+    return listing.parent
 
 
-class SentenceEncoder:
-    """It is no torch module, so that runs and checkpoints do not hold its weights."""
+class SentenceEncoder(nn.Module):
+    """Embeds texts on the device of the module that holds it.
 
-    def __init__(self, name: str, revision: str | None = None) -> None:
-        self.name, self.revision = name, revision
+    The pretrained model is no submodule, so that runs and checkpoints do not hold its weights.
+
+    Args:
+        name: A model on the hub, or a folder.
+        revision: The commit to keep to.
+        prompted: Whether each text follows the prompt that the model asks for, if it has one.
+    """
+
+    placeholder: Tensor  # Empty. It moves with the module, and so tells the device.
+
+    def __init__(self, name: str, revision: str | None = None, prompted: bool = True) -> None:
+        super().__init__()
+        self.name, self.revision, self.prompted = name, revision, prompted
+        self.register_buffer("placeholder", torch.empty(0), persistent=False)
 
     @cached_property
     def signature(self) -> str:
         """All that its embeddings depend on."""
-        source = self.name, self.revision
-        return f"{self.name}@{hub.revision(*source)}:{tuple(recipe_of(*source))}"
+        commit = hub.revision(self.name, self.revision)
+        return f"{self.name}@{commit}:{self._model.max_seq_length}:{self._model}:{self.prompt}"
 
     @cached_property
     def dim(self) -> int:
-        return hub.load_config(self.name, self.revision).hidden_size
+        """The length of an embedding."""
+        return self._model.get_embedding_dimension()
 
-    @torch.no_grad()
-    def __call__(self, texts: Sequence[str]) -> np.ndarray:
-        """A text is cut to the length that the model reads."""
-        embeddings = np.empty((len(texts), self.dim), np.float32)
-        if not texts:
-            return embeddings
-        tokenizer, model, recipe = self._loaded
-        limit = min(recipe.max_tokens, tokenizer.model_max_length)
-        ids = tokenizer(list(texts), truncation=True, max_length=limit).input_ids
-        order = sorted(range(len(ids)), key=lambda row: -len(ids[row]))
-        while order:
-            size = max(BATCH_TOKENS // len(ids[order[0]]), 1)
-            rows, order = order[:size], order[size:]
-            given = {"input_ids": [ids[row] for row in rows]}
-            batch = tokenizer.pad(given, padding_side="right", return_tensors="pt").to(model.device)
-            with torch.autocast(model.device.type, enabled=False):
-                vectors, real = model(**batch).last_hidden_state, batch.attention_mask[..., None]
-            mean = (vectors * real).sum(1) / real.sum(1)
-            pooled = mean if recipe.pooling == "mean" else vectors[:, 0]
-            embeddings[rows] = (F.normalize(pooled) if recipe.normalised else pooled).cpu().numpy()
-        return embeddings
+    @property
+    def max_tokens(self) -> int:
+        """The model reads no more of a text than this."""
+        return self._model.max_seq_length
 
     @cached_property
-    def _loaded(self) -> tuple[Any, Any, Recipe]:
-        source = self.name, self.revision
-        model = hub.load_model(self.name, "AutoModel", self.revision, dtype=torch.float32)
-        return hub.load_tokenizer(*source), model.to(best_device()), recipe_of(*source)
+    def prompt(self) -> str:
+        """What is put before each text."""
+        if not self.prompted:
+            return ""
+        documented = "query: " if E5.fullmatch(Path(self.name).name) else ""
+        return self._model.prompts.get(self._model.default_prompt_name, documented)
+
+    def forward(self, texts: Sequence[str]) -> np.ndarray:
+        """A row of float32 for each text, which is cut to `max_tokens`."""
+        device = self.placeholder.device
+        with torch.autocast(device.type, enabled=False):
+            rows = self._model.encode(
+                list(texts), prompt=self.prompt, device=device, show_progress_bar=False
+            )
+        return rows.astype(np.float32).reshape(len(texts), self.dim)
+
+    def is_cut(self, text: str) -> bool:
+        """Whether the text is too long for the model to read its end."""
+        return (
+            len(self._model.tokenizer(self.prompt + text, verbose=False).input_ids)
+            > self.max_tokens
+        )
+
+    @cached_property
+    def _model(self) -> Any:
+        from sentence_transformers import SentenceTransformer
+
+        folder = fetch_encoder(self.name, self.revision)
+        try:
+            with torch.random.fork_rng(devices=[]):  # Layers are initialised before they are read.
+                model: Any = SentenceTransformer(
+                    str(folder),
+                    device="cpu",
+                    local_files_only=True,
+                    trust_remote_code=False,
+                    model_kwargs={"dtype": torch.float32, "use_safetensors": True},
+                )
+        except (OSError, ValueError, ImportError, TypeError) as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise DisentextError(f"cannot load {self.name}: {cause}") from error
+        if not (folder / "modules.json").exists():  # The mean, even of a causal model.
+            model[1].pooling_mode = "mean"
+            model.max_seq_length = min(model.max_seq_length, MAX_TOKENS)
+        return model

@@ -1,7 +1,8 @@
 """A model that gives codes and writes no text, as its users see it."""
 
+import logging
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import compress, islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,6 +17,8 @@ from disentext.inference.rewriter import NO_TEXT, Rewriter
 
 if TYPE_CHECKING:
     from disentext.lightning_modules.erase import Erase
+
+log = logging.getLogger(__name__)
 
 
 class Features(Model):
@@ -36,14 +39,25 @@ class Features(Model):
     def encode_stream(
         self, text: str | Iterable[str], *, tokenized: bool = False
     ) -> Iterator[Codes]:
+        """The same as `encode`, some lines at a time. It ends by counting those that were cut."""
+        module, encoder = self._module, self._module.encoder
         given = (line for line in ([text] if isinstance(text, str) else text) if line is not PAUSE)
-        lines = (require_text(number, line) for number, line in enumerate(given, 1))
-        while chunk := [" ".join(visible(line).split()) for line in islice(lines, CHUNK)]:
+        lines = ((number, require_text(number, line)) for number, line in enumerate(given, 1))
+        cut: list[int] = []
+        while numbered := dict(islice(lines, CHUNK)):
+            chunk = [" ".join(visible(line).split()) for line in numbered.values()]
             if tokenized:
-                tokenizer = self._module.blueprint.tokenizer
+                tokenizer = module.blueprint.tokenizer
                 chunk = [natural(line.split(), tokenizer, source="2") for line in chunk]
-            written = np.array(list(map(bool, chunk)))[:, None]
-            yield Codes(*(own * written for own in self._module.split(self._module.encoder(chunk))))
+            cut += compress(numbered, map(encoder.is_cut, chunk))
+            has_words = np.array(list(map(bool, chunk)))[:, None]
+            yield Codes(*(code * has_words for code in module.split(encoder(chunk))))
+        if cut:
+            log.warning(
+                "Lines longer than the %d tokens that the encoder reads (%d, first on line %d) "
+                "were cut, so their codes are of their start only",
+                *(encoder.max_tokens, len(cut), cut[0]),
+            )
 
     def _no_codes(self) -> Codes:
         return self._module.split(self._module.encoder([]))

@@ -48,6 +48,7 @@ class Model:
         self.method: str = module.blueprint.method
         self.strength: Strength = self._rewriter.strength
         self._warning = warning_of(module.dev_scores) if finished else UNFINISHED.format(origin)
+        self._content_warning: str | None = getattr(module, "content_warning", None)
 
     def __repr__(self) -> str:
         return f"<disentext.Model {self.method} from {self._origin}>"
@@ -130,7 +131,7 @@ class Model:
         asked = np.isin(range(len(self.attributes)), styles.among(to))
         if not like.strip():
             raise DisentextError("the example sentence is empty")
-        goal = self.encode(like, tokenized=tokenized).style
+        goal = next(self._codes(like, tokenized)).style[0]
         if not goal.any():
             log.warning("The example has no word that the model knows, so the style is kept")
             strength = 0
@@ -196,6 +197,17 @@ class Model:
         self, text: str | Iterable[str], *, tokenized: bool = False
     ) -> Iterator[Codes]:
         """The same as `encode`, some lines at a time, for more than fits in memory."""
+        if self._content_warning:
+            log.warning("Warning: %s", self._content_warning)
+        self._content_warning = None
+        return self._codes(text, tokenized)
+
+    def _codes(self, text: str | Iterable[str], tokenized: bool) -> Iterator[Codes]:
+        """The codes of some lines at a time, each the mean of its sentences'."""
+        if not getattr(self._rewriter.module, "has_codes", True):
+            raise DisentextError(
+                "a rewriter that was not trained has no codes; train a model on a corpus for them"
+            )
         for lines in self._read(text, tokenized):
             texts = [line.sources for line in lines]
             counts = np.array([len(line) for line in texts], np.int64)

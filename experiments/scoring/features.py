@@ -101,7 +101,7 @@ class FeatureJudge:
     def _encoder(self, fetch: bool) -> SentenceEncoder | None:
         """The one whose neighbours should remain."""
         usual = EraseOptions().encoder_for(self.corpus.tokenizer.language)
-        return SentenceEncoder(usual) if fetch else None
+        return SentenceEncoder(usual).to(self.module.device) if fetch else None
 
     def _encode(self, texts: Texts) -> Codes:
         cut = [" ".join(text.split()[:MAX_SENTENCE]) for text in texts.tokenised]

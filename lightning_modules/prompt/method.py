@@ -8,6 +8,7 @@ of its word vectors stands in for one, and no rewrite uses it.
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -19,7 +20,7 @@ from disentext import hub
 from disentext.backbone.batch import Batch, padding
 from disentext.backbone.config import Decoding, ModelConfig
 from disentext.backbone.encoder import Code
-from disentext.backbone.sentence_encoder import MULTILINGUAL, SentenceEncoder, recipe_of
+from disentext.backbone.sentence_encoder import MULTILINGUAL, SentenceEncoder, fetch_encoder
 from disentext.datamodules.corpus import Corpus, Split
 from disentext.errors import DisentextError
 from disentext.lightning_modules.base import Terms, report
@@ -43,6 +44,7 @@ ENGLISH = "intfloat/e5-small-v2"
 class PromptAloneOptions(PromptOptions):
     # Its embeddings help to judge drafts. auto: the default for the corpus's language.
     encoder: str | None = "auto"
+    encoder_prompt: bool = True  # Whether texts follow the prompt that the encoder asks for.
     rewriting = tuple(option.name for option in fields(PromptOptions))  # Training uses none.
 
     def encoder_for(self, language: str) -> str | None:
@@ -53,6 +55,10 @@ class PromptAloneOptions(PromptOptions):
 class Prompt(Drafting, LabelledModule):
     options = PromptAloneOptions
     reads_any_word = takes_attributes = True
+    content_warning: ClassVar[str | None] = (
+        "prompt learns no content code: this is a mean of word vectors, which keeps the style. "
+        "For codes without it, train --method erase"
+    )
     loss_options: PromptAloneOptions
     mined: Tensor  # Example pairs from the corpus.
 
@@ -62,7 +68,7 @@ class Prompt(Drafting, LabelledModule):
     ) -> dict[str, str | None]:
         encoder = {name: hub.commit(name)} if (name := loss.encoder_for(language)) else {}
         for name, commit in encoder.items():
-            recipe_of(name, commit)  # Its files are fetched now, while there is a network.
+            fetch_encoder(name, commit)  # Its files are fetched now, while there is a network.
         return super().pretrained(model, loss, language) | loss.writers_commit() | encoder
 
     def build_autoencoder(self, model: ModelConfig) -> None:
@@ -74,7 +80,8 @@ class Prompt(Drafting, LabelledModule):
         self.beams = Remembered[list[Draft]]()
         self.probe: Probe | None = None
         if name := self.loss_options.encoder_for(self.blueprint.tokenizer.language):
-            encoder = SentenceEncoder(name, self.blueprint.pretrained.get(name))
+            commit = self.blueprint.pretrained.get(name)
+            encoder = SentenceEncoder(name, commit, self.loss_options.encoder_prompt)
             self.probe = Probe(encoder, self.styles.sizes, model.embedding_dim)
             self.embedding.requires_grad_(False)
         self.bars_words = not self.loss_options.served

@@ -27,6 +27,9 @@ WORDS = 10**7  # The size of the imagined corpus that tells common words from ra
 class Untrained(Prompt):
     """Its styles are any text, and the one that is wanted."""
 
+    has_codes = False  # Its word vectors and its classifier are random.
+    content_warning = None
+
     @classmethod
     def for_style(cls, options: PromptOptions, to: str | None, description: str | None) -> Self:
         if bool(options.examples) == bool((description or "").strip()) or (to and description):

@@ -1,22 +1,24 @@
-import json
 import shutil
+from contextlib import nullcontext
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
 import disentext
 from disentext import hub
-from disentext.backbone.sentence_encoder import SentenceEncoder, recipe_of
+from disentext.backbone.sentence_encoder import SentenceEncoder, fetch_encoder
 from disentext.datamodules import TextDataModule
+from disentext.erasers.eraser import Eraser
+from disentext.evaluation.embeddings import cached_embeddings
 from disentext.experiments.papers.results import Results
 from disentext.experiments.papers.tables import TABLES
 from disentext.experiments.runs.directory import Run
 from disentext.experiments.scoring.run import evaluate_run
 from disentext.experiments.training.fit import train
-from disentext.files import cached
+from disentext.files import cached, read_json, write_json
 from disentext.lightning_modules import Erase
 from disentext.lightning_modules.erase import ENGLISH, MULTILINGUAL, EraseOptions
 
@@ -25,7 +27,7 @@ TEXTS = ["The Pizza here was GREAT, for $12.", "", "Rude."]
 
 @pytest.fixture(scope="module")
 def encoder(private_folders):
-    """A narrow random BERT, laid out as sentence-transformers saves one."""
+    """The folder of a narrow random BERT."""
 
     def save(folder):
         import transformers
@@ -40,45 +42,89 @@ def encoder(private_folders):
     return cached("tests", "narrow-bert", save, str)
 
 
-def with_steps(encoder, folder, pooling, *more):
-    shutil.copytree(encoder, folder)
-    steps = [{"type": f"models.{kind}", "path": kind} for kind in ("Transformer", "Pooling", *more)]
-    (folder / "modules.json").write_text(json.dumps(steps))
-    (folder / "Pooling").mkdir()
-    (folder / "Pooling" / "config.json").write_text(json.dumps({f"pooling_mode_{pooling}": True}))
-    return SentenceEncoder(str(folder))
+def with_layers(encoder, folder, *, dense=False, **options):
+    """The encoder, as sentence-transformers saves it with other layers and options."""
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer import modules
+
+    torch.manual_seed(0)
+    layers = [modules.Transformer(encoder, max_seq_length=12), modules.Pooling(32, "cls")]
+    layers += [modules.Dense(32, 8), modules.Normalize()] if dense else []
+    model = SentenceTransformer(modules=layers, device="cpu", **options)
+    model.save(str(folder), create_model_card=False)
+    return model
 
 
-def test_an_encoder_is_pooled_as_its_files_say(encoder, tmp_path):
+def test_a_model_without_files_of_sentence_transformers_gets_the_mean(encoder):
     tokenizer, model = hub.load_tokenizer(encoder), hub.load_model(encoder, "AutoModel")
-    alone = [
-        model(**tokenizer(t, return_tensors="pt")).last_hidden_state[0].detach() for t in TEXTS
-    ]
-    np.testing.assert_allclose(
-        SentenceEncoder(encoder)(TEXTS), [v.mean(0) for v in alone], atol=1e-5
-    )
-    first = with_steps(encoder, tmp_path / "a", "cls_token", "Normalize")(TEXTS)
-    np.testing.assert_allclose(first, [v[0] / v[0].norm() for v in alone], atol=1e-5)
-    with pytest.raises(disentext.DisentextError, match="needs the step Dense"):
-        with_steps(encoder, tmp_path / "b", "mean_tokens", "Dense")(TEXTS)
+    alone = (model(**tokenizer(text, return_tensors="pt"))[0][0].detach() for text in TEXTS)
+    means = [vectors.mean(0) for vectors in alone]
+    np.testing.assert_allclose(SentenceEncoder(encoder)(TEXTS), means, atol=1e-5)
 
 
-def test_the_recipe_is_fetched_where_another_library_left_only_the_model(monkeypatch):
-    def only_the_model(name, path, revision):
-        return (
-            None
-            if path == "modules.json"
-            else try_to_load_from_cache(name, path, revision=revision)
-        )
+@pytest.mark.parametrize(
+    ("name", "options", "prompt"),
+    [
+        ("dense", {"dense": True}, ""),
+        ("topics", {"prompts": {"topic": "Topic: "}, "default_prompt_name": "topic"}, "Topic: "),
+        ("search", {"prompts": {"query": "Find: "}}, ""),
+        ("multilingual-e5-base", {}, "query: "),
+        ("e5-mistral-7b-instruct", {}, ""),
+    ],
+)
+def test_an_encoder_has_its_own_layers_and_prompt(encoder, tmp_path, name, options, prompt):
+    model = with_layers(encoder, folder := tmp_path / name, **options)
+    for prompted, start in (True, prompt), (False, ""):
+        expected = model.encode([start + text for text in TEXTS], prompt="")
+        ours = SentenceEncoder(str(folder), prompted=prompted)
+        np.testing.assert_allclose(cached_embeddings(ours, TEXTS), expected, atol=1e-5)
 
-    def download(name, path, revision):
-        asked.append(path)
-        return hf_hub_download(name, path, revision=revision)
 
-    asked = []
-    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", only_the_model)
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
-    assert recipe_of(ENGLISH, None) == ("mean", True, 256) and "modules.json" in asked
+def test_an_encoders_own_code_is_not_run(encoder, tmp_path):
+    folder = shutil.copytree(encoder, tmp_path / "custom")
+    (folder / "custom.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    (folder / "modules.json").write_text('[{"name": "0", "path": "", "type": "custom.Layer"}]')
+    with pytest.raises(disentext.DisentextError, match=r"cannot load .*custom\.Layer"):
+        SentenceEncoder(str(folder))(TEXTS)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_an_encoder_follows_its_module_and_adds_no_weights_to_it(encoder, monkeypatch):
+    def encode(texts, device, **_):
+        devices.append(device.type)
+        return np.zeros((len(texts), 32))
+
+    holder, devices = torch.nn.Sequential(SentenceEncoder(encoder)), []
+    monkeypatch.setattr(holder[0]._model, "encode", encode)
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # `meta` has none.
+    holder(TEXTS), holder.to("meta")(TEXTS)
+    assert devices == ["cpu", "meta"] and not holder.state_dict()
+
+
+def test_the_files_of_an_encoders_layers_are_fetched_at_its_commit(encoder, tmp_path, monkeypatch):
+    def file(name, commit, path):
+        asked.add((commit, path))
+        return tmp_path / path
+
+    asked = set()
+    with_layers(encoder, tmp_path, dense=True)
+    monkeypatch.setattr(hub, "file", file)
+    assert fetch_encoder("owner/model", "abc") == tmp_path
+    needed = "1_Pooling/config.json", "2_Dense/config.json", "2_Dense/model.safetensors"
+    assert asked >= {("abc", path) for path in needed}
+
+
+def test_stored_runs_go_on_without_the_encoders_prompt(root, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(root / "tests/fixtures/format-2/38c22a8", tmp_path / "old"))
+    prompts = {"prompts": {"topic": "the food: "}, "default_prompt_name": "topic"}
+    write_json(Path("random-bert/config_sentence_transformers.json"), prompts)
+    assert SentenceEncoder("random-bert").prompt == "the food: "
+    for name in "erase", "exported-erase":
+        expected = read_json(Path(f"{name}.json"))
+        codes = disentext.load(name).encode(expected["texts"])
+        np.testing.assert_allclose(codes.content, expected["content"], atol=1e-4)
+    assert Run("prompt").load().probe.encoder.prompt == ""
+    assert not any(Run(name).config.loss.encoder_prompt for name in ("erase", "prompt"))
 
 
 def test_another_language_gets_the_multilingual_encoder():
@@ -90,14 +136,41 @@ def test_probes_learn_from_sentences_that_no_eraser_sees(corpus):
     assert (len(probes), len(erasers)) == (1500, 4500) and not {*probes} & {*erasers}
 
 
-def test_a_plain_trainer_fits_it_and_its_checkpoint_gives_the_same_codes(
-    encoder, little_text, trainer, tmp_path
+def test_it_is_fitted_and_scored_on_whole_rows_however_long(
+    encoder, trainer, tmp_path, monkeypatch
 ):
-    data = TextDataModule(little_text, min_count=1)
+    def embed(encoder, texts):
+        embedded.update(texts)
+        return cached_embeddings(encoder, texts)
+
+    rows = {
+        f"Visit {chr(97 + n)} was {word}." + " We came again." * (20 if n % 3 else 1): word
+        for n in range(26)
+        for word in ("fine", "awful")
+    }
+    (tmp_path / "a.csv").write_text("\n".join(["text,label", *map(",".join, rows.items())]))
+    data, embedded = TextDataModule(tmp_path / "a.csv", language="en"), set()
+    monkeypatch.setattr("disentext.lightning_modules.erase.cached_embeddings", embed)
+    trainer(max_epochs=1).fit(Erase.from_preset(data, "smoke", {"loss.encoder": encoder}), data)
+    assert {*data.corpus.dev.raw()} <= embedded <= rows.keys()
+
+
+def test_a_plain_trainer_fits_it_once_and_tests_it(
+    encoder, little_text, trainer, tmp_path, monkeypatch, caplog
+):
+    def fitted(*arguments, fit=Eraser.fitted):
+        fits.append(arguments)
+        return fit(*arguments)
+
+    data, fits = TextDataModule(little_text, min_count=1), []
+    monkeypatch.setattr(Eraser, "fitted", fitted)
     module = Erase.from_preset(data, "smoke", {"loss.encoder": encoder})
     with pytest.raises(disentext.DisentextError, match="not fitted"):
         module.encode(TEXTS)
-    (fitting := trainer(max_epochs=1)).fit(module, data)
+    (fitting := trainer(max_epochs=2, num_sanity_val_steps=2)).fit(module, data)
+    (scores,) = fitting.test(module, data, verbose=False)
+    assert len(fits) == 1 and 0 < scores["test/neighbours"] <= 100
+
     fitting.save_checkpoint(tmp_path / "a.ckpt")
     style, content = module.encode(TEXTS)
     np.testing.assert_allclose((style + content)[::2], module.encoder(TEXTS)[::2], atol=1e-5)
@@ -105,6 +178,12 @@ def test_a_plain_trainer_fits_it_and_its_checkpoint_gives_the_same_codes(
     np.testing.assert_array_equal(
         disentext.load(tmp_path / "a.ckpt").encode(TEXTS).content, content
     )
+
+    monkeypatch.setattr("disentext.inference.features.CHUNK", 2)
+    module.encode(["a " * 510])  # With its two special tokens, it just fits.
+    assert "were cut" not in caplog.text
+    module.encode(["Short.", "", "a " * 511, "Short.", "好" * 600, "a,b" * 300])
+    assert "512 tokens that the encoder reads (3, first on line 3)" in caplog.text
 
 
 @pytest.mark.slow

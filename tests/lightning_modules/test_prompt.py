@@ -10,6 +10,7 @@ from disentext.datamodules import TextDataModule
 from disentext.datamodules.batching import take
 from disentext.experiments.config import resolve
 from disentext.files import read_json
+from disentext.inference.model import Model
 from disentext.lightning_modules import Prompt
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -93,3 +94,22 @@ def test_the_judge_reads_words_that_the_corpus_lacks(build, corpus, monkeypatch)
     (chances,) = module.chances([f"the soup at this cafe was {word} ." for word in words])
     assert not any(word in corpus.vocabulary for word in words)
     assert chances.argmax(1).tolist() == [0, 0, 1, 1]
+
+
+def test_its_content_code_comes_with_one_warning(build, served_writer, caplog):
+    model = Model(build("prompt", **{"loss.served": True}))
+    model.transfer("The pizza was stale.", like="The soup was great.")
+    assert "keeps the style" not in caplog.text
+    model.encode("The pizza was stale."), list(model.encode_stream(["The soup was great."]))
+    assert caplog.text.count("keeps the style") == 1
+
+
+def test_a_rewriter_that_was_not_trained_has_no_codes(served_writer):
+    model = disentext.rewriter(describe="politely", settings={"loss.served": True})
+    for use in (
+        lambda: model.encode("Go away."),
+        lambda: model.interpolate("Go away.", "Please leave."),
+        lambda: model.transfer("Go away.", like="Please leave."),
+    ):
+        with pytest.raises(disentext.DisentextError, match="has no codes"):
+            use()
