@@ -9,7 +9,6 @@ import pytest
 import torch
 
 import disentext
-from disentext.backbone.pretrained.adapters import load_bart
 from disentext.datamodules import ToyDataModule
 from disentext.datamodules.text.facts import Facts
 from disentext.experiments.runs.directory import Run
@@ -87,7 +86,6 @@ def test_a_model_in_format_2(name):
 @pytest.mark.parametrize("name", sorted(path.stem for path in KINDS.glob("*.json")))
 def test_each_kind_of_model_in_format_2(name, monkeypatch):
     monkeypatch.chdir(KINDS)
-    load_bart.cache_clear()  # Format 1 has another folder called `random-bart`.
     expected = read_json(KINDS / f"{name}.json")
     model = disentext.load(name, method="outside.yaml" if name == "outside" else None)
     for kind, codes in model.encode(expected["texts"])._asdict().items():
