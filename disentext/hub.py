@@ -11,11 +11,16 @@ from types import ModuleType
 from typing import Any
 
 from disentext.errors import DisentextError
-from disentext.files import digest, read_json
+from disentext.files import digest
 
-TOKENIZERS = ["tokenizer.json", "vocab.*", "*.model", "*.spm"]
-SETTINGS = ["*.json", "*.jinja", "*.txt", *TOKENIZERS]
-WEIGHTS = ["model*.safetensors"]
+# The files of a model that are fetched: its settings, its tokeniser and its weights.
+FILES: dict[str, Any] = {
+    "allow_patterns": [
+        *("*.json", "*.jinja", "*.txt", "vocab.*", "*.model", "*.spm"),
+        "model*.safetensors",
+    ],
+    "ignore_patterns": "*/*",
+}
 
 
 def optional(package: str) -> ModuleType:
@@ -44,12 +49,11 @@ def folder(name: str, pinned: str | None = None) -> Path:
 
     if Path(name).is_dir():
         return Path(name)
-    if not _is_whole(found := _snapshot(name, pinned)):
+    snapshot = _snapshot(name, pinned)
+    if not _is_whole(name, snapshot):
         with _fetching(name):
-            for patterns in SETTINGS, WEIGHTS:  # The weights come last, and so mark the end.
-                wanted: Any = {"allow_patterns": patterns, "ignore_patterns": "*/*"}
-                snapshot_download(name, revision=found.name, **wanted)
-    return found
+            snapshot_download(name, revision=snapshot.name, **FILES)
+    return snapshot
 
 
 def file(name: str, pinned: str | None, path: str) -> Path:
@@ -98,19 +102,30 @@ def _snapshot(name: str, pinned: str | None) -> Path:
     return Path(file).parent
 
 
-def _is_whole(snapshot: Path) -> bool:
-    index = snapshot / "model.safetensors.index.json"
-    weights = read_json(index)["weight_map"].values() if index.exists() else ["model.safetensors"]
-    has_tokenizer = any(any(snapshot.glob(pattern)) for pattern in TOKENIZERS)
-    return has_tokenizer and all((snapshot / file).exists() for file in set(weights))
+def _is_whole(name: str, snapshot: Path) -> bool:
+    """Whether the cache has all of `FILES`, by the hub's listing, which a download stores first."""
+    from huggingface_hub import get_cached_repo_tree
+    from huggingface_hub.errors import CachedRepoTreeNotFoundError
+    from huggingface_hub.utils import filter_repo_objects
+
+    try:
+        paths = [file.path for file in get_cached_repo_tree(name, revision=snapshot.name)]
+    except CachedRepoTreeNotFoundError:
+        return False
+    return all((snapshot / path).exists() for path in filter_repo_objects(paths, **FILES))
 
 
 @contextmanager
 def _fetching(name: str) -> Iterator[None]:
-    from huggingface_hub.errors import GatedRepoError
+    from huggingface_hub.errors import GatedRepoError, HFValidationError
 
     try:
         yield
+    except HFValidationError as error:
+        raise DisentextError(
+            f"there is no folder {name}, and no model on the hub can have that name; say where "
+            "the model is with --set"
+        ) from error
     except GatedRepoError as error:
         raise DisentextError(
             f"{name} is gated; accept its terms on its page, and log in with `hf auth login`"

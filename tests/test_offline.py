@@ -70,20 +70,18 @@ def test_a_gated_model_gets_advice_that_helps(monkeypatch):
         hub.commit("owner/gated")
 
 
-def test_a_download_that_was_cut_short_is_completed_with_a_translators_files(tmp_path, monkeypatch):
-    def download(name, revision, allow_patterns, **_):
-        from huggingface_hub.utils import filter_repo_objects
-
-        files = "source.spm", "model.safetensors", "pytorch_model.bin"
-        for file in filter_repo_objects(files, allow_patterns=allow_patterns):
-            (tmp_path / file).touch()
-
+@pytest.mark.parametrize("lost", ["merges.txt", "source.spm", "model-2.safetensors", None])
+def test_a_download_is_completed_whichever_file_it_lacks(lost, tmp_path, monkeypatch):
+    needed = {"vocab.json", "merges.txt", "source.spm", "model.safetensors", "model-2.safetensors"}
+    listing = [SimpleNamespace(path=p) for p in (*needed, "pytorch_model.bin", "onnx/a.json")]
+    downloads = []
+    for name in needed - {lost}:
+        (tmp_path / name).touch()
     monkeypatch.setattr(hub, "_snapshot", lambda *_: tmp_path)
-    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
-    assert {p.name for p in hub.folder("owner/marian").iterdir()} == {
-        "source.spm",
-        "model.safetensors",
-    }
+    monkeypatch.setattr("huggingface_hub.get_cached_repo_tree", lambda *_, **__: listing)
+    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda n, **_: downloads.append(n))
+    assert hub.folder("owner/marian") == tmp_path
+    assert downloads == (["owner/marian"] if lost else [])
 
 
 def test_a_resumed_run_keeps_to_the_commit_that_it_began_with(tiny, tmp_path, monkeypatch):
