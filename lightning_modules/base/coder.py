@@ -1,7 +1,5 @@
 """What every method is: built from a preset for a corpus, to give a sentence two codes."""
 
-import logging
-import sys
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self, cast
 
@@ -16,8 +14,6 @@ from disentext.errors import DisentextError
 from disentext.lightning_modules.base.blueprint import Blueprint, Options
 from disentext.lightning_modules.base.trainable import Trainable
 from disentext.styles import Styles
-
-log = logging.getLogger(__name__)
 
 
 class Coder(Trainable):
@@ -52,10 +48,6 @@ class Coder(Trainable):
         """
         from disentext.experiments.config import config_for  # The one upward import.
 
-        if "lightning.pytorch" in sys.modules:
-            log.warning(
-                "These modules need the Trainer of pytorch_lightning, not that of lightning"
-            )
         return cast(
             Self, config_for(cls, data, method, profile, seed, settings or {}).build(data.corpus)
         )

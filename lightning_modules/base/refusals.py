@@ -1,6 +1,8 @@
 """The Trainer options that the methods cannot honour. None of them is silently ignored."""
 
+import sys
 from collections.abc import Iterator
+from typing import Any
 
 import pytorch_lightning as pl
 from pytorch_lightning.callbacks import (
@@ -13,6 +15,20 @@ from pytorch_lightning.strategies import DDPStrategy, DeepSpeedStrategy, SingleD
 from disentext.errors import DisentextError
 
 PRECISIONS = ("32-true", "bf16-mixed")
+
+
+def _class_unless_other_lightning(module: pl.LightningModule) -> type:
+    """Refuse the Trainer of the `lightning` package, whose own error does not name the cause."""
+    if sys._getframe(1).f_globals.get("__name__", "").startswith("lightning.pytorch."):
+        raise DisentextError(
+            "disentext's modules need the Trainer of pytorch_lightning, not that of lightning; "
+            "write `import pytorch_lightning as pl`, and use pl.Trainer"
+        )
+    return type(module)
+
+
+# That Trainer calls no hook. It gives up at an `isinstance`, which reads only `__class__`.
+CHECKED_CLASS: Any = property(_class_unless_other_lightning, vars(object)["__class__"].__set__)
 
 
 def check_trainer(trainer: pl.Trainer) -> None:

@@ -18,7 +18,7 @@ from disentext.backbone.batch import Batch
 from disentext.datamodules.base import CorpusDataModule
 from disentext.errors import DisentextError
 from disentext.lightning_modules.base.blueprint import Blueprint, Options
-from disentext.lightning_modules.base.refusals import check_trainer
+from disentext.lightning_modules.base.refusals import CHECKED_CLASS, check_trainer
 from disentext.privacy import shareable
 
 Terms = dict[str, Tensor]
@@ -29,6 +29,7 @@ class Trainable(pl.LightningModule):
     """A subclass writes `training_step` as calls to `update`, and returns `report(...)`."""
 
     options: ClassVar[type[Options]] = Options
+    __class__ = CHECKED_CLASS
 
     def __init__(self, blueprint: Blueprint | Mapping, loss: Options | Mapping) -> None:
         """Users call `from_preset`. A checkpoint gives both arguments as dictionaries."""

@@ -1,7 +1,6 @@
 """Every preset under a Trainer that is given none of our callbacks."""
 
 import csv
-import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -215,10 +214,12 @@ def test_a_presets_data_options_reach_the_datamodule_unless_it_has_its_own(tmp_p
         assert model.blueprint.max_length == data.corpus.max_length == longest
 
 
-def test_the_other_package_of_lightning_is_named(little, monkeypatch, caplog):
-    monkeypatch.setitem(sys.modules, "lightning.pytorch", pl)
-    little("vae")
-    assert "Trainer of pytorch_lightning" in caplog.text
+def test_the_other_package_of_lightning_is_named(little):
+    model, _ = little("vae")
+    first_check = "isinstance(model, int)"  # As that package's Trainer makes one, from its module.
+    with pytest.raises(DisentextError, match="Trainer of pytorch_lightning"):
+        eval(first_check, {"__name__": "lightning.pytorch.utilities.compile", "model": model})
+    assert not eval(first_check, {"__name__": "pytorch_lightning.utilities", "model": model})
 
 
 def test_weight_averaging_is_refused(little, trainer):
