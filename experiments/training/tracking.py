@@ -15,7 +15,7 @@ from disentext.experiments.reports.table import Table
 from disentext.experiments.reports.tsne import plot_tsne
 from disentext.experiments.runs.directory import Run
 from disentext.experiments.training.callbacks.tracking import STEP, SafeWandbLogger
-from disentext.files import write_text
+from disentext.files import digest, write_text
 from disentext.inference.rewriter import Rewriter
 from disentext.privacy import shareable
 
@@ -57,19 +57,20 @@ def mirror_run(run: Run) -> Iterator[SafeWandbLogger | None]:
     if mode() == "off":
         yield None
         return
-    config, data, path = run.record["config"], run.record["data"]["name"], run.path.resolve()
-    seeded = path.name.startswith("seed-")
+    config, data = shareable(run.record["config"]), run.record["data"]["name"]
+    # Runs share a group if they differ in their seed alone.
+    variant = digest(run.record["config"] | {"seed": None}, run.record["data"]["fingerprint"])[:6]
     tags = [config["method"], data, config["profile"], *os.environ.get("WANDB_TAGS", "").split(",")]
     with _mirror(
         run.path,
         id=_run_id(run),
         resume="allow",
         job_type="train",
-        name=os.environ.get("WANDB_NAME") or "/".join(path.parts[-2 if seeded else -1 :]),
+        name=os.environ.get("WANDB_NAME") or f"{config['method']}/seed-{config['seed']}",
         group=os.environ.get("WANDB_RUN_GROUP")
-        or ("/".join(path.parts[1:-1][-3:]) if seeded else config["method"]),
+        or f"{data}/{config['profile']}/{config['method']}-{variant}",
         tags=[tag[:64] for tag in tags if tag],
-        config=shareable(config) | {"corpus": data, "commit": run.record["commit"]},
+        config=config | {"corpus": data, "commit": run.record["commit"]},
     ) as mirror:
         yield mirror
 
@@ -90,7 +91,7 @@ def log_table(table: Table, stem: Path) -> None:
     """A finished table, saved at `stem`, as a W&B run of its own."""
     if mode() == "off":
         return
-    columns, name = table.flat(), "/".join(stem.parts[-3:])
+    columns, name = table.flat(), stem.name
     notes = "\n".join([table.title, *table.notes])
     with _mirror(stem.parent, job_type="table", name=name, group="tables", notes=notes) as mirror:
         if mirror:

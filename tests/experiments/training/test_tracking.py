@@ -100,7 +100,7 @@ def test_an_offline_run_holds_what_the_docs_and_the_workspace_name(
 ):
     monkeypatch.setenv("DISENTEXT_WANDB", "offline")
     monkeypatch.setenv("WANDB_API_KEY", "k" * 40)  # Being logged in is not asking to connect.
-    out = tmp_path / "toy" / "smoke" / "idel" / "seed-0"
+    out = tmp_path / "secret-project" / "seed-0"
     with pytest.raises(Stopped):
         train(tiny(), out, callbacks=[StopOnce()])
     metrics = train(tiny(), out)
@@ -111,7 +111,8 @@ def test_an_offline_run_holds_what_the_docs_and_the_workspace_name(
 
     first, resumed = (r.run for r in records(out) if r.HasField("run"))
     assert first.run_id == resumed.run_id and first.resume and resumed.resume
-    assert (first.project, first.run_group) == ("disentext", "toy/smoke/idel")
+    assert first.project == "disentext" and re.fullmatch(r"toy/smoke/idel-\w{6}", first.run_group)
+    assert first.run_group == resumed.run_group and "secret" not in f"{first}{resumed}"
     assert (first.display_name, list(first.tags)) == ("idel/seed-0", ["idel", "toy", "smoke"])
     config = {item.key: json.loads(item.value_json) for item in first.config.update}
     assert config.items() >= tiny().to_dict().items()
