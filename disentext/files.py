@@ -20,6 +20,7 @@ from disentext.errors import DisentextError
 T = TypeVar("T")
 FOLDERS = Unix("disentext")  # The same on macOS.
 CHECKSUMS = "checksums.json"
+UPDATE = ".update"  # A folder's new files wait here, once all of them are written.
 
 
 @contextmanager
@@ -28,7 +29,7 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
 
     A link is followed, and a pipe or a device is written to directly.
     """
-    try:
+    with _writing(path):
         if path.exists() and not path.is_file():
             with path.open("wb") as file:
                 yield file
@@ -44,6 +45,46 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
             partial.replace(real)
         finally:
             partial.unlink(missing_ok=True)
+
+
+def update_together(folder: Path, contents: Mapping[str, bytes]) -> None:
+    """Replace several files of a folder: all of them or, after a failure or a kill, none.
+
+    Empty content deletes a file. One rename commits the update, and whoever opens the folder
+    after a kill completes it with `complete_update`.
+    """
+    staged = folder / f"{UPDATE}.partial"
+    shutil.rmtree(staged, ignore_errors=True)
+    try:
+        for name, content in contents.items():
+            with atomic_write(staged / name) as file:
+                file.write(content)
+        with _writing(folder):
+            staged.replace(folder / UPDATE)
+    finally:
+        shutil.rmtree(staged, ignore_errors=True)
+    complete_update(folder)
+
+
+def complete_update(folder: Path) -> None:
+    """Move the files that `update_together` has committed, if any, into their places."""
+    if not (update := folder / UPDATE).is_dir() or update.is_symlink():
+        return
+    with _writing(folder), suppress(FileNotFoundError):  # Another process is completing it.
+        for file in sorted(update.iterdir()):
+            if file.stat().st_size:
+                file.replace(folder / file.name)
+            else:
+                (folder / file.name).unlink(missing_ok=True)
+                file.unlink()
+        update.rmdir()
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    """Report a failure to write to `path` in one line."""
+    try:
+        yield
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -76,8 +117,13 @@ def write_text(path: Path, text: str) -> None:
         file.write(text.encode())
 
 
+def json_text(value: Any) -> str:
+    """The content of a JSON file that people can read too."""
+    return json.dumps(value, indent=1, ensure_ascii=False) + "\n"
+
+
 def write_json(path: Path, value: Any) -> None:
-    write_text(path, json.dumps(value, indent=1, ensure_ascii=False) + "\n")
+    write_text(path, json_text(value))
 
 
 def write_csv(path: Path, rows: Iterable[Iterable[Any]], *, for_excel: bool = False) -> None:

@@ -11,12 +11,15 @@ from disentext.errors import DisentextError
 from disentext.files import atomic_write
 
 
+def tensor_bytes(value: Any) -> bytes:
+    """What torch.save writes. Given a file, it hides a full disk behind an error of its own."""
+    torch.save(value, buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
 def save_tensors(path: Path, value: Any) -> None:
-    # Through memory, because torch.save hides a full disk behind an error of its own.
-    buffer = io.BytesIO()
-    torch.save(value, buffer)
     with atomic_write(path) as file:
-        file.write(buffer.getbuffer())
+        file.write(tensor_bytes(value))
 
 
 def load_tensors(path: Path) -> Any:

@@ -17,7 +17,9 @@ def register(commands: Any) -> None:
     parser.add_argument("--method", metavar="PRESET", help=OWN_METHOD_HELP)
     parser.add_argument("--license", metavar="ID", help="for the model card, such as cc-by-4.0")
     parser.add_argument(
-        "--with-text", action="store_true", help="include the example sentences that it holds"
+        "--with-text",
+        action="store_true",
+        help="include its example sentences, the addresses among its words, and the corpus's name",
     )
     parser.add_argument("--push", metavar="OWNER/NAME", help="upload it to the Hugging Face Hub")
     parser.add_argument("--public", action="store_true", help="let anyone see the upload")

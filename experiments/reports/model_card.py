@@ -9,10 +9,9 @@ from disentext.errors import DisentextError
 from disentext.evaluation.failures import warning_of
 from disentext.experiments.reports.attribute_tables import NO_GUARANTEE, features_table
 from disentext.experiments.reports.table import Cell, Table
-from disentext.experiments.runs.exported import write_export
-from disentext.experiments.runs.stored import StoredModel
+from disentext.experiments.runs.exported import exported_arguments, write_export
+from disentext.experiments.runs.stored import Record, StoredModel, record_of
 from disentext.lightning_modules.base import Coder
-from disentext.privacy import without_folders
 
 INTRODUCTION = """\
 This model rewrites a sentence in another style. It runs with the `disentext` package:
@@ -32,7 +31,6 @@ ERASER_LIMITS = f"""\
 
 - {NO_GUARANTEE}
 - It removes the style from the kind of text that it was fitted to.
-- Its settings list the words of that text.
 """
 LIMITS = """\
 ## Limits
@@ -40,7 +38,8 @@ LIMITS = """\
 - Automatic scores flatter rewrites. Read some before you rely on them:
   a rewrite can keep the old style, or lose a fact.
 - It knows the kind of text that it was trained on, and repeats that text's biases.
-- Its vocabulary lists the words of that text, and its weights may recall sentences of it.
+- Its vocabulary lists the words of that text, names among them, and its weights may recall
+  sentences of it.
 """
 LICENCE = """\
 ## Licence
@@ -51,6 +50,7 @@ The code of `disentext` is under the MIT licence.
 
 
 def export(model: StoredModel, out: Path, with_text: bool, licence: str | None) -> None:
+    """Write a finished model to the folder `out`. `with_text` hands over what names its corpus."""
     if not model.finished:
         raise DisentextError(f"{model.path} is not finished; run its `train` command again")
     module = model.load()
@@ -59,20 +59,27 @@ def export(model: StoredModel, out: Path, with_text: bool, licence: str | None) 
             f"{module.blueprint.method} rewrites with example sentences of yours, which it must "
             "carry; add --with-text to hand them over"
         )
-    write_export(module, card(model, module, with_text, licence), out)
+    arguments = exported_arguments(module, with_text)
+    licence = licence and "-".join(licence.lower().split())  # As the hub spells it.
+    write_export(
+        module, arguments, card(model, module, record_of(**arguments), with_text, licence), out
+    )
 
 
-def card(model: StoredModel, module: Coder, with_text: bool, licence: str | None) -> str:
-    blueprint, about = module.blueprint, model.provenance
+def card(
+    model: StoredModel, module: Coder, record: Record, with_text: bool, licence: str | None
+) -> str:
+    """The model card. It names corpus and pretrained models as the exported `record` does."""
+    blueprint, about, corpus = module.blueprint, model.provenance, record["data"]["description"]
     facts: list[list[Cell]] = [
         ["Method", model.title],
         ["Styles", ", ".join(module.styles.choices)],
-        ["Corpus", about["data"]],
+        ["Corpus", corpus],
         ["Training", f"{about['profile']} profile, seed {about['seed']}, {about['hardware']}"],
         ["Longest training sentence", f"{blueprint.longest} tokens"],
         ["Example sentences", "may be included" if with_text else "none"],
     ]
-    facts += [["Also needs", without_folders(name)] for name in blueprint.pretrained]
+    facts += [["Also needs", name] for name in record["pretrained"]]
     style = shlex.quote(" ".join(module.styles.choices[-1].split()))
     own = f"The weights are under `{licence}`." if licence else "Their owner has named no licence."
     warning = warning_of(module.dev_scores)
@@ -86,7 +93,8 @@ def card(model: StoredModel, module: Coder, with_text: bool, licence: str | None
             LIMITS + (f"- On dev, {warning.partition(';')[0]}.\n" if warning else ""),
         ]
     else:
-        body = [ERASER, table, *([features_table(test).markdown()] if test else []), ERASER_LIMITS]
+        scores = [features_table(test | {"data": corpus}).markdown()] if test else []
+        body = [ERASER, table, *scores, ERASER_LIMITS]
     head = f"---\nlibrary_name: disentext\nlicense: {json.dumps(licence or 'unknown')}\n---\n"
     return "\n".join([head, *body, LICENCE.format(own=own)])
 

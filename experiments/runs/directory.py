@@ -12,8 +12,8 @@ from disentext.datamodules.config import BUILT_IN
 from disentext.datamodules.corpus import Corpus
 from disentext.errors import DisentextError
 from disentext.experiments.config import RunConfig
-from disentext.experiments.runs.stored import Record, StoredModel, record_of
-from disentext.files import read_json, write_json
+from disentext.experiments.runs.stored import Record, StoredModel, record_of, sections_of
+from disentext.files import digest, read_json, write_json
 from disentext.lightning_modules.base import Coder
 
 
@@ -64,13 +64,33 @@ class Run(StoredModel):
         return migrations.metrics(read_json(file), file) if self.finished else {}
 
     def checkpoint(self) -> Record:
+        """The run's model, with the paths that its file leaves to run.json."""
         if not self.weights_file.exists() and not self.finished:
             raise DisentextError(f"{self.path} has no weights yet; run its `train` command again")
         try:
-            return migrations.model_of_run(self.path, self.record) or super().checkpoint()
+            stored = migrations.model_of_run(self.path, self.record) or super().checkpoint()
+            self._restore_paths(stored["hyper_parameters"])
+            self._require_its_model(stored)
         except DisentextError as error:
             mend = "; put a copy back, or delete the folder and train again" * self.finished
             raise DisentextError(f"{error}{mend}") from error
+        return stored
+
+    def _restore_paths(self, arguments: Record) -> None:
+        """Turn each ./NAME among a module's arguments back into the path that the run was given."""
+        for section, settings in sections_of(arguments).items():
+            for key, value in self.record["config"][section].items():
+                if isinstance(value, str) and settings.get(key) == f"./{Path(value).name}":
+                    settings[key] = value
+
+    def _require_its_model(self, checkpoint: Record) -> None:
+        """Refuse a checkpoint that another run saved, or that did not give this one's metrics."""
+        ours = _identity(self.record, self.metrics)
+        record = record_of(**checkpoint["hyper_parameters"])
+        for fact, value in _identity(record, checkpoint["disentext"]["dev_scores"]).items():
+            # As text, so that a score of NaN equals itself.
+            if None not in (value, ours.get(fact)) and str(value) != str(ours[fact]):
+                raise DisentextError(f"{self.weights_file} is another run's: its {fact} differs")
 
     @property
     def has_learnt(self) -> bool:
@@ -98,11 +118,9 @@ class Run(StoredModel):
     def create(self, config: RunConfig, module: Coder) -> None:
         """Write the record of a new run. Unlike its model, that says where its corpus lies."""
         record = record_of(**module.stored_settings()) | {"config": config.to_dict()}
+        record["id"] = digest(record["config"])  # Its checkpoints carry it too.
         if (source := Path(config.data.source)).exists() and config.data.source not in BUILT_IN:
             record["config"]["data"]["source"] = str(source.resolve())
-        self.write_record(record)
-
-    def write_record(self, record: Record) -> None:
         write_json(self.record_file, record)
         self.forget()
 
@@ -110,6 +128,20 @@ class Run(StoredModel):
         """What it has read of its record, which has been written again."""
         for name in "record", "config":
             vars(self).pop(name, None)
+
+
+def _identity(record: Record, dev_scores: Record) -> Record:
+    """What tells one run's model from another's. A fact that is not known is None."""
+    best = dev_scores.get("best", {})
+    return {
+        "method": record["config"]["method"],
+        "seed": record["config"]["seed"],
+        # A run may be resumed by a release that finds another fingerprint for the same files.
+        f"corpus, as {record['version']} read it,": record["data"]["fingerprint"],
+        "config": record.get("id"),
+        "best step": best.get("step"),
+        "likelihood on dev": best.get("dev/nll"),
+    }
 
 
 @contextmanager
@@ -130,5 +162,6 @@ def locked(folder: Path, record: str) -> Iterator[None]:
         raise DisentextError(f"cannot write to {folder}: {error.strerror}") from error
     with lock:
         for leftover in *folder.glob(".*.partial"), *folder.glob("checkpoints/.*.partial"):
-            leftover.unlink()
+            if leftover.is_file():
+                leftover.unlink()
         yield

@@ -1,23 +1,43 @@
 """A model that is handed over: safetensors, its settings and a card, in a folder or on the hub."""
 
+import hashlib
 import json
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import regex
+
 from disentext import migrations
+from disentext.datamodules.config import BUILT_IN, DataConfig
+from disentext.datamodules.text.sentences import ADDRESS
+from disentext.datamodules.text.vocabulary import SPECIALS
 from disentext.errors import DisentextError
-from disentext.experiments.runs.stored import Record, StoredModel
-from disentext.files import atomic_write, read_json, write_json, write_text
+from disentext.experiments.runs.stored import UNNAMED_DATA, Record, StoredModel
+from disentext.files import complete_update, json_text, read_json, update_together
 from disentext.lightning_modules.base import Coder
-from disentext.privacy import without_folders, without_paths
+from disentext.lightning_modules.base.blueprint import WITHHELD
+from disentext.privacy import portable
+
+log = logging.getLogger(__name__)
 
 WEIGHTS, SETTINGS, CARD = FILES = "model.safetensors", "disentext.json", "README.md"
 PRIOR = "/prior/"  # No weight's name begins so.
+# A word that points to someone: a link, an email address or a @name, whole or as the tokeniser has
+# cut it; a path; or five digits, as in a telephone or an order number. A #tag is a word.
+IDENTIFIER = regex.compile(
+    rf"^(?![\#&]) .*? (?: {ADDRESS.pattern} | \w@\w | /.+/ | (?:\d\D*+){{5}} )", ADDRESS.flags
+)
+# The data options whose text is one of our own words. Any other may name a file or a column.
+NAMELESS_OPTIONS = ("test_set", "encoding", "separator", "sentence_ends", "language")
 
 
 class Exported(StoredModel):
+    """A folder that `write_export` wrote."""
+
     @property
     def weights_file(self) -> Path:
         return self.path / WEIGHTS
@@ -32,6 +52,8 @@ class Exported(StoredModel):
             tensors = load_file(self.weights_file)
         except (OSError, SafetensorError) as error:
             raise DisentextError(f"{self.weights_file} is missing or damaged") from error
+        if stored.get("weights") not in (None, self.weights_digest()):
+            raise DisentextError(f"{self.weights_file} does not belong to the {SETTINGS} beside it")
         prior = {k.removeprefix(PRIOR): tensors.pop(k) for k in list(tensors) if PRIOR in k}
         own = {"format": stored["format"], "dev_scores": stored["dev_scores"], "prior": prior}
         weights = tensors | {name: tensors[same] for name, same in stored["tied"].items()}
@@ -39,13 +61,50 @@ class Exported(StoredModel):
         return migrations.checkpoint(whole | {"disentext": own}, self.path)
 
 
-def write_export(module: Coder, card: str, out: Path) -> None:
+def exported_arguments(module: Coder, with_text: bool) -> Record:
+    """What builds the module again, with no path and, unless `with_text`, the least of its corpus.
+
+    A private word keeps its place in the vocabulary, as a stand-in that acts as the unknown word.
+    """
+    arguments = portable(module.stored_settings())
+    if with_text:
+        return arguments
+    blueprint = arguments["blueprint"]
+    stand_ins = {
+        word: f"{WITHHELD}{place}>"
+        for place, word in enumerate(blueprint["vocabulary"])
+        if word not in SPECIALS and (IDENTIFIER.match(word) or not module.writes_text)
+    }
+    blueprint["vocabulary"] = [stand_ins.get(word, word) for word in blueprint["vocabulary"]]
+    for lexicon in "stop_words", "style_words":  # They may decide the size of a layer.
+        blueprint[lexicon] = sorted(stand_ins.get(word, word) for word in blueprint[lexicon])
+    blueprint["marks"] = sorted({*blueprint["marks"]} - {*map(str.lower, stand_ins)})
+
+    origin = blueprint["origin"]
+    if origin and origin["settings"]["source"] not in BUILT_IN:
+        nameless = {
+            key: value
+            for key, value in origin["settings"].items()
+            if key in NAMELESS_OPTIONS or not isinstance(value, str | list)
+        }
+        blueprint["origin"] = origin | {
+            "settings": asdict(DataConfig("")) | nameless,
+            "data": UNNAMED_DATA | {"fingerprint": origin["data"]["fingerprint"]},
+            "corpus_section": None,
+            "id": None,
+        }
+    return arguments
+
+
+def write_export(module: Coder, arguments: Record, card: str, out: Path) -> None:
+    """Write all three files or none, into a folder that is empty or holds an earlier export."""
     from safetensors.torch import save
 
-    if out.exists() and not (
-        out.is_dir() and (not any(out.iterdir()) or (out / SETTINGS).exists())
-    ):
+    complete_update(out)
+    occupied = out.is_file() or any(path.suffix != ".partial" for path in out.glob("*"))
+    if occupied and not (out / SETTINGS).exists():
         raise DisentextError(f"{out} holds other files; choose an empty --out")
+    keeps_card = occupied and _has_edited_card(out, out)
     tensors, tied, first = {}, {}, dict[int, str]()
     for name, tensor in module.state_dict(keep_vars=True).items():
         if first.setdefault(id(tensor), name) == name:
@@ -54,44 +113,72 @@ def write_export(module: Coder, card: str, out: Path) -> None:
             tied[name] = first[id(tensor)]
     if module.fitted_prior:
         tensors |= {PRIOR + k: v.contiguous() for k, v in module.fitted_prior._asdict().items()}
-    blueprint, loss = module.stored_settings().values()
-    blueprint["model"] = without_paths(blueprint["model"])
-    blueprint["pretrained"] = {without_folders(k): v for k, v in blueprint["pretrained"].items()}
-    settings: Record = {
+    # The weights carry the settings' mark, so that scores tell two exports apart.
+    weights = save(tensors, {"settings": json.dumps(arguments["loss"])})
+    settings = {
         "format": migrations.FORMAT,
-        "hyper_parameters": {"blueprint": blueprint, "loss": without_paths(loss)},
+        "hyper_parameters": arguments,
         "dev_scores": module.dev_scores,
         "tied": tied,
+        "weights": _checksum(weights),
+        "card": _checksum(card.encode()),
     }
-    # The weights carry the settings' mark, so that scores tell two exports apart.
-    content = save(tensors, {"settings": json.dumps(settings["hyper_parameters"]["loss"])})
-    write_json(out / SETTINGS, settings)
-    with atomic_write(out / WEIGHTS) as file:
-        file.write(content)
-    write_text(out / CARD, card)
+    contents = {WEIGHTS: weights, SETTINGS: json_text(settings).encode(), CARD: card.encode()}
+    if keeps_card:
+        del contents[CARD]
+    update_together(out, contents)
 
 
 def push(folder: Path, name: str, public: bool) -> str:
-    """Upload an exported folder, and give its address."""
+    """Upload an exported folder to a new repository or over an export, and give its address."""
     with _hub(f"upload to {name}") as hub:
-        api = hub.HfApi()
+        api, files = hub.HfApi(), list(FILES)
         address = api.create_repo(name, private=not public, exist_ok=True)
-        if not public and not api.model_info(name).private:
+        repository = api.model_info(address.repo_id)
+        if not public and not repository.private:
             raise DisentextError(f"{name} is public; add --public, or choose another name")
-        api.upload_folder(repo_id=name, folder_path=folder, allow_patterns=list(FILES))
+        present = {file.rfilename for file in repository.siblings} - {".gitattributes"}
+        if present and SETTINGS not in present:
+            raise DisentextError(f"{name} holds other files than an export; choose another name")
+        if CARD in present:
+            snapshot = hub.snapshot_download(address.repo_id, allow_patterns=[SETTINGS, CARD])
+            if _has_edited_card(Path(snapshot), name):
+                files.remove(CARD)
+        api.upload_folder(repo_id=address.repo_id, folder_path=folder, allow_patterns=files)
         return str(address)
 
 
 def download(name: str) -> Path:
+    """The cache's folder for an export on the hub. Another kind of model's weights stay there."""
     with _hub(f"fetch hf:{name}") as hub:
-        folder = Path(hub.snapshot_download(name, allow_patterns=list(FILES)))
-    if not (folder / SETTINGS).exists():
-        raise DisentextError(f"hf:{name} is not a model that disentext has exported")
+        folder = Path(hub.snapshot_download(name, allow_patterns=SETTINGS))
+        if not (folder / SETTINGS).exists():
+            raise DisentextError(f"hf:{name} is not a model that disentext has exported")
+        hub.hf_hub_download(name, WEIGHTS, revision=folder.name)
     return folder
+
+
+def _has_edited_card(folder: Path, shown_as: object) -> bool:
+    """Whether an export has a card that it cannot show to be the one written with it, and warn."""
+    migrations.is_old(settings := read_json(folder / SETTINGS), folder / SETTINGS)
+    card = folder / CARD
+    if not card.exists() or _checksum(card.read_bytes()) == settings.get("card"):
+        return False
+    log.warning(
+        "%s in %s may hold your edits, so it stays; delete it to get this model's card",
+        *(CARD, shown_as),
+    )
+    return True
+
+
+def _checksum(content: bytes) -> str:
+    """As `StoredModel.weights_digest` gives for a file."""
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 @contextmanager
 def _hub(deed: str) -> Iterator[Any]:
+    """The hub's client, with its failures in one line that says what could not be done."""
     import huggingface_hub
 
     try:
@@ -99,7 +186,7 @@ def _hub(deed: str) -> Iterator[Any]:
     except DisentextError:
         raise
     except Exception as error:  # Its own errors, and those of its HTTP client.
-        cause = str(error).strip().partition("\n")[0]
-        raise DisentextError(
-            f"cannot {deed} ({cause}); check the name, and log in with `hf auth login`"
-        ) from error
+        message = f"cannot {deed} ({' '.join(str(error).split())})"
+        if getattr(getattr(error, "response", None), "status_code", None) in (401, 403, 404):
+            message += "; check the name, and log in with `hf auth login`"
+        raise DisentextError(message) from error

@@ -18,10 +18,12 @@ from disentext.errors import DisentextError, unknown
 from disentext.experiments.config import RunConfig, methods, preset
 from disentext.experiments.methods import method_name
 from disentext.experiments.settings import flatten, typed
+from disentext.files import complete_update
 from disentext.lightning_modules.base import Coder
 from disentext.tensor_files import load_tensors
 
 Record = dict[str, Any]
+UNNAMED_DATA = {"name": "unknown", "description": "a corpus that it does not name"}
 
 
 class StoredModel:
@@ -36,6 +38,7 @@ class StoredModel:
         self, path: str | Path, methods: Sequence[str] = (), data: Mapping[str, Any] | None = None
     ) -> None:
         self.path, self.methods, self.data = Path(path).expanduser(), methods, data or {}
+        complete_update(self.path)
 
     @property
     def weights_file(self) -> Path:
@@ -109,17 +112,37 @@ class StoredModel:
     # The model and its corpus
 
     def load(self, settings: Mapping[str, Any] | None = None) -> Coder:
-        """The model, ready to use. `settings` may change what only rewriting uses."""
+        """The model, ready to use.
+
+        `settings` may change what only rewriting uses, and say where a local pretrained model is.
+        """
         cls, stored = self.config.cls, self.checkpoint()
-        blueprint, loss = (stored["hyper_parameters"][key] for key in ("blueprint", "loss"))
-        allowed = [f"loss.{name}" for name in cls.options.rewriting]
+        blueprint = stored["hyper_parameters"]["blueprint"]
+        sections = sections_of(stored["hyper_parameters"])
+        local = {Path(name).name for name, commit in blueprint["pretrained"].items() if not commit}
+        folders = {
+            key: value
+            for key, value in flatten(sections).items()
+            if isinstance(value, str) and Path(value).name in local
+        }
+        allowed = {f"loss.{name}": None for name in cls.options.rewriting} | folders
         for key, value in flatten(settings or {}).items():
             if key not in allowed:
                 error = unknown("setting of rewriting", key, allowed or ["none, for this method"])
                 raise DisentextError(f"{error}. The others need a new run")
-            loss = loss | {key.removeprefix("loss."): value}
-        with torch.random.fork_rng(devices=[]):
-            module = cls(blueprint, typed(cls.options, "loss", loss))
+            section, _, name = key.partition(".")
+            sections[section][name] = str(value) if key in folders else value
+        try:
+            with torch.random.fork_rng(devices=[]):
+                module = cls(blueprint, typed(cls.options, "loss", sections["loss"]))
+        except DisentextError as error:
+            for key, folder in folders.items():
+                if folder in str(error) and not Path(folder).exists():
+                    raise DisentextError(
+                        f"{self.path} needs the pretrained model that was in the folder {folder}; "
+                        f"say where it is with --set {key}=FOLDER (settings= in Python)"
+                    ) from error
+            raise
         try:
             module.on_load_checkpoint(stored)
             module.load_state_dict(stored["state_dict"])
@@ -171,10 +194,14 @@ class StoredModel:
         return result if len(digests) < 2 and result["finished"] == self.finished else None
 
 
+def sections_of(arguments: Record) -> dict[str, Record]:
+    """The `model` and `loss` settings among a module's stored arguments, to change in place."""
+    return {"model": arguments["blueprint"]["model"], "loss": arguments["loss"]}
+
+
 def record_of(blueprint: Mapping[str, Any], loss: Mapping[str, Any]) -> Record:
     """From a checkpoint's hyperparameters. One that was built by hand names no origin."""
     origin = blueprint.get("origin", {})
-    data = {"name": "unknown", "description": "a corpus that it does not name", "fingerprint": None}
     config = {
         "method": blueprint["method"],
         "profile": origin.get("profile", "unknown"),
@@ -186,10 +213,11 @@ def record_of(blueprint: Mapping[str, Any], loss: Mapping[str, Any]) -> Record:
     }
     return {
         "format": migrations.FORMAT,
-        **{key: origin.get(key) for key in ("version", "commit", "title", "corpus_section")},
+        **{key: origin.get(key) for key in ("id", "version", "commit", "title", "corpus_section")},
         "config": config,
         "pretrained": blueprint["pretrained"],
-        "data": origin.get("data", data) | {"styles": blueprint["styles"]},
+        "data": origin.get("data", UNNAMED_DATA | {"fingerprint": None})
+        | {"styles": blueprint["styles"]},
     }
 
 

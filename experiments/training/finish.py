@@ -3,55 +3,81 @@
 import logging
 import shutil
 from dataclasses import asdict
-from typing import Any
 
+from disentext import migrations
 from disentext.datamodules.corpus import Corpus
 from disentext.evaluation.failures import warning_of
 from disentext.experiments.config import RunConfig
 from disentext.experiments.runs.directory import Run
-from disentext.files import write_json
+from disentext.experiments.runs.stored import Record
+from disentext.files import json_text, update_together
 from disentext.inference.calibration import calibrate, dev_curve, fit_prior
 from disentext.inference.rewriter import Rewriter
-from disentext.tensor_files import save_tensors
+from disentext.privacy import portable
+from disentext.tensor_files import tensor_bytes
 
 log = logging.getLogger(__name__)
 
 
-def finish(run: Run, config: RunConfig, corpus: Corpus, metrics: dict[str, Any]) -> dict[str, Any]:
-    """It is also how a finished run takes other settings for rewriting. It can be repeated."""
+def finish(run: Run, config: RunConfig, corpus: Corpus, metrics: Record) -> Record:
+    """Complete a trained run, or give a finished one other settings for rewriting.
+
+    Its files change together, and only once all the work is done. Returns its metrics.
+    """
     stale = metrics.get("default") and warning_of(metrics)
     warnings = [warning for warning in metrics["warnings"] if warning != stale]
-    for scores in run.evaluation_file, run.dev_file:  # Of earlier weights, or other settings.
-        scores.unlink(missing_ok=True)
-    metrics = metrics | _complete(run, config, corpus) | {"warnings": warnings}
+    model = _completed_checkpoint(run, config, corpus)
+    metrics = metrics | model["disentext"]["dev_scores"] | {"warnings": warnings}
     if warning := warning_of(metrics):
         log.warning("Warning: %s", warning)
         warnings.append(warning)
-    write_json(run.metrics_file, metrics)
-    run.write_record(run.record | {"config": run.record["config"] | {"loss": asdict(config.loss)}})
+    model["hyper_parameters"] = portable(model["hyper_parameters"])
+    migrations.upgrade_run(run.path)
+    run.forget()
+    record = run.record | {
+        "config": run.record["config"] | {"loss": asdict(config.loss)},
+        "pretrained": model["hyper_parameters"]["blueprint"]["pretrained"],
+    }
+    contents = {
+        run.weights_file.name: tensor_bytes(model),
+        run.metrics_file.name: json_text(metrics).encode(),
+        run.record_file.name: json_text(record).encode(),
+        # These scores are of earlier weights, or of other settings.
+        run.evaluation_file.name: b"",
+        run.dev_file.name: b"",
+    }
+    update_together(run.path, contents)
+    run.forget()
     shutil.rmtree(run.checkpoints, ignore_errors=True)
     return metrics
 
 
-def _complete(run: Run, config: RunConfig, corpus: Corpus) -> dict[str, Any]:
-    """The model's dev scores. Only the last validation chose a strength, and it may not be kept."""
-    stored = run.checkpoint()
-    own, settings = stored["disentext"], stored["hyper_parameters"]
+def changed_for_rewriting(checkpoint: Record, config: RunConfig) -> Record:
+    """The settings of rewriting in which `config` differs from a checkpoint."""
+    # A checkpoint that is older than a setting is built with that setting's default.
+    loss = vars(type(config.loss)(**checkpoint["hyper_parameters"]["loss"]))
     wanted = {name: getattr(config.loss, name) for name in config.loss.rewriting}
-    changed = {name: now for name, now in wanted.items() if settings["loss"][name] != now}
-    if ("default" in own["dev_scores"] and not changed) or not config.cls.writes_text:
-        return own["dev_scores"]
+    return {name: value for name, value in wanted.items() if loss[name] != value}
+
+
+def _completed_checkpoint(run: Run, config: RunConfig, corpus: Corpus) -> Record:
+    """The run's model with its prior and default strength, which only the last validation finds."""
+    stored = run.checkpoint()
+    findings, settings = stored["disentext"], stored["hyper_parameters"]
+    changed = changed_for_rewriting(stored, config)
+    if ("default" in findings["dev_scores"] and not changed) or not config.cls.writes_text:
+        return stored
 
     module = run.load({"loss": changed})
     if changed:
         (at_one,) = dev_curve(Rewriter(module), corpus, config.train.dev_size, [1.0])
-        own["dev_scores"]["best"] |= {f"dev/{k}": at_one[k] for k in ("acc", "self_bleu", "score")}
+        scores = {f"dev/{name}": at_one[name] for name in ("acc", "self_bleu", "score")}
+        findings["dev_scores"]["best"] |= scores
         settings["loss"] |= changed
         pinned = settings["blueprint"]["pretrained"]
         needed = config.cls.pretrained(config.model, config.loss, corpus.tokenizer.language)
         settings["blueprint"]["pretrained"] = {k: pinned.get(k, v) for k, v in needed.items()}
     prior = module.fitted_prior or fit_prior(module, corpus)
-    own["prior"] = prior and prior._asdict()
-    own["dev_scores"] |= calibrate(module, corpus)
-    save_tensors(run.weights_file, stored)
-    return own["dev_scores"]
+    findings["prior"] = prior and prior._asdict()
+    findings["dev_scores"] |= calibrate(module, corpus)
+    return stored

@@ -24,7 +24,7 @@ from disentext.experiments.training.callbacks.history import History
 from disentext.experiments.training.callbacks.preemption import Preemption
 from disentext.experiments.training.callbacks.samples import SampleRewrites
 from disentext.experiments.training.callbacks.tracking import RewriteTables, SafeWandbLogger
-from disentext.experiments.training.finish import finish
+from disentext.experiments.training.finish import changed_for_rewriting, finish
 from disentext.experiments.training.trainer import connect, make_trainer
 from disentext.lightning_modules.base import Coder
 
@@ -70,6 +70,7 @@ def train(
         )
         module = config.build(data.corpus, commits)
         on_first(trainer, lambda: None if run.has_learnt else run.create(config, module))
+        module.blueprint.origin["id"] = on_first(trainer, lambda: run.record.get("id"))
         mirror = stack.enter_context(tracking.mirror_run(run)) if trainer.is_global_zero else None
         metrics = _fit(trainer, module, data, run, config, mirror)
         if mirror:
@@ -80,16 +81,14 @@ def train(
 def _take_up(run: Run, config: RunConfig, corpus: Corpus) -> dict[str, Any] | None:
     """The metrics of a run that needs no more training."""
     if run.finished:
-        run.checkpoint()  # It may be lost or damaged.
-        if not run.config.changes(config):
+        if not changed_for_rewriting(run.checkpoint(), config) and not run.config.changes(config):
             log.info("%s is already finished", run.path)
             return run.metrics
+        log.info("%s keeps its weights: only rewriting uses what has changed", run.path)
+        return finish(run, config, corpus, run.metrics)
     if run.has_learnt:
         migrations.upgrade_run(run.path)
         run.forget()
-    if run.finished:
-        log.info("%s keeps its weights: only rewriting uses what has changed", run.path)
-        return finish(run, config, corpus, run.metrics)
     if config.profile == "paper" and config.cls.writes_text:
         log.warning(UNTRIED)
     return None

@@ -1,6 +1,6 @@
 """What a method is built from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, ClassVar, Self
 
@@ -9,6 +9,18 @@ from disentext.datamodules.text.tokenizer import Tokenizer
 from disentext.datamodules.text.vocabulary import Vocabulary
 from disentext.errors import require_at_least
 from disentext.styles import Styles
+
+WITHHELD = "<unk-"  # Begins what stands in an export for a private word. No token of a text does.
+
+
+class StoredVocabulary(Vocabulary):
+    """A stored model's vocabulary, from which an export may have withheld words."""
+
+    def text(self, ids: Iterable[int], source: str = "") -> str:
+        """The text of some ids, in which a withheld word is filled in as an unknown one is."""
+        unknown = self.tokens.unk
+        ids = (unknown if self.words[i].startswith(WITHHELD) else i for i in ids)
+        return super().text(ids, source)
 
 
 @dataclass
@@ -113,7 +125,7 @@ class Blueprint:
             "train": TrainConfig(**values["train"]),
             "styles": Styles.from_dict(values),
             "tokenizer": Tokenizer(**values["tokenizer"]),
-            "vocabulary": Vocabulary(values["vocabulary"]),
+            "vocabulary": StoredVocabulary(values["vocabulary"]),
             "stop_words": frozenset(values["stop_words"]),
             "style_words": frozenset(values["style_words"]),
             "marks": frozenset(values.get("marks", ())),

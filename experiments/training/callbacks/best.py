@@ -38,5 +38,4 @@ class KeepBest(Checkpoint):
     def on_validation_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         if (score := logged(trainer)["dev/score"]) >= self.score:
             self.score = score
-            # The run's callbacks hold dev sentences, and this is the file that gets handed on.
-            save_checkpoint(trainer, self.file, callbacks=False)
+            save_checkpoint(trainer, self.file, to_hand_on=True)

@@ -13,6 +13,7 @@ from disentext import migrations
 from disentext.callbacks.health import require_finite
 from disentext.callbacks.ranks import on_first
 from disentext.errors import DisentextError
+from disentext.privacy import portable
 from disentext.tensor_files import load_tensors, save_tensors
 
 log = logging.getLogger(__name__)
@@ -26,9 +27,15 @@ class SafeCheckpointIO(TorchCheckpointIO):
     def save_checkpoint(
         self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None
     ) -> None:
-        """`storage_options` takes the place of some of the checkpoint's parts."""
+        """`storage_options` says whether the file is one to hand on.
+
+        Such a file has no paths, and no state of the run's callbacks, which hold dev sentences.
+        """
+        if storage_options:
+            settings = portable(checkpoint["hyper_parameters"])
+            checkpoint = checkpoint | {"callbacks": {}, "hyper_parameters": settings}
         try:
-            save_tensors(Path(path), checkpoint | (storage_options or {}))
+            save_tensors(Path(path), checkpoint)
         except DisentextError as error:
             self.failure = error  # Raised here, it would leave the other ranks waiting.
 
@@ -40,10 +47,10 @@ class SafeCheckpointIO(TorchCheckpointIO):
             raise self.failure
 
 
-def save_checkpoint(trainer: pl.Trainer, path: Path, callbacks: bool = True) -> None:
+def save_checkpoint(trainer: pl.Trainer, path: Path, to_hand_on: bool = False) -> None:
     """On all ranks. A checkpoint with NaN in it never replaces a good one."""
     require_finite(trainer.lightning_module)
-    trainer.save_checkpoint(path, False, None if callbacks else {"callbacks": {}})
+    trainer.save_checkpoint(path, weights_only=False, storage_options=to_hand_on)
     writer: Any = trainer.strategy.checkpoint_io
     on_first(trainer, writer.raise_failure)
 

@@ -1,8 +1,11 @@
 """Runs and checkpoints are one kind of model, and scores belong to its weights."""
 
 import json
+import os
 import shutil
 import sys
+from functools import partial
+from itertools import count
 
 import pytest
 from pytorch_lightning.callbacks import LambdaCallback
@@ -89,6 +92,55 @@ def test_a_setting_of_rewriting_changes_without_training(own, cli, tmp_path):
     assert "need a new run" in cli(*words, "loss.classifier=1")[2]
     with pytest.raises(DisentextError, match="holds a different run"):
         train(own("idel-plus", **{"loss.classifier": 1}), tmp_path / "run")
+
+
+def test_new_settings_reach_all_of_a_runs_files_or_none(own, forks, tmp_path, monkeypatch):
+    train(own("idel-plus"), old := tmp_path / "old")
+    Run(old).evaluation_file.write_text("{}")
+    wanted = own("idel-plus", **{"loss.rank_meaning": 1e6})
+
+    def killed(folder, renames):
+        replace, calls = os.replace, count()
+        os.replace = lambda *paths: os._exit(9) if next(calls) == renames else replace(*paths)
+        train(wanted, folder)
+
+    def state(folder):
+        run = Run(folder)
+        values = run.config.loss.rank_meaning, run.load().loss_options.rank_meaning
+        return *values, run.metrics["default"], run.evaluation_file.exists()
+
+    train(wanted, new := shutil.copytree(old, tmp_path / "new"))
+    copies = {renames: shutil.copytree(old, tmp_path / str(renames)) for renames in (2, 5, 6, 7)}
+    assert forks(*(partial(killed, folder, n) for n, folder in copies.items())) == [9] * 4
+    before, after = state(old), state(new)
+    assert before != after and [*map(state, copies.values())] == [before, before, after, after]
+
+    monkeypatch.setattr("disentext.experiments.training.finish.calibrate", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        train(wanted, old)
+    assert state(old) == before
+
+
+@pytest.mark.parametrize(
+    "setting", [{"seed": 1}, {"loss.bound": 1}, {"train.max_steps": 4}, {"data.source": "toy"}]
+)
+def test_another_runs_model_is_refused(setting, own, cli, tmp_path):
+    short = {"train.max_steps": 2, "train.validations": 1}
+    train(own(**short), run := tmp_path / "run")
+    train(own(**short | setting), tmp_path / "other")
+    shutil.copy(tmp_path / "other/model.ckpt", run)
+    assert "is another run's" in cli("evaluate", run)[2]
+    Run(run).metrics_file.unlink()  # As if it were unfinished.
+    with pytest.raises(DisentextError, match="is another run's"):
+        disentext.load(run)
+
+
+def test_another_runs_model_is_refused_in_runs_that_have_no_id(root, tmp_path):
+    stored = root / "tests/fixtures/format-2"
+    run = shutil.copytree(stored / "unbroken", tmp_path / "run")
+    shutil.copy(stored / "unfinished/model.ckpt", run)  # The same settings, and an earlier step.
+    with pytest.raises(DisentextError, match="its best step differs"):
+        disentext.load(run)
 
 
 @pytest.mark.parametrize("form", ["zip", "gztar"])

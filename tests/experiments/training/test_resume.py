@@ -82,7 +82,7 @@ def test_killed_during_and_just_after_the_save_of_each_file(
             die()
 
     def fatal_replace(partial, path):
-        if not (deaths / f"during-{path.name}").exists():
+        if partial.is_file() and not (deaths / f"during-{path.name}").exists():
             os.truncate(partial, partial.stat().st_size // 2)
         die_once(f"during-{path.name}")
         replace(partial, path)
@@ -96,7 +96,7 @@ def test_killed_during_and_just_after_the_save_of_each_file(
         pass
     assert status == 0
     assert len(list(deaths.glob("*-step-*"))) == 14
-    for name in "during-model.ckpt", "after-history.json", "during-metrics.json":
+    for name in "during-model.ckpt", "after-history.json", "during-metrics.json", "after-.update":
         assert (deaths / name).exists()
     assert outcome(out) == outcome(unbroken)
     assert not list(out.rglob("*.partial"))
