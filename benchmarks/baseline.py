@@ -65,7 +65,7 @@ class Loop:
         self.module = module
         theirs = {weight for part in apart for weight in part.parameters()}
         ours = [w for w in module.parameters() if w.requires_grad and w not in theirs]
-        self.main = torch.optim.Adam(ours, module.blueprint.learning_rate)
+        self.main = torch.optim.Adam(ours, module.blueprint.train.learning_rate)
 
     def read(self, words: Tensor, lengths: Tensor) -> Reading:
         return self.module.read(SimpleNamespace(words=words, lengths=lengths))
@@ -73,9 +73,9 @@ class Loop:
     def update(self, optimizer: Optimizer, loss: Tensor) -> None:
         optimizer.zero_grad()
         loss.backward()
-        if self.module.blueprint.clip:
+        if self.module.blueprint.train.clip:
             nn.utils.clip_grad_norm_(
-                optimizer.param_groups[0]["params"], self.module.blueprint.clip
+                optimizer.param_groups[0]["params"], self.module.blueprint.train.clip
             )
         optimizer.step()
 

@@ -6,5 +6,5 @@ docs/architecture.md lists the public names.
 from disentext.api import load, rewriter, score, train
 from disentext.errors import DisentextError
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = ["DisentextError", "load", "rewriter", "score", "train"]

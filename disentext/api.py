@@ -41,7 +41,7 @@ def rewriter(
     from disentext.experiments.scoring.pairs import Pairs
     from disentext.experiments.settings import flatten, typed
     from disentext.inference.model import Model
-    from disentext.lightning_modules.prompt.drafter import PromptOptions
+    from disentext.lightning_modules.options import PromptOptions
     from disentext.lightning_modules.prompt.untrained import Untrained
 
     loss = {key.removeprefix("loss."): own for key, own in flatten(settings or {}).items()}

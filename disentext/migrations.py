@@ -1,7 +1,8 @@
 """What earlier releases stored, brought up to date as it is read. No other file knows of it.
 
-Format 2 is today's. In format 1, a run kept its model in four files and resumed from checkpoints
-of a kind of its own. Two releases wrote it: 0.1.0, and 0.2.0, which had more settings.
+Format 3 is today's: a model's blueprint holds the very config that its run.json has. In format 2,
+a checkpoint had that config in pieces. In format 1, a run also kept its model in four files, and
+resumed from checkpoints of a kind of its own.
 """
 
 from collections.abc import Callable, Collection, Mapping
@@ -14,8 +15,8 @@ from disentext.privacy import without_paths
 
 Record = dict[str, Any]
 
-FORMAT = 2
-# The settings that have been added, with the values that earlier runs behaved by.
+FORMAT = 3
+# The settings that formats 1 and 2 may lack, with the values that their runs behaved by.
 ADDED: dict[str, Record] = {
     "data": {
         "encoding": None,
@@ -42,95 +43,95 @@ ADDED: dict[str, Record] = {
     },
     "train": {"checkpoint_minutes": 5.0, "sentences": None, "capture": "auto"},
 }
-# The same for a method's own settings, each under some that tell its options, and their heirs.
+_BETA: Record = {"beta": 1.0}
+_BOUND = _BETA | {"penalty": "club", "fixed_variance": False}
+_RANKING: Record = {"rank_odds": 0.0, "rank_repeated": 0.0, "attempts": 1}
+_FAINT_STYLE: Record = {"weigh_faint_style": False}
+_IDEL = _BOUND | {"bound_on_means": False, "parts_bound": 10.0, "joined_labels": False}
+# The same for the `loss` section, by method. A user's method goes by the classes of its options.
 ADDED_TO_LOSS: dict[tuple[str, ...], Record] = {
-    ("bound_moves_style", "estimator_rate"): {
-        "beta": 1.0,
-        "penalty": "club",
-        "fixed_variance": False,
-    },
-    ("bound_moves_style", "content_decoder_dim"): {
-        "bound_on_means": False,
-        "parts_bound": 10.0,
-        "joined_labels": False,
-        "weigh_faint_style": False,
-    },
-    ("mul_style", "adversary_rate"): {"weigh_faint_style": False},
-    ("rank_lost", "rank_invented"): {"rank_odds": 0.0, "rank_repeated": 0.0, "attempts": 1},
-    ("writer", "avoid"): {"encoder": None},
-    ("writer", "avoid", "encoder"): {"encoder_prompt": False},
-    ("eraser", "probe_sentences"): {"encoder_prompt": False},
-    ("beta_warmup", "back_translation", "translated"): {"beta": 1.0},
-    ("beta_warmup", "soft_words", "temperature"): {"beta": 1.0},
+    ("IDELOptions", "idel", "idel-star", "idel-minus", "vae", "vae-style", "vae-content"): (
+        _IDEL | _FAINT_STYLE
+    ),
+    ("DRLSTOptions", "drlst", "drlst-dae"): _FAINT_STYLE,
+    ("AnnealedOptions", "bt", "ctrlgen", "backtranslate"): _BETA,
+    ("PromptAloneOptions", "prompt"): _RANKING | {"encoder": None, "encoder_prompt": False},
+    ("IDELPretrainedOptions", "idel-pretrained"): _BOUND | _RANKING | {"subwords": False},
+    ("EraseOptions", "erase"): {"encoder_prompt": False},
 }
 BUILT_IN = ("yelp", "amazon", "personality", "paradetox", "cebab", "toy")
-RULES = 3  # Today's `data.rules`.
 # How the corpus of a checkpoint that names none was read, unless its user chose otherwise.
 UNNAMED_CORPUS = {"source": "", "rules": 1, "split_sentences": False}
+UNNAMED_DATA = {"name": "unknown", "description": "a corpus that it does not name"}
 YARDSTICKS = {"copy_acc": 5.0, "real_acc": 95.0, "unrelated_self_bleu": 0.5}  # 0.1.0 stored none.
 LIGHTNING = "2.6.0"  # The version whose checkpoints are imitated here.
 
 
-def is_old(record: Any, source: object) -> bool:
-    """Whether it is in format 1. One that this version cannot read is refused."""
-    if not isinstance(record, dict) or record.get("format") not in (1, FORMAT):
+def format_of(record: Any, source: object) -> int:
+    """The format of what was read from `source`. One that this version cannot read is refused."""
+    if not isinstance(record, dict) or record.get("format") not in range(1, FORMAT + 1):
         raise DisentextError(
             f"{source} is not in format {FORMAT}; if a newer disentext wrote it, upgrade this one"
         )
-    return record["format"] == 1
+    return record["format"]
 
 
 # Settings
 
 
 def config(stored: Mapping[str, Any]) -> Record:
-    """A stored config, with the settings that have been added since."""
+    """A config of format 1 or 2, with the settings that have been added since."""
     sections = {section: added | stored[section] for section, added in ADDED.items()}
-    loss = _loss(stored["loss"], stored["data"].get("source"))
-    return {**stored, **sections, "data": _data(stored["data"]), "loss": loss}
+    data = stored["data"]
+    if data.get("split_sentences") and "sentence_ends" not in data:
+        sections["data"]["sentence_ends"] = "marks"
+    if data.get("source") in BUILT_IN:  # These settings never touched them.
+        sections["data"]["rules"] = 3
+        if "rules" not in data:
+            sections["data"]["split_sentences"] = True
+    return _with_loss({**stored, **sections}, {stored["method"]})
 
 
-def _data(stored: Record) -> Record:
-    """The section that says how a corpus is read."""
-    data = ADDED["data"] | stored
-    if stored.get("split_sentences") and "sentence_ends" not in stored:
-        data["sentence_ends"] = "marks"
-    if stored.get("source") in BUILT_IN:  # These settings never touched them.
-        data["rules"] = RULES
-        if "rules" not in stored:
-            data["split_sentences"] = True
-    return data
+def for_options(stored: Mapping[str, Any], options: type) -> Record:
+    """A stored config with the settings that have been added to the parents of `options`.
+
+    `config` cannot know them for a user's method, whose class a stored file never names.
+    """
+    return _with_loss(stored, {parent.__name__ for parent in options.__mro__})
 
 
-def _loss(stored: Record, source: str | None) -> Record:
+def _with_loss(stored: Mapping[str, Any], names: set[str]) -> Record:
     added: Record = {}
-    for signs, own in ADDED_TO_LOSS.items():
-        added |= own if stored.keys() >= {*signs} else {}
-    if "lesson_tokens" in stored:
-        added = {"subwords": False} | {k: v for k, v in added.items() if k != "encoder"}
-    if "weigh_faint_style" in added and source in ("yelp", "toy"):
+    for methods, settings in ADDED_TO_LOSS.items():
+        if names & {*methods}:
+            added |= settings
+    if "weigh_faint_style" in added and stored["data"].get("source") in ("yelp", "toy"):
         added["weigh_faint_style"] = True  # Their style is clear, so it changes nothing.
-    return added | stored
+    return {**stored, "loss": added | stored["loss"]}
 
 
 def is_whole_config(unnamed: Collection[str]) -> bool:
     """Whether a file that leaves out these keys is a run's whole config, such as a best.yaml."""
-    added = {"loss.subwords", *(f"{part}.{key}" for part, own in ADDED.items() for key in own)}
-    return {*unnamed} <= added | {f"loss.{key}" for own in ADDED_TO_LOSS.values() for key in own}
+    added = [*ADDED.items(), *(("loss", settings) for settings in ADDED_TO_LOSS.values())]
+    return {*unnamed} <= {f"{section}.{key}" for section, settings in added for key in settings}
 
 
 # Runs and results
 
 
 def run_record(file: Path) -> Record:
-    if not is_old(record := read_json(file), file):
-        return record | {"config": config(record["config"])}
+    """A run's run.json. It stays in format 1 for as long as the run's other files do."""
+    if format_of(record := read_json(file), file) == FORMAT:
+        return record
+    if record["format"] == 2:
+        record["format"] = FORMAT
     defaults: Record = {"title": None, "corpus_section": None, "pretrained": {}}
     return defaults | record | {"config": config(record["config"])}
 
 
 def metrics(stored: Record, source: object) -> Record:
-    if not is_old(stored, source):
+    """A finished run's metrics.json."""
+    if format_of(stored, source) > 1:
         return stored
     at_one = {name: stored["best"][f"dev/{name}"] for name in ("acc", "self_bleu", "score")}
     return {"yardsticks": YARDSTICKS, "default": {"strength": 1.0} | at_one} | stored
@@ -138,17 +139,16 @@ def metrics(stored: Record, source: object) -> Record:
 
 def result(file: Path) -> Record:
     """A run's evaluation.json, or its file among a table's results."""
-    if not is_old(stored := read_json(file), file):
-        if "config" in stored:
-            stored["config"]["data"] = _data(stored["config"]["data"])
+    stored = read_json(file)
+    if format_of(stored, file) < FORMAT and "config" in stored:
+        stored["config"] = config(stored["config"])
+    if stored["format"] > 1:
         return stored
     source = stored.get("config", {}).get("data", {}).get("source")
     # Only a run that had finished named its hardware. Which weights were scored is not known.
     finished = bool(stored.get("provenance", {}).get("hardware", True))
     defaults: Record = {"weights": None, "finished": finished, "failures": []}
     stored = defaults | {"leaky_dev": source in ("yelp", "amazon", "personality")} | stored
-    if "config" in stored:
-        stored["config"] = config(stored["config"])
     if "training" in stored:
         stored["training"] = metrics(stored["training"], file)
     if leaks := stored.get("leakage"):
@@ -162,6 +162,7 @@ def result(file: Path) -> Record:
 
 
 def had_leaky_dev(fingerprint: str | None, corpus: Any) -> bool:
+    """Whether a run's fingerprint is that of this corpus with the test sentences still in dev."""
     return fingerprint is not None and fingerprint == corpus.leaky_fingerprint
 
 
@@ -180,36 +181,53 @@ def signatures(results: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
 # Models
 
 
-def module_arguments(blueprint: Mapping[str, Any], loss: Any) -> tuple[Any, Any]:
-    """What a module is built from. Lightning does that before it shows it the checkpoint."""
-    if not isinstance(loss, Mapping):
-        return blueprint, loss
-    names = [str(name).strip().lower().rstrip(".") for name in blueprint["styles"]]
+def blueprint(stored: Mapping[str, Any], loss: Mapping[str, Any] | None = None) -> Record:
+    """What a module is built from. Before format 3, its `loss` was an argument of its own."""
+    if "format" in stored:
+        format_of(stored, "the checkpoint")
+        return dict(stored)
+    origin = stored.get("origin", {})
+    pieces = {key: stored[key] for key in ("method", "seed", "model", "train")} | {
+        "profile": origin.get("profile", "unknown"),
+        "data": origin.get("settings") or UNNAMED_CORPUS,
+        "loss": dict(loss or {}),
+    }
+    corpus = origin.get("data", UNNAMED_DATA | {"fingerprint": None})
+    names = [str(name).strip().lower().rstrip(".") for name in stored["styles"]]
     sides = names if sorted(names) == ["negative", "positive"] else []
-    corpus = blueprint.get("origin", {}).get("settings", {}).get("source")
-    return {"sides": sides, **blueprint}, _loss(dict(loss), corpus)
+    return {
+        **{"sides": sides, "marks": [], "parallel": False, "pretrained": {}},
+        **{key: value for key, value in stored.items() if key not in pieces},
+        "format": FORMAT,
+        "config": config(pieces),
+        "origin": {key: origin.get(key) for key in ("version", "commit", "title", "corpus_section")}
+        | {"data": corpus | {"styles": stored["styles"]}},
+    }
 
 
 def checkpoint(stored: Record, source: object) -> Record:
     """A Lightning checkpoint, changed in place."""
-    old, given = is_old(stored.get("disentext"), source), stored.get("hyper_parameters", {})
-    if "blueprint" in given:
-        given["blueprint"], given["loss"] = module_arguments(given["blueprint"], given["loss"])
-    if not old:
+    stored_format = format_of(stored.get("disentext"), source)
+    if "blueprint" in (arguments := stored.get("hyper_parameters", {})):
+        stored["hyper_parameters"] = {
+            "blueprint": blueprint(arguments["blueprint"], arguments.get("loss"))
+        }
+    findings = {"dev_scores": {}, "prior": None} | stored["disentext"] | {"format": FORMAT}
+    stored["disentext"] = findings
+    if stored_format > 1:
         return stored
-    own = {"dev_scores": {}, "prior": None} | stored["disentext"] | {"format": FORMAT}
     weights = stored["state_dict"]
     if {"prior.mean", "prior.second"} <= weights.keys():  # Some methods fitted one as they trained.
-        own["prior"] = {name: weights.pop(f"prior.{name}") for name in ("mean", "second")}
+        findings["prior"] = {name: weights.pop(f"prior.{name}") for name in ("mean", "second")}
     if "foreign" not in weights and any(name.startswith("infiller.") for name in weights):
         styles, words = len(weights["style_vectors"]), len(weights["embedding.weight"])
         weights["foreign"] = weights["style_vectors"].new_zeros(styles, words)
-    stored["disentext"] = own
     return stored
 
 
 def weights_file(folder: Path, record: Record) -> Path:
-    return folder / ("model.ckpt" if record["format"] == FORMAT else "model.pt")
+    """Where the run with this record keeps its best weights."""
+    return folder / ("model.pt" if record["format"] == 1 else "model.ckpt")
 
 
 def model_of_run(folder: Path, record: Record) -> Record | None:
@@ -227,9 +245,11 @@ def model_of_run(folder: Path, record: Record) -> Record | None:
         best = max(reversed(rows), key=lambda row: row["dev/score"])
         scores = {"best": {k: v for k, v in best.items() if k == "step" or k.startswith("dev/")}}
     prior = load_tensors(file) if (file := folder / "prior.pt").exists() else None
-    own = {"dev_scores": scores, "prior": prior and dict(prior)}
+    findings = {"dev_scores": scores, "prior": prior and dict(prior)}
     step = scores.get("best", {}).get("step", 0)
-    return _checkpoint_of(folder, record, load_tensors(weights_file(folder, record)), step, own)
+    return _checkpoint_of(
+        folder, record, load_tensors(weights_file(folder, record)), step, findings
+    )
 
 
 def upgrade_run(folder: Path) -> None:
@@ -246,8 +266,8 @@ def upgrade_run(folder: Path) -> None:
             continue  # The run goes back to the one before.
         save_tensors(file.with_suffix(".ckpt"), _resumable(folder, record, state))
         if (kept := state["callbacks"].get("KeepBest", {})).get("weights"):  # Surer than the file.
-            own = {"dev_scores": {"best": kept["best"]}}
-            model = _checkpoint_of(folder, record, kept["weights"], kept["best"]["step"], own)
+            findings = {"dev_scores": {"best": kept["best"]}}
+            model = _checkpoint_of(folder, record, kept["weights"], kept["best"]["step"], findings)
     if not model and weights_file(folder, record).exists():
         model = model_of_run(folder, record)
     if model:
@@ -258,12 +278,14 @@ def upgrade_run(folder: Path) -> None:
         file.unlink(missing_ok=True)
 
 
-def _checkpoint_of(folder: Path, record: Record, weights: Any, step: int, own: Record) -> Record:
+def _checkpoint_of(
+    folder: Path, record: Record, weights: Any, step: int, findings: Record
+) -> Record:
     if not isinstance(weights, dict):
         raise DisentextError(f"{weights_file(folder, record)} does not belong to this run")
     settings, data, words = record["config"], record["data"], read_json(folder / "vocabulary.json")
     origin = {key: record[key] for key in ("version", "commit", "title", "corpus_section")}
-    blueprint = {
+    pieces = {
         **{key: settings[key] for key in ("method", "seed", "model", "train")},
         **{key: data[key] for key in ("styles", "tokenizer", "max_length")},
         **{key: words[key] for key in ("stop_words", "style_words")},
@@ -281,8 +303,8 @@ def _checkpoint_of(folder: Path, record: Record, weights: Any, step: int, own: R
         "pytorch-lightning_version": LIGHTNING,
         "global_step": step,
         "state_dict": dict(weights),
-        "hyper_parameters": {"blueprint": blueprint, "loss": settings["loss"]},
-        "disentext": {"format": 1} | own,
+        "hyper_parameters": {"blueprint": pieces, "loss": settings["loss"]},
+        "disentext": {"format": 1} | findings,
     }
     return checkpoint(stored, folder)
 
@@ -300,7 +322,9 @@ def _resumable(folder: Path, record: Record, state: Record) -> Record:
         "epoch_loop.manual_optimization.optim_step_progress": counters("ready", "completed"),
         "epoch_loop.state_dict": {"_batches_that_stepped": step},
     }
-    callbacks = {key: own for key, own in state["callbacks"].items() if own and key != "KeepBest"}
+    callbacks = {
+        key: kept for key, kept in state["callbacks"].items() if kept and key != "KeepBest"
+    }
     if "History" in callbacks:
         callbacks["History"].setdefault("pending", [[]])
     return _checkpoint_of(folder, record, state["weights"], step, {}) | {

@@ -24,21 +24,19 @@ def without_paths(settings: Mapping[str, Any]) -> dict[str, Any]:
     return kept
 
 
-def portable(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """A module's stored arguments, its `blueprint` and its `loss`, with each path as ./NAME."""
-    blueprint = arguments["blueprint"] | {
-        "model": without_paths(arguments["blueprint"]["model"]),
-        "pretrained": {
-            without_folders(name): commit
-            for name, commit in arguments["blueprint"]["pretrained"].items()
-        },
-    }
-    return {"blueprint": blueprint, "loss": without_paths(arguments["loss"])}
+def portable(blueprint: Mapping[str, Any]) -> dict[str, Any]:
+    """A stored blueprint with each path as ./NAME."""
+    commits = {without_folders(name): commit for name, commit in blueprint["pretrained"].items()}
+    return {**blueprint, "config": _without_any_path(blueprint["config"]), "pretrained": commits}
+
+
+def _without_any_path(config: Mapping[str, Any]) -> dict[str, Any]:
+    return {k: without_paths(v) if isinstance(v, Mapping) else v for k, v in config.items()}
 
 
 def shareable(config: Mapping[str, Any]) -> dict[str, Any]:
     """A config with its sections, less its paths and its example pairs."""
-    kept = {k: without_paths(v) if isinstance(v, Mapping) else v for k, v in config.items()}
+    kept = _without_any_path(config)
     if isinstance(kept.get("loss", {}).get("examples"), list):
         kept["loss"]["examples"] = []
     return kept

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 from disentext.datamodules.corpus import Corpus
 from disentext.datamodules.sources import load_corpus
 from disentext.devices import gpu_megabytes, host_megabytes
-from disentext.experiments.config import RunConfig, named_in, resolve
+from disentext.experiments.config import RunConfig, resolve
 from disentext.experiments.launch.cards import WRITER_MEGABYTES
 from disentext.experiments.runs.directory import Run
+from disentext.experiments.settings import merge
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +54,7 @@ def choose(corpus: Corpus, has_examples: bool) -> Choice:
 
 def resolve_for_corpus(layers: Sequence[Mapping[str, Any]], out: str | Path | None) -> RunConfig:
     """As `resolve`. A run that is in `out` keeps the choice that was made for it."""
-    asked = named_in(layers)
+    asked = merge(*layers)
     if asked.get("method"):
         return resolve(asked)
     asked.pop("method", None)

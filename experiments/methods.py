@@ -5,40 +5,120 @@ Only a user's own word leads here. A stored run holds a method's name, and never
 
 import importlib
 import importlib.util
+import logging
 import os
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from difflib import get_close_matches
+from fnmatch import fnmatch
+from functools import cached_property, lru_cache
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from disentext.datamodules.config import BUILT_IN
 from disentext.errors import DisentextError, unknown
-from disentext.experiments.layers import extended, layers_of
-from disentext.experiments.settings import read_yaml
+from disentext.experiments.settings import merge, read_yaml
 from disentext.files import digest
+from disentext.lightning_modules import options as our_options
 
 if TYPE_CHECKING:
     from disentext.lightning_modules.base import Coder
 
+log = logging.getLogger(__name__)
+
+PRESETS = Path(__file__).parent / "presets"
 ENTRY_POINTS = "disentext.methods"
-TEXT_KEYS = ("title", "module", "extends")
 OURS = "disentext.lightning_modules"
+TEXT_KEYS = ("title", "module", "extends", "options")
+SECTIONS = ("data", "model", "loss", "train")
+# The parts of a preset file that each profile takes, later ones winning.
+PROFILES = {
+    "smoke": ("all", "smoke"),
+    "cpu": ("all", "cpu"),
+    "gpu": ("all", "cpu", "gpu"),
+    "plain": ("all", "cpu", "plain"),
+    "paper": ("all", "paper"),
+}
+# The settings that have no effect on our methods while another setting has some value.
+UNUSED_WHEN = {
+    ("model.backbone", "rnn"): ("model.pretrained*", "model.adapter_rank"),
+    ("model.backbone", "pretrained"): (
+        "model.vectors",
+        "model.embedding_dim",
+        "model.encoder_dim",
+        "model.attention_heads",
+        "model.decoder_*",
+    ),
+    ("model.variational", False): ("loss.kl_*",),
+}
 
 
 @dataclass
 class Preset:
+    """A method: its class, and its settings for each profile."""
+
     name: str  # What runs store, and their folders are called.
-    source: str  # What finds it again, from any working directory.
-    title: str
-    layers: dict[str, Any]  # The settings under `all` and each profile, and the same by corpus.
-    module: str
-    module_named_in: Path
+    source: str = ""  # What finds it again, from any working directory.
+    title: str = ""
+    files: tuple[dict[str, Any], ...] = ()  # The contents of those that it extends, then its own.
+    module: str = ""
+    module_named_in: Path = PRESETS
+    # Our presets say these of their class, so that settings are checked without importing torch.
+    options_name: str | None = None
+    unused: Sequence[str] = ()  # Patterns of the keys that it never reads.
+
+    def settings(self, profile: str, source: str | None = None) -> dict[str, Any]:
+        """Its dotted settings at a profile, with those for the corpus `source`.
+
+        They are laid over what the profile gives every method, and over the preset that it extends.
+        """
+        if profile not in PROFILES:
+            raise unknown("profile", profile, PROFILES)
+        corpus = source and _corpus_name(source)
+        return merge(
+            *(
+                part.get(key) or {}
+                for file in (_read(PRESETS / "_profiles.yaml"), *self.files)
+                for part in (file, file["corpora"].get(corpus, {}))
+                for key in PROFILES[profile]
+            )
+        )
+
+    def corpus_section(self, profile: str, source: str) -> str | None:
+        """The entry under `corpora:` that changes a setting for this source, if one does."""
+        name = _corpus_name(source)
+        listed = {str(key) for file in self.files for key in file["corpora"]} - {*BUILT_IN}
+        if name and name not in listed:
+            for near in get_close_matches(name, listed, n=1, cutoff=0.75):
+                log.warning(
+                    "the preset's settings for %s are not used: this corpus is %s", near, name
+                )
+        return name if self.settings(profile, source) != self.settings(profile) else None
+
+    @property
+    def options(self) -> "type[our_options.Options]":
+        """The dataclass of its `loss` section."""
+        return getattr(our_options, self.options_name) if self.options_name else self.cls.options
+
+    def uses(self, key: str, settings: Mapping[str, Any]) -> bool:
+        """Whether a dotted key has any effect, beside these `settings`.
+
+        A user's class is taken to use every key that it has.
+        """
+        if key.startswith("loss.") and key[5:] not in {f.name for f in fields(self.options)}:
+            return False
+        settings, patterns = {"model.backbone": "rnn", **settings}, [*self.unused]
+        for (other, value), idle in UNUSED_WHEN.items():
+            if self.options_name and settings.get(other) == value:
+                patterns += idle
+        return not any(fnmatch(key, pattern) for pattern in patterns)
 
     @cached_property
     def cls(self) -> "type[Coder]":
+        """Its LightningModule. This imports torch, and the user's code if the method is theirs."""
         from disentext.lightning_modules.base import Coder
 
         file, (module, _, name) = self.module_named_in, self.module.rpartition(".")
@@ -53,10 +133,12 @@ class Preset:
 
 
 def is_file_name(method: str) -> bool:
+    """Whether a method is named by the path of its preset."""
     return method.endswith((".yaml", ".yml")) or os.sep in method
 
 
 def method_name(method: str) -> str:
+    """What runs store, given a method's name or the path of its preset."""
     return Path(method).stem if is_file_name(method) else method
 
 
@@ -67,47 +149,93 @@ def check_distinct(methods: Sequence[str]) -> None:
         raise DisentextError(f"two of the methods are called {name}; rename one preset file")
 
 
-def built_in(folder: Path) -> list[str]:
-    return sorted(path.stem for path in folder.glob("[!_]*.yaml"))
+def methods() -> list[str]:
+    """The names of the built-in methods."""
+    return sorted(path.stem for path in PRESETS.glob("[!_]*.yaml"))
 
 
 def registered() -> list[str]:
+    """The names of the methods that installed packages add."""
     return sorted(entry_points(group=ENTRY_POINTS).names)
 
 
-def find_preset(method: str, ours: Path, within: tuple[Path, ...] = ()) -> Preset:
-    """`ours` is the folder of built-in presets, and `within` the presets that extend this one."""
-    name = method_name(method)
+def preset(method: str | os.PathLike, heirs: tuple[Path, ...] = ()) -> Preset:
+    """By a method's name, or by the path of a preset file. `heirs` are the files that extend it."""
+    name = method_name(method := str(method))
     if is_file_name(method):
-        file = (within[-1].parent if within else Path()) / Path(method).expanduser()
+        file = (heirs[-1].parent if heirs else Path()) / Path(method).expanduser()
         method = str(file := file.resolve())
-        if name in built_in(ours) and file.parent != ours.resolve():
+        if name in methods() and file.parent != PRESETS.resolve():
             raise DisentextError(f"{file} has the name of the built-in method {name}; rename it")
-    elif name in built_in(ours):
-        file = ours / f"{name}.yaml"
+    elif name in methods():
+        file = PRESETS / f"{name}.yaml"
     elif name in registered():
         file = _registered_file(name)
     else:
-        error = unknown("method", name, [*built_in(ours), *registered(), "a preset's .yaml file"])
-        raise DisentextError(f"{within[-1]}: {error}") if within else error
-    if file in within:
+        error = unknown("method", name, [*methods(), *registered(), "a preset's .yaml file"])
+        raise DisentextError(f"{heirs[-1]}: {error}") if heirs else error
+    if file in heirs:
         raise DisentextError(f"{file} extends itself")
 
-    own = read_yaml(file)
-    layers = layers_of(file, own, TEXT_KEYS)
-    for key in TEXT_KEYS:
-        if not isinstance(own.get(key, ""), str):
-            raise DisentextError(f"{file}: {key} must be text, not {own[key]!r}")
-    module, named_in = own.get("module"), file
-    if "extends" in own:
-        parent = find_preset(own["extends"], ours, (*within, file))
-        layers = extended(parent.layers, layers)
-        module, named_in = (module, file) if module else (parent.module, parent.module_named_in)
-    if not module or not all(map(str.isidentifier, module.split("."))) or "." not in module:
+    content = _read(file)
+    parent = preset(content["extends"], (*heirs, file)) if "extends" in content else Preset(name)
+    title, files = content.get("title", name), (*parent.files, content)
+    if "module" in content:
+        about = content["module"], file, content.get("options"), content.get("unused", ())
+        found = Preset(name, method, title, files, *about)
+    else:
+        found = replace(parent, name=name, source=method, title=title, files=files)
+    if "." not in found.module or not all(map(str.isidentifier, found.module.split("."))):
         raise DisentextError(
             f"{file} needs `module: file_beside_it.Class`, or `extends:` and a method's name"
         )
-    return Preset(name, method, own.get("title", name), layers, module, named_in)
+    return found
+
+
+def _read(file: Path) -> dict[str, Any]:
+    """A preset file's content. A table resolves thousands of configs, so it is parsed once."""
+    return _parse(file, file.exists() and file.stat().st_mtime_ns)
+
+
+@lru_cache
+def _parse(file: Path, modified: int) -> dict[str, Any]:
+    content = read_yaml(file)
+    content["corpora"] = content.get("corpora") or {}
+    for problem in _problems(content, (*TEXT_KEYS, "unused", "corpora")):
+        raise DisentextError(f"{file}: {problem}")
+    return content
+
+
+def _problems(content: Mapping[str, Any], other_keys: Sequence[str] = ()) -> Iterator[str]:
+    """What is wrong with the layout of a preset file, or of one corpus's part of it."""
+    for key, value in content.items():
+        if key in SECTIONS:
+            yield f"{key} goes under `all:` or a profile"
+        elif key not in (keys := (*other_keys, "all", *PROFILES)):
+            yield str(unknown("key", str(key), keys))
+        elif key in TEXT_KEYS and not isinstance(value, str):
+            yield f"{key} must be text, not {value!r}"
+        elif key == "corpora" and _holds_mappings(value):
+            yield from (problem for part in value.values() for problem in _problems(part))
+        elif key == "corpora":
+            yield (
+                "under `corpora:` go a corpus, a profile and its settings, as in "
+                "amazon: {cpu: {loss: {bound: 5}}}"
+            )
+        elif key in other_keys or not value:
+            continue
+        elif not _holds_mappings(value) or value.keys() - {*SECTIONS}:
+            yield f"under `{key}:` go {', '.join(SECTIONS)}, as in loss: {{bound: 5}}"
+
+
+def _holds_mappings(value: Any) -> bool:
+    return isinstance(value, Mapping) and all(isinstance(v, Mapping) for v in value.values())
+
+
+def _corpus_name(source: str) -> str | None:
+    """A built-in corpus's name, or that of a file or folder. Your folder `yelp` is not Yelp."""
+    name = Path(source).name
+    return name if source in BUILT_IN or name not in BUILT_IN else None
 
 
 def _registered_file(name: str) -> Path:

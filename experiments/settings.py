@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
-from functools import lru_cache
+from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar, get_type_hints
 
 import yaml
+from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from disentext.errors import DisentextError, unknown
 
@@ -31,6 +32,7 @@ def parse_overrides(pairs: Iterable[str]) -> dict[str, Any]:
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
+    """The `key: value` lines of a YAML or JSON file."""
     try:
         values = yaml.safe_load(path.read_bytes()) or {}
     except OSError as error:
@@ -43,6 +45,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings under dotted keys: `{"loss": {"bound": 1}}` becomes `{"loss.bound": 1}`."""
     flat: dict[str, Any] = {}
     for key, value in values.items():
         name = f"{prefix}{key}"
@@ -50,57 +53,37 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def nest(flat: Mapping[str, Any]) -> dict[str, Any]:
-    values: dict[str, Any] = {}
-    for key, value in flat.items():
-        section, dot, name = key.partition(".")
-        values = merge(values, {section: {name: value} if dot else value})
-    return values
+def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Nested or dotted settings as one dotted dictionary, in which later layers win."""
+    pairs = (pair for layer in layers for pair in flatten(layer).items())
+    return {"data.source" if key == "data" else key: value for key, value in pairs}
 
 
-def merge(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(under)
-    for key, value in over.items():
-        both = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
-        merged[key] = merge(merged[key], value) if both else value
-    return merged
-
-
-def _checked(annotation: Any, value: Any) -> Any:
-    """A table resolves thousands of configs, of much the same values, and parsing is slow."""
-    scalar = isinstance(value, str | int | float | None)
-    return (_parse if scalar else _parse.__wrapped__)(annotation, value)
-
-
-@lru_cache(maxsize=4096, typed=True)
-def _parse(annotation: Any, value: Any) -> Any:
-    from jsonargparse import ArgumentParser
-
-    parser = ArgumentParser(exit_on_error=False)
-    parser.add_argument("--value", type=annotation)
-    return parser.parse_object({"value": value}).value
+def section_of(settings: Mapping[str, Any], section: str) -> dict[str, Any]:
+    """The dotted settings of one section, such as `loss`, without that prefix."""
+    prefix = f"{section}."
+    return {k.removeprefix(prefix): v for k, v in settings.items() if k.startswith(prefix)}
 
 
 def typed(kind: type[T], section: str, values: Mapping[str, Any]) -> T:
-    """Build a config dataclass, with jsonargparse checking each value against its annotation."""
-    types = {setting.name: setting.type for setting in fields(kind)}  # type: ignore[arg-type]
-    for name in values:
-        if name not in types:
-            raise unknown("config key", f"{section}.{name}", (f"{section}.{n}" for n in types))
-    from jsonargparse import ArgumentError
+    """Build a dataclass of settings, each value checked and converted by its annotation."""
+    return kind(**{name: checked(kind, section, name, value) for name, value in values.items()})
 
-    checked = {}
-    for name, value in values.items():
-        textual = "str" in str(types[name]) or "Literal['" in str(types[name])
-        given = str(value) if textual and type(value) in (int, float) else value
-        if type(value) is bool and "on" in get_args(types[name]):  # As YAML reads on and off.
-            given = "on" if value else "off"
-        try:
-            checked[name] = _checked(types[name], given)
-            if value is None and "None" not in str(types[name]):
-                raise TypeError
-        except (ArgumentError, TypeError):
-            expected = getattr(types[name], "__args__", None) and types[name]
-            wanted = str(expected or getattr(types[name], "__name__", "")).removeprefix("typing.")
-            raise DisentextError(f"{section}.{name} must be {wanted}, not {value!r}") from None
-    return kind(**checked)
+
+def checked(kind: type, section: str, name: str, value: Any) -> Any:
+    """The value for one field of a dataclass of settings, converted to that field's type."""
+    validators = _validators(kind)
+    if name not in validators:
+        raise unknown("config key", f"{section}.{name}", (f"{section}.{n}" for n in validators))
+    try:
+        return validators[name].validate_python(value)
+    except ValidationError as error:
+        wanted = " or ".join(e["msg"].removeprefix("Input should be ") for e in error.errors())
+        raise DisentextError(f"{section}.{name} must be {wanted}, not {value!r}") from None
+
+
+@cache
+def _validators(kind: Any) -> dict[str, TypeAdapter]:
+    types = get_type_hints(kind, include_extras=True)
+    config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
+    return {field.name: TypeAdapter(types[field.name], config=config) for field in fields(kind)}

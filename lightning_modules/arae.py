@@ -1,7 +1,5 @@
 """ARAE (Zhao et al. 2018): codes on a sphere, a learned prior, and a decoder for each style."""
 
-from dataclasses import dataclass
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -10,23 +8,12 @@ from torch.optim import Optimizer
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import ModelConfig
 from disentext.backbone.encoder import Code
-from disentext.lightning_modules.base import Options, Terms, report
+from disentext.lightning_modules.base import Terms, report
+from disentext.lightning_modules.options import ARAEOptions
 from disentext.lightning_modules.per_style import PerStyleMethod
 from disentext.objectives.adversary import classifier, gradient_penalty
 
 NOISE_DIM, WIDTH = 32, 128
-
-
-@dataclass
-class ARAEOptions(Options):
-    """The weights are the authors' times ten, since our likelihood is summed over a sentence."""
-
-    adversary: float = 10.0
-    critic: float = 0.1
-    gradient_penalty: float = 0.1
-    noise: float = 0.1
-    critic_steps: int = 5
-    adversary_rate: float = 1e-4
 
 
 def _mlp(inputs: int, outputs: int) -> nn.Module:

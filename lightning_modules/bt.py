@@ -1,7 +1,5 @@
 """Denoising and back-translation (Lample et al. 2019), with the Gaussian prior that IDEL adds."""
 
-from dataclasses import dataclass
-
 import pytorch_lightning as pl
 import torch
 from torch import Tensor
@@ -10,25 +8,10 @@ from disentext.backbone.batch import Batch
 from disentext.backbone.config import Decoding
 from disentext.backbone.noise import corrupt
 from disentext.callbacks.annealing import BetaAnnealing, KLAnnealing
-from disentext.lightning_modules.base import AnnealedOptions, Terms, report
+from disentext.lightning_modules.base import Terms, report
 from disentext.lightning_modules.labelled import LabelledMethod
+from disentext.lightning_modules.options import BTOptions
 from disentext.objectives.kl import kl_to_prior
-
-
-@dataclass
-class BTOptions(AnnealedOptions):
-    denoising: float = 1.0
-    back_translation: float = 1.0
-    kl_content: float = 0.05
-    kl_warmup: float = 0.25
-    # Back-translation rises over this share of training: the first rewrites are noise, and
-    # restoring sentences from them teaches the decoder to ignore the code.
-    beta_warmup: float = 0.5
-    shuffle: float = 3.0
-    drop: float = 0.1
-    blank: float = 0.1
-    temperature: float = 0.7
-    translated: int | None = None  # How many of a batch are back-translated, if not all.
 
 
 class BT(LabelledMethod):

@@ -4,8 +4,6 @@ For each style, a discriminator tells the decoder's states on real sentences of 
 its states as it runs freely, transferring into that style.
 """
 
-from dataclasses import dataclass
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -15,20 +13,9 @@ from disentext.backbone.batch import Batch
 from disentext.backbone.config import ModelConfig
 from disentext.backbone.noise import corrupt
 from disentext.backbone.style_reader import StyleReader
-from disentext.lightning_modules.base import Options, Terms, over_ranks, report
+from disentext.lightning_modules.base import Terms, over_ranks, report
 from disentext.lightning_modules.labelled import LabelledMethod
-
-
-@dataclass
-class CAAEOptions(Options):
-    adversary: float = 1.0
-    # The adversarial term applies while both discriminator losses are below this.
-    gate: float = 1.2
-    temperature: float = 0.1
-    shuffle: float = 3.0
-    discriminator_dim: int = 128
-    discriminator_rate: float = 5e-4
-    soft_words: int | None = None
+from disentext.lightning_modules.options import CAAEOptions
 
 
 class CAAE(LabelledMethod):

@@ -1,7 +1,5 @@
 """CtrlGen (Hu et al. 2017): a VAE whose generated text must show its style and keep its code."""
 
-from dataclasses import dataclass
-
 import pytorch_lightning as pl
 import torch
 import torch.nn.functional as F
@@ -10,24 +8,11 @@ from torch.optim import Optimizer
 
 from disentext.backbone.batch import Batch
 from disentext.callbacks.annealing import BetaAnnealing, KLAnnealing
-from disentext.lightning_modules.base import AnnealedOptions, Terms, report
+from disentext.lightning_modules.base import Terms, report
 from disentext.lightning_modules.labelled import LabelledMethod
+from disentext.lightning_modules.options import CtrlGenOptions
 from disentext.objectives.adversary import entropy
 from disentext.objectives.kl import kl_to_prior
-
-
-@dataclass
-class CtrlGenOptions(AnnealedOptions):
-    kl_content: float = 0.4
-    attribute: float = 0.1  # λ_c
-    independence: float = 0.1  # λ_z
-    generated: float = 0.1  # λ_u: the classifier's loss on generated text.
-    entropy: float = 0.1  # β
-    kl_warmup: float = 0.25
-    beta_warmup: float = 0.5  # The three λs rise, and the temperature falls, over this share.
-    temperature: float = 0.3  # Where it ends, from 1.
-    from_prior: bool = True  # Generate from z ~ p(z), or else from the batch's own codes.
-    soft_words: int | None = None
 
 
 class CtrlGen(LabelledMethod):
@@ -41,7 +26,9 @@ class CtrlGen(LabelledMethod):
         ]
 
     def configure_optimizers(self) -> list[Optimizer]:
-        own = torch.optim.Adam(self.reader.parameters(), self.blueprint.learning_rate, fused=True)
+        own = torch.optim.Adam(
+            self.reader.parameters(), self.blueprint.train.learning_rate, fused=True
+        )
         return [self.adam(self.reader), own]
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:

@@ -1,7 +1,5 @@
 """DRLST (John et al. 2019): multi-task and adversarial losses on both codes (Eq. 13)."""
 
-from dataclasses import dataclass
-
 import pytorch_lightning as pl
 import torch
 from torch.optim import Optimizer
@@ -10,31 +8,12 @@ from disentext.backbone.batch import Batch
 from disentext.backbone.config import ModelConfig
 from disentext.callbacks.annealing import KLAnnealing
 from disentext.datamodules.corpus import Corpus
-from disentext.lightning_modules.base import Method, Options, Terms, report
+from disentext.lightning_modules.base import Method, Terms, report
 from disentext.lightning_modules.base.faintness import faintness
+from disentext.lightning_modules.options import DRLSTOptions
 from disentext.objectives.adversary import classifier, entropy
 from disentext.objectives.bag_of_words import BagOfWords
 from disentext.objectives.kl import kl_to_prior
-
-
-@dataclass
-class DRLSTOptions(Options):
-    """The defaults are the paper's (Section 4.2)."""
-
-    kl_style: float = 0.03
-    kl_content: float = 0.03
-    mul_style: float = 10.0
-    weigh_faint_style: bool = True  # Ours: `mul_style` grows where the text shows little style.
-    mul_content: float = 3.0
-    adv_style: float = 1.0
-    adv_content: float = 0.03
-    kl_warmup: float = 0.25
-    adversary_rate: float = 1e-3
-    adversary_steps: int = 1  # Of the style adversary, for each batch.
-    adversary_dim: int = 0  # Its hidden layer; the paper has none.
-    bow_stop_words: bool = False  # Whether the bag of words keeps these (Table 6).
-    bow_style_words: bool = False
-    bow_size: int | None = None
 
 
 class DRLST(Method):

@@ -7,7 +7,6 @@ Training embeds the corpus, and the eraser is then fitted to all the embeddings 
 import logging
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NoReturn
 
@@ -19,39 +18,20 @@ from torch import nn
 from disentext import callbacks, hub
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import ModelConfig
-from disentext.backbone.sentence_encoder import MULTILINGUAL, SentenceEncoder, fetch_encoder
+from disentext.backbone.sentence_encoder import SentenceEncoder, fetch_encoder
 from disentext.datamodules.corpus import Corpus, Split
-from disentext.erasers.eraser import Eraser, Kind
-from disentext.errors import DisentextError, require_at_least
+from disentext.erasers.eraser import Eraser
+from disentext.errors import DisentextError
 from disentext.evaluation.embeddings import cached_embeddings
 from disentext.evaluation.features import neighbours_kept, probes
 from disentext.evaluation.selection import balanced_sample
 from disentext.inference.features import Features
 from disentext.inference.model import Codes
 from disentext.inference.rewriter import NO_TEXT
-from disentext.lightning_modules.base import Coder, Options, Terms
+from disentext.lightning_modules.base import Coder, Terms
+from disentext.lightning_modules.options import EraseOptions
 
 log = logging.getLogger(__name__)
-
-ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
-
-
-@dataclass
-class EraseOptions(Options):
-    eraser: Kind = "transport"
-    encoder: str = "auto"  # By name or folder. auto: the default for the corpus's language.
-    encoder_prompt: bool = True  # Whether texts follow the prompt that the encoder asks for.
-    remove: str | None = None  # Attributes by name or number, as in "food,noise". None is all.
-    sentences: int = 20_000  # The most that the eraser is fitted to.
-    probe_sentences: int = 7500  # The most that validation's probes learn from.
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_at_least(2, self, "sentences", "probe_sentences")
-
-    def encoder_for(self, language: str) -> str:
-        usual = ENGLISH if language == "en" else MULTILINGUAL
-        return usual if self.encoder == "auto" else self.encoder
 
 
 class Erase(Coder):

@@ -1,24 +1,16 @@
 """Style-Embedding and Multi-Decoder (Fu et al. 2018): an autoencoder against a style adversary."""
 
-from dataclasses import dataclass
-
 import torch
 import torch.nn.functional as F
 from torch.optim import Optimizer
 
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import ModelConfig
-from disentext.lightning_modules.base import Options, Terms, report
+from disentext.lightning_modules.base import Terms, report
 from disentext.lightning_modules.labelled import LabelledMethod
+from disentext.lightning_modules.options import FuOptions
 from disentext.lightning_modules.per_style import PerStyleMethod
 from disentext.objectives.adversary import classifier, entropy
-
-
-@dataclass
-class FuOptions(Options):
-    adversary: float = 1.0
-    adversary_dim: int = 0
-    adversary_rate: float = 1e-3
 
 
 class StyleEmbedding(LabelledMethod):

@@ -1,6 +1,6 @@
 """IDEL (Cheng et al. 2020): L = L_VAE + β (Î(s; c) - E log q(x | c) - E log q(y | s))."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import pytorch_lightning as pl
@@ -12,30 +12,14 @@ from disentext.backbone.config import ModelConfig
 from disentext.backbone.encoder import Code
 from disentext.callbacks.annealing import BetaAnnealing, KLAnnealing
 from disentext.lightning_modules.base import Method, Terms, report
-from disentext.lightning_modules.base.bound import Bound, BoundOptions
+from disentext.lightning_modules.base.bound import Bound
 from disentext.lightning_modules.base.faintness import faintness
 from disentext.lightning_modules.base.parts import JoinedLabels
 from disentext.lightning_modules.base.parts_bound import PartsBound
+from disentext.lightning_modules.options import IDELOptions
 from disentext.objectives.kl import kl_to_prior
 
 PARTS_ESTIMATOR_DIM = 32
-
-
-@dataclass
-class IDELOptions(BoundOptions):
-    """The paper weighs every term by 1."""
-
-    kl_style: float = 1.0
-    kl_content: float = 1.0
-    classifier: float = 1.0
-    weigh_faint_style: bool = True  # The classifier weighs more where the text shows little style.
-    content_decoder: float = 1.0
-    kl_warmup: float = 0.25
-    content_decoder_dim: int = 128
-    bound_on_means: bool = False  # Bound the codes that transfer uses, not training's noisy ones.
-    # For several attributes:
-    parts_bound: float = 10.0  # The weight of the bound between the parts of the style code.
-    joined_labels: bool = False  # The baseline without parts, whose classes are the combinations.
 
 
 class IDEL(Method):

@@ -2,8 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Generic, Literal, NamedTuple, Self, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -11,45 +10,13 @@ from torch import Tensor
 from disentext.backbone.config import GREEDY, Decoding
 from disentext.backbone.salience import contrasted, salience, word_counts
 from disentext.datamodules.corpus import Split
-from disentext.datamodules.text.kinds import flips_meaning
-from disentext.errors import require_at_least
-from disentext.lightning_modules.base import Options
+from disentext.lightning_modules.options import RankOptions
 from disentext.styles import Styles
 
 SMOOTHING = 3
-FOR_FLIPS = {"rank_odds": 1.5, "rank_repeated": 2.0}
 REMEMBERED = 50_000  # Sentences.
 Word = TypeVar("Word")  # A word, or its id.
 Value = TypeVar("Value")
-
-
-@dataclass
-class RankOptions(Options):
-    drafts: int = 6
-    attempts: int = 3  # Of several, the first is one quick draft.
-    rank_style: float = 4.0
-    rank_likelihood: float = 0.5
-    rank_lost: float = 3.0
-    rank_invented: float = 1.5
-    # Unlike `rank_style`, it tells a whole change of style from half a one. auto, here and next:
-    # only where the style flips the meaning, since that takes more edits.
-    rank_odds: float | Literal["auto"] = 0.0
-    rank_repeated: float | Literal["auto"] = 0.0  # For each word that only a draft says twice.
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_at_least(1, self, "drafts", "attempts")
-
-    def for_sides(self, sides: Sequence[str]) -> Self:
-        """With a number for each weight."""
-        own = {name: on * flips_meaning(sides) for name, on in FOR_FLIPS.items()}
-        return replace(self, **{k: v for k, v in own.items() if getattr(self, k) == "auto"})  # type: ignore[arg-type]
-
-    def counts(self, decoding: Decoding) -> list[int]:
-        """How many drafts each attempt writes."""
-        if decoding.strategy == "greedy" and self.attempts > 1:
-            return [1, *[self.drafts] * (self.attempts - 1)]
-        return [decoding.beam_size if decoding.strategy == "beam" else self.drafts]
 
 
 class Drafts(NamedTuple, Generic[Word]):

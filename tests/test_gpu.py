@@ -14,15 +14,16 @@ from disentext.callbacks import Capture
 from disentext.callbacks.capture import replay
 from disentext.callbacks.capture.proven import PROVEN
 from disentext.datamodules import ToyDataModule
-from disentext.experiments.config import method_class, resolve
+from disentext.experiments.config import resolve
 from disentext.experiments.launch.job import Job
 from disentext.experiments.launch.launcher import launch
+from disentext.experiments.methods import preset
 from disentext.experiments.training.fit import train
 from disentext.files import read_json, write_json
 from disentext.lightning_modules import IDEL
 from disentext.signals import Stopped
 from tests.lightning_modules.test_methods import ENTANGLED
-from tests.support.presets import LEARNT, TABLE_1
+from tests.support.presets import LEARNT, TABLE_1, used_by
 
 pytestmark = pytest.mark.gpu
 
@@ -79,7 +80,9 @@ def test_prompt_writes_on_a_gpu(tmp_path):
 def test_graphs_agree_at_the_real_sizes(method, profile, precision, trainer):
     """Larger batches take other kernels, and `paper` has dropout, layers and the exact softmax."""
     data, graphs = ToyDataModule(), Graphs("on")
-    model = method_class(method).from_preset(data, profile, {"model.vectors": "random"})
+    model = preset(method).cls.from_preset(
+        data, profile, used_by(method, {"model.vectors": "random"})
+    )
     options = {"precision": "bf16-mixed" if precision == "bf16" else 32, "limit_val_batches": 0}
     trainer(accelerator="cuda", devices=1, max_steps=20, callbacks=[graphs], **options).fit(
         model, data

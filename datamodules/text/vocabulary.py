@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from disentext.backbone.tokens import Tokens
 
 SPECIALS = ("<pad>", "<s>", "</s>", "<unk>", "<mask>")
+WITHHELD = "<unk-"  # Begins what stands in an export for a private word. No token of a text does.
+UNKNOWNS = ("<unk>", WITHHELD)
 
 
 class Vocabulary:
@@ -53,5 +55,6 @@ class Vocabulary:
     def text(self, ids: Iterable[int], source: str = "") -> str:
         """A rewrite as it is shown and scored: the source's unknown words replace `<unk>`."""
         unknown = (word for word in source.split() if word not in self)
-        words = (next(unknown, "") if i == self._unknown else self.words[i] for i in ids)
-        return " ".join(filter(None, words))
+        words = (self.words[i] for i in ids)
+        shown = (next(unknown, "") if word.startswith(UNKNOWNS) else word for word in words)
+        return " ".join(filter(None, shown))

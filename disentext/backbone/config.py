@@ -1,11 +1,15 @@
 """The settings of the networks, of training and of decoding."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
-from disentext.errors import DisentextError, require_at_least, require_share, unknown
+from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt
+
+from disentext.errors import DisentextError, require_at_least, unknown
 
 Cell = Literal["lstm", "gru"]
+Count = Annotated[int, Field(ge=1)]
+Share = Annotated[float, Field(ge=0, le=1)]
 # By name, so that reading settings imports no network.
 BACKBONES = {
     "rnn": "disentext.backbone.rnn.RNNBackbone",
@@ -13,75 +17,69 @@ BACKBONES = {
 }
 
 
+def _as_word(value: object) -> str:
+    """Undo YAML's reading of `32` as a number, and of `on` and `off` as booleans."""
+    return ("on" if value else "off") if isinstance(value, bool) else str(value)
+
+
 @dataclass
 class ModelConfig:
+    """The `model` section of a config: the networks, and the noise that they are trained with."""
+
     cell: Cell = "lstm"
     vectors: str = "word2vec"  # Or "glove", "random", or a file in GloVe's text format.
     freeze_vectors: bool = False
-    embedding_dim: int = 128
-    encoder_dim: int = 128  # In each direction.
-    attention_heads: int = 0  # Without heads, the encoder's summary is its final states alone.
+    embedding_dim: Count = 128
+    encoder_dim: Count = 128  # In each direction.
+    attention_heads: NonNegativeInt = 0  # Without any, the summary is the final states alone.
     positions: bool = False  # Bind words to their places on the way in and out of the code.
-    style_dim: int = 16
-    content_dim: int = 128
+    style_dim: Count = 16
+    content_dim: Count = 128
     variational: bool = True  # Gaussian codes, or deterministic ones.
-    decoder_dim: int = 256
-    decoder_layers: int = 1
+    decoder_dim: Count = 256
+    decoder_layers: Count = 1
     softmax: Literal["exact", "adaptive"] = "adaptive"
-    dropout: float = 0.0
-    word_dropout: float = 0.0  # The share of the decoder's input words that training hides.
-    word_swap: float = 0.0  # The share of words that training swaps before reading the content.
+    dropout: Share = 0.0
+    word_dropout: Share = 0.0  # The share of the decoder's input words that training hides.
+    word_swap: Share = 0.0  # The share of words that training swaps before reading the content.
     # It also swaps the words that are this many times as frequent in one style as in the others.
     # auto: 3, or less where milder words carry the style.
-    swap_salience: float | Literal["auto"] | None = None
-    stray_discount: float = 0.0  # The share of such a word's loss that is waived in the others.
-    backbone: str = "rnn"
+    swap_salience: Annotated[float, Field(ge=1)] | Literal["auto"] | None = None
+    stray_discount: Share = 0.0  # The share of such a word's loss that is waived in the others.
+    backbone: Literal["rnn", "pretrained"] = "rnn"
     # The pretrained backbone takes its widths and word vectors from this model, a name or folder.
     pretrained: str = "facebook/bart-base"
-    pretrained_layers: int | None = None  # Keep only so many, of the encoder and of the decoder.
-    pretrained_bf16: bool = True  # Multiply its frozen weights in bfloat16, on a CPU that has it.
-    adapter_rank: int = 32
+    pretrained_layers: Count | None = None  # Keep only so many, of the encoder and of the decoder.
+    pretrained_bf16: bool = True  # Multiply its frozen weights in bfloat16, where that is native.
+    adapter_rank: Count = 32
 
     def __post_init__(self) -> None:
-        if self.backbone not in BACKBONES:
-            raise unknown("backbone", self.backbone, BACKBONES)
-        require_at_least(1, self, "embedding_dim", "encoder_dim", "style_dim", "content_dim")
-        require_at_least(1, self, "decoder_dim", "decoder_layers")
-        require_at_least(1, self, "pretrained_layers", "adapter_rank")
-        require_at_least(0, self, "attention_heads")
-        if self.swap_salience != "auto":
-            require_at_least(1, self, "swap_salience")
-        require_share(self, "dropout", "word_dropout", "word_swap", "stray_discount")
         if self.attention_heads and 2 * self.encoder_dim % self.attention_heads:
             raise DisentextError("attention_heads must divide twice encoder_dim")
 
 
 @dataclass
 class TrainConfig:
-    epochs: int = 20
-    max_steps: int | None = None  # Ends a run before its epochs are over.
-    batch_size: int = 128  # Of all devices together.
-    bucket: int = 16  # How many batches are sorted by length together.
-    learning_rate: float = 1e-3
-    decay: float = 0.0  # The share of the run, at its end, over which the rate falls to zero.
-    clip: float | None = None  # The largest gradient norm.
-    precision: Literal["auto", "32", "bf16"] = "auto"  # auto: bf16 on a GPU that has it.
-    # Steps of fixed shapes, replayed as CUDA graphs. auto: for the methods proven on a card.
-    capture: Literal["auto", "on", "off"] = "auto"
-    validations: int = 10
-    dev_size: int = 4000  # At most this many dev sentences are used.
-    style_sample: int | None = None  # How many training sentences the style means come from.
-    log_every: int = 50
-    checkpoint_every: int = 1000  # Batches...
-    checkpoint_minutes: float = 5.0  # ...or this long, whichever comes first.
-    sentences: int | None = None  # Train on a fixed sample of this many, balanced over styles.
+    """The `train` section of a config: how long a run is, its batches and its optimiser."""
 
-    def __post_init__(self) -> None:
-        require_at_least(1, self, "epochs", "max_steps", "batch_size", "bucket", "validations")
-        require_at_least(1, self, "dev_size", "style_sample", "log_every", "checkpoint_every")
-        require_at_least(1, self, "sentences")
-        require_at_least(0, self, "learning_rate", "clip", "checkpoint_minutes")
-        require_share(self, "decay")
+    epochs: Count = 20
+    max_steps: Count | None = None  # Ends a run before its epochs are over.
+    batch_size: Count = 128  # Of all devices together.
+    bucket: Count = 16  # How many batches are sorted by length together.
+    learning_rate: NonNegativeFloat = 1e-3
+    decay: Share = 0.0  # The share of the run, at its end, over which the rate falls to zero.
+    clip: NonNegativeFloat | None = None  # The largest gradient norm.
+    # auto: bf16 on a GPU that has it.
+    precision: Annotated[Literal["auto", "32", "bf16"], BeforeValidator(_as_word)] = "auto"
+    # Steps of fixed shapes, replayed as CUDA graphs. auto: for the methods proven on a card.
+    capture: Annotated[Literal["auto", "on", "off"], BeforeValidator(_as_word)] = "auto"
+    validations: Count = 10
+    dev_size: Count = 4000  # At most this many dev sentences are used.
+    style_sample: Count | None = None  # How many training sentences the style means come from.
+    log_every: Count = 50
+    checkpoint_every: Count = 1000  # Batches...
+    checkpoint_minutes: NonNegativeFloat = 5.0  # ...or this long, whichever comes first.
+    sentences: Count | None = None  # Train on a fixed sample of this many, balanced over styles.
 
     def steps(self, batches_per_epoch: int) -> int:
         """How many batches a run with these settings takes."""

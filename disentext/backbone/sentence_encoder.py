@@ -14,7 +14,6 @@ from disentext import hub
 from disentext.errors import DisentextError
 from disentext.files import read_json
 
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MAX_TOKENS = 512  # For a model that has no sentence-transformers files.
 # E5's model cards ask for "query: " before any text that is used as features. Its files do not.
 E5 = re.compile(r"(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?")

@@ -59,8 +59,11 @@ def _tables(
 
     Then the methods to train, and those that were asked for but cannot be trained here.
     """
+    from disentext.experiments.config import check
+    from disentext.experiments.methods import preset
     from disentext.experiments.papers.reproduce import outside_rows, untrainable
     from disentext.experiments.papers.tables import COMPANIONS, ON_REQUEST, OUR_OWN, TABLES
+    from disentext.experiments.settings import parse_overrides
 
     if args.table not in (*TABLES, "all"):
         raise unknown("table", args.table, [*TABLES, "all"])
@@ -72,6 +75,10 @@ def _tables(
     present = sorted({row.method for spec in specs for row in spec.rows.values()})
     for method in set(args.methods or ()) - set(present):
         raise unknown(f"method of {args.table}", method, present)
+    rows, settings = list(map(preset, args.methods or present)), parse_overrides(args.set)
+    for key, value in settings.items():  # Each goes to the rows that use it.
+        if not any(row.uses(key, settings) for row in rows):
+            check({key: value}, rows[0])
     tables: dict[str, Wanted] = {}
     for spec in specs:
         profile = args.profile or (machines_profile if spec.name in OUR_OWN else "plain")

@@ -74,36 +74,45 @@ class _Export(argparse.Action):
 
 @requeueing()
 def run(args: argparse.Namespace) -> None:
-    from pytorch_lightning.utilities import rank_zero_only
-
-    from disentext.datamodules.rows import POLARITIES
-    from disentext.experiments.choice import resolve_for_corpus
-    from disentext.experiments.config import named_in
-    from disentext.experiments.scoring.pairs import Pairs
-    from disentext.experiments.settings import parse_overrides, read_yaml
-    from disentext.experiments.training.fit import train
+    from disentext.experiments.config import check
+    from disentext.experiments.methods import preset
+    from disentext.experiments.settings import merge, parse_overrides, read_yaml
 
     flags = {
         "method": args.method,
         "profile": args.profile,
         "seed": args.seed,
         "data.source": args.data,
-        "loss.examples": args.examples and Pairs.read(args.examples).rows(),
         **{f"data.{name}": value for name, value in data_flags(args).items()},
     }
-    layers = [
+    asked = merge(
         read_yaml(args.config) if args.config else {},
         {key: value for key, value in flags.items() if value is not None},
         parse_overrides(args.set),
-    ]
-    targets = {target.lower() for *_, target in flags["loss.examples"] or ()}
-    if targets - {*POLARITIES} and not named_in(layers).get("data.source"):
+    )
+    check(asked, preset(asked["method"]) if asked.get("method") else None)
+    _train(args, asked)
+
+
+def _train(args: argparse.Namespace, asked: dict[str, Any]) -> None:
+    """Its imports take seconds, so the settings are checked before."""
+    from pytorch_lightning.utilities import rank_zero_only
+
+    from disentext.datamodules.rows import POLARITIES
+    from disentext.experiments.choice import resolve_for_corpus
+    from disentext.experiments.scoring.pairs import Pairs
+    from disentext.experiments.training.fit import train
+
+    if args.examples:
+        asked.setdefault("loss.examples", Pairs.read(args.examples).rows())
+    targets = {target.lower() for *_, target in asked.get("loss.examples", ())}
+    if targets - {*POLARITIES} and not asked.get("data.source"):
         raise DisentextError(
             "these examples are not of Yelp's styles; name a corpus with --data, or use "
             "`disentext rewrite`, which needs none"
         )
     out = args.out or _agent_folder()
-    config = resolve_for_corpus(layers, out)
+    config = resolve_for_corpus([asked], out)
     out = out or config.folder(Path("runs"))
     train(config, out, devices=args.devices, nodes=args.nodes)
     rank_zero_only(print)(out)

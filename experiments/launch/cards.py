@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from disentext.devices import gpu_count, gpu_megabytes, host_megabytes
 from disentext.experiments.config import RunConfig
 from disentext.experiments.training import machine
-from disentext.lightning_modules.prompt.drafter import PromptOptions
+from disentext.lightning_modules.options import PromptOptions
 
 # What a run is taken to need, of its card and of the host. Where that is too little, the card
 # finds out and takes fewer.

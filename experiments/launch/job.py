@@ -11,7 +11,8 @@ from typing import Any, Self
 
 from disentext.devices import require_gpu
 from disentext.errors import DisentextError
-from disentext.experiments.config import RunConfig, preset
+from disentext.experiments.config import RunConfig
+from disentext.experiments.methods import preset
 from disentext.files import read_json, write_json
 
 VANISHED = "its process was cancelled or killed, or ran out of memory or disk"

@@ -14,7 +14,7 @@ from disentext.datamodules.sources import load_corpus
 from disentext.datamodules.vectors import corpus_word2vec
 from disentext.experiments.config import RunConfig
 from disentext.experiments.scoring.outputs import build_evaluator
-from disentext.lightning_modules.erase import EraseOptions
+from disentext.lightning_modules.options import EraseOptions
 
 
 def prepare(configs: Iterable[RunConfig], *, evaluate: bool, pretrained: bool = False) -> None:

@@ -9,13 +9,19 @@ from typing import Any
 from disentext.datamodules.sources import load_corpus
 from disentext.errors import DisentextError
 from disentext.evaluation.curve import STRENGTHS
-from disentext.experiments.config import methods as built_in_methods
-from disentext.experiments.config import preset, resolve
+from disentext.experiments.config import resolve
 from disentext.experiments.launch.forecast import Forecast, PlannedRun
 from disentext.experiments.launch.job import Job, log_of
 from disentext.experiments.launch.launcher import launch
 from disentext.experiments.launch.preparation import prepare
-from disentext.experiments.methods import check_distinct, is_file_name, method_name, registered
+from disentext.experiments.methods import (
+    check_distinct,
+    is_file_name,
+    method_name,
+    preset,
+    registered,
+)
+from disentext.experiments.methods import methods as built_in_methods
 from disentext.experiments.papers.results import Results, Variant
 from disentext.experiments.papers.table_or_figure import TableOrFigure
 from disentext.experiments.reports.table import Table

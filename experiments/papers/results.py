@@ -7,10 +7,11 @@ from typing import Any
 from disentext import migrations
 from disentext.datamodules.config import DataConfig
 from disentext.errors import DisentextError
-from disentext.experiments.config import RunConfig, profile_folder, resolve
-from disentext.experiments.methods import method_name
+from disentext.experiments.config import RunConfig, describe, profile_folder, resolve
+from disentext.experiments.methods import method_name, preset
 from disentext.experiments.reports.table import Cell, lookup, over_seeds, write_sections
 from disentext.experiments.runs.directory import Run
+from disentext.experiments.settings import merge
 from disentext.files import write_text
 
 FAILED = "failed"
@@ -47,7 +48,10 @@ class Results:
 
     def config(self, data: str, variant: Variant, seed: int) -> RunConfig:
         named = {"method": variant.method, "profile": self.profile, "seed": seed, "data": data}
-        return resolve(named, dict(variant.defaults), self.settings, dict(variant.settings))
+        method = preset(variant.method)
+        settings = merge(method.settings(self.profile), self.settings)
+        used = {key: value for key, value in self.settings.items() if method.uses(key, settings)}
+        return resolve(named, dict(variant.defaults), used, dict(variant.settings))
 
     def data_config(self, data: str) -> DataConfig:
         own = {key: value for key, value in self.settings.items() if key.startswith("data.")}
@@ -85,12 +89,17 @@ class Results:
                 continue
             result = migrations.result(file)
             today = self.config(data, variant, seed)
-            changes = RunConfig.from_dict(result["config"], today.preset).changes(today)
-            clashes = {change for change in changes if change.split()[0] in self.settings}
-            clashes |= set(changes) ^ set(found[0]["changes"]) if found else set()
+            changes = RunConfig.from_stored(result["config"], today.preset).changes(today)
+            first = found[0]["changes"] if found else changes
+            clashes = {
+                key: change
+                for key, change in (first | changes).items()
+                if key in self.settings or first.get(key) != changes.get(key)
+            }
             if clashes:
                 raise DisentextError(
-                    f"{file} is from other settings than --set or another seed ({min(clashes)}); "
+                    f"{file} is from other settings than --set or another seed "
+                    f"({describe(clashes, 1)}); "
                     "choose another --results, or delete it"
                 )
             found.append(result | {"changes": changes})

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+from disentext.experiments.config import describe
 from disentext.experiments.papers.results import Results, Variant
 from disentext.experiments.reports.table import Table
 from disentext.experiments.runs import marks
 
-SHOWN = 2  # How many changed settings a note spells out.
 AIDS = {  # By the setting under `model` that turns each on.
     "swap_salience": "word swaps",
     "word_swap": "word swaps",
@@ -79,9 +79,9 @@ def method_note(results: Results, runs: Collection[dict[str, Any]]) -> str:
         sentences.append(
             f"Training had {aids}, which no paper has. To compare losses, use the plain profile."
         )
-    if older := sorted({f"{r['config']['method']}'s {c}" for r in runs for c in r["changes"]}):
-        more = f"; and {len(older) - SHOWN} more" if len(older) > SHOWN else ""
-        sentences.append(f"Not from today's presets: {'; '.join(older[:SHOWN])}{more}.")
+    older = {f"{r['config']['method']}'s {k}": v for r in runs for k, v in r["changes"].items()}
+    if older:
+        sentences.append(f"Not from today's presets: {describe(dict(sorted(older.items())))}.")
     if {marks.EARLIER_PRESET, marks.LEAKY_DEV} & set(found):
         sentences.append(marks.RETRAIN)
     return " ".join(sentences)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from disentext.evaluation.curve import LEVEL
-from disentext.experiments.config import preset
+from disentext.experiments.methods import preset
 from disentext.experiments.papers.attribute_rows import ON_ATTRIBUTES
 from disentext.experiments.papers.beside_paper import Column, ScoreTable
 from disentext.experiments.papers.claims import Claim, Claims

@@ -1,5 +1,7 @@
 title: ARAE
 module: arae.ARAE
+options: ARAEOptions
+unused: [model.style_dim]
 all:
   model: {cell: lstm, variational: false}
 smoke:

@@ -1,5 +1,7 @@
 title: BackTranslate
 module: backtranslate.BackTranslate
+options: BackTranslateOptions
+unused: [model.style_dim]
 all:
   # A word's place in French says little about its place in English.
   model: {cell: lstm, variational: false, positions: false, word_swap: 0, swap_salience: null, stray_discount: 0}
@@ -13,7 +15,7 @@ cpu:
   train: {sentences: 20000, max_steps: 2000, validations: 4, dev_size: 1000}
 gpu:
   model: {encoder_dim: 192, content_dim: 384}
-  train: {sentences: null}
+  train: {sentences: null, max_steps: 12000, dev_size: 4000}
 paper:
   model: {vectors: random, embedding_dim: 300, encoder_dim: 250, content_dim: 500, decoder_dim: 500, decoder_layers: 2}
   train: {epochs: 13, clip: 5}

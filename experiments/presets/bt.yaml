@@ -1,5 +1,7 @@
 title: BT
 module: bt.BT
+options: BTOptions
+unused: [model.style_dim]
 all:
   model: {cell: lstm}
 smoke:

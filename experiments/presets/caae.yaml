@@ -1,5 +1,7 @@
 title: CAAE
 module: caae.CAAE
+options: CAAEOptions
+unused: [model.style_dim]
 all:
   model: {cell: gru, variational: false}
 smoke:

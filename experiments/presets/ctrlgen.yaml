@@ -1,5 +1,7 @@
 title: CtrlGen
 module: ctrlgen.CtrlGen
+options: CtrlGenOptions
+unused: [model.style_dim]
 all:
   model: {cell: gru}
 smoke:

@@ -1,5 +1,7 @@
 title: Cycle-RL
 module: cycle_rl.CycleRL
+options: CycleRLOptions
+unused: [model.style_dim]
 all:
   model: {cell: lstm, variational: false, word_swap: 0, swap_salience: null, stray_discount: 0}
 smoke:

@@ -1,5 +1,7 @@
 title: Delete-Retrieve-Generate
 module: drg.DRG
+options: DRGOptions
+unused: [model.style_dim]
 all:
   model: {cell: gru, variational: false}
 smoke:
@@ -10,6 +12,8 @@ cpu:
   model: {swap_salience: null, stray_discount: 0}
   loss: {salience: 5.5}
   train: {learning_rate: 0.003}
+gpu:
+  train: {learning_rate: 0.004}
 paper:
   model: {vectors: random, embedding_dim: 128, encoder_dim: 256, content_dim: 512, decoder_dim: 512}
   train: {epochs: 20, batch_size: 256}

@@ -8,3 +8,5 @@ smoke:
   train: {learning_rate: 0.005}
 cpu:
   model: {style_dim: 2}
+plain:
+  model: {style_dim: 1}

@@ -1,5 +1,6 @@
 title: DRLST
 module: drlst.DRLST
+options: DRLSTOptions
 all:
   model: {cell: gru, style_dim: 8}
 smoke:

@@ -1,5 +1,7 @@
 title: Erase
 module: erase.Erase
+options: EraseOptions
+unused: [model.*, train.learning_rate, train.decay, train.clip, train.capture, train.style_sample]
 all:
   # `encode` reads a line whole, and an eraser fitted to single sentences leaves a long text's style.
   data: {split_sentences: false}
@@ -8,5 +10,3 @@ all:
 smoke:
   loss: {sentences: 600, probe_sentences: 300}
   train: {dev_size: 100}
-gpu:
-  train: {max_steps: null, batch_size: 512, dev_size: 2000}

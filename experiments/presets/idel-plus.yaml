@@ -1,5 +1,7 @@
 title: IDEL+
 module: idel_plus.IDELPlus
+options: IDELPlusOptions
+unused: [model.style_dim, model.variational, model.attention_heads, model.word_swap, model.swap_salience]
 all:
   model: {cell: gru, variational: false, positions: false, word_swap: 0, swap_salience: null, stray_discount: 0,
           attention_heads: 0, softmax: adaptive}
@@ -10,8 +12,8 @@ cpu:
   # Each dev sentence costs a search, and the last weights are the best.
   train: {epochs: 20, max_steps: 4000, learning_rate: 0.003, validations: 1, dev_size: 300}
 gpu:
-  model: {encoder_dim: 144, decoder_dim: 384}
-  train: {max_steps: 8000, learning_rate: 0.003, dev_size: 1000}
+  model: {encoder_dim: 144, content_dim: 192, decoder_dim: 384}
+  train: {max_steps: 8000, dev_size: 1000}
 # It has no paper: this is the same recipe, larger and longer.
 paper:
   model: {embedding_dim: 256, encoder_dim: 256, content_dim: 256, decoder_dim: 768, dropout: 0.2}

@@ -1,5 +1,7 @@
 title: IDEL (pretrained)
 module: idel_pretrained.IDELPretrained
+options: IDELPretrainedOptions
+unused: [model.cell, model.positions, model.softmax]
 all:
   model: {backbone: pretrained, vectors: random, freeze_vectors: true, style_dim: 4, content_dim: 768,
           positions: false, word_swap: 0, swap_salience: 3, stray_discount: 1, dropout: 0}
@@ -12,9 +14,8 @@ smoke:
   loss: {subwords: false, lesson_tokens: 0, drafts: 2, estimator_dim: 32}
   train: {max_steps: 150, learning_rate: 0.003, dev_size: 30, style_sample: 200}
 gpu:
-  model: {content_dim: 768}
   loss: {lesson_tokens: 200000, lessons_per_step: 32}
-  train: {max_steps: 4000, batch_size: 64, learning_rate: 0.001, dev_size: 1000}
+  train: {max_steps: 4000, batch_size: 64, dev_size: 1000}
 # It has no paper.
 paper:
   loss: {lesson_tokens: 200000, lessons_per_step: 32}

@@ -1,3 +1,4 @@
 title: IDEL*
 extends: idel
 module: idel_ablations.IDELStar
+options: IDELOptions

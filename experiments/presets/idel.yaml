@@ -1,5 +1,6 @@
 title: IDEL
 module: idel.IDEL
+options: IDELOptions
 all:
   model: {cell: lstm, attention_heads: 4}
 smoke:

@@ -1,5 +1,7 @@
 title: Style-Embedding
 module: fu.StyleEmbedding
+options: FuOptions
+unused: [model.style_dim]
 all:
   model: {cell: gru, variational: false}
 smoke:

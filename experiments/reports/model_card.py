@@ -9,7 +9,7 @@ from disentext.errors import DisentextError
 from disentext.evaluation.failures import warning_of
 from disentext.experiments.reports.attribute_tables import NO_GUARANTEE, features_table
 from disentext.experiments.reports.table import Cell, Table
-from disentext.experiments.runs.exported import exported_arguments, write_export
+from disentext.experiments.runs.exported import exported_blueprint, write_export
 from disentext.experiments.runs.stored import Record, StoredModel, record_of
 from disentext.lightning_modules.base import Coder
 
@@ -59,10 +59,10 @@ def export(model: StoredModel, out: Path, with_text: bool, licence: str | None) 
             f"{module.blueprint.method} rewrites with example sentences of yours, which it must "
             "carry; add --with-text to hand them over"
         )
-    arguments = exported_arguments(module, with_text)
+    blueprint = exported_blueprint(module, with_text)
     licence = licence and "-".join(licence.lower().split())  # As the hub spells it.
     write_export(
-        module, arguments, card(model, module, record_of(**arguments), with_text, licence), out
+        module, blueprint, card(model, module, record_of(blueprint), with_text, licence), out
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
 
-from disentext.experiments.config import RunConfig
+from disentext.experiments.config import RunConfig, describe
 from disentext.experiments.runs.directory import Run
 
 log = logging.getLogger(__name__)
@@ -25,9 +25,8 @@ def continued(asked: RunConfig, folder: Path, peers: Iterable[Path] = ()) -> Run
     config = asked.laid_over(stored.config)
     if changes := config.changes(asked):
         whose = "it" if stored.path == Run(folder).path else stored.path
-        more = f"; and {len(changes) - 2} more" if len(changes) > 2 else ""
         log.info(
-            "%s keeps the settings that %s was stored with, not today's preset (%s%s)",
-            *(folder, whose, "; ".join(changes[:2]), more),
+            "%s keeps the settings that %s was stored with, not today's preset (%s)",
+            *(folder, whose, describe(changes)),
         )
     return config

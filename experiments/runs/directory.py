@@ -11,8 +11,8 @@ from disentext import migrations
 from disentext.datamodules.config import BUILT_IN
 from disentext.datamodules.corpus import Corpus
 from disentext.errors import DisentextError
-from disentext.experiments.config import RunConfig
-from disentext.experiments.runs.stored import Record, StoredModel, record_of, sections_of
+from disentext.experiments.config import RunConfig, describe
+from disentext.experiments.runs.stored import Record, StoredModel, blueprint_of, record_of
 from disentext.files import digest, read_json, write_json
 from disentext.lightning_modules.base import Coder
 
@@ -69,16 +69,17 @@ class Run(StoredModel):
             raise DisentextError(f"{self.path} has no weights yet; run its `train` command again")
         try:
             stored = migrations.model_of_run(self.path, self.record) or super().checkpoint()
-            self._restore_paths(stored["hyper_parameters"])
+            self._restore_paths(blueprint_of(stored)["config"])
             self._require_its_model(stored)
         except DisentextError as error:
             mend = "; put a copy back, or delete the folder and train again" * self.finished
             raise DisentextError(f"{error}{mend}") from error
         return stored
 
-    def _restore_paths(self, arguments: Record) -> None:
-        """Turn each ./NAME among a module's arguments back into the path that the run was given."""
-        for section, settings in sections_of(arguments).items():
+    def _restore_paths(self, config: Record) -> None:
+        """Turn each ./NAME in a model's config back into the path that the run was given."""
+        for section in "model", "loss":
+            settings = config[section]
             for key, value in self.record["config"][section].items():
                 if isinstance(value, str) and settings.get(key) == f"./{Path(value).name}":
                     settings[key] = value
@@ -86,7 +87,7 @@ class Run(StoredModel):
     def _require_its_model(self, checkpoint: Record) -> None:
         """Refuse a checkpoint that another run saved, or that did not give this one's metrics."""
         ours = _identity(self.record, self.metrics)
-        record = record_of(**checkpoint["hyper_parameters"])
+        record = record_of(blueprint_of(checkpoint))
         for fact, value in _identity(record, checkpoint["disentext"]["dev_scores"]).items():
             # As text, so that a score of NaN equals itself.
             if None not in (value, ours.get(fact)) and str(value) != str(ours[fact]):
@@ -106,18 +107,18 @@ class Run(StoredModel):
         """Refuse to go on with a run that was trained with other settings or other data."""
         if not self.has_learnt:
             return
-        changes = self.config.changes(config, [f"loss.{name}" for name in config.loss.rewriting])
+        free = [f"loss.{name}" for name in config.loss.rewriting]
+        changes = describe(self.config.changes(config, free), most=3)
         if not changes and not self.was_trained_on(corpus):
-            changes = ["the data has changed"]
+            changes = "the data has changed"
         if changes:
             raise DisentextError(
-                f"{self.path} holds a different run ({'; '.join(changes[:3])}); "
-                "choose another --out, or delete it"
+                f"{self.path} holds a different run ({changes}); choose another --out, or delete it"
             )
 
     def create(self, config: RunConfig, module: Coder) -> None:
         """Write the record of a new run. Unlike its model, that says where its corpus lies."""
-        record = record_of(**module.stored_settings()) | {"config": config.to_dict()}
+        record = record_of(module.blueprint.stored()) | {"config": config.to_dict()}
         record["id"] = digest(record["config"])  # Its checkpoints carry it too.
         if (source := Path(config.data.source)).exists() and config.data.source not in BUILT_IN:
             record["config"]["data"]["source"] = str(source.resolve())

@@ -14,12 +14,11 @@ import regex
 from disentext import migrations
 from disentext.datamodules.config import BUILT_IN, DataConfig
 from disentext.datamodules.text.sentences import ADDRESS
-from disentext.datamodules.text.vocabulary import SPECIALS
+from disentext.datamodules.text.vocabulary import SPECIALS, WITHHELD
 from disentext.errors import DisentextError
-from disentext.experiments.runs.stored import UNNAMED_DATA, Record, StoredModel
+from disentext.experiments.runs.stored import Record, StoredModel
 from disentext.files import complete_update, json_text, read_json, update_together
 from disentext.lightning_modules.base import Coder
-from disentext.lightning_modules.base.blueprint import WITHHELD
 from disentext.privacy import portable
 
 log = logging.getLogger(__name__)
@@ -47,7 +46,7 @@ class Exported(StoredModel):
         from safetensors.torch import load_file
 
         stored = read_json(self.path / SETTINGS)
-        migrations.is_old(stored, self.path / SETTINGS)  # It refuses a newer format.
+        migrations.format_of(stored, self.path / SETTINGS)  # It refuses a newer format.
         try:
             tensors = load_file(self.weights_file)
         except (OSError, SafetensorError) as error:
@@ -61,15 +60,14 @@ class Exported(StoredModel):
         return migrations.checkpoint(whole | {"disentext": own}, self.path)
 
 
-def exported_arguments(module: Coder, with_text: bool) -> Record:
+def exported_blueprint(module: Coder, with_text: bool) -> Record:
     """What builds the module again, with no path and, unless `with_text`, the least of its corpus.
 
     A private word keeps its place in the vocabulary, as a stand-in that acts as the unknown word.
     """
-    arguments = portable(module.stored_settings())
+    blueprint = portable(module.blueprint.stored())
     if with_text:
-        return arguments
-    blueprint = arguments["blueprint"]
+        return blueprint
     stand_ins = {
         word: f"{WITHHELD}{place}>"
         for place, word in enumerate(blueprint["vocabulary"])
@@ -80,23 +78,20 @@ def exported_arguments(module: Coder, with_text: bool) -> Record:
         blueprint[lexicon] = sorted(stand_ins.get(word, word) for word in blueprint[lexicon])
     blueprint["marks"] = sorted({*blueprint["marks"]} - {*map(str.lower, stand_ins)})
 
-    origin = blueprint["origin"]
-    if origin and origin["settings"]["source"] not in BUILT_IN:
+    config, origin = blueprint["config"], blueprint["origin"]
+    if config["data"]["source"] not in BUILT_IN:
         nameless = {
             key: value
-            for key, value in origin["settings"].items()
+            for key, value in config["data"].items()
             if key in NAMELESS_OPTIONS or not isinstance(value, str | list)
         }
-        blueprint["origin"] = origin | {
-            "settings": asdict(DataConfig("")) | nameless,
-            "data": UNNAMED_DATA | {"fingerprint": origin["data"]["fingerprint"]},
-            "corpus_section": None,
-            "id": None,
-        }
-    return arguments
+        config["data"] = asdict(DataConfig("")) | nameless
+        corpus = origin["data"] | migrations.UNNAMED_DATA
+        blueprint["origin"] = origin | {"data": corpus, "corpus_section": None, "id": None}
+    return blueprint
 
 
-def write_export(module: Coder, arguments: Record, card: str, out: Path) -> None:
+def write_export(module: Coder, blueprint: Record, card: str, out: Path) -> None:
     """Write all three files or none, into a folder that is empty or holds an earlier export."""
     from safetensors.torch import save
 
@@ -114,10 +109,10 @@ def write_export(module: Coder, arguments: Record, card: str, out: Path) -> None
     if module.fitted_prior:
         tensors |= {PRIOR + k: v.contiguous() for k, v in module.fitted_prior._asdict().items()}
     # The weights carry the settings' mark, so that scores tell two exports apart.
-    weights = save(tensors, {"settings": json.dumps(arguments["loss"])})
+    weights = save(tensors, {"settings": json.dumps(blueprint["config"]["loss"])})
     settings = {
         "format": migrations.FORMAT,
-        "hyper_parameters": arguments,
+        "hyper_parameters": {"blueprint": blueprint},
         "dev_scores": module.dev_scores,
         "tied": tied,
         "weights": _checksum(weights),
@@ -160,7 +155,7 @@ def download(name: str) -> Path:
 
 def _has_edited_card(folder: Path, shown_as: object) -> bool:
     """Whether an export has a card that it cannot show to be the one written with it, and warn."""
-    migrations.is_old(settings := read_json(folder / SETTINGS), folder / SETTINGS)
+    migrations.format_of(settings := read_json(folder / SETTINGS), folder / SETTINGS)
     card = folder / CARD
     if not card.exists() or _checksum(card.read_bytes()) == settings.get("card"):
         return False

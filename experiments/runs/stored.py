@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,15 +14,14 @@ from disentext.datamodules.corpus import Corpus
 from disentext.datamodules.sources import load_corpus
 from disentext.devices import best_device
 from disentext.errors import DisentextError, unknown
-from disentext.experiments.config import RunConfig, methods, preset
-from disentext.experiments.methods import method_name
-from disentext.experiments.settings import flatten, typed
+from disentext.experiments.config import RunConfig
+from disentext.experiments.methods import method_name, methods, preset
+from disentext.experiments.settings import checked, flatten
 from disentext.files import complete_update
 from disentext.lightning_modules.base import Coder
 from disentext.tensor_files import load_tensors
 
 Record = dict[str, Any]
-UNNAMED_DATA = {"name": "unknown", "description": "a corpus that it does not name"}
 
 
 class StoredModel:
@@ -65,7 +63,7 @@ class StoredModel:
     @cached_property
     def record(self) -> Record:
         """What a run keeps in run.json."""
-        return record_of(**self.checkpoint()["hyper_parameters"])
+        return record_of(blueprint_of(self.checkpoint()))
 
     @property
     def dev_scores(self) -> Record:
@@ -82,7 +80,7 @@ class StoredModel:
     def config(self) -> RunConfig:
         """A file never chooses the code to import: only a preset that the user has named does."""
         values = self.record["config"]
-        return RunConfig.from_dict(values, next(map(preset, self.own_presets()), None))
+        return RunConfig.from_stored(values, next(map(preset, self.own_presets()), None))
 
     def own_presets(self) -> list[str]:
         method = self.record["config"]["method"]
@@ -117,8 +115,8 @@ class StoredModel:
         `settings` may change what only rewriting uses, and say where a local pretrained model is.
         """
         cls, stored = self.config.cls, self.checkpoint()
-        blueprint = stored["hyper_parameters"]["blueprint"]
-        sections = sections_of(stored["hyper_parameters"])
+        blueprint = blueprint_of(stored)
+        sections = {section: blueprint["config"][section] for section in ("model", "loss")}
         local = {Path(name).name for name, commit in blueprint["pretrained"].items() if not commit}
         folders = {
             key: value
@@ -131,10 +129,13 @@ class StoredModel:
                 error = unknown("setting of rewriting", key, allowed or ["none, for this method"])
                 raise DisentextError(f"{error}. The others need a new run")
             section, _, name = key.partition(".")
-            sections[section][name] = str(value) if key in folders else value
+            is_folder = key in folders
+            sections[section][name] = (
+                str(value) if is_folder else checked(cls.options, section, name, value)
+            )
         try:
             with torch.random.fork_rng(devices=[]):
-                module = cls(blueprint, typed(cls.options, "loss", sections["loss"]))
+                module = cls(blueprint)
         except DisentextError as error:
             for key, folder in folders.items():
                 if folder in str(error) and not Path(folder).exists():
@@ -168,9 +169,9 @@ class StoredModel:
 
     def was_trained_on(self, corpus: Corpus) -> bool:
         if (fingerprint := self.record["data"]["fingerprint"]) is None:
-            blueprint = self.checkpoint()["hyper_parameters"]["blueprint"]
-            own = [*blueprint["vocabulary"], *blueprint["styles"]]
-            return own == [*corpus.vocabulary.words, *corpus.styles]
+            blueprint = blueprint_of(self.checkpoint())
+            learnt = [*blueprint["vocabulary"], *blueprint["styles"]]
+            return learnt == [*corpus.vocabulary.words, *corpus.styles]
         return fingerprint == corpus.fingerprint or migrations.had_leaky_dev(fingerprint, corpus)
 
     # Scores
@@ -194,31 +195,14 @@ class StoredModel:
         return result if len(digests) < 2 and result["finished"] == self.finished else None
 
 
-def sections_of(arguments: Record) -> dict[str, Record]:
-    """The `model` and `loss` settings among a module's stored arguments, to change in place."""
-    return {"model": arguments["blueprint"]["model"], "loss": arguments["loss"]}
+def blueprint_of(checkpoint: Record) -> Record:
+    """The plain values that a checkpoint's module is built from, to read or to change in place."""
+    return checkpoint["hyper_parameters"]["blueprint"]
 
 
-def record_of(blueprint: Mapping[str, Any], loss: Mapping[str, Any]) -> Record:
-    """From a checkpoint's hyperparameters. One that was built by hand names no origin."""
-    origin = blueprint.get("origin", {})
-    config = {
-        "method": blueprint["method"],
-        "profile": origin.get("profile", "unknown"),
-        "seed": blueprint["seed"],
-        "data": origin.get("settings") or asdict(DataConfig()) | migrations.UNNAMED_CORPUS,
-        "model": blueprint["model"],
-        "loss": dict(loss),
-        "train": blueprint["train"],
-    }
-    return {
-        "format": migrations.FORMAT,
-        **{key: origin.get(key) for key in ("id", "version", "commit", "title", "corpus_section")},
-        "config": config,
-        "pretrained": blueprint["pretrained"],
-        "data": origin.get("data", UNNAMED_DATA | {"fingerprint": None})
-        | {"styles": blueprint["styles"]},
-    }
+def record_of(blueprint: Mapping[str, Any]) -> Record:
+    """The part of a stored blueprint that a run keeps in run.json."""
+    return blueprint["origin"] | {key: blueprint[key] for key in ("format", "config", "pretrained")}
 
 
 def _class(method: str) -> str:

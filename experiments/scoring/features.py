@@ -14,7 +14,8 @@ from disentext.evaluation.selection import balanced_sample
 from disentext.inference.model import Codes
 from disentext.inference.rewriter import MAX_SENTENCE, Rewriter
 from disentext.lightning_modules.base import Coder
-from disentext.lightning_modules.erase import Erase, EraseOptions
+from disentext.lightning_modules.erase import Erase
+from disentext.lightning_modules.options import EraseOptions
 
 SEEN, UNSEEN, REWRITES = 7500, 2000, 1000
 

@@ -48,7 +48,7 @@ def run_sweep(
     workers = _workers(spec, launcher, workers)
     pool = make_pool(launcher, out, workers, spec.slurm)
     sweep = _open(spec, out, launcher)
-    check(spec, pool.devices * pool.nodes)
+    check(spec, pool.devices * pool.nodes, is_new=not sweep.trials)
     if check_only:
         return sweep
     prepare((spec.config(values, 0) for values in spec.corners()), evaluate=False)
@@ -65,13 +65,13 @@ def run_sweep(
     return sweep
 
 
-def check(spec: SweepSpec, ranks: int = 1) -> None:
+def check(spec: SweepSpec, ranks: int, is_new: bool) -> None:
     """Resolve the spec's configs and load their data."""
     tracking.mode()
     corpora = {}
     for values in spec.corners():
         try:
-            config = spec.config(values, spec.seeds[0])
+            config = spec.config(values, spec.seeds[0], strict=is_new)
             check_batch_size(config.train.batch_size, ranks)
             if (data := astuple(config.data)) not in corpora:
                 corpora[data] = load_corpus(config.data)

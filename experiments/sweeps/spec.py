@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from disentext.errors import DisentextError, unknown
-from disentext.experiments.config import RunConfig, methods, resolve
-from disentext.experiments.methods import check_distinct, is_file_name
+from disentext.experiments.config import RunConfig, resolve
+from disentext.experiments.methods import check_distinct, is_file_name, methods
 from disentext.experiments.settings import flatten, read_yaml
 from disentext.experiments.sweeps.metrics import check_metric, is_logged, more_is_better
 from disentext.files import require_format
@@ -63,13 +63,13 @@ class SweepSpec:
         free = "trials", "min_accuracy", "slurm"
         return {key: value for key, value in asdict(self).items() if key not in free}
 
-    def config(self, values: Mapping[str, Any], seed: int) -> RunConfig:
+    def config(self, values: Mapping[str, Any], seed: int, strict: bool = False) -> RunConfig:
         """The config of one run of a trial. A preset is looked for beside the spec first."""
         settings = {**self.settings, **values, "seed": seed}
         method = str(settings.get("method"))
         if is_file_name(method) and (self.folder / method).exists():
             settings["method"] = str((self.folder / method).absolute())
-        return resolve(settings)
+        return resolve(settings, strict=strict)
 
     @property
     def maximizes(self) -> bool:

@@ -9,7 +9,7 @@ from disentext.datamodules.corpus import Corpus
 from disentext.evaluation.failures import warning_of
 from disentext.experiments.config import RunConfig
 from disentext.experiments.runs.directory import Run
-from disentext.experiments.runs.stored import Record
+from disentext.experiments.runs.stored import Record, blueprint_of
 from disentext.files import json_text, update_together
 from disentext.inference.calibration import calibrate, dev_curve, fit_prior
 from disentext.inference.rewriter import Rewriter
@@ -31,12 +31,13 @@ def finish(run: Run, config: RunConfig, corpus: Corpus, metrics: Record) -> Reco
     if warning := warning_of(metrics):
         log.warning("Warning: %s", warning)
         warnings.append(warning)
-    model["hyper_parameters"] = portable(model["hyper_parameters"])
+    blueprint = portable(blueprint_of(model))
+    model["hyper_parameters"] = {"blueprint": blueprint}
     migrations.upgrade_run(run.path)
     run.forget()
     record = run.record | {
         "config": run.record["config"] | {"loss": asdict(config.loss)},
-        "pretrained": model["hyper_parameters"]["blueprint"]["pretrained"],
+        "pretrained": blueprint["pretrained"],
     }
     contents = {
         run.weights_file.name: tensor_bytes(model),
@@ -55,7 +56,7 @@ def finish(run: Run, config: RunConfig, corpus: Corpus, metrics: Record) -> Reco
 def changed_for_rewriting(checkpoint: Record, config: RunConfig) -> Record:
     """The settings of rewriting in which `config` differs from a checkpoint."""
     # A checkpoint that is older than a setting is built with that setting's default.
-    loss = vars(type(config.loss)(**checkpoint["hyper_parameters"]["loss"]))
+    loss = vars(type(config.loss)(**blueprint_of(checkpoint)["config"]["loss"]))
     wanted = {name: getattr(config.loss, name) for name in config.loss.rewriting}
     return {name: value for name, value in wanted.items() if loss[name] != value}
 
@@ -63,7 +64,7 @@ def changed_for_rewriting(checkpoint: Record, config: RunConfig) -> Record:
 def _completed_checkpoint(run: Run, config: RunConfig, corpus: Corpus) -> Record:
     """The run's model with its prior and default strength, which only the last validation finds."""
     stored = run.checkpoint()
-    findings, settings = stored["disentext"], stored["hyper_parameters"]
+    findings, blueprint = stored["disentext"], blueprint_of(stored)
     changed = changed_for_rewriting(stored, config)
     if ("default" in findings["dev_scores"] and not changed) or not config.cls.writes_text:
         return stored
@@ -73,10 +74,10 @@ def _completed_checkpoint(run: Run, config: RunConfig, corpus: Corpus) -> Record
         (at_one,) = dev_curve(Rewriter(module), corpus, config.train.dev_size, [1.0])
         scores = {f"dev/{name}": at_one[name] for name in ("acc", "self_bleu", "score")}
         findings["dev_scores"]["best"] |= scores
-        settings["loss"] |= changed
-        pinned = settings["blueprint"]["pretrained"]
+        blueprint["config"]["loss"] |= changed
+        pinned = blueprint["pretrained"]
         needed = config.cls.pretrained(config.model, config.loss, corpus.tokenizer.language)
-        settings["blueprint"]["pretrained"] = {k: pinned.get(k, v) for k, v in needed.items()}
+        blueprint["pretrained"] = {k: pinned.get(k, v) for k, v in needed.items()}
     prior = module.fitted_prior or fit_prior(module, corpus)
     findings["prior"] = prior and prior._asdict()
     findings["dev_scores"] |= calibrate(module, corpus)

@@ -1,7 +1,6 @@
 """BackTranslate (Prabhumoye et al. 2018): L = L_recon + λ_c L_class, from a translation's code."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import pytorch_lightning as pl
 import torch
@@ -16,22 +15,11 @@ from disentext.backbone.encoder import Code
 from disentext.callbacks.annealing import BetaAnnealing
 from disentext.datamodules.batching import take
 from disentext.lightning_modules.backtranslate.translator import Translator
-from disentext.lightning_modules.base import AnnealedOptions, Terms, report
+from disentext.lightning_modules.base import Terms, report
+from disentext.lightning_modules.options import BackTranslateOptions
 from disentext.lightning_modules.per_style import PerStyleMethod
 
 UNKNOWN = "X"  # What the translator sees of a word that the vocabulary lacks.
-
-
-@dataclass
-class BackTranslateOptions(AnnealedOptions):
-    translator: str = "google-t5/t5-small"  # A sequence-to-sequence model, by name or folder.
-    instruction: str = "translate English to French: "  # It goes before each sentence.
-    classifier: float = 1.0  # λ_c
-    beta_warmup: float = 0.5  # λ_c rises, and the temperature falls, over this share of training.
-    temperature: float = 0.3  # Where it ends, from 1.
-    crossed: bool = False  # Classify what another style's decoder writes, not the sentence's own.
-    classified: int | None = None  # How many of a batch are written softly, if not all.
-    soft_words: int | None = None
 
 
 class BackTranslate(PerStyleMethod):
@@ -58,7 +46,9 @@ class BackTranslate(PerStyleMethod):
 
     def configure_optimizers(self) -> list[Optimizer]:
         """The classifier learns from real sentences alone."""
-        own = torch.optim.Adam(self.reader.parameters(), self.blueprint.learning_rate, fused=True)
+        own = torch.optim.Adam(
+            self.reader.parameters(), self.blueprint.train.learning_rate, fused=True
+        )
         return [self.adam(self.reader), own]
 
     def on_fit_start(self) -> None:

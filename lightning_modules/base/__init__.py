@@ -9,10 +9,11 @@ A method holds `Parts` and `ContentNoise`, and may hold a `Bound`.
 """
 
 from disentext.lightning_modules.base.autoencoder import Method, Reading
-from disentext.lightning_modules.base.blueprint import AnnealedOptions, Blueprint, Options
+from disentext.lightning_modules.base.blueprint import Blueprint
 from disentext.lightning_modules.base.coder import Coder
 from disentext.lightning_modules.base.trainable import Terms, over_ranks, report
 from disentext.lightning_modules.base.transfer import TransferModule
+from disentext.lightning_modules.options import AnnealedOptions, Options
 
 __all__ = [
     "AnnealedOptions",

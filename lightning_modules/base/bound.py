@@ -1,29 +1,15 @@
 """IDEL's bound on what the two codes share, with the estimator that it needs (Algorithm 1)."""
 
-from dataclasses import dataclass
-from typing import Literal
-
 import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from disentext.backbone.config import ModelConfig
 from disentext.backbone.encoder import Code
-from disentext.lightning_modules.base.blueprint import AnnealedOptions
 from disentext.lightning_modules.base.trainable import Terms, Trainable
+from disentext.lightning_modules.options import BoundOptions
 from disentext.objectives.club import Club, rescale, standardise
 from disentext.objectives.hsic import hsic
-
-
-@dataclass
-class BoundOptions(AnnealedOptions):
-    bound: float = 1.0
-    estimator_dim: int = 256
-    estimator_steps: int = 5
-    estimator_rate: float = 1e-3
-    bound_moves_style: bool = True  # Otherwise only the content code gives way to the bound.
-    fixed_variance: bool = False  # Whether p_σ(s | c) learns only its mean.
-    penalty: Literal["club", "l1out", "hsic"] = "club"  # What `bound` weighs. The paper's is CLUB.
 
 
 class Bound:

@@ -1,18 +1,20 @@
 """What every method is: built from a preset for a corpus, to give a sentence two codes."""
 
 from collections.abc import Mapping
+from dataclasses import fields
 from typing import Any, ClassVar, Self, cast
 
 import torch
 
 from disentext import hub
-from disentext.backbone.config import ModelConfig, TrainConfig
+from disentext.backbone.config import ModelConfig
 from disentext.backbone.prior import FittedPrior
 from disentext.datamodules.base import CorpusDataModule
 from disentext.datamodules.corpus import Corpus
 from disentext.errors import DisentextError
-from disentext.lightning_modules.base.blueprint import Blueprint, Options
+from disentext.lightning_modules.base.blueprint import Blueprint
 from disentext.lightning_modules.base.trainable import Trainable
+from disentext.lightning_modules.options import Config
 from disentext.styles import Styles
 
 
@@ -56,25 +58,22 @@ class Coder(Trainable):
     def for_corpus(
         cls,
         corpus: Corpus,
-        method: str,
-        seed: int,
-        model: ModelConfig,
-        loss: Options,
-        train: TrainConfig,
+        config: Config,
         origin: dict[str, Any],
         commits: Mapping[str, str | None],
     ) -> Self:
         """`commits` are those of the pretrained models that a resumed run began with."""
-        cls.check_styles(method, corpus.styles)
+        cls.check_styles(config.method, corpus.styles)
+        settings = (getattr(config, setting.name) for setting in fields(Config))
         text = corpus.styles, corpus.tokenizer, corpus.vocabulary, corpus.max_length, corpus.longest
-        blueprint = Blueprint(method, seed, model, train, *text, *cls.lexicon(corpus))
-        needed = cls.pretrained(model, loss, corpus.tokenizer.language)
+        blueprint = Blueprint(*settings, *text, *cls.lexicon(corpus))  # type: ignore[call-arg]
+        needed = cls.pretrained(config.model, config.loss, corpus.tokenizer.language)
         pinned = {name: commits.get(name, now) for name, now in needed.items()}
         blueprint.pretrained, blueprint.origin = pinned, origin
         blueprint.parallel, blueprint.marks = bool(corpus.train.pairs.any()), corpus.style_marks
         with torch.random.fork_rng(devices=[]), torch.no_grad():
-            torch.default_generator.manual_seed(seed)
-            module = cls(blueprint, loss)
+            torch.default_generator.manual_seed(config.seed)
+            module = cls(blueprint)
             module.start_from(corpus)
         return module
 

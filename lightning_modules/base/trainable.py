@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
 from typing import Any, ClassVar, Self
 from weakref import WeakSet
 
@@ -17,8 +16,9 @@ from disentext import callbacks, migrations
 from disentext.backbone.batch import Batch
 from disentext.datamodules.base import CorpusDataModule
 from disentext.errors import DisentextError
-from disentext.lightning_modules.base.blueprint import Blueprint, Options
+from disentext.lightning_modules.base.blueprint import Blueprint
 from disentext.lightning_modules.base.refusals import CHECKED_CLASS, check_trainer
+from disentext.lightning_modules.options import Options
 from disentext.privacy import shareable
 
 Terms = dict[str, Tensor]
@@ -31,19 +31,22 @@ class Trainable(pl.LightningModule):
     options: ClassVar[type[Options]] = Options
     __class__ = CHECKED_CLASS
 
-    def __init__(self, blueprint: Blueprint | Mapping, loss: Options | Mapping) -> None:
-        """Users call `from_preset`. A checkpoint gives both arguments as dictionaries."""
+    def __init__(self, blueprint: Blueprint | Mapping, **earlier: Any) -> None:
+        """Users call `from_preset`. A checkpoint gives a dictionary, and an old one gives more."""
         super().__init__()
         self.automatic_optimization = False
-        if stored := isinstance(blueprint, Mapping):
-            blueprint, loss = migrations.module_arguments(blueprint, loss)
-        self.blueprint: Blueprint = Blueprint.from_dict(blueprint) if stored else blueprint  # type: ignore[arg-type]
-        self.loss_options: Any = self.options(**loss) if isinstance(loss, Mapping) else loss
+        if not isinstance(blueprint, Blueprint):
+            stored = migrations.blueprint(blueprint, **earlier)
+            blueprint = Blueprint.from_stored(stored, self.options)
+        self.blueprint, self.loss_options = blueprint, blueprint.loss
         self.beta = self.kl_weight = 1.0  # The annealing callbacks set these.
         self.batches_done = 0  # Before the current one, in which `global_step` moves on.
         self.in_fixed_step = False  # Then `Capture` counts the batch, since a replay could not.
         self.build_networks()
-        shown = shareable(self.blueprint.summary() | {"loss": asdict(self.loss_options)})
+        shown = shareable(blueprint.to_dict() | {"styles": list(blueprint.styles)})
+        # The length of a run, its batches and its corpus are not the module's to say.
+        shown["train"] = {name: shown["train"][name] for name in ("learning_rate", "decay", "clip")}
+        del shown["data"]
         self.save_hyperparameters({"loss": shown.pop("loss"), "blueprint": shown})  # For loggers.
 
     def build_networks(self) -> None:
@@ -127,7 +130,7 @@ class Trainable(pl.LightningModule):
         """Adam on every weight but those of the modules that are trained `apart`."""
         theirs = {weight for module in apart for weight in module.parameters()}
         ours = [w for w in self.parameters() if w.requires_grad and w not in theirs]
-        return torch.optim.Adam(ours, self.blueprint.learning_rate, fused=True)
+        return torch.optim.Adam(ours, self.blueprint.train.learning_rate, fused=True)
 
     def update(self, optimizer: Optimizer, loss: Tensor) -> None:
         """One step on `loss`, of this optimiser's weights alone, averaged over all ranks.
@@ -138,8 +141,8 @@ class Trainable(pl.LightningModule):
         gradients = torch.autograd.grad(loss, weights, materialize_grads=True)
         for weight, gradient in zip(weights, _average(gradients), strict=True):
             weight.grad = gradient.contiguous()
-        if self.blueprint.clip:
-            nn.utils.clip_grad_norm_(weights, self.blueprint.clip, foreach=True)
+        if self.blueprint.train.clip:
+            nn.utils.clip_grad_norm_(weights, self.blueprint.train.clip, foreach=True)
         self._step(getattr(optimizer, "optimizer", optimizer))
         optimizer.zero_grad()
         torch.clear_autocast_cache()  # It holds bf16 copies of the weights before this step.
@@ -158,24 +161,22 @@ class Trainable(pl.LightningModule):
 
     # Checkpoints
 
-    def stored_settings(self) -> dict[str, Any]:
-        """The arguments that build it again, in plain values."""
-        return {"blueprint": self.blueprint.to_dict(), "loss": asdict(self.loss_options)}
-
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["disentext"] = {"format": migrations.FORMAT}
-        checkpoint["hyper_parameters"] |= (settings := self.stored_settings())
+        checkpoint["hyper_parameters"] = {"blueprint": (blueprint := self.blueprint.stored())}
         # Tables tell models apart by their settings, and these are the Trainer's to say.
-        trainer, train = self.trainer, settings["blueprint"]["train"]
+        trainer, train = self.trainer, blueprint["config"]["train"]
         limits = {"max_steps": trainer.max_steps, "epochs": trainer.max_epochs or -1}
         train |= {name: limit for name, limit in limits.items() if limit > 0}
         train["batch_size"] = self.data.batch_size or train["batch_size"]
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        if stored := checkpoint.get("hyper_parameters", {}).get("blueprint"):
-            migrations.checkpoint(checkpoint, "the checkpoint")
+        if "blueprint" in checkpoint.get("hyper_parameters", {}):
+            stored = migrations.checkpoint(checkpoint, "the checkpoint")["hyper_parameters"][
+                "blueprint"
+            ]
             self._require_same(stored["vocabulary"], stored["styles"], "the checkpoint")
-            for name, commit in stored.get("pretrained", {}).items():
+            for name, commit in stored["pretrained"].items():
                 if self.blueprint.pretrained.get(name, commit) != commit:
                     raise DisentextError(
                         f"the checkpoint has another commit of {name} than this model; build the "

@@ -4,8 +4,6 @@ Both first learn from a classifier's attention. Then the emotionaliser learns to
 neutraliser chooses to remove, and the neutraliser learns by policy gradient from what comes of it.
 """
 
-from dataclasses import dataclass
-
 import pytorch_lightning as pl
 import torch
 import torch.nn.functional as F
@@ -18,19 +16,12 @@ from disentext.backbone.config import GREEDY, ModelConfig
 from disentext.backbone.encoder import Code
 from disentext.callbacks.annealing import BetaAnnealing
 from disentext.inference.rewriter import evaluating
-from disentext.lightning_modules.base import Options, Terms, report
+from disentext.lightning_modules.base import Terms, report
 from disentext.lightning_modules.cycle_rl.networks import AttentionClassifier, Neutraliser
 from disentext.lightning_modules.cycle_rl.reward import reward, sentence_bleu
 from disentext.lightning_modules.labelled import READER_DIM
+from disentext.lightning_modules.options import CycleRLOptions
 from disentext.lightning_modules.per_style import PerStyleMethod
-
-
-@dataclass
-class CycleRLOptions(Options):
-    pretraining: float = 0.5  # The share of training before the cycle begins.
-    harmonic_weight: float = 0.5  # The reward's β.
-    neutraliser_rate: float = 1e-3
-    rewarded: int | None = None  # How many of a batch go round the cycle, if not all.
 
 
 class CycleRL(PerStyleMethod):

@@ -4,7 +4,6 @@ Delete a sentence's attribute markers, retrieve target-style sentences with simi
 generate from the content and their markers.
 """
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -18,21 +17,12 @@ from disentext.backbone.encoder import Code
 from disentext.backbone.noise import corrupt
 from disentext.datamodules.corpus import Split
 from disentext.evaluation.selection import balanced_sample
-from disentext.lightning_modules.base import Options, Terms, report
+from disentext.lightning_modules.base import Terms, report
 from disentext.lightning_modules.drg.markers import LONGEST, Gram, find_markers, mark
 from disentext.lightning_modules.labelled import LabelledMethod
+from disentext.lightning_modules.options import DRGOptions
 
 COUNTED = 200_000  # Markers are counted in at most this many sentences, to bound memory.
-
-
-@dataclass
-class DRGOptions(Options):
-    salience: float = 15.0
-    markers: int = 7000  # For each style.
-    index_size: int = 40_000  # How many training sentences can be retrieved.
-    neighbours: int = 10
-    marker_noise: float = 0.1
-    rewriting = ("neighbours",)
 
 
 class DRG(LabelledMethod):

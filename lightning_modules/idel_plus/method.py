@@ -4,8 +4,6 @@ The style code is what a classifier reads in the sentence. The content code is o
 each word that is left once the words that it relied on are gone.
 """
 
-from dataclasses import dataclass, field
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -14,47 +12,17 @@ from disentext.backbone.batch import Batch, padding
 from disentext.backbone.config import Decoding, ModelConfig
 from disentext.backbone.encoder import Code
 from disentext.datamodules.corpus import Split
-from disentext.errors import DisentextError
-from disentext.lightning_modules.base import Options, Terms, report
+from disentext.lightning_modules.base import Terms, report
 from disentext.lightning_modules.idel_plus import edits
 from disentext.lightning_modules.idel_plus.cuts import Cuts
 from disentext.lightning_modules.idel_plus.infiller import Infiller, Template
 from disentext.lightning_modules.idel_plus.search import draft_nll, fill_gaps
 from disentext.lightning_modules.labelled import LabelledModule
+from disentext.lightning_modules.options import IDELPlusOptions
 from disentext.lightning_modules.reranking import as_drawn, counted, style_fit
 
 ROWS = 256  # Drafts whose style is read at a time.
 HYPOTHESES = 2048  # Searched at a time.
-
-
-@dataclass
-class IDELPlusOptions(Options):
-    classifier: float = 3.0
-    language_model: float = 1.0
-    reader_dropout: float = 0.15
-    # The rest shape the search. A cut removes the words with at least this share of the
-    # strongest one's evidence; the last share gives the content code.
-    shares: list[float] = field(default_factory=lambda: [1.0, 0.45, 0.2])
-    widen: bool = True  # Also try cuts that take in neighbouring words.
-    beam: int = 4
-    rank_style: float = 14.0
-    rank_fluency: float = 0.5
-    rank_edits: float = 3.0
-    rank_meaning: float = 0.8
-    rewriting = (
-        "shares",
-        "widen",
-        "beam",
-        "rank_style",
-        "rank_fluency",
-        "rank_edits",
-        "rank_meaning",
-    )
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if not self.shares or not all(0 <= share <= 1 for share in self.shares):
-            raise DisentextError("shares must be a list of numbers between 0 and 1")
 
 
 class IDELPlus(LabelledModule):

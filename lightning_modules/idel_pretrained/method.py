@@ -5,7 +5,7 @@ code and the content code of another: a copy with swapped words, or `prompt`'s r
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import pytorch_lightning as pl
@@ -23,39 +23,21 @@ from disentext.datamodules.corpus import Corpus
 from disentext.datamodules.text.edits import natural
 from disentext.errors import DisentextError
 from disentext.lightning_modules.base import Terms, report
-from disentext.lightning_modules.base.bound import Bound, BoundOptions
+from disentext.lightning_modules.base.bound import Bound
 from disentext.lightning_modules.idel_pretrained.heads import ContentHead, StyleHead
 from disentext.lightning_modules.idel_pretrained.lessons import Lesson, given_lessons, make_lessons
 from disentext.lightning_modules.idel_pretrained.spelling import CorpusWords, Subwords
+from disentext.lightning_modules.options import (
+    IDELPretrainedOptions,
+)
 from disentext.lightning_modules.prompt import examples
-from disentext.lightning_modules.prompt.drafter import Drafter, PromptOptions
+from disentext.lightning_modules.prompt.drafter import Drafter
 from disentext.lightning_modules.prompt.drafting import Drafting
 from disentext.lightning_modules.prompt.task import Draft
-from disentext.lightning_modules.reranking import RankOptions, Remembered
+from disentext.lightning_modules.reranking import Remembered
 from disentext.objectives.kl import kl_to_prior
 
 TOKENS_AT_ONCE = 3000  # Of all the drafts that are searched together.
-
-
-@dataclass
-class IDELPretrainedOptions(PromptOptions, BoundOptions):
-    """Those up to `fixed_variance` are as in `IDELOptions`."""
-
-    kl_style: float = 2.0
-    classifier: float = 20.0
-    bound: float = 2.0
-    beta_warmup: float = 0.05
-    kl_warmup: float = 0.1
-    estimator_steps: int = 2
-    bound_moves_style: bool = False
-    fixed_variance: bool = True
-    lesson_tokens: int = 12_000  # Of the training sentences that the writer rewrites.
-    lessons_per_step: int = 8
-    no_content: float = 0.06  # The share of sentences written from the style alone, for `generate`.
-    subwords: bool = True  # The pretrained model's own, or else the corpus's words.
-    drafts: int = 4
-    attempts: int = 2
-    rewriting = tuple(option.name for option in fields(RankOptions))
 
 
 class Reading(NamedTuple):

@@ -1,7 +1,6 @@
 """What a writer is given, from a corpus's word counts and examples, and what it gives back."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 
 import torch
@@ -10,37 +9,14 @@ from torch import Tensor
 from disentext import hub
 from disentext.datamodules.text import kinds
 from disentext.datamodules.text.edits import plain
-from disentext.errors import DisentextError, unknown
+from disentext.errors import DisentextError
 from disentext.lightning_modules.base import Blueprint
+from disentext.lightning_modules.options import PromptOptions
 from disentext.lightning_modules.prompt.local import LocalWriter
 from disentext.lightning_modules.prompt.served import ServedWriter
 from disentext.lightning_modules.prompt.task import Draft, Task
-from disentext.lightning_modules.reranking import RankOptions, counts_by_attribute, leaning
-from disentext.styles import OPEN, Styles, style_key
-
-
-@dataclass
-class PromptOptions(RankOptions):
-    writer: str = "HuggingFaceTB/SmolLM2-1.7B-Instruct"  # A causal model, by name or folder.
-    served: bool = False  # Whether `writer` names a model on the server at OPENAI_BASE_URL.
-    # Each is a source, an output and a target.
-    examples: list[list[str]] = field(default_factory=list)
-    avoid: float = 1.5  # How much the writer is steered from tokens that mark the other styles.
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if any(len(example) != 3 for example in self.examples):
-            raise DisentextError("each of the examples must be a source, an output and a target")
-
-    def check_examples(self, styles: Styles) -> None:
-        for *_, target in self.examples:
-            if styles.several and styles[styles.find(target)] in styles.choices:
-                continue
-            if style_key(target) not in map(style_key, styles.choices):
-                raise unknown("style of an example", target, styles.choices)
-
-    def writers_commit(self) -> dict[str, str | None]:
-        return {self.writer: None if self.served else hub.commit(self.writer)}
+from disentext.lightning_modules.reranking import counts_by_attribute, leaning
+from disentext.styles import OPEN
 
 
 def takes_our_examples(blueprint: Blueprint) -> bool:

@@ -6,7 +6,6 @@ of its word vectors stands in for one, and no rewrite uses it.
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import ClassVar
 
@@ -20,14 +19,15 @@ from disentext import hub
 from disentext.backbone.batch import Batch, padding
 from disentext.backbone.config import Decoding, ModelConfig
 from disentext.backbone.encoder import Code
-from disentext.backbone.sentence_encoder import MULTILINGUAL, SentenceEncoder, fetch_encoder
+from disentext.backbone.sentence_encoder import SentenceEncoder, fetch_encoder
 from disentext.datamodules.corpus import Corpus, Split
 from disentext.errors import DisentextError
 from disentext.lightning_modules.base import Terms, report
 from disentext.lightning_modules.labelled import LabelledModule
+from disentext.lightning_modules.options import PromptAloneOptions
 from disentext.lightning_modules.prompt import examples, probe
 from disentext.lightning_modules.prompt.attributes import Mentions, drift
-from disentext.lightning_modules.prompt.drafter import Drafter, PromptOptions, takes_our_examples
+from disentext.lightning_modules.prompt.drafter import Drafter, takes_our_examples
 from disentext.lightning_modules.prompt.drafting import Drafting
 from disentext.lightning_modules.prompt.probe import Probe
 from disentext.lightning_modules.prompt.task import Draft
@@ -37,19 +37,6 @@ from disentext.styles import OPEN
 SHOWN = 0.75  # By `Mentions`. A sentence that shows an attribute less is left as it is.
 SUREST = 6.0  # Log-odds. A draft gains little by gushing past this.
 EACH_JUDGE = 0.6  # The two agree in part, so their plain sum would be too sure.
-ENGLISH = "intfloat/e5-small-v2"
-
-
-@dataclass
-class PromptAloneOptions(PromptOptions):
-    # Its embeddings help to judge drafts. auto: the default for the corpus's language.
-    encoder: str | None = "auto"
-    encoder_prompt: bool = True  # Whether texts follow the prompt that the encoder asks for.
-    rewriting = tuple(option.name for option in fields(PromptOptions))  # Training uses none.
-
-    def encoder_for(self, language: str) -> str | None:
-        usual = ENGLISH if language == "en" else MULTILINGUAL
-        return usual if self.encoder == "auto" else self.encoder
 
 
 class Prompt(Drafting, LabelledModule):

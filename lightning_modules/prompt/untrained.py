@@ -10,14 +10,16 @@ from torch import Tensor
 
 from disentext import hub
 from disentext.backbone.config import ModelConfig, TrainConfig
+from disentext.datamodules.config import DataConfig
 from disentext.datamodules.text.tokenizer import Tokenizer
 from disentext.datamodules.text.vocabulary import Vocabulary
 from disentext.devices import best_device
 from disentext.errors import DisentextError, unknown
 from disentext.lightning_modules.base import Blueprint
+from disentext.lightning_modules.options import PROBE_ENCODER, PromptAloneOptions, PromptOptions
 from disentext.lightning_modules.prompt.described import Described
-from disentext.lightning_modules.prompt.drafter import Drafter, PromptOptions
-from disentext.lightning_modules.prompt.method import ENGLISH, Prompt, PromptAloneOptions
+from disentext.lightning_modules.prompt.drafter import Drafter
+from disentext.lightning_modules.prompt.method import Prompt
 from disentext.styles import Styles, style_key
 
 TRUST = 20.0  # The log-odds of the style in a draft that has changed.
@@ -37,12 +39,14 @@ class Untrained(Prompt):
         target = description or _target(options.examples, to)
         examples = _toward(target, options.examples)
         loss = PromptAloneOptions(**asdict(replace(options, examples=examples)), encoder=None)
-        ranked = hub.load_tokenizer(ENGLISH).get_vocab()
+        ranked = hub.load_tokenizer(PROBE_ENCODER).get_vocab()
         words = Vocabulary(sorted(filter(_is_word, ranked), key=ranked.__getitem__))
         model = ModelConfig(vectors="random", embedding_dim=1, content_dim=1)
         text = Styles(["any text", target]), Tokenizer(), words
-        blueprint = Blueprint("prompt", 0, model, TrainConfig(), *text, 0, 0)
-        module = cls(replace(blueprint, pretrained=loss.writers_commit()), loss)
+        blueprint = Blueprint(
+            "prompt", "", 0, DataConfig(), model, loss, TrainConfig(), *text, 0, 0
+        )
+        module = cls(replace(blueprint, pretrained=loss.writers_commit()))
         module.counts += WORDS / 20 / torch.arange(1, len(words) + 1)  # Zipf's law.
         module.bars_words = False
         return module.to(best_device()).eval()

@@ -4,7 +4,7 @@ import pytest
 
 from disentext.callbacks.annealing import BetaAnnealing, KLAnnealing
 from disentext.experiments.config import resolve
-from disentext.lightning_modules.idel import IDELOptions
+from disentext.lightning_modules.options import IDELOptions
 
 
 def test_by_default_beta_rises_a_tenth_an_epoch_in_a_run_of_forty():

@@ -1,14 +1,18 @@
 import json
+import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
+import torch
 
 from disentext.errors import DisentextError
-from disentext.experiments.config import RunConfig, methods, resolve
-from disentext.experiments.layers import PROFILES
+from disentext.experiments.config import RunConfig, resolve
+from disentext.experiments.methods import PROFILES, methods, preset
 from disentext.experiments.papers.tables import TABLE_1
-from disentext.experiments.settings import parse_overrides
-from tests.support.presets import LEARNT
+from disentext.experiments.settings import flatten, parse_overrides
+from tests.support.modules import ready
+from tests.support.presets import LEARNT, mostly_slow, narrow
 
 SHORT = {"method": "idel", "data": "toy", "profile": "smoke", "train.max_steps": 6}
 SHORT |= {"train.dev_size": 20, "train.log_every": 2}
@@ -37,7 +41,7 @@ def test_the_gpu_profile_is_the_cpu_recipe_larger_and_longer(method):
 def test_every_preset_survives_json(profile):
     for method in methods():
         config = resolve({"method": method, "profile": profile})
-        assert RunConfig.from_dict(json.loads(json.dumps(config.to_dict()))) == config
+        assert RunConfig.from_stored(json.loads(json.dumps(config.to_dict()))) == config
 
 
 SECTIONS = """
@@ -55,9 +59,9 @@ corpora:
     [
         ("toy", "cpu", (3, 3), None),
         ("amazon", "cpu", (7, 7), "amazon"),
-        ("amazon", "gpu", (7, 4), "amazon"),
+        ("amazon", "gpu", (7, 7), "amazon"),
         ("amazon", "smoke", (5, 10), None),
-        ("mine/amazon", "cpu", (3, 3), None),
+        ("mine/amazon", "gpu", (3, 4), None),
         ("mine/reviews.csv", "cpu", (8, 3), "reviews.csv"),
     ],
 )
@@ -74,6 +78,7 @@ def test_a_corpus_has_a_section_of_its_own(data, profile, weights, section, tmp_
     ("own", "bound"),
     [
         ("cpu: {loss: {bound: 0}}", 0),
+        ("all: {loss: {bound: 0}}", 0),
         ("smoke: {loss: {bound: 0}}", 7),
         ("corpora: {amazon: {all: {loss: {bound: 9}}}}", 9),
     ],
@@ -136,13 +141,14 @@ def test_overrides_are_typed():
         ("profile=huge", "smoke, cpu, gpu, plain, paper"),
         ("loss.bund=1", "did you mean 'loss.bound'"),
         ("epochs=1", "train.epochs"),
-        ("train.epochs=many", "train.epochs must be int"),
-        ("train.epochs=null", "train.epochs must be int"),
-        ("train.epochs=0", "at least 1"),
-        ("loss.bound=.nan", "at least 0"),
-        ("model.swap_salience=0.5", "at least 1"),
+        ("train.epochs=many", "train.epochs must be a valid integer"),
+        ("train.epochs=null", "train.epochs must be a valid integer"),
+        ("train.epochs=0", "greater than or equal to 1"),
+        ("loss.bound=.nan", "a finite number"),
+        ("loss.bound=-1", "at least 0"),
+        ("model.swap_salience=0.5", "greater than or equal to 1"),
         ("model.swap_salience=high", "'auto'"),
-        ("model.cell=rnn", "'lstm', 'gru'"),
+        ("model.cell=rnn", "'lstm' or 'gru'"),
         ("model.attention_heads=5", "must divide"),
         ("seed=-1", "whole number"),
         ("train.epochs", "key=value"),
@@ -193,5 +199,75 @@ def test_no_loss_follows_the_name_of_a_corpus(method):
 @pytest.mark.parametrize("method", ["idel-plus", "idel-pretrained"])
 def test_plain_leaves_our_own_methods_alone(method):
     cpu, plain = (resolve({"method": method, "profile": own}) for own in ("cpu", "plain"))
-    unused = ["model.encoder_dim", "model.decoder_dim", "model.attention_heads"]
-    assert not cpu.changes(plain, ["profile", *unused * (cpu.model.backbone != "rnn")])
+    assert not cpu.changes(plain, ["profile"])
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+def test_what_a_preset_sets_for_all_profiles_holds_at_each(profile, tmp_path):
+    (file := tmp_path / "mine.yaml").write_text(
+        "extends: idel\nall: {loss: {bound: 0.1}, train: {max_steps: 7}}"
+    )
+    config = resolve({"method": str(file), "profile": profile})
+    assert (config.loss.bound, config.train.max_steps) == (0.1, 7)
+
+
+@pytest.mark.parametrize(
+    ("method", "pairs"),
+    [
+        ("idel-minus", "loss.bound=50"),
+        ("erase", "model.backbone=pretrained"),
+        ("vae", "loss.classifier=3"),
+        ("ctrlgen", "model.style_dim=3"),
+        ("drlst-dae", "loss.kl_content=1"),
+        ("idel", "model.pretrained=facebook/bart-large"),
+        ("idel", "model.backbone=pretrained model.decoder_layers=3"),
+    ],
+)
+def test_a_setting_without_effect_is_refused(method, pairs):
+    key = pairs.split()[-1].partition("=")[0]
+    with pytest.raises(DisentextError, match=f"{key} has no effect on {method}"):
+        resolve({"method": method, "profile": "smoke"}, parse_overrides(pairs.split()))
+
+
+def another(key, value):
+    named = {"cell": "gru" if value == "lstm" else "lstm", "softmax": "exact", "penalty": "hsic"}
+    named |= {"vectors": "glove", "pretrained": "absent", "pretrained_layers": 1}
+    if (name := key.partition(".")[2]) in named:
+        return named[name]
+    if isinstance(value, bool):
+        return not value
+    return 2.0 if name == "swap_salience" else value + (4 if isinstance(value, int) else 0.25)
+
+
+@pytest.mark.parametrize("method", mostly_slow(LEARNT))
+def test_the_refused_settings_really_change_no_weight(method, corpus, batch):
+    usual = resolve({"method": method, "profile": "smoke", "data": "toy"}, narrow(method))
+    values = flatten(usual.to_dict())
+    idle = {k: another(k, v) for k, v in values.items() if not usual.preset.uses(k, values)}
+    weights = []
+    for config in usual, RunConfig.from_dict(values | idle, usual.preset):
+        module = ready(config.build(corpus), corpus)
+        torch.manual_seed(0)
+        module.training_step(batch, 0)
+        weights.append(dict(module.named_parameters()))
+    assert idle
+    torch.testing.assert_close(*weights, atol=0, rtol=0)
+
+
+def test_each_preset_names_the_options_of_its_class():
+    assert all(preset(name).options is preset(name).cls.options for name in methods())
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--method prompt --set loss.drfts=2", "did you mean 'loss.drafts'"),
+        ("--set train.epoch=2", "did you mean 'train.epochs'"),
+        ("--method erase --set model.backbone=pretrained", "has no effect"),
+    ],
+)
+def test_the_command_refuses_a_setting_before_it_imports_torch(words, message, tmp_path):
+    code = "import sys; sys.modules['torch'] = None; from disentext.cli import main; exit(main())"
+    command = sys.executable, "-c", code, "train", *words.split()
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    assert done.returncode == 1 and message in done.stderr and done.stderr.count("\n") == 1

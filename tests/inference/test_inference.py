@@ -49,7 +49,7 @@ def test_a_pickle_is_never_run_and_a_newer_format_is_refused(run, tmp_path):
     with pytest.raises(DisentextError, match="more than tensors"):
         disentext.load(folder)
     assert not (tmp_path / "ran").exists()
-    (folder / "run.json").write_text('{"format": 3}')
+    (folder / "run.json").write_text('{"format": 99}')
     with pytest.raises(DisentextError, match="upgrade"):
         disentext.load(folder)
 

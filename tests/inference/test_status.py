@@ -10,9 +10,10 @@ import torch
 import disentext
 from disentext.backbone.encoder import Code
 from disentext.inference.status import Rewrite
+from disentext.lightning_modules.options import RankOptions
 from disentext.lightning_modules.prompt.editor import Case, Editor, Sentence
 from disentext.lightning_modules.prompt.task import Draft
-from disentext.lightning_modules.reranking import RankOptions, Reranker
+from disentext.lightning_modules.reranking import Reranker
 from disentext.styles import Styles
 
 BAD, GOOD = "The soup at this cafe was awful.", "The soup at this cafe was delicious."

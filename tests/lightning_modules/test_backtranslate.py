@@ -1,9 +1,9 @@
 import pytest
 import torch
 
-from disentext.lightning_modules.backtranslate import BackTranslateOptions
 from disentext.lightning_modules.backtranslate import translator as translating
 from disentext.lightning_modules.backtranslate.translator import Translator
+from disentext.lightning_modules.options import BackTranslateOptions
 from tests.support.presets import narrow
 
 CPU = torch.device("cpu")

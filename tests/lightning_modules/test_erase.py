@@ -20,7 +20,7 @@ from disentext.experiments.scoring.run import evaluate_run
 from disentext.experiments.training.fit import train
 from disentext.files import cached, read_json, write_json
 from disentext.lightning_modules import Erase
-from disentext.lightning_modules.erase import ENGLISH, MULTILINGUAL, EraseOptions
+from disentext.lightning_modules.options import MULTILINGUAL, SEARCH_ENCODER, EraseOptions
 
 TEXTS = ["The Pizza here was GREAT, for $12.", "", "Rude."]
 
@@ -37,7 +37,7 @@ def encoder(private_folders):
             torch.manual_seed(0)
             config = transformers.BertConfig(num_hidden_layers=1, **sizes)
             transformers.BertModel(config).save_pretrained(folder)
-        hub.load_tokenizer(ENGLISH).save_pretrained(folder)
+        hub.load_tokenizer(SEARCH_ENCODER).save_pretrained(folder)
 
     return cached("tests", "narrow-bert", save, str)
 
@@ -128,7 +128,10 @@ def test_stored_runs_go_on_without_the_encoders_prompt(root, tmp_path, monkeypat
 
 
 def test_another_language_gets_the_multilingual_encoder():
-    assert [EraseOptions().encoder_for(code) for code in ("en", "de")] == [ENGLISH, MULTILINGUAL]
+    assert [EraseOptions().encoder_for(code) for code in ("en", "de")] == [
+        SEARCH_ENCODER,
+        MULTILINGUAL,
+    ]
 
 
 def test_probes_learn_from_sentences_that_no_eraser_sees(corpus):

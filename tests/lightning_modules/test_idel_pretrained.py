@@ -9,9 +9,10 @@ from disentext.datamodules.batching import take
 from disentext.datamodules.text.kinds import SENTIMENT
 from disentext.lightning_modules import IDELPretrained
 from disentext.lightning_modules.idel_pretrained.lessons import Lesson, make_lessons
+from disentext.lightning_modules.options import RankOptions
 from disentext.lightning_modules.prompt.drafter import Drafter
 from disentext.lightning_modules.prompt.examples import none_mined
-from disentext.lightning_modules.reranking import Drafts, RankOptions, Reranker
+from disentext.lightning_modules.reranking import Drafts, Reranker
 from tests.support.chat import question_of
 from tests.support.presets import narrow
 

@@ -10,7 +10,8 @@ import disentext
 from benchmarks import baseline
 from disentext.backbone.batch import Batch
 from disentext.datamodules.batching import take
-from disentext.experiments.config import method_class, resolve
+from disentext.experiments.config import resolve
+from disentext.experiments.methods import preset
 from disentext.inference.rewriter import seeded
 from tests.support.presets import LEARNT, mostly_slow, narrow
 
@@ -181,7 +182,7 @@ def chinese(tmp_path_factory):
 def test_three_styles_in_another_language(method, chinese, unjudged, tmp_path):
     settings = {"train.max_steps": 3, "train.validations": 1} | narrow(method)
     options = {"method": method, "profile": "smoke", "out": tmp_path / "run", "settings": settings}
-    if method_class(method).max_styles == 2:
+    if preset(method).cls.max_styles == 2:
         with pytest.raises(disentext.DisentextError, match="takes 2 styles and this corpus has 3"):
             disentext.train(chinese, **options)
         assert not (tmp_path / "run").exists()

@@ -21,7 +21,7 @@ from disentext import DisentextError
 from disentext.callbacks import BetaAnnealing, DivergenceLogging, KLAnnealing
 from disentext.datamodules import ToyDataModule
 from disentext.lightning_modules import IDEL
-from disentext.lightning_modules.idel import IDELOptions
+from disentext.lightning_modules.options import IDELOptions
 from tests.support.presets import KINDS, LEARNT, mostly_slow
 
 every_preset = pytest.mark.parametrize("method", mostly_slow(LEARNT))

@@ -7,8 +7,9 @@ from disentext.datamodules import TextDataModule
 from disentext.datamodules.batching import take
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.sources import load_corpus
-from disentext.experiments.config import method_class, resolve
-from tests.support.presets import narrow
+from disentext.experiments.config import resolve
+from disentext.experiments.methods import preset
+from tests.support.presets import narrow, used_by
 
 
 @pytest.fixture(scope="session")
@@ -29,7 +30,7 @@ def build(corpus):
     def make(method, profile="smoke", corpus=corpus, **settings):
         config = resolve(
             {"method": method, "profile": profile, "data": "toy"},
-            {"model.vectors": "random"} | narrow(method),
+            used_by(method, {"model.vectors": "random"}) | narrow(method),
             settings,
         )
         torch.manual_seed(0)
@@ -63,7 +64,7 @@ def little(little_text):
 
     def make(method, settings=None, **options):
         data = TextDataModule(little_text, batch_size=16, min_count=1)
-        cls, settings = method_class(method), narrow(method) | (settings or {})
+        cls, settings = preset(method).cls, narrow(method) | used_by(method, settings or {})
         return cls.from_preset(data, "smoke", settings, method=method, **options), data
 
     return make

@@ -3,9 +3,9 @@ import torch
 
 from disentext import hub
 from disentext.backbone.config import ModelConfig
-from disentext.experiments.config import methods
+from disentext.experiments.methods import methods, preset
 from disentext.files import cached
-from disentext.lightning_modules.backtranslate import BackTranslateOptions
+from disentext.lightning_modules.options import BackTranslateOptions
 
 # The presets that learn codes and a decoder. `prompt` and `erase` have tests of their own.
 LEARNT = [method for method in methods() if method not in ("prompt", "erase")]
@@ -18,6 +18,13 @@ WIDTH = 16
 def mostly_slow(presets):
     """`make test` takes one of each kind, and `make test-all` takes them all."""
     return [pytest.param(name, marks=[pytest.mark.slow] * (name not in KINDS)) for name in presets]
+
+
+def used_by(method, settings):
+    """Those of the settings that a method does not refuse."""
+    chosen = preset(method)
+    beside = chosen.settings("smoke") | settings
+    return {key: value for key, value in settings.items() if chosen.uses(key, beside)}
 
 
 def narrow(method):

@@ -12,7 +12,7 @@ from disentext import devices
 from disentext.experiments.config import resolve
 from disentext.experiments.training.fit import train
 from disentext.files import cached
-from tests.support.presets import narrow
+from tests.support.presets import narrow, used_by
 
 TINY = {
     "data.source": "toy",
@@ -36,7 +36,7 @@ def settings():
 @pytest.fixture(scope="session")
 def tiny():
     def make(method="idel", **changes):
-        return resolve(TINY, {"method": method}, narrow(method), changes)
+        return resolve(used_by(method, TINY), {"method": method}, narrow(method), changes)
 
     return make
 

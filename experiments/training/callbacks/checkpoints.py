@@ -13,6 +13,7 @@ from disentext import migrations
 from disentext.callbacks.health import require_finite
 from disentext.callbacks.ranks import on_first
 from disentext.errors import DisentextError
+from disentext.experiments.runs.stored import blueprint_of
 from disentext.privacy import portable
 from disentext.tensor_files import load_tensors, save_tensors
 
@@ -32,7 +33,7 @@ class SafeCheckpointIO(TorchCheckpointIO):
         Such a file has no paths, and no state of the run's callbacks, which hold dev sentences.
         """
         if storage_options:
-            settings = portable(checkpoint["hyper_parameters"])
+            settings = {"blueprint": portable(blueprint_of(checkpoint))}
             checkpoint = checkpoint | {"callbacks": {}, "hyper_parameters": settings}
         try:
             save_tensors(Path(path), checkpoint)

@@ -7,7 +7,8 @@ from disentext import hub
 from disentext.errors import DisentextError
 from disentext.evaluation.curve import STRENGTHS
 from disentext.evaluation.selection import score_rewrites
-from disentext.experiments.config import PRESETS, resolve
+from disentext.experiments.config import resolve
+from disentext.experiments.methods import PRESETS
 from disentext.experiments.papers import reproduce
 from disentext.experiments.papers.results import Results, Variant
 from disentext.experiments.papers.tables import TABLES

@@ -8,7 +8,7 @@ import pytest
 import pytorch_lightning as pl
 import yaml
 
-from disentext.experiments import config
+from disentext.experiments import methods
 from disentext.experiments.config import resolve
 from disentext.experiments.papers import reproduce
 from disentext.experiments.runs.directory import Run
@@ -64,11 +64,11 @@ def test_a_broken_run_resumes_with_its_own_settings(tmp_path, monkeypatch, caplo
     first = resolve(SHORT)
     with pytest.raises(OSError):
         train(first, tmp_path / "run", callbacks=[Break()])
-    presets = shutil.copytree(config.PRESETS, tmp_path / "presets")
+    presets = shutil.copytree(methods.PRESETS, tmp_path / "presets")
     later = read_yaml(presets / "idel.yaml")
     later["smoke"]["model"]["decoder_dim"] = 7
     (presets / "idel.yaml").write_text(yaml.safe_dump(later))
-    monkeypatch.setattr(config, "PRESETS", presets)
+    monkeypatch.setattr(methods, "PRESETS", presets)
 
     caplog.set_level(logging.INFO, "disentext")
     assert resolve(SHORT) != first
@@ -83,7 +83,7 @@ def test_a_whole_stored_config_takes_nothing_from_todays_preset(run):
 def test_a_new_seed_of_a_row_follows_the_stored_one(cli, stored, launched):
     settings = Run(stored()).config
     cli("reproduce", "table4", "--data", "toy", "--profile", "smoke", "--seeds", 0, 1)
-    assert [job.config.changes(settings) for job in launched] == [[], ["seed was 1, now 0"]]
+    assert [job.config.changes(settings) for job in launched] == [{}, {"seed": (1, 0)}]
 
 
 @pytest.mark.parametrize("launcher", ["local", "slurm"])

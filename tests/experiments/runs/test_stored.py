@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import make_dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +10,13 @@ import pytest
 import torch
 
 import disentext
+from disentext import migrations
 from disentext.datamodules import ToyDataModule
 from disentext.datamodules.text.facts import Facts
 from disentext.experiments.runs.directory import Run
 from disentext.files import read_json, write_json
 from disentext.lightning_modules import IDEL, Prompt
+from disentext.lightning_modules.options import Options
 
 STORED = Path(__file__).parents[2] / "fixtures" / "format-1"  # By 7d9ce93, but for this:
 LATER = STORED / "eab972d"
@@ -170,7 +173,7 @@ def test_an_unfinished_run_resumes(stored, name, method, step, cli, tmp_path):
     status, _, err = cli("train", "--method", method, "--data=toy", "--profile=smoke", "--out", run)
     assert status == 0 and f"Resuming at step {step}" in err
     assert_ends_as_the_unbroken_run(run, stored / "unbroken")
-    assert not [*run.rglob("*.pt")] and read_json(run / "run.json")["format"] == 2
+    assert not [*run.rglob("*.pt")] and read_json(run / "run.json")["format"] == 3
     assert Run(run).load().fitted_prior and Run(run).metrics["default"]
 
 
@@ -184,9 +187,27 @@ def test_an_unfinished_sweep_resumes(cli, tmp_path):
     assert_ends_as_the_unbroken_run(sweep / "trial-1/seed-0")
 
 
-def test_a_module_is_built_as_it_was_before_a_setting_was_added(build):
-    stored = build("prompt", **{"loss.served": True}).stored_settings()
+def test_a_module_is_built_as_it_was_before_a_setting_was_added():
+    stored = torch.load(KINDS / "prompt/model.ckpt", weights_only=True)["hyper_parameters"]
     del stored["blueprint"]["sides"], stored["loss"]["encoder"], stored["loss"]["attempts"]
     module = Prompt(**stored)  # As Lightning's load_from_checkpoint does.
     assert (module.probe, module.loss_options.attempts) == (None, 1)
     assert module.blueprint.sides == ["negative", "positive"]
+
+
+def test_a_users_subclass_gets_the_settings_that_its_parent_has_gained():
+    class Mine(IDEL):
+        pass
+
+    stored = torch.load(SECOND / "unbroken/model.ckpt", weights_only=True)["hyper_parameters"]
+    stored["blueprint"]["method"] = "mine"
+    stored["blueprint"]["origin"]["settings"]["source"] = "./mine.csv"
+    assert "weigh_faint_style" not in stored["loss"]
+    assert Mine(**stored).loss_options.weigh_faint_style is False
+
+
+@pytest.mark.parametrize("names", [("mul_style", "adversary_rate"), ("writer", "avoid")])
+def test_a_users_options_are_never_taken_for_ours_by_their_names(names):
+    options = make_dataclass("MyOptions", [(name, float, 1.0) for name in names], bases=(Options,))
+    stored = read_json(KINDS / "outside/run.json")["config"] | {"loss": dict.fromkeys(names, 2.0)}
+    assert migrations.for_options(migrations.config(stored), options)["loss"] == stored["loss"]

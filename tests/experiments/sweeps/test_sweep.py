@@ -9,7 +9,7 @@ import yaml
 
 from disentext.cli import build_parser, main
 from disentext.errors import DisentextError
-from disentext.experiments import config
+from disentext.experiments import methods
 from disentext.experiments.config import resolve
 from disentext.experiments.runs.directory import Run
 from disentext.experiments.settings import parse_overrides, read_yaml
@@ -31,7 +31,8 @@ RATE = {"train.learning_rate": {"low": "1e-4", "high": 1, "log": True}}
 def spec(tmp_path, settings):
     def write(**fields):
         path = tmp_path / "spec.yaml"
-        path.write_text(yaml.safe_dump({"settings": settings} | fields, sort_keys=False))
+        method = {} if "method" in fields.get("parameters", {}) else {"method": "idel"}
+        path.write_text(yaml.safe_dump({"settings": method | settings} | fields, sort_keys=False))
         return path
 
     return write
@@ -187,9 +188,10 @@ def test_optuna_closes_in_on_the_optimum(spec):
         ({"parameters": {"loss.bound": {"low": 0, "high": 1, "log": True}}}, "above 0"),
         (
             {"search": "optuna", "trials": 2, "parameters": {"train.decay": {"low": 0, "high": 2}}},
-            "between 0 and 1",
+            "less than or equal to 1",
         ),
         ({"metric": "test/acc"}, "unknown dev metric"),
+        ({"parameters": {"loss.bound": [1], "method": ["idel", "vae"]}}, "no effect on vae"),
         ({"metric": "dev/scoer"}, "did you mean 'dev/score'"),
         ({"direction": "up"}, "unknown direction"),
         ({"min_accuracy": "80%"}, "is a percentage"),
@@ -252,17 +254,24 @@ def test_a_sweep_goes_on_with_the_preset_that_it_began_with(spec, pretend, tmp_p
     path = spec(parameters={"method": ["idel"], "train.learning_rate": [1.0, 0.1, 0.01]})
     with pytest.raises(Stopped):
         pretend(path, first := Pretend(waits=6))
-    presets = shutil.copytree(config.PRESETS, tmp_path / "presets")
+    presets = shutil.copytree(methods.PRESETS, tmp_path / "presets")
     later = read_yaml(presets / "idel.yaml")
     later["smoke"]["loss"]["bound"] = 77
     (presets / "idel.yaml").write_text(yaml.safe_dump(later))
-    monkeypatch.setattr(config, "PRESETS", presets)
+    monkeypatch.setattr(methods, "PRESETS", presets)
 
     sweep = pretend(path, second := Pretend())
     assert [trial.state for trial in sweep.trials] == ["finished"] * 3
     assert [job.config.loss for job in second.submitted] == [first.submitted[0].config.loss] * 2
     assert "earlier preset" in sweep.table().text()
     assert resolve(read_yaml(sweep.path / "best.yaml")).loss.bound != 77
+
+
+def test_a_sweep_that_was_begun_with_an_idle_setting_goes_on(spec, pretend, tmp_path):
+    path = spec(parameters={"method": ["vae"], "loss.bound": [1]})
+    begun = Trial(0, {"method": "vae", "loss.bound": 1})
+    Sweep(tmp_path / "sweep", SweepSpec.read(path), [begun]).save()
+    assert "1 finished" in pretend(path).table().text()
 
 
 def test_a_resumed_sweep_gives_each_corpus_its_own_section(spec, pretend, little_text, tmp_path):

@@ -176,7 +176,7 @@ def test_a_damaged_checkpoint_falls_back(tiny, tmp_path, unbroken, outcome):
 
 def test_a_newer_checkpoint_is_refused_and_kept(tiny, tmp_path):
     stop_at(1, tiny(), tmp_path)
-    save_tensors(Run(tmp_path).checkpoints / "step-000000002.ckpt", {"disentext": {"format": 3}})
+    save_tensors(Run(tmp_path).checkpoints / "step-000000002.ckpt", {"disentext": {"format": 99}})
     with pytest.raises(DisentextError, match="newer disentext"):
         train(tiny(), tmp_path)
     assert saved(tmp_path) == [1, 2]
