@@ -81,10 +81,11 @@ reproduce-%: $(READY)
 	$(BIN)/disentext reproduce $* $(REPRODUCE)
 
 .PHONY: tune-table1
-tune-table1: $(READY) ## Give each method of Table 1 the same search for its weights, on dev
-	for spec in sweeps/table1/*.yaml; do $(BIN)/disentext sweep $$spec --launcher $(LAUNCHER) \
-		--out runs/sweeps/table1/$$(basename $$spec .yaml) $(ARGS) || exit; done
-	$(BIN)/python -m studies.tuning runs/sweeps/table1 $(if $(RESULTS),--results $(RESULTS))
+tune-table1: $(READY) ## Give each method of Table 1 the same search on dev; METHODS names some
+	for method in $(or $(METHODS),$(basename $(notdir $(wildcard sweeps/table1/*.yaml)))); do \
+		out=runs/sweeps/table1/$$method; \
+		$(BIN)/disentext sweep sweeps/table1/$$method.yaml --out $$out --launcher $(LAUNCHER) $(ARGS) && \
+		$(BIN)/python -m studies.tuning $$out $(if $(RESULTS),--results $(RESULTS)) || exit; done
 
 prepare-%: $(READY) ## Fetch and build what a table's jobs will need, as in prepare-table1
 	$(BIN)/disentext prepare $* $(if $(PROFILE),--profile $(PROFILE)) $(ARGS)

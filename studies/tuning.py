@@ -1,40 +1,35 @@
-"""`make tune-table1`: gather the sweeps of Table 1's methods into one table of all their trials."""
+"""`make tune-table1`: keep the trials of a finished sweep as a table among the results."""
 
 import argparse
+import sys
 from pathlib import Path
 
-from disentext.experiments.papers.tables import TABLE_1
-from disentext.experiments.reports.table import Cell, Table
+from disentext.experiments.reports.table import Table
 from disentext.experiments.runs.directory import Run
 from disentext.experiments.sweeps.state import Sweep
 from disentext.files import write_json, write_text
 
 
-def trials_table(sweeps: dict[str, Sweep]) -> Table:
-    """Each method's trials with their dev scores, best first."""
-    rows: list[list[Cell]] = []
-    for title, sweep in sweeps.items():
-        points = sweep.accuracy_and_content()
-        for rank, trial in enumerate(sweep.ranked()):
-            rows.append(["" if rank else title, trial.name, *points[trial.number], trial.score])
-    run = Run(sweep.folder(trial, 0))
+def trials_table(sweep: Sweep, run: Run) -> Table:
+    """The trials with their dev scores, best first. `run` is any one of them."""
+    points = sweep.accuracy_and_content()
+    rows = [[trial.name, *points[trial.number], trial.score] for trial in sweep.ranked()]
     note = (
-        f"Dev scores at strength 1, after {run.metrics['steps']:,} steps. Each method's first row "
-        f"is its best by the rule. {run.provenance['data']}; {run.config.profile} profile; "
-        f"seed 0; {run.provenance['hardware']}."
-    )
-    columns = "Method", "Weights", "ACC", "S-BLEU", "Score"
-    return Table("Tuning Table 1's methods", columns, rows, [note])
+        f"Dev scores at strength 1 after {run.metrics['steps']:,} steps, best first. "
+        "{data}; {profile} profile; seed {seed}; {hardware}."
+    ).format_map(run.provenance)
+    return Table(f"Tuning {run.title}", ("Weights", "ACC", "S-BLEU", "Score"), rows, [note])
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="make tune-table1", description=__doc__)
-    parser.add_argument("sweeps", type=Path, help="it has a sweep's folder for each method")
+    parser.add_argument("sweep", type=Path)
     parser.add_argument("--results", type=Path, default=Path("runs/results"))
     args = parser.parse_args()
-    table = trials_table(
-        {title: Sweep.load(args.sweeps / row.method) for title, row in TABLE_1.items()}
-    )
-    write_text(args.results / "yelp/plain/study-tuning.md", table.markdown())
-    write_json(args.results / "yelp/plain/study-tuning.json", table.json())
-    print(table.text())
+    sweep = Sweep.load(args.sweep)
+    if len(sweep.ranked()) < sweep.spec.size:
+        sys.exit(f"{args.sweep} has trials that did not finish")
+    run = Run(sweep.folder(sweep.trials[0], 0))
+    table, stem = trials_table(sweep, run), f"yelp/plain/study-tuning-{run.config.method}"
+    write_text(args.results / f"{stem}.md", table.markdown())
+    write_json(args.results / f"{stem}.json", table.json())
