@@ -26,6 +26,7 @@ def require_at_least(least: float, settings: object, *names: str) -> None:
 
 
 def require_share(settings: object, *names: str) -> None:
+    """Refuse settings that are not between 0 and 1."""
     for name in names:
         if not 0 <= (value := getattr(settings, name)) <= 1:
             raise DisentextError(f"{name} must be between 0 and 1, not {value}")

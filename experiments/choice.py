@@ -22,6 +22,8 @@ SMALL_WRITER = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 
 class Choice(NamedTuple):
+    """A method for a corpus, with any settings that it needs there, and why it was chosen."""
+
     settings: dict[str, str]
     reason: str
     doubt: str = ""  # Why it may not do well.

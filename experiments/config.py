@@ -59,8 +59,7 @@ class RunConfig(Config):
         """Check nested or dotted settings, and give those that are missing their defaults."""
         values = merge(values)
         name, profile, seed = (values[key] for key in IDENTITY)
-        if type(seed) is not int or not 0 <= seed < 2**32:
-            raise DisentextError(f"the seed must be a whole number from 0 to 2³² - 1, not {seed!r}")
+        seed = checked(Config, "", "seed", seed)
         sections: dict[str, Any] = {key: section_of(values, key) for key in SECTIONS}
         for key, kind in _section_types(method).items():
             sections[key] = typed(kind, key, sections[key])
@@ -90,6 +89,7 @@ class RunConfig(Config):
 
     @property
     def cls(self) -> "type[Coder]":
+        """Its method's LightningModule."""
         return self.require_preset().cls
 
     def build(self, corpus: "Corpus", commits: Mapping[str, str | None] | None = None) -> "Coder":
@@ -184,12 +184,14 @@ def resolve(
     return config
 
 
-def check(asked: Mapping[str, Any], method: Preset | None) -> None:
+def check(asked: Mapping[str, Any], method: Preset | None = None) -> None:
     """Refuse dotted settings that are unknown, ill-typed or of no use to the method.
 
     For our own methods it imports no torch, so a mistake is reported at once. While the method is
-    still to be chosen, the `loss` section passes.
+    still to be chosen, a key under `loss` passes if any method has it.
     """
+    if asked.get("method"):
+        method = method or preset(asked["method"])
     _check_types(asked, method)
     if method and not _is_whole(asked, method):
         settings = merge(method.settings(asked.get("profile") or "cpu"), asked)
@@ -207,7 +209,7 @@ def _section_types(method: Preset | None) -> dict[str, type]:
     return SHARED_SECTIONS | {"loss": method.options} if method else SHARED_SECTIONS
 
 
-def _keys(method: Preset | None) -> set[str]:
+def _keys(method: Preset) -> set[str]:
     types = _section_types(method).items()
     return {*IDENTITY, *(f"{section}.{f.name}" for section, kind in types for f in fields(kind))}
 
@@ -218,8 +220,10 @@ def _check_types(settings: Mapping[str, Any], method: Preset | None) -> None:
         section, _, name = key.partition(".")
         if section in types:
             checked(types[section], section, name, value)
-        elif key not in IDENTITY and section != "loss":
-            raise unknown("config key", key, sorted(_keys(method)))
+        elif key not in IDENTITY:
+            candidates = [method] if method else map(preset, [*methods(), *registered()])
+            if key not in (keys := set().union(*map(_keys, candidates))):
+                raise unknown("config key", key, sorted(keys))
 
 
 def _default_method(asked: Mapping[str, Any]) -> str:

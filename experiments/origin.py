@@ -9,6 +9,7 @@ from disentext import __version__
 
 @functools.cache
 def code_version() -> dict[str, str | None]:
+    """This package's version, and its commit if it is installed from a checkout."""
     return {"version": __version__, "commit": _commit()}
 
 

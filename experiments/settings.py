@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from functools import cache
 from pathlib import Path
+from types import GenericAlias
 from typing import Any, TypeVar, get_type_hints
 
 import yaml
@@ -72,18 +73,20 @@ def typed(kind: type[T], section: str, values: Mapping[str, Any]) -> T:
 
 def checked(kind: type, section: str, name: str, value: Any) -> Any:
     """The value for one field of a dataclass of settings, converted to that field's type."""
-    validators = _validators(kind)
+    validators, prefix = _validators(kind), section and f"{section}."
     if name not in validators:
-        raise unknown("config key", f"{section}.{name}", (f"{section}.{n}" for n in validators))
+        raise unknown("config key", f"{prefix}{name}", (prefix + known for known in validators))
     try:
-        return validators[name].validate_python(value)
+        return validators[name].validate_python([value])[0]
     except ValidationError as error:
         wanted = " or ".join(e["msg"].removeprefix("Input should be ") for e in error.errors())
-        raise DisentextError(f"{section}.{name} must be {wanted}, not {value!r}") from None
+        raise DisentextError(f"{prefix}{name} must be {wanted}, not {value!r}") from None
 
 
 @cache
 def _validators(kind: Any) -> dict[str, TypeAdapter]:
     types = get_type_hints(kind, include_extras=True)
     config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
-    return {field.name: TypeAdapter(types[field.name], config=config) for field in fields(kind)}
+    # Inside a tuple, since pydantic takes no config for a field that is itself a dataclass.
+    tuples: dict[str, Any] = {f.name: GenericAlias(tuple, types[f.name]) for f in fields(kind)}
+    return {name: TypeAdapter(one, config=config) for name, one in tuples.items()}

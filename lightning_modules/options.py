@@ -10,7 +10,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field
 
 from disentext import hub
-from disentext.backbone.config import Count, Decoding, ModelConfig, Share, TrainConfig
+from disentext.backbone.config import Count, Decoding, ModelConfig, Seed, Share, TrainConfig
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.text.kinds import flips_meaning
 from disentext.errors import DisentextError, require_at_least, unknown
@@ -29,7 +29,7 @@ class Config:
 
     method: str  # The name of its preset, or else of its class.
     profile: str
-    seed: int
+    seed: Seed
     data: DataConfig
     model: ModelConfig
     loss: Any  # The method's `Options`, or a dictionary while its code is not at hand.
@@ -53,6 +53,7 @@ class Options:
 
     @property
     def last_beta(self) -> float:
+        """Where the annealing of β ends."""
         return 1.0
 
 

@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from disentext.experiments.reports.table import Table
+from disentext.experiments.reports.table import Cell, Table
 from disentext.experiments.runs.directory import Run
 from disentext.experiments.sweeps.state import Sweep
 from disentext.files import write_json, write_text
@@ -13,7 +13,9 @@ from disentext.files import write_json, write_text
 def trials_table(sweep: Sweep, run: Run) -> Table:
     """The trials with their dev scores, best first. `run` is any one of them."""
     points = sweep.accuracy_and_content()
-    rows = [[trial.name, *points[trial.number], trial.score] for trial in sweep.ranked()]
+    rows: list[list[Cell]] = [
+        [trial.name, *points[trial.number], trial.score] for trial in sweep.ranked()
+    ]
     note = (
         f"Dev scores at strength 1 after {run.metrics['steps']:,} steps, best first. "
         "{data}; {profile} profile; seed {seed}; {hardware}."

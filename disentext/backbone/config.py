@@ -9,6 +9,7 @@ from disentext.errors import DisentextError, require_at_least, unknown
 
 Cell = Literal["lstm", "gru"]
 Count = Annotated[int, Field(ge=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Share = Annotated[float, Field(ge=0, le=1)]
 # By name, so that reading settings imports no network.
 BACKBONES = {

@@ -35,11 +35,14 @@ DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO, 
 
 
 class Parser(argparse.ArgumentParser):
+    """Reports a mistake in one line, without the usage."""
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message} (see `{self.prog} --help`)\n")
 
 
 def build_parser() -> argparse.ArgumentParser:
+    """The parser of the command, with every verb."""
     parser = Parser(
         prog="disentext",
         description="Split sentences into style and content, and rewrite them in another style.",
@@ -52,6 +55,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    """The arguments of a command line, on which TEXT may come before or after options."""
     parser = build_parser()
     args, rest = parser.parse_known_args(argv)
     # Before Python 3.12, argparse leaves over any TEXT that follows an option.
@@ -65,6 +69,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command, and give its exit status. An error that a user can mend is one line."""
     args = parse(argv)
     atexit.register(gc.freeze)  # Python's last sweep over torch's objects takes seconds.
     log = logging.getLogger("disentext")

@@ -11,6 +11,7 @@ from disentext.errors import DisentextError
 
 
 def register(commands: Any) -> None:
+    """Add the verbs `export` and `serve`."""
     parser = add_verb(commands, "export", _export, "write a model to a small folder, to hand over")
     parser.add_argument("model", metavar="RUN", help=MODEL_HELP)
     parser.add_argument("--out", type=Path, required=True, metavar="FOLDER")
@@ -49,5 +50,8 @@ def _serve(args: argparse.Namespace) -> None:
     from disentext.experiments.runs.opening import open_model
     from disentext.inference.page import serve
 
-    presets = {name: open_model(name, args.method).own_presets() for name in args.models}
-    serve({name: load(name, method=[*own, None][0]) for name, own in presets.items()}, args.port)
+    models = {}
+    for name in args.models:
+        presets = open_model(name, args.method).own_presets()
+        models[name] = load(name, method=presets[0] if presets else None)
+    serve(models, args.port)

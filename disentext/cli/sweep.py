@@ -14,6 +14,7 @@ LAUNCHED_PROFILE_HELP = (
 
 
 def register(commands: Any) -> None:
+    """Add the verb `sweep`."""
     parser = commands.add_parser(
         "sweep",
         help="search for the settings with the best dev score",
@@ -33,6 +34,7 @@ def register(commands: Any) -> None:
 
 
 def add_launcher(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that say where and how many runs go at once."""
     parser.add_argument("--launcher", default="local", help="local (the default) or slurm")
     parser.add_argument("--workers", type=int, help="runs at once (default: as many as fit)")
     parser.add_argument(
@@ -48,9 +50,11 @@ def add_launcher(parser: argparse.ArgumentParser) -> None:
 
 @requeueing()
 def run(args: argparse.Namespace) -> None:
+    """Check, forecast, run or show a sweep, as the flags ask."""
+    from disentext.experiments.config import check
     from disentext.experiments.settings import parse_overrides
     from disentext.experiments.sweeps.spec import SweepSpec
-    from disentext.experiments.sweeps.state import Sweep
+    from disentext.experiments.sweeps.state import RECORD, Sweep
 
     out = args.out or Path("runs", "sweeps", args.spec.stem)
     if args.status:
@@ -63,6 +67,8 @@ def run(args: argparse.Namespace) -> None:
     profile = {"profile": args.profile} if args.profile else {}
     spec = SweepSpec.read(args.spec, profile | parse_overrides(args.set))
     spec.slurm |= slurm_options(args)
+    if not (out / RECORD).exists():  # A sweep that was begun may go on with an idle setting.
+        spec.check_each(lambda values: check(spec.settings_of(values)))
 
     from disentext.experiments.sweeps.runner import forecast, run_sweep
 
@@ -81,6 +87,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def slurm_options(args: argparse.Namespace) -> dict[str, Any]:
+    """What `--slurm` gives, by the names of submitit."""
     from disentext.experiments.settings import parse_overrides
 
     if args.slurm and args.launcher != "slurm":

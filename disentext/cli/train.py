@@ -15,6 +15,7 @@ OWN_METHOD_HELP = "for a run of a method of your own, its preset file"
 
 
 def register(commands: Any) -> None:
+    """Add the verb `train`."""
     parser = commands.add_parser(
         "train",
         help="train a model, or resume one",
@@ -46,6 +47,7 @@ def register(commands: Any) -> None:
 
 
 def add_overrides(parser: argparse.ArgumentParser) -> None:
+    """Add `--set KEY=VALUE ...`."""
     parser.add_argument(
         "--set",
         nargs="+",
@@ -57,6 +59,7 @@ def add_overrides(parser: argparse.ArgumentParser) -> None:
 
 
 def add_wandb(parser: argparse.ArgumentParser) -> None:
+    """Add `--wandb`."""
     parser.add_argument(
         "--wandb",
         choices=("off", "offline", "online"),
@@ -74,8 +77,8 @@ class _Export(argparse.Action):
 
 @requeueing()
 def run(args: argparse.Namespace) -> None:
+    """Check the settings, then train or resume the run, and print its folder."""
     from disentext.experiments.config import check
-    from disentext.experiments.methods import preset
     from disentext.experiments.settings import merge, parse_overrides, read_yaml
 
     flags = {
@@ -90,7 +93,7 @@ def run(args: argparse.Namespace) -> None:
         {key: value for key, value in flags.items() if value is not None},
         parse_overrides(args.set),
     )
-    check(asked, preset(asked["method"]) if asked.get("method") else None)
+    check(asked)
     _train(args, asked)
 
 

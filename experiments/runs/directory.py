@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
@@ -14,20 +15,26 @@ from disentext.errors import DisentextError
 from disentext.experiments.config import RunConfig, describe
 from disentext.experiments.runs.stored import Record, StoredModel, blueprint_of, record_of
 from disentext.files import digest, read_json, write_json
-from disentext.lightning_modules.base import Coder
+
+if TYPE_CHECKING:
+    from disentext.lightning_modules.base import Coder
 
 
 class Run(StoredModel):
+    """A run directory, and the names of the files in it."""
+
     @property
     def folder(self) -> Path:
         return self.path
 
     @property
     def record_file(self) -> Path:
+        """Its config, its corpus's fingerprint, and the code that trained it."""
         return self.path / "run.json"
 
     @property
     def history_file(self) -> Path:
+        """Its training and dev curves, and sample rewrites."""
         return self.path / "history.json"
 
     @property
@@ -42,6 +49,7 @@ class Run(StoredModel):
 
     @property
     def checkpoints(self) -> Path:
+        """The folder of the checkpoints that an unfinished run resumes from."""
         return self.path / "checkpoints"
 
     @property
@@ -72,8 +80,10 @@ class Run(StoredModel):
             self._restore_paths(blueprint_of(stored)["config"])
             self._require_its_model(stored)
         except DisentextError as error:
-            mend = "; put a copy back, or delete the folder and train again" * self.finished
-            raise DisentextError(f"{error}{mend}") from error
+            if not self.finished:
+                raise
+            mend = "put a copy back, or delete the folder and train again"
+            raise DisentextError(f"{error}; {mend}") from error
         return stored
 
     def _restore_paths(self, config: Record) -> None:
@@ -101,6 +111,7 @@ class Run(StoredModel):
         )
 
     def locked(self) -> AbstractContextManager[None]:
+        """Keep other processes from training in it."""
         return locked(self.path, self.record_file.name)
 
     def check(self, config: RunConfig, corpus: Corpus) -> None:
@@ -116,7 +127,7 @@ class Run(StoredModel):
                 f"{self.path} holds a different run ({changes}); choose another --out, or delete it"
             )
 
-    def create(self, config: RunConfig, module: Coder) -> None:
+    def create(self, config: RunConfig, module: "Coder") -> None:
         """Write the record of a new run. Unlike its model, that says where its corpus lies."""
         record = record_of(module.blueprint.stored()) | {"config": config.to_dict()}
         record["id"] = digest(record["config"])  # Its checkpoints carry it too.

@@ -54,10 +54,10 @@ class Exported(StoredModel):
         if stored.get("weights") not in (None, self.weights_digest()):
             raise DisentextError(f"{self.weights_file} does not belong to the {SETTINGS} beside it")
         prior = {k.removeprefix(PRIOR): tensors.pop(k) for k in list(tensors) if PRIOR in k}
-        own = {"format": stored["format"], "dev_scores": stored["dev_scores"], "prior": prior}
+        findings = {"format": stored["format"], "dev_scores": stored["dev_scores"], "prior": prior}
         weights = tensors | {name: tensors[same] for name, same in stored["tied"].items()}
         whole = {"state_dict": weights, "hyper_parameters": stored["hyper_parameters"]}
-        return migrations.checkpoint(whole | {"disentext": own}, self.path)
+        return migrations.checkpoint(whole | {"disentext": findings}, self.path)
 
 
 def exported_blueprint(module: Coder, with_text: bool) -> Record:

@@ -4,9 +4,7 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
-
-import torch
+from typing import TYPE_CHECKING, Any
 
 from disentext import migrations
 from disentext.datamodules.config import DataConfig
@@ -18,8 +16,9 @@ from disentext.experiments.config import RunConfig
 from disentext.experiments.methods import method_name, methods, preset
 from disentext.experiments.settings import checked, flatten
 from disentext.files import complete_update
-from disentext.lightning_modules.base import Coder
-from disentext.tensor_files import load_tensors
+
+if TYPE_CHECKING:
+    from disentext.lightning_modules.base import Coder
 
 Record = dict[str, Any]
 
@@ -40,6 +39,7 @@ class StoredModel:
 
     @property
     def weights_file(self) -> Path:
+        """The file with its best weights."""
         return self.path
 
     @property
@@ -49,9 +49,13 @@ class StoredModel:
 
     @property
     def finished(self) -> bool:
+        """Whether its training has come to the end."""
         return True
 
     def checkpoint(self) -> Record:
+        """Its Lightning checkpoint, in today's format."""
+        from disentext.tensor_files import load_tensors
+
         stored = load_tensors(self.weights_file)
         if not isinstance(stored, dict) or "disentext" not in stored:
             raise DisentextError(
@@ -67,6 +71,7 @@ class StoredModel:
 
     @property
     def dev_scores(self) -> Record:
+        """The best dev scores and the default strength, as stored with the weights."""
         return self.checkpoint()["disentext"]["dev_scores"]
 
     @property
@@ -83,16 +88,19 @@ class StoredModel:
         return RunConfig.from_stored(values, next(map(preset, self.own_presets()), None))
 
     def own_presets(self) -> list[str]:
+        """Those of the presets named by the user that are of its method."""
         method = self.record["config"]["method"]
         return [given for given in self.methods if method in (method_name(given), _class(given))]
 
     @property
     def title(self) -> str:
+        """Its method's name in tables."""
         method = self.record["config"]["method"]
         return self.record["title"] or (preset(method).title if method in methods() else method)
 
     @property
     def is_eraser(self) -> bool:
+        """Whether it gives only codes, and writes no text."""
         return "eraser" in self.record["config"]["loss"]
 
     def settings(self) -> Record:
@@ -101,6 +109,7 @@ class StoredModel:
 
     @property
     def provenance(self) -> Record:
+        """What must be said beside its scores: data, profile, seed, hardware and commit."""
         return {key: self.record["config"][key] for key in ("method", "profile", "seed")} | {
             "data": self.record["data"]["description"],
             "hardware": self.metrics.get("hardware", "hardware not recorded"),
@@ -109,11 +118,13 @@ class StoredModel:
 
     # The model and its corpus
 
-    def load(self, settings: Mapping[str, Any] | None = None) -> Coder:
+    def load(self, settings: Mapping[str, Any] | None = None) -> "Coder":
         """The model, ready to use.
 
         `settings` may change what only rewriting uses, and say where a local pretrained model is.
         """
+        import torch
+
         cls, stored = self.config.cls, self.checkpoint()
         blueprint = blueprint_of(stored)
         sections = {section: blueprint["config"][section] for section in ("model", "loss")}
@@ -168,6 +179,7 @@ class StoredModel:
         return corpus
 
     def was_trained_on(self, corpus: Corpus) -> bool:
+        """Whether this is its corpus, by the fingerprint or else by the vocabulary."""
         if (fingerprint := self.record["data"]["fingerprint"]) is None:
             blueprint = blueprint_of(self.checkpoint())
             learnt = [*blueprint["vocabulary"], *blueprint["styles"]]
@@ -178,9 +190,11 @@ class StoredModel:
 
     @property
     def evaluation_file(self) -> Path:
+        """Where its test scores are kept."""
         return self.folder / "evaluation.json"
 
     def weights_digest(self) -> str | None:
+        """A checksum of its weights, or None if they have been deleted."""
         if not self.weights_file.exists():
             return None
         with self.weights_file.open("rb") as file:

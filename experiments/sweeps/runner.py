@@ -28,6 +28,7 @@ from disentext.experiments.sweeps.spec import SweepSpec
 from disentext.experiments.sweeps.state import RECORD, Sweep, Trial
 from disentext.experiments.training import tracking
 from disentext.files import write_text
+from disentext.privacy import NAMED_VECTORS
 from disentext.signals import handling, stop
 
 log = logging.getLogger(__name__)
@@ -48,7 +49,7 @@ def run_sweep(
     workers = _workers(spec, launcher, workers)
     pool = make_pool(launcher, out, workers, spec.slurm)
     sweep = _open(spec, out, launcher)
-    check(spec, pool.devices * pool.nodes, is_new=not sweep.trials)
+    check(spec, pool.devices * pool.nodes)
     if check_only:
         return sweep
     prepare((spec.config(values, 0) for values in spec.corners()), evaluate=False)
@@ -65,24 +66,24 @@ def run_sweep(
     return sweep
 
 
-def check(spec: SweepSpec, ranks: int, is_new: bool) -> None:
+def check(spec: SweepSpec, ranks: int) -> None:
     """Resolve the spec's configs and load their data."""
     tracking.mode()
     corpora = {}
-    for values in spec.corners():
-        try:
-            config = spec.config(values, spec.seeds[0], strict=is_new)
-            check_batch_size(config.train.batch_size, ranks)
-            if (data := astuple(config.data)) not in corpora:
-                corpora[data] = load_corpus(config.data)
-            config.cls.check_styles(config.method, corpora[data].styles)
-            if not config.cls.writes_text and spec.metric != "dev/score":
-                raise DisentextError(f"{config.method} is swept by the metric dev/score")
-            vectors = config.model.vectors
-            if vectors not in ("random", "word2vec", "glove") and not Path(vectors).is_file():
-                raise DisentextError(f"there is no file of word vectors at {vectors}")
-        except DisentextError as error:
-            raise DisentextError(f"with {_describe(values)}: {error}") from error
+
+    def check_trial(values: dict[str, Any]) -> None:
+        config = spec.config(values, spec.seeds[0])
+        check_batch_size(config.train.batch_size, ranks)
+        if (data := astuple(config.data)) not in corpora:
+            corpora[data] = load_corpus(config.data)
+        config.cls.check_styles(config.method, corpora[data].styles)
+        if not config.cls.writes_text and spec.metric != "dev/score":
+            raise DisentextError(f"{config.method} is swept by the metric dev/score")
+        vectors = config.model.vectors
+        if vectors not in NAMED_VECTORS and not Path(vectors).is_file():
+            raise DisentextError(f"there is no file of word vectors at {vectors}")
+
+    spec.check_each(check_trial)
 
 
 def forecast(spec: SweepSpec, out: Path, launcher: str, workers: int | None) -> Forecast:
@@ -122,10 +123,6 @@ def _open(spec: SweepSpec, out: Path, launcher: str) -> Sweep:
             f"{out} holds a different sweep ({changed[0]} has changed); choose another --out"
         )
     return Sweep(out, spec, earlier.trials)
-
-
-def _describe(values: dict) -> str:
-    return " ".join(f"{key}={value}" for key, value in values.items())
 
 
 def _preset(trial: Trial) -> tuple[Any, ...]:

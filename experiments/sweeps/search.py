@@ -17,6 +17,8 @@ DRAWS = 10  # How often to look for values that no trial has had.
 
 
 class Search:
+    """Chooses a sweep's next trial, and those to prune."""
+
     def __init__(self, spec: SweepSpec) -> None:
         self.spec = spec
         # The key's own type says whether a range is of whole numbers.
@@ -24,6 +26,7 @@ class Search:
         self.whole = {key for key in spec.parameters if type(first[key]) is int}
 
     def suggest(self, trials: Sequence[Trial]) -> dict[str, Any]:
+        """The values of the trial that comes after these."""
         spec = self.spec
         if spec.search == "grid":
             return next(itertools.islice(spec.grid(), len(trials), None))

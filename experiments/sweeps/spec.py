@@ -2,21 +2,22 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import MISSING, asdict, dataclass, field, fields
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
-from disentext.errors import DisentextError, unknown
+from pydantic import Field
+
+from disentext.backbone.config import Count, Seed
+from disentext.errors import DisentextError
 from disentext.experiments.config import RunConfig, resolve
 from disentext.experiments.methods import check_distinct, is_file_name, methods
-from disentext.experiments.settings import flatten, read_yaml
+from disentext.experiments.settings import merge, read_yaml, typed
 from disentext.experiments.sweeps.metrics import check_metric, is_logged, more_is_better
 from disentext.files import require_format
 
 FORMAT = 1
-SEARCHES = ("grid", "random", "optuna")
-DIRECTIONS = ("maximize", "minimize")
 MAX_GRID = 10_000
 
 
@@ -24,37 +25,32 @@ MAX_GRID = 10_000
 class SweepSpec:
     """`parameters` maps config keys to a list of values, or to `{low, high, log}`."""
 
-    parameters: dict[str, Any]
-    settings: dict[str, Any] = field(default_factory=dict)
-    search: str = "grid"
-    trials: int | None = None
-    seeds: list[int] = field(default_factory=lambda: [0])
+    parameters: dict[Any, Any] = field(default_factory=dict)
+    settings: dict[Any, Any] = field(default_factory=dict)
+    search: Literal["grid", "random", "optuna"] = "grid"
+    trials: Count | None = None
+    seeds: Annotated[list[Seed], Field(min_length=1)] = field(default_factory=lambda: [0])
     metric: str = "dev/score"
-    direction: str | None = None  # "maximize" or "minimize". None is the metric's usual one.
-    min_accuracy: float = 0  # Trials with a lower dev accuracy rank last, whatever their metric.
-    prune_after: int | None = None  # How many validations a trial has before it may be pruned.
-    startup: int = 5  # How many trials finish before Optuna steers and before any is pruned.
-    search_seed: int = 0
+    direction: Literal["maximize", "minimize"] | None = None  # None is the metric's usual one.
+    # Trials with a lower dev accuracy rank last, whatever their metric.
+    min_accuracy: Annotated[float, Field(ge=0, le=100)] = 0
+    prune_after: Count | None = None  # How many validations a trial has before it may be pruned.
+    startup: Count = 5  # How many trials finish before Optuna steers and before any is pruned.
+    search_seed: Seed = 0
     slurm: dict[str, Any] = field(default_factory=dict)
     format: int = FORMAT
     folder = Path()  # Of the spec's file. It is no field, so that a stored sweep holds no path.
 
     @classmethod
     def read(cls, path: Path, overrides: Mapping[str, Any] | None = None) -> "SweepSpec":
+        """The checked spec in a YAML file, with `overrides` laid over its settings."""
         values = read_yaml(path)
         require_format({"format": FORMAT} | values, path, FORMAT)  # A spec may leave it out.
-        known = {f.name: f for f in fields(cls)}
-        for name in values:
-            if name not in known:
-                raise unknown("key of a sweep spec", str(name), known)
-        for name in "parameters", "settings", "slurm":
-            required = known[name].default_factory is MISSING
-            if not isinstance(values.get(name, {}), dict) or (required and not values.get(name)):
-                raise DisentextError(f"{path} needs `key: value` lines under `{name}:`")
-        spec = cls(**values)
-        spec.folder = path.parent
-        spec.parameters = dict(_parameters(spec.parameters))
-        spec.settings = _named(flatten(spec.settings)) | _named(overrides or {})
+        spec = typed(cls, "", values)
+        if not spec.parameters:
+            raise DisentextError(f"{path} needs `key: value` lines under `parameters:`")
+        spec.folder, spec.parameters = path.parent, dict(_parameters(spec.parameters))
+        spec.settings = merge(spec.settings, overrides or {})
         spec._check_fields()
         return spec
 
@@ -63,16 +59,30 @@ class SweepSpec:
         free = "trials", "min_accuracy", "slurm"
         return {key: value for key, value in asdict(self).items() if key not in free}
 
-    def config(self, values: Mapping[str, Any], seed: int, strict: bool = False) -> RunConfig:
-        """The config of one run of a trial. A preset is looked for beside the spec first."""
-        settings = {**self.settings, **values, "seed": seed}
+    def settings_of(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """What a trial with these values names. A preset is looked for beside the spec first."""
+        settings = {**self.settings, **values}
         method = str(settings.get("method"))
         if is_file_name(method) and (self.folder / method).exists():
             settings["method"] = str((self.folder / method).absolute())
-        return resolve(settings, strict=strict)
+        return settings
+
+    def config(self, values: Mapping[str, Any], seed: int) -> RunConfig:
+        """The config of one run of a trial."""
+        return resolve(self.settings_of(values), {"seed": seed}, strict=False)
+
+    def check_each(self, check: Callable[[dict[str, Any]], object]) -> None:
+        """Call `check` on the values of each of `corners`, and name those that it refuses."""
+        for values in self.corners():
+            try:
+                check(values)
+            except DisentextError as error:
+                shown = " ".join(f"{key}={value}" for key, value in values.items())
+                raise DisentextError(f"with {shown}: {error}") from error
 
     @property
     def maximizes(self) -> bool:
+        """Whether a higher metric is better."""
         return self.direction == "maximize" if self.direction else more_is_better(self.metric)
 
     @property
@@ -83,13 +93,16 @@ class SweepSpec:
 
     @property
     def has_profile(self) -> bool:
+        """Whether it names the profile, or leaves it to the machine."""
         return "profile" in self.parameters or bool(self.settings.get("profile"))
 
     @property
     def size(self) -> int:
+        """How many trials it has."""
         return self.trials or math.prod(map(len, self.parameters.values()))
 
     def grid(self) -> Iterator[dict[str, Any]]:
+        """The values of each point of the grid, with the last parameter changing fastest."""
         for values in itertools.product(*self.parameters.values()):
             yield dict(zip(self.parameters, values, strict=True))
 
@@ -112,27 +125,14 @@ class SweepSpec:
                 yield from (base | {key: value} for value in ends[key][1:])
 
     def _check_fields(self) -> None:
-        if self.search not in SEARCHES:
-            raise unknown("search", str(self.search), SEARCHES)
-        if self.direction not in (None, *DIRECTIONS):
-            raise unknown("direction", str(self.direction), DIRECTIONS)
-        if type(self.min_accuracy) not in (int, float) or not 0 <= self.min_accuracy <= 100:
-            raise DisentextError(f"min_accuracy is a percentage, and not {self.min_accuracy!r}")
         # A user's method may log any key under dev/.
-        if self.is_of_our_methods or not str(self.metric).startswith("dev/"):
-            check_metric(str(self.metric))
+        if self.is_of_our_methods or not self.metric.startswith("dev/"):
+            check_metric(self.metric)
         if self.prune_after is not None and not is_logged(self.metric):
             raise DisentextError(f"{self.metric} is known only at a run's end; remove prune_after")
         check_distinct(list(map(str, self.parameters.get("method", ()))))
-        for name, least in ("trials", 1), ("prune_after", 1), ("startup", 1), ("search_seed", 0):
-            value = getattr(self, name)
-            unset = value is None and name in ("trials", "prune_after")
-            if not unset and (type(value) is not int or value < least):
-                raise DisentextError(f"{name} must be a whole number from {least}, not {value!r}")
-        seeds = self.seeds
-        whole = isinstance(seeds, list) and all(type(s) is int and 0 <= s < 2**32 for s in seeds)
-        if not whole or not seeds or len(set(seeds)) < len(seeds):
-            raise DisentextError(f"seeds must be a list of different whole numbers, not {seeds!r}")
+        if len(set(self.seeds)) < len(self.seeds):
+            raise DisentextError(f"seeds must be different whole numbers, not {self.seeds!r}")
         if "seed" in self.parameters or "seed" in self.settings:
             raise DisentextError("every trial runs with each seed; list them under `seeds:`")
         if both := sorted(self.parameters.keys() & self.settings.keys()):
@@ -147,10 +147,6 @@ class SweepSpec:
                 raise DisentextError(f"the grid has {self.size:,} points; use `search: random`")
 
 
-def _named(values: Mapping[str, Any]) -> dict[str, Any]:
-    return {"data.source" if key == "data" else key: value for key, value in values.items()}
-
-
 def _parameters(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, space in values.items():
         key = f"{prefix}{name}"
@@ -161,7 +157,7 @@ def _parameters(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[s
                 raise DisentextError(f"each value of {key} must be a number, a word or null")
             if len(set(space)) < len(space):
                 raise DisentextError(f"{key} lists a value twice")
-            yield from _named({key: space}).items()
+            yield from merge({key: space}).items()
         else:
             yield key, _range(key, space)
 

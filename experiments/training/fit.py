@@ -107,11 +107,12 @@ def _fit(
     history = History(run.history_file, settings.log_every, samples, watchers)
     saves = Checkpoints(run.checkpoints, settings.checkpoint_every, settings.checkpoint_minutes)
     preemption = Preemption(saves)
-    own: list[pl.Callback] = [history]
+    added: list[pl.Callback] = [history]
     if module.writes_text:
-        own = [samples, health, history, ChooseStrength(last_only=True), FitPrior(last_only=True)]
-        own += [RewriteTables(mirror, samples)] if mirror and tracking.may_send_text(config) else []
-    trainer.callbacks += [*own, KeepBest(run), saves, preemption]  # type: ignore[attr-defined]
+        added = [samples, health, history, ChooseStrength(last_only=True), FitPrior(last_only=True)]
+        if mirror and tracking.may_send_text(config):
+            added.append(RewriteTables(mirror, samples))
+    trainer.callbacks += [*added, KeepBest(run), saves, preemption]  # type: ignore[attr-defined]
 
     newest = on_first(trainer, saves.newest)
     if trainer.is_global_zero:

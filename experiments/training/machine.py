@@ -4,6 +4,7 @@ import ctypes
 import os
 import platform
 import re
+import resource
 import sys
 from pathlib import Path
 
@@ -13,27 +14,26 @@ from disentext.devices import gpu_count
 
 
 def cores() -> int:
+    """How many cores this process may use."""
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def describe(devices: int = 1) -> str:
+    """The hardware of a run on so many devices, as tables name it."""
     if gpu_count():
         return f"{devices} × {torch.cuda.get_device_name()}"
     info = Path("/proc/cpuinfo")
     found = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
     count = devices * torch.get_num_threads()
-    return f"{count} core{'s' * (count > 1)} of {found[1] if found else platform.machine()}"
+    noun = "core" if count == 1 else "cores"
+    return f"{count} {noun} of {found[1] if found else platform.machine()}"
 
 
-def peak_megabytes() -> int | None:
-    """The most memory that this process has held, where the system says."""
+def peak_megabytes() -> int:
+    """The most memory that this process has held."""
     status = Path("/proc/self/status")
     if status.exists():  # Linux's rusage would count the parent's peak too.
         return int(status.read_text().split("VmHWM:")[1].split()[0]) // 2**10
-    if sys.platform == "win32":
-        return None
-    import resource
-
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 2**20
 
 

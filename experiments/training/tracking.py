@@ -39,6 +39,7 @@ def may_send_text(config: RunConfig) -> bool:
 
 
 def project() -> str:
+    """The W&B project that runs go to."""
     return os.environ.get("WANDB_PROJECT") or "disentext"
 
 

@@ -150,7 +150,7 @@ def test_overrides_are_typed():
         ("model.swap_salience=high", "'auto'"),
         ("model.cell=rnn", "'lstm' or 'gru'"),
         ("model.attention_heads=5", "must divide"),
-        ("seed=-1", "whole number"),
+        ("seed=-1", "seed must be greater than or equal to 0"),
         ("train.epochs", "key=value"),
     ],
 )
@@ -262,6 +262,7 @@ def test_each_preset_names_the_options_of_its_class():
     ("words", "message"),
     [
         ("--method prompt --set loss.drfts=2", "did you mean 'loss.drafts'"),
+        ("--set loss.drfts=2", "did you mean 'loss.drafts'"),
         ("--set train.epoch=2", "did you mean 'train.epochs'"),
         ("--method erase --set model.backbone=pretrained", "has no effect"),
     ],

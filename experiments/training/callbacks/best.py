@@ -28,6 +28,7 @@ class KeepBest(Checkpoint):
         self.file, self.score = on_first(trainer, lambda: (self.run.weights_file, self.kept()))
 
     def kept(self) -> float:
+        """The dev score of the weights that are on disk, or -inf if there are none."""
         try:
             if self.run.weights_file.exists():
                 return self.run.dev_scores.get("best", {}).get("dev/score", -math.inf)

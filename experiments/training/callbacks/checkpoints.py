@@ -44,6 +44,7 @@ class SafeCheckpointIO(TorchCheckpointIO):
         return load_tensors(Path(path))
 
     def raise_failure(self) -> None:
+        """Raise the error of a save that failed, now that all ranks can hear of it."""
         if self.failure:
             raise self.failure
 
@@ -57,6 +58,7 @@ def save_checkpoint(trainer: pl.Trainer, path: Path, to_hand_on: bool = False) -
 
 
 def validates_after(trainer: pl.Trainer, step: int) -> bool:
+    """Whether the batch that brings the run to `step` is followed by a validation."""
     return step % trainer.val_check_batch == 0 or step == trainer.max_steps  # type: ignore[operator]
 
 
@@ -100,6 +102,7 @@ class Checkpoints(Checkpoint):
             self.save(trainer)
 
     def save(self, trainer: pl.Trainer) -> None:
+        """Save the present step, and delete all but the checkpoint before it."""
         if (step := trainer.global_step) == self.last:
             return
         save_checkpoint(trainer, self._file(step))
@@ -110,6 +113,7 @@ class Checkpoints(Checkpoint):
 
     @staticmethod
     def step_of(path: Path) -> int:
+        """The step that a checkpoint's name gives."""
         return int(path.stem.removeprefix("step-"))
 
     def _file(self, step: int) -> Path:

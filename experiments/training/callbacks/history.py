@@ -72,6 +72,7 @@ class History(LossLogging):
         self.bar.close()
 
     def seconds(self) -> tuple[float, float]:
+        """The wall and processor time of the whole run, over all its resumes."""
         wall, cpu = time.monotonic() - self.started, time.process_time() - self.started_cpu
         return self.spent[0] + wall, self.spent[1] + cpu
 
@@ -108,6 +109,7 @@ class History(LossLogging):
         )
 
     def add(self, module: TransferModule, row: Row) -> None:
+        """Show a row to the watchers, and keep it."""
         step = self.trainer.global_step
         row["epoch"] = step / self.trainer.num_training_batches
         for watcher in self.watchers:
@@ -115,6 +117,7 @@ class History(LossLogging):
         self.rows.append({"step": step, "seconds": self.seconds()[0], **row})
 
     def show(self, news: str) -> None:
+        """Log a line with the step and the time left."""
         self.shown = time.monotonic()
         if self.trainer.is_global_zero:
             done, steps = self.trainer.global_step, self.trainer.max_steps

@@ -38,11 +38,13 @@ class Preemption(Checkpoint):
 
     @contextmanager
     def listening(self, trainer: pl.Trainer) -> Iterator[None]:
+        """Take the signals that ask for a stop, for as long as the block lasts."""
         self.trainer = trainer
         with handling(self.note):
             yield
 
     def note(self, number: int, frame: Any) -> None:
+        """The signal handler. It stops at once only where that loses nothing."""
         if number == self.received == signal.SIGINT:  # A second Ctrl-C does not wait.
             raise Stopped(number)
         first, self.received = not self.received, self.received or number
@@ -82,6 +84,7 @@ class Preemption(Checkpoint):
             self.stop(self.received)
 
     def stop_if_signalled(self, module: TransferModule, save: bool) -> None:
+        """Stop every rank if any has had a signal, after saving if asked."""
         number = self.received
         if self.trainer.world_size > 1:
             numbers = torch.tensor(number, device=module.device)
@@ -93,6 +96,7 @@ class Preemption(Checkpoint):
             self.stop(number)
 
     def stop(self, number: int) -> None:
+        """End this process for the signal `number`. The first rank says how to resume."""
         if not self.trainer.is_global_zero:
             leave()
         name, step = signal.Signals(number).name, self.checkpoints.last

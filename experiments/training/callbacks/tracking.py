@@ -28,6 +28,7 @@ class SafeWandbLogger(WandbLogger):
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
+        """Turn any error in the block into a warning, which is given once."""
         try:
             yield
         except Exception as error:

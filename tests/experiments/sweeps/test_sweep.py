@@ -193,8 +193,8 @@ def test_optuna_closes_in_on_the_optimum(spec):
         ({"metric": "test/acc"}, "unknown dev metric"),
         ({"parameters": {"loss.bound": [1], "method": ["idel", "vae"]}}, "no effect on vae"),
         ({"metric": "dev/scoer"}, "did you mean 'dev/score'"),
-        ({"direction": "up"}, "unknown direction"),
-        ({"min_accuracy": "80%"}, "is a percentage"),
+        ({"direction": "up"}, "'maximize' or 'minimize'"),
+        ({"min_accuracy": "80%"}, "min_accuracy must be a valid number"),
         ({"seeds": [0, 0]}, "different whole numbers"),
     ],
 )
