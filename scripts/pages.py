@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import gpu, summary
-from disentext.experiments.papers.results import Results, Variant
-from disentext.experiments.papers.table_or_figure import method_note
-from disentext.experiments.papers.tables import TABLES
+from disentext.evaluation.metrics import column
+from disentext.experiments.papers import layouts
+from disentext.experiments.papers.results import RETRAIN, Evidence, Results
+from disentext.experiments.papers.tables import TABLES, PaperTable, Variant
 from disentext.experiments.reports.table import Cell, Table, estimate
-from disentext.experiments.runs import marks
 from disentext.experiments.scoring import leaderboard, validity
 from disentext.files import read_json, write_text
 
@@ -65,7 +65,7 @@ INTRODUCTION = """\
 
 @dataclass
 class ReadOnce(Results):
-    """A table reads a row's results for each of its cells, and tables share their rows."""
+    """Results that are read only once, since tables share their rows."""
 
     known: dict[tuple[str, Variant, str], list[dict[str, Any]]] = field(default_factory=dict)
 
@@ -132,7 +132,7 @@ def _of_runs(shelves: dict[str, ReadOnce]) -> Iterator[tuple[str, Any]]:
     for profile, results in shelves.items():
         for item in (TABLES[name] for name in SHOWN[profile]):
             for data in item.corpora:
-                if made := item.save(results, data):
+                if made := layouts.save(item, results, data):
                     yield _name(results.stem(data, item.name), results.root), made
 
 
@@ -143,25 +143,27 @@ def _of_benchmarks(results: Path) -> Iterator[tuple[str, Table]]:
 
 
 def _which_method(results: Results, reading: dict[str, Any]) -> Table:
-    keys = "transfer_default.acc", "transfer_default.self_bleu"
+    scores = column("transfer_default.acc"), column("transfer_default.self_bleu")
+    minutes = column("training.processor_seconds", heading="Minutes to train", scale=1 / 60)
+    table = PaperTable("", "At each method's defaults", {m: Variant(m) for m in CHOICES}, scores)
+    runs = Evidence(table, results, "yelp")
     rows: list[list[Cell]] = [
         [
-            marks.marked(method, marks.of_results(results.read("yelp", Variant(method)))),
+            runs.flagged(method),
             reason,
-            *(results.cell("yelp", Variant(method), key) for key in keys),
+            *runs.cells(method, scores),
             estimate(reading[read], "usable") if read else None,
-            results.cell("yelp", Variant(method), "training.processor_seconds", 1 / 60),
+            *runs.cells(method, [minutes]),
         ]
         for method, (read, reason) in CHOICES.items()
     ]
-    runs = [run for method in CHOICES for run in results.read("yelp", Variant(method))]
     note = (
         "Usable is the model-labelled percentage of good rewrites in a blind reading, with its 95% "
         f"interval; the human rewrites get {reading['human']['usable']:.0f}. ± is the standard "
-        f"deviation over seeds, where there are several. {method_note(results, runs)}"
-    ).removesuffix(f" {marks.RETRAIN}")
-    columns = "Method", "Choose it for", "ACC", "S-BLEU", "Usable", "Minutes to train"
-    return Table("At each method's defaults", columns, rows, [note], dict.fromkeys(columns[4:], 0))
+        f"deviation over seeds, where there are several. {runs.origin()}"
+    ).removesuffix(f" {RETRAIN}")
+    columns = "Method", "Choose it for", *scores, "Usable", minutes
+    return Table(table.title, columns, rows, [note], {"Usable": 0})
 
 
 def _main_claims(at_profiles: dict[str, Table]) -> Table:

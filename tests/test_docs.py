@@ -73,7 +73,8 @@ def test_the_worked_method_trains(blocks, tmp_path):
 
 
 def test_the_published_tables_come_from_the_committed_results(root, tmp_path, monkeypatch):
-    monkeypatch.setattr(figures, "render", lambda *_: b"")  # Its bytes depend on the fonts at hand.
+    # Its bytes depend on the fonts at hand.
+    monkeypatch.setattr(figures.Drawing, "render", lambda *_: b"")
     filled = texts(root, tmp_path / "results")
     for page, text in filled.items():
         assert page.read_text() == text, "run `make docs`"

@@ -20,6 +20,7 @@ SIDE = f"a folder of runs that differ in their seed, or several runs or checkpoi
 
 
 def register(commands: Any) -> None:
+    """Add the verbs `table` and `compare`."""
     parser = add_verb(commands, "table", _table, "make one table of any runs, with seeds grouped")
     parser.add_argument("paths", nargs="+", type=Path, metavar="RUN_OR_FOLDER")
     parser.add_argument("--baseline", metavar="NAME", help="test each row against this one")
@@ -49,27 +50,23 @@ def _add_methods(parser: argparse.ArgumentParser) -> None:
 
 
 def _table(args: argparse.Namespace) -> None:
-    from disentext.experiments.reports.runs_table import RunsTable
-    from disentext.experiments.runs.groups import find_runs
+    from disentext.experiments.reports.runs_table import RunsTable, find_groups
 
-    table = RunsTable(find_runs(args.paths, args.method, moved_data(args)), args.baseline)
+    table = RunsTable(find_groups(args.paths, args.method, moved_data(args)), args.baseline)
     if args.out:
         table.save(args.out)
     show(args, table.json(), table.tables())
 
 
 def _compare(args: argparse.Namespace) -> None:
+    from disentext.experiments.reports import runs_table
     from disentext.experiments.reports.evaluation_tables import comparison_table
-    from disentext.experiments.scoring import between_runs
 
-    sides = [
-        (paths, between_runs.seeds_of(paths, args.method, moved_data(args)))
-        for paths in (args.first, args.second)
-    ]
-    runs = [run for _, seeds in sides for run in seeds]
-    corpus = between_runs.shared_corpus(runs) if runs else named_corpus(args)
-    first, second = (
-        [between_runs.outputs_file(run) for run in seeds] or [paths] for paths, seeds in sides
-    )
-    result = between_runs.compare(corpus, first, second, **judges(args))
+    groups, sides = [], []
+    for paths in args.first, args.second:
+        if group := runs_table.seeds_of(paths, args.method, moved_data(args)):
+            groups.append(group)
+        sides.append(list(map(runs_table.outputs_file, group.runs.values())) if group else [paths])
+    corpus = runs_table.shared_corpus(groups) if groups else named_corpus(args)
+    result = runs_table.compare(corpus, sides, **judges(args))
     show(args, result, [comparison_table(result)])

@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Any
 from disentext.cli.sweep import add_launcher, slurm_options
 from disentext.cli.train import add_overrides
 from disentext.errors import DisentextError, unknown
+from disentext.files import cache_dir
 from disentext.signals import requeueing
 
 if TYPE_CHECKING:
-    from disentext.experiments.papers.reproduce import Wanted
-    from disentext.experiments.papers.results import Results
+    from disentext.experiments.papers.reproduce import Reproduction
 
 
 def register(commands: Any) -> None:
+    """Add the verbs `reproduce` and `prepare`."""
     parser = commands.add_parser(
         "reproduce",
         help="train, score and print a table of the papers",
@@ -28,7 +29,7 @@ def register(commands: Any) -> None:
     only.add_argument("--no-train", action="store_true", help="only show the results there are")
     only.add_argument("--dry-run", action="store_true", help="only say what would be run, and how")
     add_launcher(parser)
-    parser.set_defaults(run=reproduce)
+    parser.set_defaults(run=_reproduce)
 
     parser = commands.add_parser(
         "prepare",
@@ -38,7 +39,7 @@ def register(commands: Any) -> None:
     _add_table(parser)
     parser.add_argument("--pretrained", action="store_true", help="fetch the pretrained judges too")
     parser.add_argument("--judge", metavar="MODEL", help="and this model, for `score --judge`")
-    parser.set_defaults(run=prepare, no_train=False, dry_run=False)
+    parser.set_defaults(run=_prepare, seeds=[0], runs=Path(), results=None)
 
 
 def _add_table(parser: argparse.ArgumentParser) -> None:
@@ -48,47 +49,37 @@ def _add_table(parser: argparse.ArgumentParser) -> None:
         help="plain, the default for the papers' tables; cpu or gpu, with our aids; smoke or paper",
     )
     parser.add_argument("--data", nargs="+", help="these corpora, in place of the paper's")
-    parser.add_argument("--methods", nargs="+", help="only these; a preset of your own adds a row")
+    parser.add_argument(
+        "--methods", nargs="+", default=[], help="only these; a preset of your own adds a row"
+    )
     add_overrides(parser)
 
 
-def _tables(
-    args: argparse.Namespace, machines_profile: str
-) -> "tuple[dict[str, Wanted], set[str], list[str]]":
-    """Each table with each of its corpora, by the profile that it is to be made at.
-
-    Then the methods to train, and those that were asked for but cannot be trained here.
-    """
-    from disentext.experiments.config import check
-    from disentext.experiments.methods import preset
-    from disentext.experiments.papers.reproduce import outside_rows, untrainable
-    from disentext.experiments.papers.tables import COMPANIONS, ON_REQUEST, OUR_OWN, TABLES
+def _plan(
+    args: argparse.Namespace, machines_profile: str, *, trains: bool
+) -> "tuple[list[Reproduction], list[str]]":
+    """The work at each profile, and the methods that cannot be trained here."""
+    from disentext.experiments.papers.reproduce import Reproduction, is_trainable, named_tables
+    from disentext.experiments.papers.results import Results
     from disentext.experiments.settings import parse_overrides
 
-    if args.table not in (*TABLES, "all"):
-        raise unknown("table", args.table, [*TABLES, "all"])
-    every = [name for name in TABLES if name not in ON_REQUEST]
-    names = every if args.table == "all" else [args.table, *COMPANIONS.get(args.table, ())]
-    specs = [TABLES[name] for name in names]
-    outside = outside_rows(args.methods or ())
-    specs = [spec.with_rows(outside) for spec in specs]
-    present = sorted({row.method for spec in specs for row in spec.rows.values()})
-    for method in set(args.methods or ()) - set(present):
+    tables = named_tables(args.table, args.methods)
+    rows = [row for table in tables for row in table.rows.values()]
+    present = sorted({row.method for row in rows})
+    for method in set(args.methods) - set(present):
         raise unknown(f"method of {args.table}", method, present)
-    rows, settings = list(map(preset, args.methods or present)), parse_overrides(args.set)
-    for key, value in settings.items():  # Each goes to the rows that use it.
-        if not any(row.uses(key, settings) for row in rows):
-            check({key: value}, rows[0])
-    tables: dict[str, Wanted] = {}
-    for spec in specs:
-        profile = args.profile or (machines_profile if spec.name in OUR_OWN else "plain")
-        tables.setdefault(profile, []).extend((spec, data) for data in args.data or spec.corpora)
-    left_out = [] if args.methods or args.no_train or args.dry_run else untrainable(present)
-    return tables, set(args.methods or present) - set(left_out), left_out
+    left_out = [m for m in present if trains and not args.methods and not is_trainable(m)]
+    methods = set(args.methods or present) - set(left_out)
 
-
-def _rows_of(methods: set[str], tables: "Wanted") -> "Wanted":
-    return [(table.only(methods), data) for table, data in tables]
+    root, seeds = args.results or args.runs / "results", tuple(dict.fromkeys(args.seeds))
+    work: dict[str, Reproduction] = {}
+    for table in tables:
+        profile = args.profile or table.profile or machines_profile
+        results = Results(root, profile, seeds, parse_overrides(args.set))
+        at_profile = work.setdefault(profile, Reproduction([], methods, results, args.runs))
+        at_profile.tables += [(table, data) for data in args.data or table.corpora]
+    results.require_used([row for row in rows if row.method in methods])
+    return list(work.values()), left_out
 
 
 def _require_all(left_out: list[str]) -> None:
@@ -96,58 +87,40 @@ def _require_all(left_out: list[str]) -> None:
         raise DisentextError(f"{' and '.join(left_out)} had to be left out, for the reason above")
 
 
-def _results(args: argparse.Namespace, root: Path, profile: str, seeds: list[int]) -> "Results":
-    from disentext.experiments.papers.results import Results
-    from disentext.experiments.settings import parse_overrides
-
-    return Results(root, profile, tuple(dict.fromkeys(seeds)), parse_overrides(args.set))
-
-
 @requeueing()
-def reproduce(args: argparse.Namespace) -> None:
+def _reproduce(args: argparse.Namespace) -> None:
     from disentext.experiments.launch.launcher import check_launcher, launched_profile
-    from disentext.experiments.papers.reproduce import (
-        begun_profile,
-        forecast,
-        publish,
-        train_missing,
-    )
 
     check_launcher(args.launcher, args.workers)
-    by_profile, methods, left_out = _tables(args, args.profile or launched_profile(args.launcher))
-    failed = 0
-    for profile, tables in by_profile.items():
-        results = _results(args, args.results or args.runs / "results", profile, args.seeds)
+    trains = not (args.no_train or args.dry_run)
+    plan, left_out = _plan(args, args.profile or launched_profile(args.launcher), trains=trains)
+    launching = args.launcher, args.workers, slurm_options(args)
+    for work in plan:
         if not args.profile:
-            results.profile = begun_profile(tables, results, args.runs)
-        rows = _rows_of(methods, tables)
-        launch = rows, results, args.runs, args.launcher, args.workers, slurm_options(args)
+            work.keep_begun_profile()
         if args.dry_run:
-            print(forecast(*launch).text(), end="")
+            print(work.forecast(launching).text(), end="")
             continue
-        if not args.no_train:
-            train_missing(*launch)
-        publish(tables, results)
-        failed += len(results.failed)
-    if failed:
+        if trains:
+            work.train(launching)
+        work.publish()
+    if failed := sum(len(work.results.failed) for work in plan):
         raise DisentextError(f"{failed} of the runs failed; their cells are marked")
     _require_all(left_out)
 
 
-def prepare(args: argparse.Namespace) -> None:
+def _prepare(args: argparse.Namespace) -> None:
     from disentext import hub
     from disentext.datamodules.download import data_dir
-    from disentext.experiments.papers.reproduce import prepare_tables
-    from disentext.files import cache_dir
 
-    by_profile, methods, left_out = _tables(args, "gpu")
-    for profile, tables in by_profile.items():
-        results = _results(args, Path(), profile, [0])
-        prepare_tables(_rows_of(methods, tables), results, args.pretrained)
+    plan, left_out = _plan(args, "gpu", trains=True)
+    for work in plan:
+        work.prepare(args.pretrained)
     if args.judge:
         hub.folder(args.judge)
     _require_all(left_out)
+    profiles = " and ".join(work.results.profile for work in plan)
     print(
-        f"{args.table} is prepared for the {' and '.join(by_profile)} profile. Its jobs must be "
-        f"able to read {data_dir()} and to write to {cache_dir()}"
+        f"{args.table} is prepared for the {profiles} profile. Its jobs must be able to read "
+        f"{data_dir()} and to write to {cache_dir()}"
     )

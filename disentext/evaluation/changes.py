@@ -30,10 +30,10 @@ class Changes:
         self.asked = values[data.targets] != OPEN
         self.should_stay = ~self.asked & (values[data.labels] != OPEN if len(data.labels) else True)
 
-    def measures(self, references: bool) -> dict[str, Measure]:
+    def measures(self) -> dict[str, Measure]:
         data, kept = self.data, (self.same | ~self.should_stay).all(1)
         found = {"kept": mean_of(100.0 * kept, 1.0 * self.should_stay.any(1))}
-        if references and any(data.references):
+        if any(data.references):
             each = zip(data.sources, self.outputs, data.references, strict=True)
             right = 100.0 * (self.changed & kept & [_edits_no_more(*own) for own in each])
             counted = np.array(list(map(bool, data.references)))

@@ -4,7 +4,7 @@ import copy
 import functools
 import itertools
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 
 DEV_SAMPLE = 4000
 BACKGROUND = 500
+WITHOUT_REFERENCES = [k for k, metric in METRICS.items() if "{references}" not in metric.signature]
 
 
 class Evaluator:
@@ -104,8 +105,9 @@ class Evaluator:
         return signatures_of(self.names, self.data.fingerprint)
 
     def measures(
-        self, outputs: Sequence[str], *, references: bool = True, spelt: Spelt | None = None
+        self, outputs: Sequence[str], *, only: Container[str] = METRICS, spelt: Spelt | None = None
     ) -> dict[str, Measure]:
+        """Each metric that these judges can give, or `only` some, ready to be resampled."""
         data = self.data
         pairs = list(zip(data.sources, outputs, strict=True))
         ignored = data.style_words | data.stop_words
@@ -118,20 +120,18 @@ class Evaluator:
         m["wo"] = mean_of(np.array([word_overlap(*pair, ignored) for pair in pairs]))
         m["ppl_mean"] = mean_of(perplexity(m["ppl"].rows))
         m["gm_drlst"] = combine(drlst_mean, m["sta"], m["wo"], m["ppl"])
-        if references and any(data.references):
+        if "ref_bleu" in only and any(data.references):
             m["ref_bleu"] = _against_references(words, bleu_counts, bleu)
             m["ref_chrf"] = _against_references(words, chrf_counts, chrf)
         if data.styles.several:
-            m |= self._changes(outputs).measures(references)
+            m |= self._changes(outputs).measures()
         m |= {name: mean_of(100 * own) for name, own in self._factors(outputs, spelt).items()}
-        return {name: m[name] for name in METRICS if name in m}
+        return {name: m[name] for name in METRICS if name in m and name in only}
 
     def transfer(
-        self, outputs: Sequence[str], *, references: bool = True, spelt: Spelt | None = None
+        self, outputs: Sequence[str], *, only: Container[str] = METRICS, spelt: Spelt | None = None
     ) -> dict[str, Any]:
-        scores = summarise(
-            self.measures(outputs, references=references, spelt=spelt), self.directions
-        )
+        scores = summarise(self.measures(outputs, only=only, spelt=spelt), self.directions)
         if self.data.styles.several:
             scores["attributes"] = self._changes(outputs).by_attribute(scores["directions"])
         return scores | {"sentences": len(outputs), "empty": sum(not text for text in outputs)}
@@ -160,7 +160,7 @@ class Evaluator:
             "joint": mean_of(100 * self.joint[""](outputs)["joint"]),
         }
         if self.data.styles.several:
-            m["kept"] = self._changes(outputs).measures(references=False)["kept"]
+            m["kept"] = self._changes(outputs).measures()["kept"]
         return summarise(m, self.directions)
 
     def generation(self, outputs: Sequence[str]) -> dict[str, Any]:
@@ -183,7 +183,7 @@ class Evaluator:
 
     def reference_rows(self) -> dict[str, dict[str, Any]]:
         return {  # The human rewrite is one of the references, so it is not scored against them.
-            name: self.transfer(outputs, references=name != "human")
+            name: self.transfer(outputs, only=WITHOUT_REFERENCES if name == "human" else METRICS)
             for name, outputs in self.reference_outputs().items()
         }
 

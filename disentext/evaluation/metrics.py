@@ -1,67 +1,67 @@
-"""Every metric's heading and definition. A changed definition must change its signature."""
+"""The columns that `columns.yaml` declares, and their signatures."""
 
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+import yaml
 
-from disentext.evaluation.ratings import ASPECTS
 
+@dataclass(frozen=True)
+class Column:
+    """A number that tables show.
 
-class Metric(NamedTuple):
+    Attributes:
+        key: Where a result holds it, with dots between the levels.
+        heading: Its name in a table.
+        meaning: What it is, to follow the words "ACC is".
+        digits: How many decimals are shown.
+        better: Which way is better: higher, lower or neither.
+        scale: What it is multiplied by before it is shown.
+        short: Its heading in a table with a row for each method, if that differs.
+        signature: For a metric of sentences, its definition, with {judges} to fill in.
+    """
+
+    key: str
     heading: str
-    definition: str  # The start of its signature, with {judges} to fill in.
+    meaning: str
     digits: int = 1
+    better: str = "higher"
+    scale: float = 1.0
+    short: str = ""
+    signature: str = ""
+
+    def explained(self) -> str:
+        """A sentence about it, for a note under a table."""
+        direction = ", and lower is better" if self.better == "lower" else ""
+        return f"{self.heading} is {self.meaning}{direction}."
 
 
-_FACTORS = {
-    "style": ("Style", "p(target)|{style}"),
-    "content": ("Content", "cosine-above-chance|{content}"),
-    "fluency": ("Fluency", "perplexity-ratio|{fluency}"),
-    "joint": ("Joint", "style*content*fluency|{style}|{content}|{fluency}"),
-}
-_BLEU = "13a|lower|exp"
+_DECLARED = yaml.safe_load(Path(__file__).with_name("columns.yaml").read_bytes())
+COLUMNS = {name: Column(name, **fields) for name, fields in _DECLARED.items()}
+METRICS = {name: declared for name, declared in COLUMNS.items() if declared.signature}
 
-METRICS = {
-    "acc": Metric("ACC", "accuracy|{style}"),
-    "kept": Metric("Kept", "others-as-in-source|{style}|{attributes}"),
-    "right": Metric("Right", "changed,kept,no-other-edit|{style}|{references}|{attributes}"),
-    "right_unseen": Metric("Right, unseen", "right|unseen|{style}|{references}|{attributes}"),
-    "bleu": Metric("BLEU", f"bleu|{_BLEU}|{{pool}}"),
-    "self_bleu": Metric("self-BLEU", f"bleu|{_BLEU}|source"),
-    "gm": Metric("GM", "gm(acc,bleu,self_bleu)|{style}|{pool}"),
-    "sta": Metric("STA", "accuracy|{cnn}", 2),
-    "cs": Metric("CS", "cosine(min,max,mean)|{vectors}|{words}", 2),
-    "wo": Metric("WO", "jaccard|{words}", 2),
-    "ppl": Metric("PPL", "corpus-perplexity|{fluency}"),
-    "ppl_mean": Metric("mean PPL", "mean-sentence-perplexity|{fluency}"),
-    "gm_drlst": Metric("GM (DRLST)", "gm(sta,wo,1/ppl)|{cnn}|{words}|{fluency}", 3),
-    "ref_bleu": Metric("ref-BLEU", f"bleu|{_BLEU}|{{references}}"),
-    "ref_chrf": Metric("ref-chrF", "chrf2|lower|{references}"),
-    "distinct_2": Metric("distinct-2", "distinct-bigrams"),
-    "unique": Metric("unique", "distinct-sentences"),
-    **{name: Metric(*parts) for name, parts in _FACTORS.items()},
-    **{
-        f"pretrained_{name}": Metric(f"{heading} (P)", definition.replace("{", "{pretrained_"))
-        for name, (heading, definition) in _FACTORS.items()
-    },
-    **{
-        f"quality_{name}": Metric(f"{name.title()} (Q)", f"p({name}>=4)|{{quality}}")
-        for name in ASPECTS
-    },
-    "quality": Metric("Quality", "p(usable)|{quality}"),
-    **{f"judge_{name}": Metric(f"{name.title()} (LM)", f"{name}|{{judge}}", 2) for name in ASPECTS},
-    "judge_usable": Metric("Usable (LM)", "all-grades>=4|{judge}"),
-}
+
+def column(key: str, like: str = "", **changes: Any) -> Column:
+    """The column at a dotted key of a run's record, such as `transfer.acc`.
+
+    It is declared under the key's last part, or else under the name `like`. `changes` are for a
+    table that prints it as some paper does.
+    """
+    declared = COLUMNS[like or re.split("[./]", key)[-1]]
+    changes.setdefault("heading", declared.short or declared.heading)
+    return replace(declared, key=key, **changes)
 
 
 def signatures_of(judges: Mapping[str, str], fingerprint: str) -> dict[str, str]:
-    """Each metric whose judges are all among those named: its definition, and the data."""
+    """The signature of each metric whose judges are all named: its definition, and the data."""
     return {
-        name: f"{metric.definition.format_map(judges)}|data:{fingerprint}"
+        name: f"{metric.signature.format_map(judges)}|data:{fingerprint}"
         for name, metric in METRICS.items()
-        if judges.keys() >= set(re.findall(r"\{(\w+)\}", metric.definition))
+        if judges.keys() >= set(re.findall(r"\{(\w+)\}", metric.signature))
     }
 
 
@@ -71,4 +71,5 @@ def geometric_mean(*scores: np.ndarray) -> np.ndarray:
 
 
 def drlst_mean(sta: np.ndarray, wo: np.ndarray, ppl: np.ndarray) -> np.ndarray:
+    """DRLST's GM, of style accuracy, word overlap and the inverse of perplexity."""
     return geometric_mean(sta, wo, 1 / ppl)

@@ -1,103 +1,120 @@
-"""The papers' claims, each as a comparison that our results confirm, refute or cannot settle."""
+"""The papers' claims, each as a comparison that our results confirm, refute or cannot settle.
 
-import math
-import statistics
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+The test is that of `disentext table --baseline`, on the same numbers.
+"""
 
-from disentext.experiments.papers.results import Results, Variant
-from disentext.experiments.papers.table_or_figure import TableOrFigure, method_note
-from disentext.experiments.reports.table import Cell, Spread, Table, lookup, shared_signature
-from disentext.experiments.runs import marks
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-Seeds = Sequence[float]  # One model's score with each seed.
+import numpy as np
+
+from disentext.evaluation.metrics import Column, column
+from disentext.evaluation.significance import Scores, contrast_seeds
+from disentext.experiments.papers.results import Evidence
+from disentext.experiments.papers.tables import read_data
+from disentext.experiments.reports.frame import EARLIER_PRESET, Record, with_flags
+from disentext.experiments.reports.runs_table import TESTED
+from disentext.experiments.reports.table import Cell, Spread, Table
+
+VERDICTS = {
+    "first is higher": "holds",
+    "second is higher": "does not hold",
+    "no winner": "within noise",
+}
+NOTE = (
+    "± is a 95% margin by Welch's t-test over seeds, as in `disentext table --baseline`. As there, "
+    "the GM of transfer also counts the choice of test sentences, and its verdict allows for "
+    "testing the main metrics together."
+)
+SEEDS_ONLY = (
+    "Some runs have no resamples of their sentences, so only their seeds count; `disentext "
+    "reproduce` makes them, without --no-train."
+)
 
 
 class Claim(NamedTuple):
-    """That the row `higher` scores above `lower`, which is a row or a fixed level."""
+    """That `higher` scores above `lower` in a column. Each is a row's label, or a fixed level."""
 
     text: str
-    measure: str
-    key: str
     higher: str | float
     lower: str | float
-    scale: float = 1.0
+    column: Column
 
     @property
     def rows(self) -> list[str]:
+        """The labels of the rows that it is about."""
         return [side for side in (self.higher, self.lower) if isinstance(side, str)]
 
+    @property
+    def metric(self) -> str:
+        """Its column's name among the metrics of transfer, or else its whole key."""
+        return self.column.key.removeprefix("transfer.")
 
-def margin(groups: Iterable[Seeds], *sizes: int) -> float | None:
-    """Student's 95% margin for a sum or difference of means of `sizes` seeds.
 
-    The variance between seeds is pooled over `groups`, so a model with one seed borrows it.
+CLAIMS = [
+    Claim(text, higher, lower, column(**entry))
+    for text, higher, lower, columns in read_data("claims")["claims"]
+    for entry in columns
+]
+
+
+def claims_table(runs: Evidence) -> Table:
+    """The claims that are about a table's rows, with a verdict on each."""
+    runs.signature()
+    resamples = {}
+    for label, row in runs.table.rows.items():
+        parts = runs.results.read(runs.data, row, runs.table.part)
+        resamples[label] = [_resamples_of(record, parts) for record in runs.records[label]]
+    rows = [_row(claim, runs, resamples) for claim in CLAIMS if {*claim.rows} <= resamples.keys()]
+    notes = [NOTE] if all(map(all, resamples.values())) else [NOTE, SEEDS_ONLY]
+    columns = "Claim", "It predicts", "Seeds", "First", "Second", "Difference", "Here"
+    return Table(runs.title, columns, rows, [*notes, runs.origin()])
+
+
+def _resamples_of(record: Record, parts: Sequence[Record]) -> Scores:
+    """A run's resampled scores, from the part that is of its outputs. It may have none.
+
+    They are centred on the run's own scores, as another machine's judges differ slightly.
     """
-    from scipy.stats import t
-
-    repeated = [group for group in groups if len(group) > 1]
-    if not (freedom := sum(len(group) - 1 for group in repeated)):
-        return None
-    pooled = sum((len(group) - 1) * statistics.variance(group) for group in repeated) / freedom
-    error = math.sqrt(pooled * sum(1 / size for size in sizes))
-    return round(float(t.ppf(0.975, freedom)) * error, 6)  # Later digits vary with SciPy's version.
+    scores = record["transfer"]
+    for resamples in (part["resamples"] for part in parts):
+        if resamples["self_bleu"][0] == scores["self_bleu"]:
+            draws = {name: np.array(values, float) for name, values in resamples.items()}
+            return {name: draws[name] - draws[name][0] + scores[name] for name in draws}
+    return {}
 
 
-@dataclass(frozen=True)
-class Claims(TableOrFigure):
-    """Those of `claims` that are about its rows."""
-
-    claims: tuple[Claim, ...]
-
-    def with_rows(self, extra: dict[str, Variant]) -> Self:
-        return self  # The papers claim nothing about them.
-
-    def save(self, results: Results, data: str) -> Table | None:
-        found = {label: results.read(data, variant) for label, variant in self.rows.items()}
-        runs = {f"{k}, seed {r['provenance']['seed']}": r for k, own in found.items() for r in own}
-        if not runs:
-            return None
-        shared_signature(runs)
-        rows = [_row(claim, found) for claim in self.claims if found.keys() >= set(claim.rows)]
-        note = (
-            "± is a 95% margin by Student's t, from the variance between seeds pooled over the "
-            "models that have several. It leaves out the choice of test sentences, and is not "
-            f"corrected for many comparisons. {method_note(results, runs.values())}"
-        )
-        columns = "Claim", "It predicts", "Seeds", "First", "Second", "Difference", "Here"
-        table = Table(self.heading(data, runs.values()), columns, rows, [note])
-        table.save(results.stem(data, self.name))
-        return table
+def _row(claim: Claim, runs: Evidence, resamples: Mapping[str, Sequence[Scores]]) -> list[Cell]:
+    values = {label: runs.values(label, claim.column.key) for label in claim.rows}
+    if any(runs.records[label] and not values[label] for label in values):
+        outcome: list[Cell] = [None, None, None, "no value"]
+    elif not all(values.values()):
+        outcome = [None, None, None, "not run"]
+    else:
+        outcome = decide(claim, values, resamples)
+        if len({EARLIER_PRESET in runs.flags(label) for label in values}) > 1:
+            outcome[-1] = "presets differ"
+    seeds = (with_flags(str(len(runs.records[label])), runs.flags(label)) for label in values)
+    predicts = f"{claim.column.heading}: {claim.higher} > {claim.lower}"
+    return [claim.text, predicts, " and ".join(seeds), *outcome]
 
 
-def _row(claim: Claim, found: dict[str, list[dict[str, Any]]]) -> list[Cell]:
-    values = {label: [lookup(run, claim.key) for run in own] for label, own in found.items()}
-    # Leaving out only the seeds that lack a value would keep just the lucky ones.
-    scores = {k: [] if None in own else [claim.scale * v for v in own] for k, own in values.items()}
-    sides = claim.rows
-    own_marks = {side: marks.of_results(found[side]) for side in sides}
-    *figures, verdict = judge(claim, scores)
-    if any(None in values[side] for side in sides):
-        verdict = "no value"
-    elif verdict != "not run" and len({marks.EARLIER_PRESET in m for m in own_marks.values()}) > 1:
-        verdict = "presets differ"
-    seeds = " and ".join(marks.marked(str(len(found[side])), own_marks[side]) for side in sides)
-    expected = f"{claim.measure}: {claim.higher} > {claim.lower}"
-    return [claim.text, expected, seeds, *figures, verdict]
-
-
-def judge(claim: Claim, scores: dict[str, list[float]]) -> list[Cell]:
-    """Both sides' means, their difference and the verdict."""
-    sides = claim.higher, claim.lower
-    sizes = [len(scores[row]) for row in claim.rows]
-    if not all(sizes):
-        return [None, None, None, "not run"]
-    first, second = (statistics.mean(scores[s]) if isinstance(s, str) else s for s in sides)
-    gap, noise = first - second, margin(scores.values(), *sizes)
-    if noise is None:
-        return [first, second, gap, "needs more seeds"]
+def decide(
+    claim: Claim, values: Mapping[str, Sequence[float]], resamples: Mapping[str, Sequence[Scores]]
+) -> list[Cell]:
+    """Both sides' means, their difference and the verdict, from each of its rows' seeds."""
+    metric, scale = claim.metric, claim.column.scale
+    # A fixed level stands as two seeds that agree, which makes the test one of a single sample.
+    sides = [values[s] if isinstance(s, str) else [s, s] for s in (claim.higher, claim.lower)]
+    first, second = (scale * float(np.mean(side)) for side in sides)
+    if max(map(len, values.values())) == 1:
+        return [first, second, first - second, "needs more seeds"]
+    if all(metric in run for label in values for run in resamples[label]):
+        scores = [[{m: run[m] for m in (*TESTED, metric)} for run in resamples[k]] for k in values]
+    else:
+        scores = [[{metric: np.full(2, value)} for value in side] for side in sides]
+    test = contrast_seeds(*scores)[metric]
+    margin = scale * (test["interval"][1] - test["difference"])
     # Two scores at a measure's ceiling have no variance, and differ by less than the table shows.
-    level = abs(gap) <= noise or round(gap, 1) == 0
-    verdict = "within noise" if level else "holds" if gap > 0 else "does not hold"
-    return [first, second, Spread(gap, noise), verdict]
+    verdict = VERDICTS[test["verdict"] if round(first - second, 1) else "no winner"]
+    return [first, second, Spread(first - second, margin), verdict]

@@ -1,29 +1,23 @@
 """Train what some tables need, then print and save them."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import astuple, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from disentext.datamodules.sources import load_corpus
-from disentext.errors import DisentextError
+from disentext.errors import DisentextError, unknown
 from disentext.evaluation.curve import STRENGTHS
+from disentext.experiments import methods
 from disentext.experiments.config import resolve
 from disentext.experiments.launch.forecast import Forecast, PlannedRun
 from disentext.experiments.launch.job import Job, log_of
 from disentext.experiments.launch.launcher import launch
 from disentext.experiments.launch.preparation import prepare
-from disentext.experiments.methods import (
-    check_distinct,
-    is_file_name,
-    method_name,
-    preset,
-    registered,
-)
-from disentext.experiments.methods import methods as built_in_methods
-from disentext.experiments.papers.results import Results, Variant
-from disentext.experiments.papers.table_or_figure import TableOrFigure
+from disentext.experiments.papers import layouts, parts
+from disentext.experiments.papers.results import Results
+from disentext.experiments.papers.tables import TABLES, PaperTable, Variant
 from disentext.experiments.reports.table import Table
 from disentext.experiments.runs.continuing import BEGUN_UNDER, continued
 from disentext.experiments.runs.directory import Run
@@ -31,130 +25,164 @@ from disentext.experiments.training.tracking import log_table
 
 log = logging.getLogger(__name__)
 
-Wanted = list[tuple[TableOrFigure, str]]  # Each with the name of a corpus.
+Launching = tuple[str, int | None, Mapping[str, Any]]  # The launcher, its workers, Slurm's options.
 
 
-def outside_rows(asked: Iterable[str]) -> dict[str, Variant]:
-    """A row, by its title, for each method that is not built in."""
-    outside = [m for m in dict.fromkeys(asked) if is_file_name(m) or m in registered()]
-    check_distinct(outside)
-    titles = [preset(method).title for method in outside]
-    return {
-        f"{title} [{method_name(method)}]" if titles.count(title) > 1 else title: Variant(method)
+def named_tables(name: str, asked: Sequence[str]) -> list[PaperTable]:
+    """A table with its companions, or `all`. Each outside method `asked` adds a row."""
+    if name == "all":
+        tables = [table for table in TABLES.values() if table.in_all]
+    elif name in TABLES:
+        tables = [TABLES[key] for key in (name, *TABLES[name].companions)]
+    else:
+        raise unknown("table", name, [*TABLES, "all"])
+    outside = [
+        method
+        for method in dict.fromkeys(asked)
+        if methods.is_file_name(method) or method in methods.registered()
+    ]
+    methods.check_distinct(outside)
+    titles = [methods.preset(method).title for method in outside]
+    rows = {
+        f"{title} [{methods.method_name(method)}]" if titles.count(title) > 1 else title: method
         for title, method in zip(titles, outside, strict=True)
     }
+    return [table.with_rows(rows) for table in tables]
 
 
-def untrainable(methods: Sequence[str]) -> list[str]:
-    """Those whose pretrained model cannot be had. The others can still train."""
-    found = []
-    for method in filter(lambda method: method in built_in_methods(), methods):
-        try:
-            config = resolve({"method": method, "profile": "cpu"})
-            config.cls.pretrained(config.model, config.loss, "en")
-        except DisentextError as error:
-            log.warning("Leaving out %s: %s", method, error)
-            found.append(method)
-    return found
+def is_trainable(method: str) -> bool:
+    """Whether a built-in method's pretrained models can be had. If not, it warns."""
+    try:
+        config = resolve({"method": method, "profile": "cpu"})
+        config.cls.pretrained(config.model, config.loss, "en")
+    except DisentextError as error:
+        log.warning("Leaving out %s: %s", method, error)
+        return False
+    return True
 
 
-def begun_profile(wanted: Wanted, results: Results, runs: Path) -> str:
-    """The default profile in `results`, unless these tables were begun only under another.
+@dataclass
+class Reproduction:
+    """The work on some tables that share a profile.
 
-    A run that `train` made does not begin a table: it has no launcher's log, and no result.
+    Attributes:
+        tables: Each with the name of a corpus.
+        methods: Those whose rows are to be trained. The other rows are shown if they have results.
+        runs: The folder of the runs.
     """
 
-    def is_begun(profile: str) -> bool:
-        there = replace(results, profile=profile)
-        rows = {(data, variant) for item, data in wanted for variant in item.rows.values()}
-        return any(
-            log_of(there.run(runs, *row, seed)).exists() or there.file(*row, seed).exists()
-            for row in rows
-            for seed in results.seeds
-        )
+    tables: list[tuple[PaperTable, str]]
+    methods: set[str]
+    results: Results
+    runs: Path
 
-    profile = next(filter(is_begun, (results.profile, "gpu", "cpu", "paper")), results.profile)
-    if profile != results.profile:
-        log.warning(BEGUN_UNDER, profile, results.profile)
-    return profile
+    def rows(self) -> list[tuple[str, Variant]]:
+        """Each corpus and model that is to be trained, once."""
+        rows = ((data, row) for table, data in self.tables for row in table.rows.values())
+        return [(data, row) for data, row in dict.fromkeys(rows) if row.method in self.methods]
 
+    def keep_begun_profile(self) -> None:
+        """Go on under another profile than the default, if the tables were begun only under that.
 
-def prepare_tables(wanted: Wanted, results: Results, pretrained: bool = False) -> None:
-    rows = ((data, variant) for item, data in wanted for variant in item.rows.values())
-    prepare((results.config(*row, 0) for row in rows), evaluate=True, pretrained=pretrained)
-    for item, data in wanted:
-        item.fetch(results, data)
+        A run that `train` made does not begin a table: it has no launcher's log, and no result.
+        """
+        default = self.results.profile
+        for profile in default, "gpu", "cpu", "paper":
+            there = replace(self.results, profile=profile)
+            if any(
+                there.file(data, row, seed).exists()
+                or log_of(there.run(self.runs, data, row, seed)).exists()
+                for table, data in self.tables
+                for row in table.rows.values()
+                for seed in there.seeds
+            ):
+                if profile != default:
+                    log.warning(BEGUN_UNDER, profile, default)
+                self.results = there
+                return
 
+    def prepare(self, pretrained: bool) -> None:
+        """Fetch and build all that the jobs will need. `pretrained` adds the pretrained judges."""
+        configs = (self.results.config(*row, 0) for row in self.rows())
+        prepare(configs, evaluate=True, pretrained=pretrained)
+        self._fetch()
 
-def _jobs(wanted: Wanted, results: Results, runs: Path) -> dict[Path, Job]:
-    """The job that makes each result file."""
-    jobs: dict[Path, Job] = {}
-    for seed in results.seeds:
-        for item, data in wanted:
-            for variant in item.rows.values():
-                if (file := results.file(data, variant, seed)) in jobs:
-                    continue
+    def forecast(self, launching: Launching) -> Forecast:
+        """What `train` would do."""
+        return _forecast(self._jobs(), launching)
+
+    def train(self, launching: Launching) -> None:
+        """Bring each run to its result file. Those that fail are noted in `results`."""
+        jobs, results = self._jobs(), self.results
+        # Missing data, or a run directory with other settings, is refused before anything trains.
+        distinct = {astuple(job.config.data): job.config.data for job in jobs.values()}
+        corpora = {key: load_corpus(data) for key, data in distinct.items()}
+        todo = []
+        for file, job in jobs.items():
+            Run(job.out).check(job.config, corpora[astuple(job.config.data)])
+            if _is_scored(job):
+                results.collect(Run(job.out), file)
+            else:
+                todo.append(job)
+
+        log.info("%s. Logs are in %s", _forecast(jobs, launching).summary(), self.runs)
+        self._fetch()
+        files = {job.out: file for file, job in jobs.items()}
+        for job, error in launch(todo, *launching):
+            if error is None:
+                results.collect(Run(job.out), files[job.out])
+                log.info("Finished %s", job.out)
+            else:
+                results.failed.add(files[job.out])
+                log.error("Failed %s: %s (see %s)", job.out, error, job.log)
+        for table, data in self._trained_tables():
+            parts.gather(table, results, data, self.runs, self.methods)
+
+    def publish(self) -> None:
+        """Save and print each table, from the results alone."""
+        for table, data in self.tables:
+            made = layouts.save(table, self.results, data)
+            if isinstance(made, Table):
+                print(made.text())
+                stem = self.results.stem(data, table.name)
+                figure = " with its figure" if Path(f"{stem}.png").exists() else ""
+                log.info("Saved %s.md, .tex and .json%s", stem, figure)
+                log_table(made, stem)
+            elif made:
+                log.info("Saved %s", made)
+            else:
+                log.warning("%s has no results for %s on %s", self.results.root, table.name, data)
+
+    def _trained_tables(self) -> list[tuple[PaperTable, str]]:
+        """The tables that have a row to train."""
+        return [
+            (table, data)
+            for table, data in self.tables
+            if any(row.method in self.methods for row in table.rows.values())
+        ]
+
+    def _fetch(self) -> None:
+        for table, data in self._trained_tables():
+            parts.fetch(table, self.results, data)
+
+    def _jobs(self) -> dict[Path, Job]:
+        """The job that makes each result file."""
+        jobs, results = {}, self.results
+        for seed in results.seeds:
+            for row in self.rows():
                 # A row's seeds share their settings, so a new one follows those that exist.
-                out, *others = (results.run(runs, data, variant, s) for s in (seed, *results.seeds))
-                config = continued(results.config(data, variant, seed), out, others)
-                jobs[file] = Job(config, out, evaluate=True)
-    return jobs
+                out, *others = (results.run(self.runs, *row, s) for s in (seed, *results.seeds))
+                config = continued(results.config(*row, seed), out, others)
+                jobs[results.file(*row, seed)] = Job(config, out, evaluate=True)
+        return jobs
 
 
-def forecast(
-    wanted: Wanted,
-    results: Results,
-    runs: Path,
-    launcher: str,
-    workers: int | None,
-    slurm: Mapping[str, Any],
-) -> Forecast:
-    return Forecast(_planned(_jobs(wanted, results, runs).values()), launcher, workers, slurm)
+def _forecast(jobs: Mapping[Path, Job], launching: Launching) -> Forecast:
+    planned = [PlannedRun(job.out, job.config.profile, _is_scored(job)) for job in jobs.values()]
+    return Forecast(planned, *launching)
 
 
-def _planned(jobs: Iterable[Job]) -> list[PlannedRun]:
-    return [PlannedRun(job.out, job.config.profile, _scored(job)) for job in jobs]
-
-
-def train_missing(
-    wanted: Wanted,
-    results: Results,
-    runs: Path,
-    launcher: str,
-    workers: int | None,
-    slurm: Mapping[str, Any],
-) -> None:
-    """Bring each (table, corpus)'s runs to their result files. Failures are noted in `results`."""
-    jobs = _jobs(wanted, results, runs)
-    # Missing data, or a run directory with other settings, is refused before anything trains.
-    distinct = {astuple(job.config.data): job.config.data for job in jobs.values()}
-    corpora = {key: load_corpus(data) for key, data in distinct.items()}
-    todo = []
-    for file, job in jobs.items():
-        run = Run(job.out)
-        run.check(job.config, corpora[astuple(job.config.data)])
-        if _scored(job):
-            results.collect(run, file)
-        else:
-            todo.append(job)
-
-    summary = Forecast(_planned(jobs.values()), launcher, workers, slurm).summary()
-    log.info("%s. Logs are in %s", summary, runs)
-    for item, data in wanted:
-        item.fetch(results, data)
-    files = {job.out: file for file, job in jobs.items()}
-    for job, error in launch(todo, launcher, workers, slurm):
-        if error is None:
-            results.collect(Run(job.out), files[job.out])
-            log.info("Finished %s", job.out)
-        else:
-            results.failed.add(files[job.out])
-            log.error("Failed %s: %s (see %s)", job.out, error, job.log)
-    for item, data in wanted:
-        item.gather(results, data, runs)
-
-
-def _scored(job: Job) -> bool:
+def _is_scored(job: Job) -> bool:
     """Whether its run is finished with these settings, and has scores with the whole curve."""
     run = Run(job.out, [job.config.require_preset().source])
     result = run.evaluation() if run.finished else None
@@ -162,17 +190,3 @@ def _scored(job: Job) -> bool:
         return False
     strengths = {point["strength"] for point in result.get("curve", [])}
     return strengths >= set(STRENGTHS) or not job.config.cls.writes_text
-
-
-def publish(wanted: Wanted, results: Results) -> None:
-    for item, data in wanted:
-        made, stem = item.save(results, data), results.stem(data, item.name)
-        if isinstance(made, Table):
-            print(made.text())
-            plotted = Path(f"{stem}.png").exists()
-            log.info("Saved %s.md, .tex and .json%s", stem, " with its figure" * plotted)
-            log_table(made, stem)
-        elif made:
-            log.info("Saved %s", made)
-        else:
-            log.warning("%s has no results for %s on %s", results.root, item.name, data)

@@ -1,32 +1,35 @@
-"""One HTML page that compares the runs under a directory."""
+"""`disentext report`: one HTML page that compares the runs under a directory.
 
+Jinja escapes all text, and the page fetches nothing.
+"""
+
+import base64
 import logging
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
+
+from jinja2 import Environment, PackageLoader
 
 from disentext.errors import DisentextError
 from disentext.evaluation.curve import STRENGTHS
-from disentext.evaluation.failures import failures_of
-from disentext.experiments.reports import page
+from disentext.evaluation.metrics import column
+from disentext.experiments.reports import tsne
 from disentext.experiments.reports.attribute_tables import (
-    MATRIX_HEIGHT,
     MATRIX_TITLE,
     NO_GUARANTEE,
     changes_table,
-    draw_matrix,
     features_table,
+    matrix_figure,
 )
-from disentext.experiments.reports.curves import CURVES
-from disentext.experiments.reports.figures import COLOURS, Plot, Series, render
+from disentext.experiments.reports.figures import COLOURS, CURVES, Drawing, Plot, Series
+from disentext.experiments.reports.frame import Record, Runs, read_run
 from disentext.experiments.reports.runs_table import PROTOCOLS, TESTED
 from disentext.experiments.reports.strength_curves import curve_series, curves_plot
-from disentext.experiments.reports.table import Table, lookup
-from disentext.experiments.reports.tsne import plot_tsne
-from disentext.experiments.runs import marks
+from disentext.experiments.reports.table import Table
 from disentext.experiments.runs.directory import Run
 from disentext.experiments.runs.opening import models_under, open_model
 from disentext.experiments.runs.stored import StoredModel
@@ -40,64 +43,78 @@ from disentext.inference.rewriter import Rewriter
 log = logging.getLogger(__name__)
 
 SAMPLE = 400  # Dev sentences, for each trade-off curve and t-SNE plot.
-TEST_COLUMNS = (
-    "Every run is at strength 1, as in the papers, and not at its own default strength. ACC is the "
-    "percentage of rewrites that a classifier puts in the target style. BLEU is their likeness to "
-    "real sentences, and S-BLEU to their sources. GM is the geometric mean of these three. Joint "
-    "multiplies each rewrite's style, content and fluency. All go from 0 to 100. A copy of the "
-    "input has the best S-BLEU, so read it beside ACC."
+BEST = "training.best"  # Where a record has the dev scores of the weights that were kept.
+DEV_COLUMNS = [column(f"{BEST}.dev/{name}") for name in ("score", "acc", "self_bleu", "nll")]
+ERASER_COLUMNS = [column(f"{BEST}.dev/{name}") for name in ("score", "probe", "neighbours")]
+TEST_NOTE = (
+    "Every run is at strength 1, as in the papers, and not at its own default strength. All scores "
+    "go from 0 to 100. A copy of the input has the best S-BLEU, so read it beside ACC."
 )
+
+_templates = Environment(loader=PackageLoader(__package__), autoescape=True, trim_blocks=True)
+html: Any = _templates.get_template("parts.html").module
 
 
 @dataclass
 class Entry:
-    """What a run's JSON files say. They stay readable when its weights no longer load."""
+    """One run of the page. All but `dev_curve` is from JSON, which opens even if weights do not."""
 
     name: str
     run: StoredModel
-    rows: list[dict[str, float]]
-    best: dict[str, float]
-    rewrites: list[dict[str, Any]]
-    evaluation: dict[str, Any] | None
-    about: list[Any]
-    marks: list[str]
+    record: Record
+    state: str
+    history: list[dict[str, float]]
+    rewrites: list[dict[str, Any]] = field(default_factory=list)
+    dev_curve: list[dict[str, float]] = field(default_factory=list)
 
     @classmethod
     def read(cls, name: str, run: StoredModel) -> "Entry":
-        config, evaluation = run.record["config"], run.evaluation()
-        if not isinstance(run, Run):  # It has no history but its own validation, if it has that.
-            best, rewrites, state = run.metrics.get("best", {}), [], "checkpoint"
-            rows = [best] if best else []
-        elif not run.history_file.exists():
+        """An unfinished run takes its best validation so far. A checkpoint has only its own."""
+        record = read_run(run)
+        if not isinstance(run, Run):
+            return cls(name, run, record, "checkpoint", [record["training"].setdefault("best", {})])
+        if not run.history_file.exists():
             raise DisentextError("it has not reached its first validation")
-        else:
-            history = read_record(run.history_file)
-            rows = history["rows"]
-            best = max(
-                reversed([r for r in rows if "dev/score" in r]), key=lambda r: r["dev/score"]
-            )
-            rewrites = [row for row in history["rewrites"] if row["step"] == best["step"]]
-            state = "finished" if run.finished else f"at step {rows[-1]['step']}"
-        about = [config["method"], config["profile"], config["seed"], state]
-        own = failures_of(run.metrics) + [marks.LEAKY_DEV] * bool(
-            evaluation and evaluation["leaky_dev"]
-        )
-        return cls(
-            name, run, rows, best | run.metrics.get("best", {}), rewrites, evaluation, about, own
-        )
+        history = read_record(run.history_file)
+        rows = history["rows"]
+        best = max((r for r in reversed(rows) if "dev/score" in r), key=lambda r: r["dev/score"])
+        record["training"].setdefault("best", best)
+        state = "finished" if run.finished else f"at step {rows[-1]['step']}"
+        rewrites = [row for row in history["rewrites"] if row["step"] == best["step"]]
+        return cls(name, run, record, state, rows, rewrites)
 
-    @property
-    def label(self) -> str:
-        return marks.marked(self.name, self.marks)
+    def examine(self) -> Drawing:
+        """Measure `dev_curve` and draw the t-SNE plot, which need the weights and the corpus."""
+        log.info("Plotting %s", self.name)
+        model, corpus = Rewriter(self.run.load()), self.run.corpus()
+        options = model.module.loss_options
+        if not ("served" in options.rewriting and options.served):  # A rewrite would be a request.
+            self.dev_curve = list(dev_curve(model, corpus, SAMPLE, STRENGTHS))
+            self.rewrites = self.rewrites or sample_rewrites(model.module, corpus)
+        return tsne.drawing({"": tsne.project(model, corpus.dev, SAMPLE)})
+
+
+class Problems(list[list[str]]):
+    """What could not be opened: where it is, what it is, and why."""
+
+    @contextmanager
+    def noted(self, where: str, what: str) -> Iterator[None]:
+        """Note any error and go on, since one bad run must not cost the page."""
+        try:
+            yield
+        except Exception as error:
+            why = str(error) if isinstance(error, DisentextError) else f"unreadable: {error!r}"
+            log.warning("%s: %s", where, why)
+            self.append([where, what, why])
 
 
 def write_report(
     root: Path,
     out: Path,
-    top: int = 8,
-    methods: Sequence[str] = (),
-    figures: Path | None = None,
-    data: Mapping[str, Any] | None = None,
+    top: int,
+    methods: Sequence[str],
+    figures: Path | None,
+    data: Mapping[str, Any],
 ) -> None:
     """Every run is in the tables. Of each corpus, the `top` with the best dev score are plotted.
 
@@ -105,48 +122,48 @@ def write_report(
     """
     if not 0 <= top <= len(COLOURS):
         raise DisentextError(f"--top must be from 0 to {len(COLOURS)}")
-    problems: list[list[str]] = []
-    corpora: dict[str, list[Entry]] = {}
-    tables, sweeps = [], []
-    trials: dict[Path, str] = {}  # What each run of a sweep was given.
-    for file in _files(root):
-        name = _name(file.parent, root)
+    problems, tables, sweeps = Problems(), [], []
+    given: dict[Path, str] = {}  # What each run of a sweep was given, to follow its name.
+    for file in _tables_and_sweeps(root):
         if file.name != RECORD:
-            tables.append(_attempt(problems, f"{name}/{file.name}", "The table", _saved, file))
-        elif sweep := _attempt(problems, name, "The sweep", Sweep.load, file.parent):
-            sweeps.append(_attempt(problems, name, "The sweep", _sweep, sweep))
-            trials |= {sweep.folder(t, s): t.name for t in sweep.trials for s in sweep.spec.seeds}
+            with problems.noted(_name(file, root), "The table"):
+                tables.append(html.table(Table.load(file)))
+            continue
+        with problems.noted(_name(file.parent, root), "The sweep"):
+            sweep = Sweep.load(file.parent)
+            for trial in sweep.trials:
+                given |= {sweep.folder(trial, s): f" ({trial.name})" for s in sweep.spec.seeds}
+            plots = [_plot(plot, legend=True) for plot in sweep_plots(sweep).values()]
+            sweeps += [html.table(sweep.table()), _figures(f"{sweep.path.name}: trials", plots)]
+    corpora: dict[str, list[Entry]] = {}
     for path in models_under(root):
-        name = _name(path, root) + f" ({trials.get(path)})" * (path in trials)
-        if entry := _attempt(
-            problems, name, "The run", Entry.read, name, open_model(path, methods, data)
-        ):
+        with problems.noted(name := _name(path, root) + given.get(path, ""), "The run"):
+            entry = Entry.read(name, open_model(path, methods, data))
             corpora.setdefault(entry.run.record["data"]["fingerprint"], []).append(entry)
     if not (corpora or tables or sweeps or problems):
         raise DisentextError(f"there are no runs, sweeps or tables under {root}")
 
-    sections = [
-        ("Tables", list(filter(None, tables))),
-        ("Sweeps", list(filter(None, sweeps))),
-    ]
+    sections = [("Tables", tables), ("Sweeps", sweeps)]
     for entries in corpora.values():
-        entries.sort(key=lambda entry: -entry.best.get("dev/score", 0))
+        entries.sort(key=lambda entry: -entry.record["training"]["best"].get("dev/score", 0))
         corpus = entries[0].run.record["data"]
-        mark = f"{corpus['name']}-{corpus['fingerprint']!s:.6}".replace("/", "-")
-        folder_for = figures and figures / mark
-        sections.append((corpus["description"], list(_corpus(entries, top, problems, folder_for))))
+        folder = f"{corpus['name']}-{corpus['fingerprint']!s:.6}".replace("/", "-")
+        parts = _corpus(entries, top, problems, figures and figures / folder)
+        sections.append((corpus["description"], list(parts)))
     if problems:
         table = Table("", ["Where", "What", "Why"], problems)
-        sections.append(("Could not be opened", [page.table(table.json())]))
-    write_text(out, page.document(f"disentext: {root.resolve().name}", sections))
+        sections.append(("Could not be opened", [html.table(table)]))
+    sections = [(heading, parts) for heading, parts in sections if parts]
+    page, title = _templates.get_template("page.html"), f"disentext: {root.resolve().name}"
+    write_text(out, page.render(title=title, sections=sections))
 
 
 def _name(path: Path, root: Path) -> str:
     return root.resolve().name if path == root else path.relative_to(root).as_posix()
 
 
-def _files(root: Path) -> Iterator[Path]:
-    """The records of sweeps, and saved tables, which have a .tex beside them."""
+def _tables_and_sweeps(root: Path) -> Iterator[Path]:
+    """The JSON of saved tables, which has a .tex beside it, and the records of sweeps."""
     for folder, children, names in os.walk(root):
         inside = "run.json" in names
         children[:] = [] if inside else sorted(c for c in children if c not in ("wandb", "slurm"))
@@ -156,150 +173,135 @@ def _files(root: Path) -> Iterator[Path]:
                 yield Path(folder, name)
 
 
-def _attempt(problems: list[list[str]], where: str, what: str, work: Callable, *args: Any) -> Any:
-    try:
-        return work(*args)
-    except Exception as error:  # One bad run must not cost the page.
-        why = str(error) if isinstance(error, DisentextError) else f"unreadable: {error!r}"
-        log.warning("%s: %s", where, why)
-        problems.append([where, what, why])
-        return None
-
-
-def _sweep(sweep: Sweep) -> str:
-    table, plots = sweep.table(), [page.plot(p, legend=True) for p in sweep_plots(sweep).values()]
-    return page.table(table.json(), table.digits) + page.figures(
-        f"{sweep.path.name}: trials", plots
-    )
-
-
-def _saved(file: Path) -> str:
-    return page.table(read_record(file))
-
-
 def _corpus(
-    entries: Sequence[Entry], top: int, problems: list[list[str]], folder: Path | None
+    entries: Sequence[Entry], top: int, problems: Problems, folder: Path | None
 ) -> Iterator[str]:
-    yield from _codes(entries)
+    """The parts of one corpus's section."""
+    runs = Runs({entry.name: [entry.record] for entry in entries})
+    yield from _codes(entries, runs)
     if not (entries := [entry for entry in entries if not entry.run.is_eraser]):
         return
-    yield from _scores(entries)
+    yield from map(html.table, _scores(entries, runs))
+
     # A second seed of one config comes after the first seed of every other.
-    firsts: dict[str, Entry] = {}
-    for entry in entries:
-        firsts.setdefault(repr(entry.run.record["config"] | {"seed": None}), entry)
-    leaders = {entry.name for entry in firsts.values()}
-    ordered = sorted(entries, key=lambda entry: entry.name not in leaders)
-    for entry in ordered[top:]:
-        _attempt(problems, entry.name, "Its model", lambda run: run.config.cls, entry.run)
-    if not (shown := ordered[:top]):
+    firsts = {repr(e.record["config"] | {"seed": None}): e.name for e in reversed(entries)}
+    ordered = sorted(entries, key=lambda entry: entry.name not in firsts.values())
+    shown, maps = ordered[:top], []
+    for place, entry in enumerate(ordered):
+        with problems.noted(entry.name, "Its model"):
+            _ = (
+                entry.run.config.cls
+            )  # Even a run that is not plotted says if its method is missing.
+            if place < top:
+                maps.append(_image(entry.examine(), "png", entry.name))
+    if not shown:
         return
-    figures = [_attempt(problems, e.name, "Its model", _examine, e) for e in shown]
+    yield html.under_legend(
+        zip([e.name for e in shown], COLOURS, strict=False), _curves(shown, folder)
+    )
+    note = f"Up to {SAMPLE} dev sentences. The styles should part on the left and mix on the right."
+    yield _figures("t-SNE of the codes", maps, note, wide=True)
+
+    rewrites = [{(r["source"], r["to"]): r["rewrite"] for r in entry.rewrites} for entry in shown]
+    keys = dict.fromkeys(key for of_run in rewrites for key in of_run)
+    table = Table(
+        "Dev sentences, rewritten by each run's best weights at strength 1",
+        ["Source", "To", *(runs.flagged(entry.name) for entry in shown)],
+        [[*key, *(of_run.get(key) for of_run in rewrites)] for key in keys],
+    )
+    yield html.table(table, prose=True)
+
+
+def _codes(entries: Sequence[Entry], runs: Runs) -> Iterator[str]:
+    """The erasers, and what evaluated runs do with several attributes."""
+    if erasers := [entry.name for entry in entries if entry.run.is_eraser]:
+        rows = [[runs.flagged(name), *runs.cells(name, ERASER_COLUMNS)] for name in erasers]
+        yield html.table(Table("Erasers, on dev", ["Run", *ERASER_COLUMNS], rows, [NO_GUARANTEE]))
+    matrices = []
+    for name, (record,) in runs.records.items():
+        if matrix := record.get("probe_matrix"):
+            table = changes_table(record["transfer_default"], record["default_strength"])
+            matrices.append(_image(matrix_figure(matrix), "svg", name))
+        elif name in erasers and "features" in record:
+            table = features_table(record)
+        else:
+            continue
+        yield html.table(replace(table, title=f"{name}: {table.title}"))
+    yield _figures(MATRIX_TITLE, matrices, "The accuracy of fresh probes.")
+
+
+def _scores(entries: Sequence[Entry], runs: Runs) -> Iterator[Table]:
+    """The runs' dev scores, their test scores, and a list of those that have none yet."""
+    columns = column(f"{BEST}.step"), *DEV_COLUMNS
+    dev = []
+    by_signature: dict[str | None, list[Any]] = {}  # Different judges never share a table.
+    for entry in entries:
+        label, record = runs.flagged(entry.name), entry.record
+        about = (record["config"][key] for key in ("method", "profile", "seed"))
+        dev.append([label, *about, entry.state, *runs.cells(entry.name, columns)])
+        test = [*runs.cells(entry.name, TESTED.values()), PROTOCOLS.get(record.get("protocol", ""))]
+        by_signature.setdefault(record.get("signature"), []).append([label, *test])
+    yield Table(
+        "On dev, at each run's best validation and strength 1",
+        ["Run", "Method", "Profile", "Seed", "State", *columns],
+        dev,
+        [" ".join(shown.explained() for shown in DEV_COLUMNS), *runs.legend()],
+    )
+    untested = by_signature.pop(None, [])
+    meanings = " ".join(shown.explained() for shown in TESTED.values())
+    for signature, rows in by_signature.items():
+        yield Table(
+            "Transfer on the test set, at strength 1",
+            ["Run", *TESTED.values(), "The style comes from"],
+            rows,
+            [f"{meanings} {TEST_NOTE}", f"Signature: {signature}"],
+        )
+    if untested:
+        advice = "Run `disentext evaluate RUN` on each, and make this report again."
+        yield Table("Without test scores", ["Run"], [row[:1] for row in untested], [advice])
+
+
+def _curves(entries: Sequence[Entry], folder: Path | None) -> list[str]:
+    """The trade-off and the training curves, under their headings. They are saved in `folder`."""
 
     def drawn(name: str, plot: Plot) -> str:
         if folder and plot:
             plot.save(folder / name.replace("/", "-"))
-        return page.plot(plot)
-
-    def trade_off(name: str, title: str, curves: Sequence[Any]) -> str:
-        series = [curve_series(e.name, [curve]) for e, curve in zip(shown, curves, strict=True)]
-        return drawn(f"trade-off-{name}", curves_plot(title, series))
+        return _plot(plot)
 
     def by_step(key: str, title: str) -> str:
-        own = ((e.name, [row for row in e.rows if key in row]) for e in shown)
-        series = [Series(n, [r["step"] for r in rows], [r[key] for r in rows]) for n, rows in own]
+        series = []
+        for entry in entries:
+            points = {row["step"]: row[key] for row in entry.history if key in row}
+            series.append(Series(entry.name, [*points], [*points.values()]))
         return drawn(key, Plot(title, "Step", title if folder else "", series))
 
+    dev = [curve_series(entry.name, [entry.dev_curve]) for entry in entries]
+    test = [curve_series(entry.name, [entry.record.get("curve", [])]) for entry in entries]
     plots = [
-        trade_off(
-            "dev", "Dev, judged by the selection classifier", [f[0] if f else [] for f in figures]
-        ),
-        trade_off("test", "Test", [(e.evaluation or {}).get("curve", []) for e in shown]),
+        drawn("trade-off-dev", curves_plot("Dev, judged by the selection classifier", dev)),
+        drawn("trade-off-test", curves_plot("Test", test)),
     ]
     note = (
         f"Each line goes from strength 0 to {max(STRENGTHS):g}, with a marker at 1. Up and right "
         f"is better. On dev there are up to {SAMPLE} sentences."
     )
-    parts = [page.figures("Trade-off between style and content", plots, note)]
-    for heading, titles in CURVES.items():
-        parts.append(page.figures(heading, [by_step(*curve) for curve in titles.items()]))
-    yield page.under_legend([entry.name for entry in shown], parts)
-
-    plots = [page.image(f[1], "png", e.name) for e, f in zip(shown, figures, strict=True) if f]
-    note = f"Up to {SAMPLE} dev sentences. The styles should part on the left and mix on the right."
-    yield page.figures("t-SNE of the codes", plots, note, wide=True)
-    yield _rewrites(shown)
+    return [_figures("Trade-off between style and content", plots, note)] + [
+        _figures(heading, [by_step(*curve) for curve in titles.items()])
+        for heading, titles in CURVES.items()
+    ]
 
 
-def _codes(entries: Sequence[Entry]) -> Iterator[str]:
-    """The erasers, and what evaluated runs do with several attributes."""
-    dev = {"Score": "dev/score", "Probe": "dev/probe", "Neighbours kept": "dev/neighbours"}
-    erasers = [entry for entry in entries if entry.run.is_eraser]
-    if rows := [[entry.label, *map(entry.best.get, dev.values())] for entry in erasers]:
-        yield page.table(Table("Erasers, on dev", ["Run", *dev], rows, [NO_GUARANTEE]).json())
-    matrices = []
-    for entry, result in ((entry, entry.evaluation or {}) for entry in entries):
-        tables = [features_table(result)] if result and entry in erasers else []
-        if matrix := result.get("probe_matrix"):
-            tables.append(changes_table(result["transfer_default"], result["default_strength"]))
-            drawn = render(draw_matrix(matrix), MATRIX_HEIGHT, "svg")
-            matrices.append(page.image(drawn, "svg+xml", entry.name))
-        yield from (
-            page.table(own.json() | {"title": f"{entry.name}: {own.title}"}) for own in tables
-        )
-    if matrices:
-        yield page.figures(MATRIX_TITLE, matrices, "The accuracy of fresh probes.")
+def _figures(heading: str, images: Sequence[str], note: str = "", wide: bool = False) -> str:
+    return html.figures(heading, images, note, wide) if any(images) else ""
 
 
-def _scores(entries: Sequence[Entry]) -> Iterator[str]:
-    """Tables of the runs' dev scores, of their test scores, and of those that have none yet."""
-    dev = {"Score": "dev/score", "ACC": "dev/acc", "S-BLEU": "dev/self_bleu", "NLL": "dev/nll"}
-    table = Table(
-        "On dev, at each run's best validation and strength 1",
-        ["Run", "Method", "Profile", "Seed", "State", "Best step", *dev],
-        [[e.label, *e.about, e.best.get("step"), *map(e.best.get, dev.values())] for e in entries],
-        [
-            "Score is the geometric mean of ACC, by the selection classifier, and S-BLEU. NLL is "
-            "the loss of reconstruction, in nats a word.",
-            *marks.legend(mark for entry in entries for mark in entry.marks),
-        ],
-    )
-    yield page.table(table.json(), dict.fromkeys(dev, 1) | {"NLL": 3})
-    signed: dict[Any, list[Any]] = {}  # Scores from different judges never share a table.
-    for entry in entries:
-        if result := entry.evaluation:
-            scores = [lookup(result, f"transfer.{key}") for key in TESTED.values()]
-            row = [entry.label, *scores, PROTOCOLS.get(result.get("protocol", ""))]
-            signed.setdefault(result.get("signature"), []).append(row)
-    for signature, rows in signed.items():
-        columns = ["Run", *TESTED, "The style comes from"]
-        notes = [TEST_COLUMNS, f"Signature: {signature}"]
-        table = Table("Transfer on the test set, at strength 1", columns, rows, notes)
-        yield page.table(table.json(), dict.fromkeys(TESTED, 1))
-    if rows := [[entry.label] for entry in entries if not entry.evaluation]:
-        advice = "Run `disentext evaluate RUN` on each, and make this report again."
-        yield page.table(Table("Without test scores", ["Run"], rows, [advice]).json())
+def _plot(plot: Plot, legend: bool = False) -> str:
+    """With no points, there is no figure."""
+    drawing = Drawing(lambda figure: plot.draw(figure, legend), 2.4 if legend else 2.2)
+    return _image(drawing, "svg", plot.title) if plot else ""
 
 
-def _examine(entry: Entry) -> tuple[list[dict[str, float]], bytes]:
-    """The trade-off curve and the t-SNE plot, which need the weights and the corpus."""
-    log.info("Plotting %s", entry.name)
-    model, corpus, curve = Rewriter(entry.run.load()), entry.run.corpus(), []
-    options = model.module.loss_options
-    if not ("served" in options.rewriting and options.served):  # Each rewrite would be a request.
-        curve = list(dev_curve(model, corpus, SAMPLE, STRENGTHS))
-        entry.rewrites = entry.rewrites or sample_rewrites(model.module, corpus)
-    with TemporaryDirectory() as folder:
-        plot_tsne(model, corpus.dev, path := Path(folder, "tsne.png"), SAMPLE)
-        return curve, path.read_bytes()
-
-
-def _rewrites(entries: Sequence[Entry]) -> str:
-    found = [{(row["source"], row["to"]): row["rewrite"] for row in e.rewrites} for e in entries]
-    keys = dict.fromkeys(key for own in found for key in own)
-    table = Table(
-        "Dev sentences, rewritten by each run's best weights at strength 1",
-        ["Source", "To", *(entry.label for entry in entries)],
-        [[*key, *(own.get(key) for own in found)] for key in keys],
-    )
-    return page.table(table.json(), prose=True)
+def _image(drawing: Drawing, kind: str, caption: str) -> str:
+    media, data = "svg+xml" if kind == "svg" else kind, base64.b64encode(drawing.render(kind))
+    return html.image(f"data:image/{media};base64,{data.decode()}", caption)

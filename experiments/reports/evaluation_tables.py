@@ -4,19 +4,20 @@ from collections.abc import Mapping
 from typing import Any
 
 from disentext.evaluation.curve import LEVEL, self_bleu_at
-from disentext.evaluation.metrics import METRICS
+from disentext.evaluation.metrics import COLUMNS, METRICS
 from disentext.evaluation.ratings import ASPECTS
 from disentext.experiments.reports.attribute_tables import (
     changes_table,
     features_table,
     matrix_table,
 )
+from disentext.experiments.reports.frame import flags_of, legend, with_flags
 from disentext.experiments.reports.table import Cell, Interval, Table, estimate
-from disentext.experiments.runs import marks
 
 Result = Mapping[str, Any]
 
 MAX_DIRECTIONS = 3
+DIGITS = {metric.heading: metric.digits for metric in METRICS.values()}
 REFERENCE_ROWS = {"copy": "copy the input", "real": "real text", "human": "human rewrites"}
 _PROBES = {
     "style_in_content_means": "style from content means (accuracy)",
@@ -26,47 +27,45 @@ _PROBES = {
 
 
 def reference_label(name: str, result: Result) -> str:
-    """No person wrote the synthetic corpus or its rewrites."""
+    """What a reference row is called. No person wrote the synthetic corpus or its rewrites."""
     synthetic = {"real": "corpus text", "human": "the grammar's rewrites"}
     return (REFERENCE_ROWS | (synthetic if "(synthetic)" in result["data"] else {}))[name]
 
 
 def score_table(title: str, scores: Result, result: Result, references: Result) -> Table:
     """A row for each metric: overall, by direction, and for each of `references`."""
-    few = len(scores["directions"]) <= MAX_DIRECTIONS
-    directions = scores["directions"] if few else {}
-    others = [*directions.values(), *references.values()]
-    names = [name for name in METRICS if name in scores]
-    judges = result["judge_accuracy"]
+    directions, judges = scores["directions"], result["judge_accuracy"]
     notes = [
         f"{scores['sentences']:,} sentences, {scores['empty']:,} empty. Judges on dev: LSTM "
-        f"{judges['lstm']:.1f}%, CNN {judges['cnn']:.1f}%. Signature {result['signature']}",
-        *([] if few else ["The JSON has each direction."]),
+        f"{judges['lstm']:.1f}%, CNN {judges['cnn']:.1f}%. Signature {result['signature']}"
     ]
-    return Table(
-        f"{title}: {result['data']}",
-        [
-            "metric",
-            "all (95% interval)",
-            *directions,
-            *(reference_label(n, result) for n in references),
-        ],
-        [[METRICS[n].heading, estimate(scores, n), *(o.get(n) for o in others)] for n in names],
-        notes,
-        {METRICS[name].heading: METRICS[name].digits for name in names},
-    )
+    if len(directions) > MAX_DIRECTIONS:
+        directions = {}
+        notes.append("The JSON has each direction.")
+    others = directions | {reference_label(name, result): references[name] for name in references}
+    rows = [
+        [metric.heading, estimate(scores, name), *(other.get(name) for other in others.values())]
+        for name, metric in METRICS.items()
+        if name in scores
+    ]
+    columns = "metric", "all (95% interval)", *others
+    return Table(f"{title}: {result['data']}", columns, rows, notes, DIGITS)
 
 
 def run_tables(result: Result) -> list[Table]:
+    """All that `disentext evaluate` prints of a run's evaluation."""
     tables = _rewriting_tables(result) if "transfer" in result else []
-    tables += _code_tables(result) if "leakage" in result else []
-    tables += [matrix_table(result["probe_matrix"])] if "probe_matrix" in result else []
-    tables += [features_table(result)] if "features" in result else []
-    tables += [_curve_table(result["curve"])] if result.get("curve") else []
-    own = marks.of_evaluations([result])
+    if "leakage" in result:
+        tables += _code_tables(result)
+    if "probe_matrix" in result:
+        tables.append(matrix_table(result["probe_matrix"]))
+    tables.append(features_table(result))
+    if "curve" in result:
+        tables.append(_curve_table(result["curve"]))
+    flags = flags_of([result])
     for table in tables:
-        table.title = marks.marked(table.title, own)
-    tables[0].notes = [*tables[0].notes, *marks.legend(own)]
+        table.title = with_flags(table.title, flags)
+    tables[0].notes = [*tables[0].notes, *legend(flags)]
     return tables
 
 
@@ -79,7 +78,7 @@ def _rewriting_tables(result: Result) -> list[Table]:
     if result["protocol"] == "example":
         title = "Transfer like an example sentence, at strength 1, as in the paper"
         transfers[title] = result["transfer"]
-    real = {name: own["generation"] for name, own in rows.items() if "generation" in own}
+    real = {name: row["generation"] for name, row in rows.items() if "generation" in row}
     return [
         *([changes_table(default, strength)] if "attributes" in default else []),
         *(score_table(title, scores, result, rows) for title, scores in transfers.items()),
@@ -89,13 +88,11 @@ def _rewriting_tables(result: Result) -> list[Table]:
 
 def _code_tables(result: Result) -> list[Table]:
     leakage, spaces = result["leakage"], result["latent_accuracy"]
-    divergences = ["MAD", "ED", "WD", "MMD"]
     return [
         Table(
             "Distance between the styles in each code",
-            ["code", *divergences],
+            ["code", *map(COLUMNS.get, result["divergences"]["style"])],
             [[code, *values.values()] for code, values in result["divergences"].items()],
-            digits=dict.fromkeys(divergences, 3),
         ),
         Table(
             "What fresh probes read from the codes",
@@ -123,6 +120,7 @@ def _curve_table(curve: list[Result]) -> Table:
 
 
 def comparison_table(result: Result) -> Table:
+    """What `disentext compare` prints: the test of each metric."""
     rows = [
         [
             METRICS[name].heading,
@@ -143,15 +141,16 @@ def comparison_table(result: Result) -> Table:
             "The verdict allows for testing many metrics, by Holm's method; p does not. "
             f"Signature {result['signature']}",
         ],
-        {metric.heading: metric.digits for metric in METRICS.values()} | {"p": 3},
+        DIGITS | {"p": 3},
     )
 
 
 def ratings_table(result: Result) -> Table:
+    """What `disentext ratings report` prints: each system's grades, and the raters' agreement."""
     columns = [*ASPECTS, "GM"]
     rows: list[list[Cell]] = [
-        [name, *(estimate(own, c.lower()) for c in columns), sum(own["disputed"].values())]
-        for name, own in result["systems"].items()
+        [name, *(estimate(grades, c.lower()) for c in columns), sum(grades["disputed"].values())]
+        for name, grades in result["systems"].items()
     ]
     rows.append(["Krippendorff's alpha", *result["alpha"].values(), None, None])
     return Table(

@@ -4,7 +4,7 @@ import io
 import textwrap
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -29,39 +29,65 @@ STYLE = {
     "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
     "text.parse_math": False,  # A label may be a user's own text.
 }
-SUFFIXES = ".png", ".pdf", ".csv"
+# The curves that the report and the W&B workspace show, by their keys in a run's history.
+CURVES = {
+    "Dev": {
+        "dev/score": "Dev score",
+        "dev/acc": "Style accuracy",
+        "dev/self_bleu": "Self-BLEU",
+        "dev/nll": "Reconstruction, nats a word",
+    },
+    "Divergence between the styles": {
+        f"dev/{code}_{name}": f"{name.upper()} of the {code} code"
+        for code in ("style", "content")
+        for name in ("mad", "ed", "wd", "mmd")
+    },
+    "Training": {
+        "train/loss": "Loss",
+        "train/nll": "Reconstruction, nats a sentence",
+        "train/kl_style": "KL of the style code",
+        "train/kl_content": "KL of the content code",
+        "train/bound": "Bound on I(s; c)",
+        "train/beta": "β",
+        "train/kl_weight": "KL weight",
+        "train/learning_rate": "Learning rate",
+    },
+}
 
-Draw = Callable[[Any], None]
 
+@dataclass
+class Drawing:
+    """A function that draws on a matplotlib figure, and its height in inches at column width."""
 
-def render(draw: Draw, height: float, kind: str, title: str = "") -> bytes:
-    """`height` is in inches at column width. A PNG is larger, and only it has the title."""
-    from matplotlib import rc_context
-    from matplotlib.figure import Figure
+    draw: Callable[[Any], None]
+    height: float
 
-    scale, buffer = 1.6 if kind == "png" else 1, io.BytesIO()
-    lines = [part for line in title.splitlines() for part in textwrap.wrap(line, 85)]
-    lines *= kind == "png"
-    with rc_context(STYLE):  # type: ignore[arg-type]
-        size = scale * COLUMN, scale * height + 0.13 * len(lines)
-        draw(figure := Figure(figsize=size, layout="constrained"))
-        if lines:
-            figure.suptitle("\n".join(lines), fontsize=7)
+    def render(self, kind: str, title: str = "") -> bytes:
+        """As png, pdf or svg. A PNG is larger, and only it has the title."""
+        from matplotlib import rc_context
+        from matplotlib.figure import Figure
+
+        scale, title = (1.6, title) if kind == "png" else (1, "")
+        lines = [part for line in title.splitlines() for part in textwrap.wrap(line, 85)]
         undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
-        figure.savefig(buffer, format=kind, dpi=170, metadata=undated.get(kind))
-    return buffer.getvalue()
+        with rc_context(STYLE):  # type: ignore[arg-type]
+            size = scale * COLUMN, scale * self.height + 0.13 * len(lines)
+            self.draw(figure := Figure(figsize=size, layout="constrained"))
+            if lines:
+                figure.suptitle("\n".join(lines), fontsize=7)
+            figure.savefig(buffer := io.BytesIO(), format=kind, dpi=170, metadata=undated.get(kind))
+        return buffer.getvalue()
 
-
-def save_figure(
-    stem: Path, draw: Draw, height: float, title: str, numbers: Iterable[Sequence[Any]]
-) -> None:
-    for kind in "png", "pdf":
-        with atomic_write(Path(f"{stem}.{kind}")) as file:
-            file.write(render(draw, height, kind, title))
-    write_csv(Path(f"{stem}.csv"), numbers)
+    def save(self, stem: Path, title: str, numbers: Iterable[Sequence[Any]]) -> None:
+        """Write `stem`.png and .pdf, and the rows of `numbers` to `stem`.csv."""
+        for kind in "png", "pdf":
+            with atomic_write(Path(f"{stem}.{kind}")) as file:
+                file.write(self.render(kind, title))
+        write_csv(Path(f"{stem}.csv"), numbers)
 
 
 def add_legend(figure: Any, handles: Sequence[Any], labels: Sequence[str]) -> None:
+    """Put a legend under a figure, in as many columns as fit."""
     labels = [textwrap.fill(label, 48) for label in labels]
     columns = min(max(48 // (max(map(len, labels)) + 7), 1), 4)
     figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
@@ -69,7 +95,10 @@ def add_legend(figure: Any, handles: Sequence[Any], labels: Sequence[str]) -> No
 
 @dataclass
 class Series:
-    """`y` has a row for each seed, and so may `x`. The band is one deviation over the seeds."""
+    """One line or set of points of a plot.
+
+    `y` has a row for each seed, and so may `x`. The band is one deviation over the seeds.
+    """
 
     label: str
     x: Any
@@ -95,18 +124,17 @@ class Plot:
     series: Sequence[Series]
     level: float | None = None  # Of a dotted line across.
     log_x: bool = False
-    categories: Sequence[str] = field(default_factory=tuple)  # The names of x = 0, 1, ...
+    categories: Sequence[str] = ()  # The names of x = 0, 1, ...
 
     def __bool__(self) -> bool:
         return any(np.size(series.y) for series in self.series)
 
     def save(self, stem: Path) -> None:
-        save_figure(stem, self.draw, 2.2 + 0.07 * len(self.series), self.title, self.numbers())
-
-    def svg(self, legend: bool = True) -> bytes:
-        return render(lambda figure: self.draw(figure, legend), 2.2 + 0.2 * legend, "svg")
+        """Write `stem`.png, .pdf and .csv."""
+        Drawing(self.draw, 2.2 + 0.07 * len(self.series)).save(stem, self.title, self.numbers())
 
     def numbers(self) -> Iterable[Sequence[Any]]:
+        """The rows of its CSV file: a header, and then each point."""
         yield "series", "point", self.x_label, self.y_label, "deviation over seeds"
         for series in self.series:
             for place, (x, *rest) in enumerate(zip(*series.points(), strict=True)):
@@ -115,6 +143,7 @@ class Plot:
                 yield series.label, series.notes[place] if series.notes else "", shown, *values
 
     def draw(self, figure: Any, legend: bool = True) -> None:
+        """Draw it on a matplotlib figure."""
         axes, handles, labels = figure.subplots(), [], []
         for place, series in enumerate(self.series):
             (x, y, deviation), colour = series.points(), COLOURS[place % len(COLOURS)]

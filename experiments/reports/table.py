@@ -3,7 +3,6 @@
 import json
 import math
 import re
-import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,9 +10,8 @@ from typing import Any, NamedTuple
 
 from tabulate import tabulate
 
-from disentext import migrations
-from disentext.errors import DisentextError
-from disentext.files import write_json, write_text
+from disentext.evaluation.metrics import Column
+from disentext.files import read_record, write_json, write_text
 
 MISSING = "–"
 _LATEX = {char: rf"\{char}" for char in "&%$#_{}"} | {
@@ -62,23 +60,46 @@ Cell = str | int | float | Spread | Interval | None
 
 @dataclass
 class Table:
-    """Cells are plain text or numbers. `digits` gives the decimals of a column or a row."""
+    """Rows of plain text and numbers, under a title and over notes.
+
+    A column is a heading or a `Column`, which brings its decimals and is kept as its heading.
+    `digits` gives the decimals of other columns or of rows, by their headings. The default is one.
+    """
 
     title: str
-    columns: Sequence[str]
+    columns: Sequence[Any]
     rows: Sequence[Sequence[Cell]]
     notes: Sequence[str] = ()
     digits: Mapping[str, int] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        declared = {c.heading: c.digits for c in self.columns if isinstance(c, Column)}
+        self.digits = {**declared, **self.digits}
+        self.columns = [getattr(column, "heading", column) for column in self.columns]
+
+    @classmethod
+    def load(cls, file: Path) -> "Table":
+        """From the JSON that `save` wrote. A column of small numbers gets three decimals."""
+        stored = read_record(file)
+        rows = [list(map(_from_json, row)) for row in stored["rows"]]
+        table = cls(stored["title"], stored["columns"], rows, stored["notes"])
+        table.digits = {
+            heading: 3
+            for heading, values in table.flat().items()
+            if all(abs(value) < 5 for value in values if isinstance(value, float))
+        }
+        return table
+
     def text(self) -> str:
-        lines = self._laid_out(self._grid(), "simple").splitlines()
-        return (
-            "\n".join([_plain(self.title), *map(str.rstrip, lines), *map(_plain, self.notes)])
-            + "\n"
+        """For a terminal."""
+        lines = self._laid_out(self.grid(), "simple").splitlines()
+        return "".join(
+            f"{_one_line(line).rstrip()}\n" for line in (self.title, *lines, *self.notes)
         )
 
     def markdown(self) -> str:
-        grid = [[_markdown(cell) for cell in row] for row in self._grid()]
+        """As Markdown, with all its text escaped."""
+        grid = [[_markdown(cell) for cell in row] for row in self.grid()]
         body = self._laid_out(grid, "pipe")
         return (
             "\n\n".join([f"**{_markdown(self.title)}**", body, *map(_markdown, self.notes)]) + "\n"
@@ -86,8 +107,8 @@ class Table:
 
     def latex(self) -> str:
         """A `table` environment. It needs booktabs, and with graphicx it shrinks to fit."""
-        head, *body = (" & ".join(map(_latex, row)) + r" \\" for row in self._grid())
-        align = "".join("r" if right else "l" for right in self._numeric())
+        head, *body = (" & ".join(map(_latex, row)) + r" \\" for row in self.grid())
+        align = "".join("r" if right else "l" for right in self.numeric())
         lines = [r"\begin{table}", r"\centering", rf"\caption{{{_latex(self.title)}}}"]
         lines += _FIT_WIDTH
         lines += [rf"\begin{{tabular}}{{{align}}}", r"\toprule", head, r"\midrule", *body]
@@ -96,6 +117,7 @@ class Table:
         return "\n".join([*lines, r"\end{table}"]) + "\n"
 
     def json(self) -> dict[str, Any]:
+        """As plain values. A spread or an interval is an object."""
         return {
             "format": 1,
             "title": self.title,
@@ -112,9 +134,9 @@ class Table:
             parts = [cell if isinstance(cell, dict) else {"value": cell} for cell in cells]
             heading = heading or "Method"
             heading = f"{heading} ({place})" if heading in columns else heading
-            for key, mark in ("value", ""), ("error", " ±"), ("low", " from"), ("high", " to"):
-                if not mark or any(key in part for part in parts):
-                    columns[heading + mark] = [part.get(key) for part in parts]
+            for key, suffix in ("value", ""), ("error", " ±"), ("low", " from"), ("high", " to"):
+                if not suffix or any(key in part for part in parts):
+                    columns[heading + suffix] = [part.get(key) for part in parts]
         return columns
 
     def save(self, stem: Path) -> None:
@@ -125,54 +147,31 @@ class Table:
 
     def _laid_out(self, grid: list[list[str]], layout: str) -> str:
         align = (
-            ["right" if numeric else "left" for numeric in self._numeric()] if self.rows else None
+            ["right" if numeric else "left" for numeric in self.numeric()] if self.rows else None
         )
         return tabulate(grid[1:], grid[0], layout, disable_numparse=True, colalign=align)
 
-    def _grid(self) -> list[list[str]]:
-        grid = [list(map(_plain, self.columns))]
+    def grid(self) -> list[list[str]]:
+        """The headings and then each row, as text on one line."""
+        grid = [list(map(_one_line, self.columns))]
         for row in self.rows:
             default = self.digits.get(str(row[0]), 1)
             cells = zip(self.columns, row, strict=True)
             grid.append([_show(cell, self.digits.get(column, default)) for column, cell in cells])
         return grid
 
-    def _numeric(self) -> list[bool]:
+    def numeric(self) -> list[bool]:
+        """Whether each column holds numbers, which are aligned to the right."""
         return [
             any(not isinstance(row[i], str | None) for row in self.rows)
             for i in range(len(self.columns))
         ]
 
 
-def lookup(result: Any, key: str) -> Any:
-    for part in key.split("."):
-        result = result.get(part) if isinstance(result, dict) else None
-    return result
-
-
 def estimate(scores: Mapping[str, Any], name: str) -> Cell:
+    """The cell of one of some scores, with its 95% interval."""
     value = scores.get(name)
     return None if value is None else Interval(value, *scores["intervals"][name])
-
-
-def over_seeds(values: Sequence[float | None], scale: float = 1.0) -> Cell:
-    """The mean, with the standard deviation if there are several. A missing seed leaves none."""
-    scaled = [value * scale for value in values if value is not None]
-    if not scaled or len(scaled) < len(values):
-        return None
-    return Spread(statistics.mean(scaled), statistics.stdev(scaled)) if scaled[1:] else scaled[0]
-
-
-def shared_signature(results: Mapping[str, Mapping[str, Any]]) -> str:
-    """The one signature that all the named results share. Scores that differ in it never mix."""
-    owners = {signature: name for name, signature in migrations.signatures(results).items()}
-    if len(owners) > 1:
-        (first, a), (second, b), *_ = owners.items()
-        raise DisentextError(
-            f"{a} and {b} cannot share a table, because their signatures differ ({first} and "
-            f"{second}); evaluate both on the same data with the same judges"
-        )
-    return next(iter(owners), "")
 
 
 def write_sections(path: Path, result: Mapping[str, Any]) -> None:
@@ -189,7 +188,7 @@ def _show(cell: Cell, digits: int) -> str:
         return "{} ({}, {})".format(*(_show(part, digits) for part in cell))
     if isinstance(cell, float):
         return f"{cell:z.{digits}f}" if math.isfinite(cell) else MISSING
-    return MISSING if cell is None else _plain(str(cell))
+    return MISSING if cell is None else _one_line(str(cell))
 
 
 def _json(cell: Cell) -> Any:
@@ -198,14 +197,20 @@ def _json(cell: Cell) -> Any:
     return None if isinstance(cell, float) and not math.isfinite(cell) else cell
 
 
-def _plain(text: str) -> str:
+def _from_json(cell: Any) -> Cell:
+    if not isinstance(cell, dict):
+        return cell
+    return Spread(**cell) if "error" in cell else Interval(**cell)
+
+
+def _one_line(text: str) -> str:
     """Text on one line, without the control characters that would drive a terminal."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", text)
 
 
 def _markdown(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", _plain(text))
+    return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", _one_line(text))
 
 
 def _latex(text: str) -> str:
-    return _plain(text).translate(str.maketrans(_LATEX))
+    return _one_line(text).translate(str.maketrans(_LATEX))

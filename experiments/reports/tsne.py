@@ -1,7 +1,7 @@
 """t-SNE plots of the two codes (IDEL's Figures 3 and 4, DRLST's Figure 2)."""
 
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,19 +11,20 @@ import numpy as np
 from disentext.datamodules.corpus import Split
 from disentext.errors import DisentextError
 from disentext.evaluation.selection import balanced_sample
-from disentext.experiments.reports.figures import COLOURS, add_legend, render, save_figure
+from disentext.experiments.reports.figures import COLOURS, Drawing, add_legend
 from disentext.files import atomic_write
 from disentext.inference.rewriter import Rewriter
 
 CODES = "style", "content"
 ROW_HEIGHT = 1.75
 
+Projections = Mapping[str, Mapping[str, Any]]  # What `project` gives, by each model's label.
 
-def plot_tsne(model: Rewriter, sentences: Split, path: Path, count: int = 1000) -> None:
+
+def plot_tsne(model: Rewriter, sentences: Split, path: Path) -> None:
+    """Write a PNG of one model's two codes."""
     with atomic_write(path) as file:
-        file.write(
-            render(partial(_draw, {"": project(model, sentences, count)}), ROW_HEIGHT, "png")
-        )
+        file.write(drawing({"": project(model, sentences)}).render("png"))
 
 
 def project(model: Rewriter, sentences: Split, count: int = 1000) -> dict[str, Any]:
@@ -37,19 +38,23 @@ def project(model: Rewriter, sentences: Split, count: int = 1000) -> dict[str, A
     return {"styles": [model.styles[k] for k in present], "labels": labels.tolist(), **points}
 
 
-def save(projections: Mapping[str, Mapping[str, Any]], stem: Path, title: str) -> None:
-    numbers: list[Sequence[Any]] = [("model", "code", "style", "x", "y")]
-    numbers += [
-        (label, name, own["styles"][style], *point)
-        for label, own in projections.items()
-        for name in CODES
-        for style, point in zip(own["labels"], own[name], strict=True)
-    ]
-    save_figure(stem, partial(_draw, projections), ROW_HEIGHT * len(projections), title, numbers)
+def drawing(projections: Projections) -> Drawing:
+    """A row of two plots for each model, coloured by style."""
+    return Drawing(partial(_draw, projections), ROW_HEIGHT * len(projections))
 
 
-def _draw(projections: Mapping[str, Mapping[str, Any]], figure: Any) -> None:
-    """A row for each model, coloured by style."""
+def save(projections: Projections, stem: Path, title: str) -> None:
+    """Write the figure of some models' projections, and its points."""
+    points = (
+        (label, code, projection["styles"][style], *point)
+        for label, projection in projections.items()
+        for code in CODES
+        for style, point in zip(projection["labels"], projection[code], strict=True)
+    )
+    drawing(projections).save(stem, title, [("model", "code", "style", "x", "y"), *points])
+
+
+def _draw(projections: Projections, figure: Any) -> None:
     from matplotlib import colormaps
 
     styles = next(iter(projections.values()))["styles"]
@@ -60,11 +65,11 @@ def _draw(projections: Mapping[str, Mapping[str, Any]], figure: Any) -> None:
     else:
         colours = colormaps["viridis"](np.linspace(0, 1, len(styles)))
     grid = figure.subplots(len(projections), 2, squeeze=False)
-    for row, (label, own) in zip(grid, projections.items(), strict=True):
+    for row, (label, projection) in zip(grid, projections.items(), strict=True):
         row[0].set_ylabel(textwrap.fill(label, 22))
         for axes, name in zip(row, CODES, strict=True):
-            points = np.transpose(own[name])
-            axes.scatter(*points, c=colours[own["labels"]], s=3, alpha=0.7, linewidths=0)
+            points = np.transpose(projection[name])
+            axes.scatter(*points, c=colours[projection["labels"]], s=3, alpha=0.7, linewidths=0)
             axes.set(title=f"{name.title()} code", xticks=[], yticks=[])
     if len(styles) <= len(COLOURS):
         add_legend(figure, [axes.scatter([], [], color=colour) for colour in colours], styles)

@@ -3,12 +3,13 @@
 from typing import Any
 
 from disentext.errors import DisentextError
-from disentext.experiments.reports.curves import CURVES
+from disentext.experiments.reports.figures import CURVES
 from disentext.experiments.training import tracking
 from disentext.experiments.training.callbacks.tracking import REWRITES, STEP
 
 
 def build_workspace(entity: str, project: str) -> Any:
+    """The view: results, samples and the report's curves, with each run's seeds grouped."""
     import wandb_workspaces.reports.v2 as panels
     import wandb_workspaces.workspaces as views
 

@@ -8,7 +8,7 @@ from disentext.experiments.sweeps.state import Sweep, Trial
 
 
 def sweep_plots(sweep: Sweep) -> dict[str, Plot]:
-    """By a name for their files: the metric against each parameter, then the trade-off."""
+    """The metric against each parameter, and then the trade-off, by names for their files."""
     if not (trials := sweep.ranked()):
         return {}
     plots = {key: _against(sweep, key, trials) for key in sweep.spec.parameters}

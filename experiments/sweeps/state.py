@@ -4,23 +4,27 @@ import math
 import statistics
 from collections import Counter
 from dataclasses import asdict, dataclass, field
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
 from disentext.errors import DisentextError
-from disentext.evaluation.failures import failures_of
-from disentext.experiments.reports.table import Cell, Spread, Table
-from disentext.experiments.runs import marks
+from disentext.evaluation.metrics import column
+from disentext.experiments.reports.frame import Runs, over_seeds, read_run, with_flags
+from disentext.experiments.reports.table import Table
 from disentext.experiments.runs.directory import Run
 from disentext.experiments.sweeps.metrics import is_logged, read_metric
 from disentext.experiments.sweeps.spec import FORMAT, SweepSpec
 from disentext.files import read_json, read_record, write_json
 
 RECORD = "sweep.json"
+TRADE_OFF = column("training.best.dev/acc"), column("training.best.dev/self_bleu")
 
 
 @dataclass
 class Trial:
+    """One set of values of a sweep's parameters, and how its runs have done."""
+
     number: int
     values: dict[str, Any]
     state: str = "unfinished"  # Or finished, pruned or failed.
@@ -30,15 +34,17 @@ class Trial:
 
     @property
     def score(self) -> float:
+        """The mean over its seeds."""
         return statistics.fmean(self.scores)
 
     @property
     def shown(self) -> list[str]:
+        """Its values as short texts."""
         return [f"{v:.4g}" if type(v) is float else str(v) for v in self.values.values()]
 
     @property
     def name(self) -> str:
-        """By its values, as in `bound=2 cell=gru`."""
+        """What it is called, by its values, as in `bound=2 cell=gru`."""
         keys = [key.rpartition(".")[2] for key in self.values]
         keys = keys if len(set(keys)) == len(keys) else list(self.values)
         return " ".join(map("{}={}".format, keys, self.shown))
@@ -46,12 +52,15 @@ class Trial:
 
 @dataclass
 class Sweep:
+    """A sweep's folder, its spec, and the trials that have been drawn so far."""
+
     path: Path
     spec: SweepSpec
     trials: list[Trial]
 
     @classmethod
     def load(cls, path: Path) -> "Sweep":
+        """The sweep that was started in a folder."""
         if not (path / RECORD).exists():
             raise DisentextError(f"no sweep has been started in {path}")
         record = read_record(path / RECORD, FORMAT)
@@ -62,12 +71,14 @@ class Sweep:
             raise DisentextError(f"{path / RECORD} is damaged: {error!r}") from error
 
     def save(self) -> None:
+        """Write `sweep.json`."""
         trials = [asdict(trial) for trial in self.trials]
         write_json(
             self.path / RECORD, {"format": FORMAT, "spec": asdict(self.spec), "trials": trials}
         )
 
     def folder(self, trial: Trial, seed: int) -> Path:
+        """Where one run of a trial lies."""
         return self.path / f"trial-{trial.number}" / f"seed-{seed}"
 
     def ranked(self) -> list[Trial]:
@@ -78,32 +89,36 @@ class Sweep:
             accuracy, _ = points.get(trial.number, (0, 0))
             return min(accuracy, floor), trial.score if self.spec.maximizes else -trial.score
 
-        return sorted(self._finished(), key=merit, reverse=True)
+        finished = (trial for trial in self.trials if trial.state == "finished")
+        return sorted(finished, key=merit, reverse=True)
 
-    def _finished(self) -> list[Trial]:
-        return [trial for trial in self.trials if trial.state == "finished"]
+    def runs(self) -> Runs:
+        """The results, labelled by the trials' numbers. An unfinished or deleted run has none."""
+
+        def read(trial: Trial) -> list[dict[str, Any]]:
+            runs = (Run(self.folder(trial, seed)) for seed in self.spec.seeds)
+            return [read_run(run) if run.finished else {} for run in runs]
+
+        return Runs({str(trial.number): read(trial) for trial in self.trials})
 
     def accuracy_and_content(self) -> dict[int, tuple[float, float]]:
         """Each finished trial's dev accuracy and self-BLEU, as means over its seeds."""
-        points = {}
-        for trial in self._finished():
-            runs = [Run(self.folder(trial, seed)) for seed in self.spec.seeds]
-            best = [run.metrics.get("best", {}) for run in runs]  # A folder may have been deleted.
-            if all("dev/acc" in row for row in best):
-                points[trial.number] = (
-                    statistics.fmean(row["dev/acc"] for row in best),
-                    statistics.fmean(row["dev/self_bleu"] for row in best),
-                )
+        runs, points = self.runs(), {}
+        for trial in self.trials:
+            accuracy, content = (runs.values(str(trial.number), c.key) for c in TRADE_OFF)
+            if accuracy and trial.state == "finished":
+                points[trial.number] = statistics.fmean(accuracy), statistics.fmean(content)
         return points
 
     def unbeaten(self) -> list[int]:
         """The trials that no other beats on both accuracy and content, by rising accuracy."""
         points = self.accuracy_and_content()
 
-        def beaten(own: tuple[float, float]) -> bool:
-            return any(a >= own[0] and c >= own[1] and (a, c) != own for a, c in points.values())
+        def is_beaten(number: int) -> bool:
+            others = set(points.values()) - {points[number]}
+            return any(a >= points[number][0] and c >= points[number][1] for a, c in others)
 
-        return sorted((n for n, own in points.items() if not beaten(own)), key=points.__getitem__)
+        return sorted(filterfalse(is_beaten, points), key=points.__getitem__)
 
     def observe(self, trial: Trial) -> None:
         """Bring a trial up to date with its runs' files."""
@@ -137,29 +152,22 @@ class Sweep:
             if run.record_file.exists()
         )
 
-    def failures(self, trial: Trial) -> list[str]:
-        runs = (Run(self.folder(trial, seed)) for seed in self.spec.seeds)
-        return sorted({mark for run in runs for mark in failures_of(run.metrics)})
-
     def table(self) -> Table:
-        spec, rows, points = self.spec, [], self.accuracy_and_content()
-        failures = {trial.number: self.failures(trial) for trial in self.trials}
+        """Every trial, the best first, with notes on how the sweep stands."""
+        spec, rows, runs, points = self.spec, [], self.runs(), self.accuracy_and_content()
         for trial in self.ranked() + [t for t in self.trials if t.state != "finished"]:
-            score: Cell = trial.score if trial.scores else None
-            if len(trial.scores) > 1:
-                score = Spread(trial.score, statistics.stdev(trial.scores))
-            both = points.get(trial.number, (None, None))
+            scores = over_seeds(trial.scores), *points.get(trial.number, (None, None))
+            state = with_flags(trial.state, runs.flags(str(trial.number)))
             last = trial.curve[-1] if trial.curve and is_logged(spec.metric) else None
-            state = marks.marked(trial.state, failures[trial.number])
-            rows.append([trial.number, *trial.shown, score, *both, state, len(trial.curve), last])
+            rows.append([trial.number, *trial.shown, *scores, state, len(trial.curve), last])
         counts = Counter(trial.state for trial in self.trials)
         counts["to come"] = max(spec.size - len(self.trials), 0)
         notes = [", ".join(f"{count} {state}" for state, count in counts.items() if count) + "."]
         notes += [f"Trial {t.number} failed: {t.error}" for t in self.trials if t.state == "failed"]
-        notes += marks.legend(mark for own in failures.values() for mark in own)
+        notes += runs.legend()
         if self.earlier_preset():
             notes.append("The runs are from an earlier preset; for today's, choose another --out.")
-        if len(self.ranked()) > 1 and (front := self.unbeaten()):
+        if counts["finished"] > 1 and (front := self.unbeaten()):
             names = "; ".join(f"{n} ({self.trials[n].name})" for n in front)
             notes.append(f"No other trial beats these on both accuracy and self-BLEU: {names}.")
         if counts["finished"]:
@@ -170,16 +178,7 @@ class Sweep:
         seeds = ", ".join(map(str, spec.seeds))
         return Table(
             f"{self.path.name}: {spec.search} search, seeds {seeds}",
-            [
-                "Trial",
-                *spec.parameters,
-                spec.metric,
-                "ACC",
-                "S-BLEU",
-                "State",
-                "Validations",
-                "Latest",
-            ],
+            ["Trial", *spec.parameters, spec.metric, *TRADE_OFF, "State", "Validations", "Latest"],
             rows,
             notes,
             {spec.metric: 3, "Latest": 3},

@@ -10,7 +10,6 @@ from disentext.datamodules.config import DataConfig
 from disentext.datamodules.sources import load_corpus
 from disentext.evaluation.attributes import unconfounded
 from disentext.experiments.config import resolve
-from disentext.experiments.papers.tables import TABLES
 from disentext.inference.rewriter import Rewriter
 from disentext.lightning_modules.base.parts import JoinedLabels, Parts
 from disentext.lightning_modules.base.parts_bound import PartsBound
@@ -185,10 +184,3 @@ def test_the_judges_read_a_combination_that_training_lacks():
     unseen = corpus.test.labels == corpus.styles.find(["negative", "past"])
     read = corpus.selection_classifier.predict(corpus.test.texts())
     assert unseen.sum() == 150 and (read == corpus.test.labels)[unseen].mean() > 0.95
-
-
-def test_the_table_has_a_row_for_sources_that_lack_the_label():
-    ways = {" → mood=b": {"acc": 50, "kept": 60, "self_bleu": 70}}
-    run = {"transfer_default": {"directions": ways}, "default_strength": {"mood": 2}}
-    _, (row,), _ = TABLES["attributes"].content({"IDEL": [run | {"probe_matrix": {}}]})
-    assert row[:2] == ["IDEL", "mood=b, from no label"]

@@ -13,6 +13,7 @@ from disentext.backbone.sentence_encoder import SentenceEncoder, fetch_encoder
 from disentext.datamodules import TextDataModule
 from disentext.erasers.eraser import Eraser
 from disentext.evaluation.embeddings import cached_embeddings
+from disentext.experiments.papers import layouts, parts
 from disentext.experiments.papers.results import Results
 from disentext.experiments.papers.tables import TABLES
 from disentext.experiments.runs.directory import Run
@@ -197,8 +198,10 @@ def test_from_the_table_to_an_exported_model(encoder, tmp_path, cli):
     for variant in table.rows.values():
         train(results.config("toy", variant, 0), run := results.run(tmp_path, "toy", variant, 0))
         evaluate_run(Run(run))
-    table.gather(results, "toy", tmp_path)
-    made = table.save(results, "toy")
+        results.collect(Run(run), results.file("toy", variant, 0))
+    parts.gather(table, results, "toy", tmp_path, {"erase"})
+    made = layouts.save(table, results, "toy")
+    assert "aids" not in made.text()
     untouched, erased = (dict(zip(made.columns, row, strict=True)) for row in made.rows)
     assert untouched["sentiment, linear"] > erased["sentiment, linear"] + 10
     assert erased["tense, linear"] > untouched["tense, linear"] - 8

@@ -9,15 +9,16 @@ from disentext.evaluation.curve import STRENGTHS
 from disentext.evaluation.selection import score_rewrites
 from disentext.experiments.config import resolve
 from disentext.experiments.methods import PRESETS
-from disentext.experiments.papers import reproduce
-from disentext.experiments.papers.results import Results, Variant
-from disentext.experiments.papers.tables import TABLES
+from disentext.experiments.papers import layouts, reproduce
+from disentext.experiments.papers.results import Results
+from disentext.experiments.papers.tables import TABLES, Variant
 from disentext.experiments.reports import tsne
 from disentext.experiments.runs.directory import Run
 from disentext.experiments.scoring.outputs import open_corpus, read_outputs
 from disentext.experiments.scoring.run import evaluate_run
 from disentext.experiments.settings import read_yaml
 from disentext.experiments.training.fit import train
+from disentext.files import write_json
 from disentext.inference.rewriter import Rewriter
 
 TABLE = "reproduce", "table1", "--data", "toy", "--profile", "smoke", "--methods", "idel", "drlst"
@@ -61,6 +62,7 @@ def test_a_failed_run_is_marked_and_a_second_call_does_only_that_run(cli, tmp_pa
     }
     assert claims["IDEL beats DRLST at generation"][3] == scores["generation"]["gm"]
     assert "DRLST beats Style-Embedding" not in claims
+    assert "no resamples" not in (kept.parent / "table1-claims.md").read_text()
 
     status, out, _ = cli(*TABLE, "--runs", tmp_path)
     assert status == 0 and "earlier preset" in out and "To retrain a row" in out
@@ -171,6 +173,38 @@ def test_a_table_names_our_aids_where_its_runs_had_them(cli, root, tmp_path):
     title, rest = " ".join(cli(*command, "--profile", "cpu")[1].split()).split(": yelp", 1)
     aids = "our aids (word swaps, waived losses, position binding)"
     assert aids in title and aids in rest
+
+
+def test_a_table_names_no_aid_that_its_method_ignores(root, tmp_path):
+    record = json.loads((root / "results/yelp/cpu/idel-plus/seed-0.json").read_text())
+    record["config"]["model"] |= {"swap_salience": 3.0}
+    results = Results(tmp_path, "cpu", (0,))
+    write_json(results.file("yelp", Variant("idel-plus"), 0), record)
+    assert "aids" not in layouts.save(TABLES["idel-plus"], results, "yelp").text()
+
+
+def test_a_setting_goes_to_the_rows_that_use_it(cli, tmp_path, monkeypatch):
+    jobs = []
+    monkeypatch.setattr(reproduce, "launch", lambda todo, *_: jobs.extend(todo) or [])
+    assert cli(*TABLE, "--runs", tmp_path, "--set", "loss.bound=7")[0] == 0
+    bounds = {job.config.method: getattr(job.config.loss, "bound", None) for job in jobs}
+    assert bounds == {"drlst": None, "idel": 7}
+    for idle in "loss.bond=7", "loss.eraser=leace":
+        status, _, err = cli(*TABLE, "--runs", tmp_path, "--set", idle)
+        assert status == 1 and idle.partition("=")[0] in err and len(jobs) == 2
+
+
+def test_the_table_of_attributes_has_a_row_for_each_way_and_each_missing_model(root, tmp_path):
+    table, results = TABLES["attributes"], Results(tmp_path, "cpu", (0,))
+    record = json.loads((root / "results/toy/cpu/idel-unseen-parts/seed-0.json").read_text())
+    scores = {"acc": 50, "kept": 60, "self_bleu": 70}
+    record["transfer_default"]["directions"] = {" → mood=b": scores, "mood=b → mood=a": scores}
+    record |= {"default_strength": {"mood": 2}}
+    record |= {"probe_matrix": {"mood part": {"mood": 99, "tense": 55, "size": None}}}
+    write_json(results.file("toy", table.rows["IDEL"], 0), record)
+    first, second, *_, last = layouts.save(table, results, "toy").rows
+    assert first == ["IDEL", "mood=b, from no label", 2, 50, 60, 70, 55]
+    assert second[:2] == ["", "mood=a"] and last[:2] == ["BT (not run)", None]
 
 
 def test_files_of_the_same_name_get_their_own_folders(tmp_path):

@@ -54,7 +54,7 @@ def test_the_page_is_whole_and_outlives_bad_runs(unbroken, tmp_path, monkeypatch
     write_json(tmp_path / "good/evaluation.json", scores)
     edit(tmp_path / "<b>old/run.json", lambda run: run["config"]["loss"].update(gone=1))
     (tmp_path / "damaged/history.json").write_text('{"format": 1}')
-    edit(tmp_path / "new/run.json", lambda run: run.update(format=3))
+    edit(tmp_path / "new/run.json", lambda run: run.update(format=99))
     (tmp_path / "young/history.json").unlink()
     Table("Table 1", ["", "ACC"], [["IDEL", Spread(91.26, 0.5)]]).save(tmp_path / "results/table1")
 

@@ -8,7 +8,11 @@ import statistics
 import numpy as np
 import pytest
 
+from disentext.experiments.papers import claims, layouts, parts
+from disentext.experiments.papers.results import Results
+from disentext.experiments.papers.tables import TABLES, Variant
 from disentext.experiments.reports.figures import Plot, Series
+from disentext.experiments.runs.directory import Run
 from disentext.experiments.scoring.outputs import describe
 from disentext.files import read_json, write_json, write_text
 
@@ -17,13 +21,15 @@ from disentext.files import read_json, write_json, write_text
 def plant(run, tmp_path, corpus, toy_evaluator, perfect):
     """A run that rewrites a `share` of the sentences perfectly, and copies the rest."""
 
-    def make(folder, seed, share, method="idel", title=None, **loss):
+    def make(folder, seed, share, method="idel", title=None, order=None, **loss):
         out = shutil.copytree(run, tmp_path / "runs" / folder / f"seed-{seed}")
         record = read_json(out / "run.json") | {"title": title}
         record["config"] |= {"seed": seed, "method": method}
         record["config"]["loss"] |= loss
         write_json(out / "run.json", record)
-        right = np.random.default_rng(seed).permutation(len(perfect)) < share * len(perfect)
+        right = np.random.default_rng(order or seed).permutation(len(perfect)) < share * len(
+            perfect
+        )
         outputs = np.where(right, perfect, corpus.test.texts()).tolist()
         write_text(out / "outputs/transfer.txt", "".join(f"{text}\n" for text in outputs))
         scores = toy_evaluator.transfer(outputs)
@@ -59,6 +65,32 @@ def test_seeds_are_grouped_and_tested_against_the_baseline(plant, cli, tmp_path)
     assert read_json(out / "table.json")["tests"]["=Mine & <b>"]["seeds"] == [3, 3]
     point = rows_of(out / "curves.csv")[1]
     assert float(point["deviation over seeds"]) == pytest.approx(statistics.stdev(scores), abs=1e-5)
+
+
+def test_a_claim_gets_the_verdict_of_the_same_runs_against_a_baseline(plant, cli, tmp_path):
+    table, results = TABLES["table1-claims"], Results(tmp_path / "results", "smoke", (0, 1, 2))
+    for method, shares in {"idel": [0.5, 0.52, 0.54], "idel-minus": [0.9, 0.92, 0.91]}.items():
+        for seed, share in enumerate(shares):
+            run = Run(plant(f"toy/smoke/{method}", seed, share, method, order=len(method)))
+            results.collect(run, file := results.file("toy", Variant(method), seed))
+            record = read_json(file) | {
+                "config": results.config("toy", Variant(method), seed).to_dict()
+            }
+            record["provenance"] |= {"seed": seed, "data": "toy"}
+            write_json(file, record)
+
+    def claim():
+        made = layouts.save(table, results, "toy")
+        return made.rows[0][-2:], "no resamples" in made.notes[0]
+
+    (seeds_only, _), warned = claim()
+    parts.gather(table, results, "toy", tmp_path / "runs", {"idel", "idel-minus"})
+    (difference, verdict), still_warned = claim()
+    out = cli("table", tmp_path / "runs", "--baseline", "idel-minus", "--json")[1]
+    test = json.loads(out)["tests"]["IDEL"]["metrics"]["gm"]
+    assert warned and not still_warned and seeds_only.error != difference.error
+    assert verdict == claims.VERDICTS[test["verdict"]]
+    assert difference.value + difference.error == pytest.approx(test["interval"][1], abs=1e-3)
 
 
 def test_rows_are_named_by_what_differs_and_a_copy_is_no_new_seed(plant, cli, tmp_path):

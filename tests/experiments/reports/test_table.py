@@ -3,7 +3,8 @@ import json
 import pytest
 
 from disentext.errors import DisentextError
-from disentext.experiments.reports.table import Interval, Spread, Table, shared_signature
+from disentext.experiments.reports.frame import shared_signature
+from disentext.experiments.reports.table import Interval, Spread, Table
 
 TABLE = Table(
     "Scores",

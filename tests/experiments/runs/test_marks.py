@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from disentext.evaluation.failures import COPIES, IGNORES, Yardsticks, failures_of
+from disentext.experiments.papers import layouts
 from disentext.experiments.papers.results import Results
 from disentext.experiments.papers.tables import TABLES
 from disentext.experiments.reports.table import Table
@@ -74,7 +75,7 @@ def test_every_table_marks_a_run_that_copies(root, tmp_path):
         training = json.loads(file.with_name("seed-0.json").read_text())["training"]
         training["default"] |= {"acc": 3, "self_bleu": 93}
         file.write_text(json.dumps(json.loads(file.read_text()) | {"training": training}))
-    tables = [made for e in shown if isinstance(made := e.save(results, "yelp"), Table)]
+    tables = [made for e in shown if isinstance(made := layouts.save(e, results, "yelp"), Table)]
     assert len(tables) > 12
     assert [table.title for table in tables if COPIES not in table.markdown()] == []
 
