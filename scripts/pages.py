@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import gpu, summary
-from disentext.evaluation.metrics import column
+from disentext.evaluation.metrics import METRICS, column
 from disentext.experiments.papers import layouts
 from disentext.experiments.papers.results import RETRAIN, Evidence, Results
 from disentext.experiments.papers.tables import TABLES, PaperTable, Variant
@@ -76,6 +76,7 @@ class ReadOnce(Results):
 
 
 def pages(root: Path) -> list[Path]:
+    """The Markdown files that may have slots."""
     return [*sorted(root.glob("*.md")), *sorted((root / "docs").glob("*.md"))]
 
 
@@ -90,8 +91,8 @@ def texts(root: Path, scratch: Path) -> dict[Path, str]:
     shutil.copytree(root / "results", scratch, ignore=shutil.ignore_patterns("*.txt"))
     for path in remakeable(scratch):
         path.unlink()
-    shelves = {profile: ReadOnce(scratch, profile, SEEDS) for profile in SHOWN}
-    papers = dict(_of_runs(shelves))
+    by_profile = {profile: ReadOnce(scratch, profile, SEEDS) for profile in SHOWN}
+    papers = dict(_of_runs(by_profile))
     board, agreement = (read_json(scratch / f"{n}.json") for n in ("leaderboard", "validity"))
     sections: dict[str, dict[str, Table | Path]] = {
         "The papers' tables, and our own methods": papers,
@@ -99,13 +100,15 @@ def texts(root: Path, scratch: Path) -> dict[Path, str]:
         "The leaderboard": _numbered("leaderboard", leaderboard.tables(board)),
         "Agreement with readers": _numbered("validity", validity.tables(agreement)),
         "Summaries": {
-            "which-method": _which_method(shelves["cpu"], board["reading"]),
+            "which-method": _which_method(by_profile["cpu"], board["reading"]),
             "main-claims": _main_claims({p: papers[f"yelp/{p}/claims"] for p in ("plain", "cpu")}),
-            "validity": validity.overview(agreement),
+            "validity": _validity_overview(agreement),
             **dict(_of_benchmarks(scratch)),
         },
     }
-    made = {name: _markdown(name, item) for own in sections.values() for name, item in own.items()}
+    made = {
+        name: _markdown(name, item) for items in sections.values() for name, item in items.items()
+    }
     used: set[str] = set()
 
     def fill(slot: re.Match[str]) -> str:
@@ -116,8 +119,8 @@ def texts(root: Path, scratch: Path) -> dict[Path, str]:
 
     filled = {page: SLOT.sub(fill, page.read_text("utf-8")) for page in pages(root)}
     rest = [INTRODUCTION]
-    for heading, own in sections.items():
-        if left := [made[name] for name in own if name not in used]:
+    for heading, items in sections.items():
+        if left := [made[name] for name in items if name not in used]:
             rest += [f"## {heading}\n", *left]
     return filled | {root / "results" / "README.md": "\n".join(rest)}
 
@@ -128,8 +131,8 @@ def images(filled: dict[Path, str]) -> set[Path]:
     return {path.resolve() for path in shown if not path.name.startswith("study-")}
 
 
-def _of_runs(shelves: dict[str, ReadOnce]) -> Iterator[tuple[str, Any]]:
-    for profile, results in shelves.items():
+def _of_runs(by_profile: dict[str, ReadOnce]) -> Iterator[tuple[str, Any]]:
+    for profile, results in by_profile.items():
         for item in (TABLES[name] for name in SHOWN[profile]):
             for data in item.corpora:
                 if made := layouts.save(item, results, data):
@@ -166,9 +169,28 @@ def _which_method(results: Results, reading: dict[str, Any]) -> Table:
     return Table(table.title, columns, rows, [note], {"Usable": 0})
 
 
+def _validity_overview(result: dict[str, Any]) -> Table:
+    """The first column of each of `validity`'s tables, side by side."""
+    names = {validity.DEV: "Our dev set", validity.TEST: "Our test set"}
+    sets = {
+        names.get(title, title.split(" (")[0]): scored for title, scored in result["sets"].items()
+    }
+    rows: list[list[Cell]] = [
+        [METRICS[name].heading, *(scored["agreement"][name]["auc"][0] for scored in sets.values())]
+        for name in validity.SCORES
+    ]
+    sizes = ", ".join(f"{scored['ratings']:,}" for scored in sets.values())
+    note = (
+        f"From left to right, the sets have {sizes} ratings. Our two are model-labelled, and on "
+        f"the first, Quality is cross-validated. {result['hardware']}."
+    )
+    title = "How well each metric finds the usable rewrites (AUC)"
+    return Table(title, ["Metric", *sets], rows, [note], dict.fromkeys(sets, 2))
+
+
 def _main_claims(at_profiles: dict[str, Table]) -> Table:
     columns = [_verdicts(claims) for claims in at_profiles.values()]
-    rows = [[claim, *("; ".join(own[claim]) for own in columns)] for claim in MAIN_CLAIMS]
+    rows = [[claim, *("; ".join(verdicts[claim]) for verdicts in columns)] for claim in MAIN_CLAIMS]
     heads = ["Claim", *(f"At {profile}" for profile in at_profiles)]
     return Table("The main claims, on the Yelp stand-in", heads, rows)
 
@@ -198,6 +220,7 @@ def _markdown(name: str, item: Table | Path) -> str:
 
 
 def main(root: Path) -> None:
+    """Rewrite the pages and their figures, and clear from results/ what can be made again."""
     results, scratch = root / "results", root / "build" / "docs"
     shutil.rmtree(scratch, ignore_errors=True)
     filled = texts(root, scratch)

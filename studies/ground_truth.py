@@ -15,9 +15,9 @@ from scipy.stats import entropy
 from sklearn.feature_extraction.text import CountVectorizer
 
 from disentext.datamodules.corpora import toy
-from disentext.evaluation.bootstrap import ratio
 from disentext.evaluation.divergences import NAMES, divergences
 from disentext.evaluation.probes import KINDS, style_probe
+from disentext.evaluation.statistics import ratio
 from disentext.experiments.reports.table import Cell, Table
 from disentext.files import write_text
 from disentext.objectives.club import Club, rescale, standardise
@@ -89,7 +89,7 @@ def examine(share: float, form: str, shuffles: int = SHUFFLES) -> dict[str, tupl
     measure = fit_measures(codes, styles)
     chance = [measure(rng.permutation(styles[SEEN:])) for _ in range(shuffles)]
     values = measure(styles[SEEN:])
-    return {name: (v, v > max(own[name] for own in chance)) for name, v in values.items()}
+    return {name: (v, v > max(row[name] for row in chance)) for name, v in values.items()}
 
 
 def table() -> Table:
@@ -102,10 +102,10 @@ def table() -> Table:
             bits(share),
             *(
                 f"{value:.{1 if 'probe' in name else 3}f}{' ✓' * is_found}"
-                for name, (value, is_found) in own.items()
+                for name, (value, is_found) in measured.items()
             ),
         ]
-        for (share, form), own in found.items()
+        for (share, form), measured in found.items()
     ]
     note = (
         f"✓: found, that is, above the values under all of {SHUFFLES} shuffles of the styles. "

@@ -7,8 +7,7 @@ import numpy as np
 
 from disentext.errors import DisentextError
 from disentext.evaluation import quality
-from disentext.evaluation.ratings import ASPECTS, USABLE
-from disentext.evaluation.validity import auc
+from disentext.evaluation.ratings import ASPECTS, USABLE, auc
 from disentext.experiments.reports.table import Cell, Table, estimate
 from disentext.experiments.scoring import rated
 from disentext.experiments.scoring.outputs import open_corpus
@@ -19,24 +18,37 @@ OUT = Path("results/small-reading.md")
 COLUMNS = "Text", "System", "Lines", "Usable", *map(str.title, ASPECTS), "Caught", "Quality", "AUC"
 
 
+def small_grades(split: str) -> dict[str, rated.Rated]:
+    """For each small corpus, the blind reading of its "dev" or "test" rewrites.
+
+    A rewrite that was called failed has `failed` among its systems.
+    """
+    table = rated.read_table(Path(__file__).with_name("grades") / f"small-{split}.csv")
+    return {
+        str(name): rated.Rated.of(str(name), rows)
+        for name, rows in table.groupby("corpus", sort=False)
+    }
+
+
 def rows_of(name: str, graded: rated.Rated) -> list[list[Cell]]:
-    systems, shares, scores = graded.by_system(), rated.shares(graded), None
+    """A row for each system on one text."""
+    systems, shares, scores = graded.by_system(), graded.shares(), None
     failed, old_style = systems.pop("failed", None), graded.grades[:, 0] < USABLE
     if name in CORPORA:
         weights = read_json(quality.WEIGHTS)[open_corpus(saved(name)).meaning]["weights"]
         scores = quality.predict(graded_signals(name, graded), weights)["quality"]
     rows: list[list[Cell]] = []
-    for system, own in systems.items():
-        flags = failed is not None and (failed & own).any()
+    for system, written in systems.items():
+        flags = failed is not None and (failed & written).any()
         rows.append(
             [
                 name,
                 system,
-                int(own.sum()),
+                int(written.sum()),
                 estimate(shares[system], "usable"),
                 *map(shares[system].get, ASPECTS),
-                100 * float(np.mean(failed[own & old_style])) if flags else None,  # type: ignore[index]
-                None if scores is None else 100 * float(scores[own].mean()),
+                100 * float(np.mean(failed[written & old_style])) if flags else None,  # type: ignore[index]
+                None if scores is None else 100 * float(scores[written].mean()),
                 None if scores is None or rows else auc(scores, graded.usable),
             ]
         )
@@ -44,7 +56,8 @@ def rows_of(name: str, graded: rated.Rated) -> list[list[Cell]]:
 
 
 def table() -> Table:
-    rows = [row for both in rated.small("test").items() for row in rows_of(*both)]
+    """The blind reading of the test rewrites."""
+    rows = [row for both in small_grades("test").items() for row in rows_of(*both)]
     note = (
         "Model-labelled percentages of grades of 4 or 5, from shuffled sheets without names. "
         "A usable rewrite has all three, and a failed line was read as its source. Caught is the "

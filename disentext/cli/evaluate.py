@@ -16,6 +16,7 @@ FILES = "a file for each source style, in order, or one for the whole test set"
 
 
 def register(commands: Any) -> None:
+    """Add the verbs that measure."""
     parser = add_verb(commands, "evaluate", _evaluate, "score a trained model on its test set")
     parser.add_argument("model", metavar="RUN", help=MODEL_HELP)
     add_moved_data(parser)
@@ -32,9 +33,9 @@ def register(commands: Any) -> None:
 
     parser = add_verb(commands, "score", _score, "score any system's rewrites")
     add_data(parser)
-    given = parser.add_mutually_exclusive_group(required=True)
-    given.add_argument("--outputs", nargs="+", type=Path, metavar="FILE", help=FILES)
-    given.add_argument(
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("--outputs", nargs="+", type=Path, metavar="FILE", help=FILES)
+    source.add_argument(
         "--pairs",
         type=Path,
         metavar="FILE",
@@ -64,7 +65,7 @@ def register(commands: Any) -> None:
     add_judges(parser, vectors=False)
 
     parser = add_verb(
-        commands, "validity", _validity, "report how well the metrics agree with readers"
+        commands, "validity", _validity, "report how well the metrics agree with raters"
     )
     parser.add_argument("--out", type=Path, metavar="DIR", help="save Markdown and JSON here")
     parser.add_argument("--json", action="store_true", help="print JSON")
@@ -86,12 +87,14 @@ def register(commands: Any) -> None:
 
 
 def add_verb(commands: Any, name: str, run: Any, summary: str) -> argparse.ArgumentParser:
+    """Add a verb that calls `run` with the parsed arguments."""
     parser = commands.add_parser(name, help=summary, description=summary)
     parser.set_defaults(run=run)
     return parser
 
 
 def add_data(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that name a corpus and say how it is read."""
     parser.add_argument(
         "--data",
         help="yelp (the default), amazon, personality, paradetox, cebab, toy, or a path",
@@ -105,6 +108,7 @@ def add_data(parser: argparse.ArgumentParser) -> None:
 
 
 def add_moved_data(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that find a stored model's corpus."""
     parser.add_argument("--data", help="the model's corpus, if it has moved or is not recorded")
     add_reading(parser)
 
@@ -115,6 +119,7 @@ def moved_data(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def named_corpus(args: argparse.Namespace) -> Any:
+    """The corpus that the flags of `add_data` name."""
     from disentext.datamodules.config import DataConfig
     from disentext.datamodules.sources import load_corpus
 
@@ -134,6 +139,7 @@ def _add_systems(parser: argparse.ArgumentParser, *, required: bool) -> None:
 
 
 def add_judges(parser: argparse.ArgumentParser, *, vectors: bool = True) -> None:
+    """Add the flags that choose the judges, and `--json`."""
     parser.add_argument("--pretrained", action="store_true", help="add the pretrained judges")
     if vectors:
         parser.add_argument("--vectors", type=Path, metavar="FILE", help="GloVe vectors for CS")
@@ -146,6 +152,7 @@ def add_judges(parser: argparse.ArgumentParser, *, vectors: bool = True) -> None
 
 
 def judges(args: argparse.Namespace) -> dict[str, Any]:
+    """The options of `build_evaluator` that the flags of `add_judges` give."""
     return {name: getattr(args, name) for name in ("pretrained", "vectors", "meaning")}
 
 
@@ -157,6 +164,7 @@ def _systems(args: argparse.Namespace) -> dict[str, list[Path]]:
 
 
 def show(args: argparse.Namespace, result: Any, tables: Sequence[Any]) -> None:
+    """Print the result as JSON if `--json` asks for it, and otherwise its tables."""
     if args.json:
         print(json.dumps(result, indent=1))
     else:
@@ -164,12 +172,13 @@ def show(args: argparse.Namespace, result: Any, tables: Sequence[Any]) -> None:
 
 
 def _evaluate(args: argparse.Namespace) -> None:
-    from disentext.experiments.reports.evaluation_tables import run_tables
+    from disentext.experiments.reports.evaluation_tables import run_tables, save_figures
     from disentext.experiments.runs.opening import open_one
     from disentext.experiments.scoring.run import evaluate_run
 
     run = open_one(args.model, args.method, moved_data(args))
     result = evaluate_run(run, strengths=args.strength, **judges(args))
+    save_figures(result, run.title, run.folder)
     show(args, result, run_tables(result))
 
 
@@ -209,7 +218,9 @@ def _leaderboard(args: argparse.Namespace) -> None:
 
     if args.page and not args.out:
         raise DisentextError("--page needs --out")
-    require_apart(args.page, "--page", *(file for own in _systems(args).values() for file in own))
+    require_apart(
+        args.page, "--page", *(file for _, *files in args.system for file in map(Path, files))
+    )
     result = leaderboard(_systems(args), pretrained=args.pretrained)
     if args.out:
         save(result, args.out, args.page)

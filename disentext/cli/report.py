@@ -10,6 +10,7 @@ from disentext.files import require_replaceable
 
 
 def register(commands: Any) -> None:
+    """Add the verbs `report` and `workspace`."""
     parser = commands.add_parser(
         "report",
         help="compare runs on one HTML page",
@@ -23,7 +24,7 @@ def register(commands: Any) -> None:
     parser.add_argument(
         "--method", action="append", default=[], metavar="PRESET", help=OWN_METHOD_HELP
     )
-    parser.set_defaults(run=report)
+    parser.set_defaults(run=_report)
 
     parser = commands.add_parser(
         "workspace",
@@ -32,10 +33,10 @@ def register(commands: Any) -> None:
     )
     parser.add_argument("--entity", help="default: $WANDB_ENTITY, or your default team")
     parser.add_argument("--project", help="default: $WANDB_PROJECT, or disentext")
-    parser.set_defaults(run=workspace)
+    parser.set_defaults(run=_workspace)
 
 
-def report(args: argparse.Namespace) -> None:
+def _report(args: argparse.Namespace) -> None:
     from disentext.experiments.reports.comparison import write_report
 
     alone = args.folder.is_file()
@@ -45,7 +46,7 @@ def report(args: argparse.Namespace) -> None:
     print(out)
 
 
-def workspace(args: argparse.Namespace) -> None:
+def _workspace(args: argparse.Namespace) -> None:
     from disentext.experiments.reports.workspace import save_workspace
 
     print(save_workspace(args.entity, args.project))

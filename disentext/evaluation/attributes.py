@@ -1,12 +1,17 @@
-"""A classifier for each of several attributes."""
+"""Several attributes: a classifier for each, and whether a rewrite changed only those asked for."""
 
 from collections.abc import Callable, Sequence
+from difflib import SequenceMatcher
 from itertools import starmap
 from statistics import geometric_mean
 from typing import Any
 
 import numpy as np
 
+from disentext.evaluation.benchmark import Benchmark
+from disentext.evaluation.bleu import bleu, bleu_counts
+from disentext.evaluation.selection import StylePredictor
+from disentext.evaluation.statistics import Measure, mean_of, summarise
 from disentext.styles import OPEN, Styles
 
 Texts = Callable[[], Sequence[str]]
@@ -19,13 +24,14 @@ class EachAttribute:
         self.styles, self.classifiers = styles, classifiers
 
     def predict(self, texts: Sequence[str]) -> np.ndarray:
-        return self.styles.label(np.stack([own.predict(texts) for own in self.classifiers], 1))
+        """Each text's style, as the label of a combination."""
+        return self.styles.label(np.stack([one.predict(texts) for one in self.classifiers], 1))
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
         """The probability of each style. An attribute that it leaves open is certain to fit."""
         each = zip(self.classifiers, self.styles.values.T, strict=True)
-        chances = [np.c_[own(texts), np.ones(len(texts))][:, values] for own, values in each]
-        return np.prod(chances, axis=0)
+        factors = [np.c_[classify(texts), np.ones(len(texts))][:, v] for classify, v in each]
+        return np.prod(factors, axis=0)
 
 
 def for_each_attribute(
@@ -35,13 +41,18 @@ def for_each_attribute(
     labels: np.ndarray,
     fingerprint: str,
 ) -> Any:
-    """Each attribute's classifier learns from sentences in which the others tell it nothing."""
+    """A classifier of styles, which `fit` makes from texts, their labels and a key for the cache.
+
+    With several attributes, each one's classifier learns from sentences in which the others tell it
+    nothing.
+    """
     if not styles.several:
         return fit(texts, labels, fingerprint)
 
     def fit_one(place: int, name: str) -> Any:
         rows = unconfounded(values := styles.values[labels], place)
-        return fit(lambda: _at(texts(), rows), values[rows, place], f"{fingerprint}/{name}")
+        key = f"{fingerprint}/{name}"
+        return fit(lambda: np.array(texts(), object)[rows].tolist(), values[rows, place], key)
 
     return EachAttribute(styles, list(starmap(fit_one, enumerate(styles.attributes))))
 
@@ -52,17 +63,71 @@ def unconfounded(values: np.ndarray, place: int) -> np.ndarray:
     Where every complaint is in the present tense, a classifier would take "was" for praise. So
     rows that are alike in the other attributes get as many of each value: their geometric mean.
     """
-    own, rng = values[:, place], np.random.default_rng(0)
-    labelled = np.flatnonzero(own != OPEN)
-    kinds = np.unique(np.delete(values, place, 1)[labelled], axis=0, return_inverse=True)[1]
+    column, rng = values[:, place], np.random.default_rng(0)
+    labelled = np.flatnonzero(column != OPEN)
+    strata = np.unique(np.delete(values, place, 1)[labelled], axis=0, return_inverse=True)[1]
     chosen: list[int] = []
-    for alike in (labelled[kinds == kind] for kind in np.unique(kinds)):
-        groups = [alike[own[alike] == value] for value in np.unique(own[alike])]
+    for alike in (labelled[strata == stratum] for stratum in np.unique(strata)):
+        groups = [alike[column[alike] == value] for value in np.unique(column[alike])]
         size = round(geometric_mean(map(len, groups))) if len(groups) > 1 else 0
         chosen += [row for group in groups for row in np.resize(rng.permutation(group), size)]
     # A value that never has a contrast cannot be told from the attributes that it goes with.
-    return np.sort(chosen) if {*own[chosen]} == {*own[labelled]} else labelled
+    return np.sort(chosen) if {*column[chosen]} == {*column[labelled]} else labelled
 
 
-def _at(texts: Sequence[str], rows: np.ndarray) -> list[str]:
-    return [texts[row] for row in rows]
+class Changes:
+    """What some rewrites did to each attribute. `ways` names each rewrite's direction.
+
+    An attribute is kept if the judge reads it alike in the source and the rewrite. One that the
+    source has no label for is free to change. An empty rewrite keeps nothing.
+    """
+
+    def __init__(
+        self, data: Benchmark, outputs: Sequence[str], judge: StylePredictor, ways: Sequence[str]
+    ) -> None:
+        self.data, self.outputs, self.ways = data, outputs, ways
+        values, written = data.styles.values, np.array(list(map(bool, outputs)))
+        before, after = judge.predict(data.sources), judge.predict(outputs)
+        self.changed = data.styles.meets(after, data.targets) & written
+        self.same = (values[before] == values[after]) & written[:, None]
+        self.asked = values[data.targets] != OPEN
+        self.should_stay = ~self.asked & (values[data.labels] != OPEN if len(data.labels) else True)
+
+    def measures(self) -> dict[str, Measure]:
+        """The metrics `kept`, and where there are human rewrites, `right` and `right_unseen`."""
+        data, kept = self.data, (self.same | ~self.should_stay).all(1)
+        measures = {"kept": mean_of(100.0 * kept, self.should_stay.any(1))}
+        if (counted := np.array(list(map(bool, data.references)))).any():
+            minimal = list(map(_edits_no_more, data.sources, self.outputs, data.references))
+            right = 100.0 * (self.changed & kept & minimal)
+            measures["right"] = mean_of(right, counted)
+            if len(data.labels):
+                wanted = data.styles.changed(data.labels, data.targets)
+                if (unseen := counted & ~np.isin(wanted, data.train_labels)).any():
+                    measures["right_unseen"] = mean_of(right, unseen)
+        return measures
+
+    def by_attribute(self, directions: dict[str, Any]) -> dict[str, Any]:
+        """The scores of the rewrites that were to change each. `directions` gain what they keep."""
+        names = list(self.data.styles.attributes)
+        each = zip(names, self.same.T, self.should_stay.T, strict=True)
+        kept = {f"kept:{name}": mean_of(100.0 * same, stay) for name, same, stay in each}
+        for way, scores in summarise(kept, self.ways)["directions"].items():
+            directions[way] |= {key: scores[key] for key in kept}
+        counts = bleu_counts(self.outputs, [[source] for source in self.data.sources])
+        measures = {"acc": mean_of(100.0 * self.changed), "self_bleu": Measure(counts, bleu)} | kept
+        asked = [" and ".join(np.array(names)[row]) for row in self.asked]
+        scores = summarise(measures, asked)["directions"]
+        return {name: scores[name] for name in (*names, *scores) if name in scores}
+
+
+def _edits_no_more(source: str, output: str, references: Sequence[str]) -> bool:
+    """Whether it has, in order, every word that some reference keeps, and is no longer."""
+    old, new = source.split(), output.split()
+    for reference in map(str.split, references):
+        blocks = SequenceMatcher(None, old, reference, autojunk=False).get_matching_blocks()
+        rest = iter(new)
+        staying = (word for start, _, size in blocks for word in old[start : start + size])
+        if all(word in rest for word in staying) and len(new) <= max(len(old), len(reference)):
+            return True
+    return False

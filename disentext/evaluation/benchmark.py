@@ -42,6 +42,7 @@ class Benchmark:
     vectors_name: str
 
     def dev_sample(self, size: int) -> list[str]:
+        """Up to `size` dev sentences, balanced over the styles."""
         return [self.dev[i] for i in balanced_sample(self.dev_labels, size)]
 
     def pool(self) -> tuple[str, list[str]]:

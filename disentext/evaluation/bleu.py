@@ -7,13 +7,12 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
-from sacrebleu.metrics import BLEU, CHRF
-from sacrebleu.metrics.helpers import extract_all_word_ngrams
+from sacrebleu.metrics import BLEU
+from sacrebleu.metrics.helpers import extract_all_char_ngrams, extract_all_word_ngrams
 
 BLEU_COUNTS = 10
 
 _BLEU = BLEU(lowercase=True, force=True, effective_order=True)
-_CHRF = CHRF(lowercase=True)
 
 
 def bleu_counts(outputs: Sequence[str], references: Sequence[Sequence[str]]) -> np.ndarray:
@@ -24,7 +23,7 @@ def bleu_counts(outputs: Sequence[str], references: Sequence[Sequence[str]]) -> 
 
 
 def bleu(counts: np.ndarray) -> np.ndarray:
-    """Corpus BLEU (13a, lower-cased) with exponential smoothing."""
+    """Corpus BLEU (13a, lower case, exponential smoothing), from a sum of rows of `bleu_counts`."""
     matched, total = counts[..., :4], counts[..., 4:8]
     length, wanted = counts[..., 8], counts[..., 9]
     smoothed = np.where(matched > 0, matched, 0.5 ** np.cumsum(matched == 0, axis=-1))
@@ -66,14 +65,20 @@ def _ngrams(text: str) -> tuple[Counter, int]:
 def chrf_counts(outputs: Sequence[str], references: Sequence[Sequence[str]]) -> np.ndarray:
     """Per output and order of 1 to 6 characters: its n-grams, the best reference's, the matches."""
     rows = [
-        _CHRF._extract_corpus_statistics([output], [[text] for text in texts])[0]
+        max((_character_counts(output, reference) for reference in texts), key=chrf)
         for output, texts in zip(outputs, references, strict=True)
     ]
-    return np.array(rows, dtype=np.int64)
+    return np.array(rows)
+
+
+def _character_counts(*pair: str) -> np.ndarray:
+    orders = zip(*(extract_all_char_ngrams(text.lower(), 6) for text in pair), strict=True)
+    # As in sacrebleu, an order that the reference is too short for is not counted.
+    return np.ravel([(a.total() if b else 0, b.total(), (a & b).total()) for a, b in orders])
 
 
 def chrf(counts: np.ndarray) -> np.ndarray:
-    """chrF with β = 2."""
+    """Corpus chrF with β = 2, from a sum of rows of `chrf_counts`."""
     made, wanted, matched = (counts[..., start::3] for start in range(3))
     orders = ((made > 0) & (wanted > 0)).sum(-1).clip(min=1)
     precision, recall = ((matched / n.clip(min=1)).sum(-1) / orders for n in (made, wanted))

@@ -53,20 +53,13 @@ def _cosine(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def _transport(cost: np.ndarray) -> float:
     """The exact cost of the best plan between two uniform distributions (Eq. 12)."""
-    from scipy import optimize, sparse
+    from scipy.optimize import linear_sum_assignment
 
-    n, m = cost.shape
-    if n == m:  # Some best plan is then a permutation.
-        return cost[optimize.linear_sum_assignment(cost)].mean()
-    rows, columns = np.full(n, 1 / n), np.full(m, 1 / m)
-    try:
-        from ot import emd2
-    except ImportError:  # The same optimum, more slowly.
-        sums = sparse.vstack(
-            [sparse.kron(sparse.eye(n), np.ones(m)), sparse.kron(np.ones(n), sparse.eye(m))]
-        )
-        return optimize.linprog(cost.ravel(), A_eq=sums, b_eq=np.r_[rows, columns]).fun
-    return float(emd2(rows, columns, cost, numItermax=10**7))
+    if cost.shape[0] == cost.shape[1]:  # Some best plan is then a permutation.
+        return cost[linear_sum_assignment(cost)].mean()
+    from ot import emd2
+
+    return float(emd2([], [], cost, numItermax=10**7))
 
 
 class Divergences(Metric):
@@ -84,18 +77,20 @@ class Divergences(Metric):
         self.reset()
 
     def reset(self) -> None:
+        """Forget the rows seen so far."""
         super().reset()
         # A rank that gets no rows must still send tensors of the others' type and dimension.
         nothing = torch.empty(0)
         self.update(nothing, nothing, nothing)
 
     def update(self, codes: torch.Tensor, labels: torch.Tensor, index: torch.Tensor) -> None:
-        """`index` is each row's place in its split. A row sent twice counts once."""
+        """Add a batch. `index` is each row's place in its split: one sent twice counts once."""
         self.codes.append(torch.as_tensor(codes).detach().to(self.device, torch.float32).flatten())
         self.labels.append(torch.as_tensor(labels).to(self.device, torch.long))
         self.index.append(torch.as_tensor(index).to(self.device, torch.long))
 
     def compute(self) -> dict[str, torch.Tensor]:
+        """Each divergence, over the rows of all ranks."""
         codes, labels, index = (
             dim_zero_cat(state).cpu().numpy() for state in (self.codes, self.labels, self.index)
         )

@@ -12,6 +12,7 @@ CHUNK = 2048
 
 
 def cached_embeddings(encoder: SentenceEncoder, texts: Sequence[str]) -> np.ndarray:
+    """A row for each text. Only those that the cache lacks are encoded."""
     store = Verdicts(digest("embeddings", 1, encoder.signature))
     new = store.missing(texts)
     for start in range(0, len(new), CHUNK):

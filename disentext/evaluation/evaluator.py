@@ -4,23 +4,29 @@ import copy
 import functools
 import itertools
 import logging
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
 from disentext.evaluation import judges, language_model
+from disentext.evaluation.attributes import Changes
 from disentext.evaluation.benchmark import POOL, Benchmark, Spelt, draw
 from disentext.evaluation.bleu import Pool, bleu, bleu_counts, chrf, chrf_counts
-from disentext.evaluation.bootstrap import Measure, combine, mean_of, number, summarise
-from disentext.evaluation.changes import Changes
-from disentext.evaluation.content import cosine_similarity, distinct, word_overlap
-from disentext.evaluation.joint import JointScore, Panel, tfidf
 from disentext.evaluation.language_model import TrigramModel, perplexity
 from disentext.evaluation.metrics import METRICS, drlst_mean, geometric_mean, signatures_of
 from disentext.evaluation.quality import Quality, Signals, predict
 from disentext.evaluation.selection import balanced_sample
+from disentext.evaluation.statistics import Measure, combine, mean_of, number, summarise
+from disentext.evaluation.text_metrics import (
+    JointScore,
+    Panel,
+    cosine_similarity,
+    distinct,
+    tfidf,
+    word_overlap,
+)
 from disentext.files import digest
 
 log = logging.getLogger(__name__)
@@ -31,7 +37,13 @@ WITHOUT_REFERENCES = [k for k, metric in METRICS.items() if "{references}" not i
 
 
 class Evaluator:
-    """Scores one output for each test sentence."""
+    """Scores one tokenised output for each test sentence, with judges that learn from the corpus.
+
+    Attributes:
+        directions: Each test sentence's direction, as in "negative → positive".
+        names: What each judge is, by the word that stands for it in a metric's signature.
+        signature: A digest of the data and of the judges that need no pretrained model.
+    """
 
     def __init__(self, data: Benchmark) -> None:
         self.data, styles = data, data.styles
@@ -71,16 +83,18 @@ class Evaluator:
         self.signature = _sign(self.signed, data.fingerprint)
 
     def signature_on(self, fingerprint: str, dev_sentences: int) -> str:
-        """What it would be on a corpus that differed only in its dev split."""
+        """What the signature would be on a corpus that differed only in its dev split."""
         return _sign(self.signed | {"pool": f"dev:{min(POOL, dev_sentences)}"}, fingerprint)
 
     def add_panel(self, prefix: str, panel: Panel) -> None:
+        """Add a joint score by these judges. Its metrics' names begin with `prefix`."""
         self.joint[prefix] = JointScore(
             panel, self.data.sources, self.targets, self.data.dev_sample(BACKGROUND)
         )
         self.names |= {prefix + role: name for role, name in panel.names.items()}
 
     def add_quality(self, quality: Quality) -> None:
+        """Add `quality` and its factors. They need the pretrained panel."""
         self.quality, self.names["quality"] = quality, quality.signature
 
     def on_pairs(
@@ -111,27 +125,43 @@ class Evaluator:
         data = self.data
         pairs = list(zip(data.sources, outputs, strict=True))
         ignored = data.style_words | data.stop_words
-        m = self._without_source(outputs, self.directions)
+        measures = self._without_source(outputs, self.directions)
         words = spelt or Spelt(data.sources, outputs, data.references)
-        m["self_bleu"] = Measure(_against_sources(words), bleu)
-        m["gm"] = combine(geometric_mean, m["acc"], m["bleu"], m["self_bleu"])
-        m["sta"] = mean_of(self._hits(self.cnn, outputs))
-        m["cs"] = mean_of(np.array([cosine_similarity(*pair, self.vectors) for pair in pairs]))
-        m["wo"] = mean_of(np.array([word_overlap(*pair, ignored) for pair in pairs]))
-        m["ppl_mean"] = mean_of(perplexity(m["ppl"].rows))
-        m["gm_drlst"] = combine(drlst_mean, m["sta"], m["wo"], m["ppl"])
+        measures["self_bleu"] = Measure(_against_sources(words), bleu)
+        measures["gm"] = combine(
+            geometric_mean, measures["acc"], measures["bleu"], measures["self_bleu"]
+        )
+        measures["sta"] = mean_of(self._hits(self.cnn, outputs))
+        measures["cs"] = mean_of(
+            np.array([cosine_similarity(*pair, self.vectors) for pair in pairs])
+        )
+        measures["wo"] = mean_of(np.array([word_overlap(*pair, ignored) for pair in pairs]))
+        measures["ppl_mean"] = mean_of(perplexity(measures["ppl"].rows))
+        measures["gm_drlst"] = combine(drlst_mean, measures["sta"], measures["wo"], measures["ppl"])
         if "ref_bleu" in only and any(data.references):
-            m["ref_bleu"] = _against_references(words, bleu_counts, bleu)
-            m["ref_chrf"] = _against_references(words, chrf_counts, chrf)
+            measures["ref_bleu"] = _against_references(words, bleu_counts, bleu)
+            measures["ref_chrf"] = _against_references(words, chrf_counts, chrf)
         if data.styles.several:
-            m |= self._changes(outputs).measures()
-        m |= {name: mean_of(100 * own) for name, own in self._factors(outputs, spelt).items()}
-        return {name: m[name] for name in METRICS if name in m and name in only}
+            measures |= self._changes(outputs).measures()
+        measures |= {
+            name: mean_of(100 * factor) for name, factor in self._factors(outputs, spelt).items()
+        }
+        return {name: measures[name] for name in METRICS if name in measures and name in only}
 
     def transfer(
-        self, outputs: Sequence[str], *, only: Container[str] = METRICS, spelt: Spelt | None = None
+        self,
+        outputs: Sequence[str],
+        *,
+        only: Container[str] = METRICS,
+        spelt: Spelt | None = None,
+        more: Mapping[str, Measure] = {},
     ) -> dict[str, Any]:
-        scores = summarise(self.measures(outputs, only=only, spelt=spelt), self.directions)
+        """The scores of rewrites with their intervals, overall and by direction.
+
+        `more` are measures of the same rewrites that were made elsewhere.
+        """
+        measures = self.measures(outputs, only=only, spelt=spelt)
+        scores = summarise({**measures, **more}, self.directions)
         if self.data.styles.several:
             scores["attributes"] = self._changes(outputs).by_attribute(scores["directions"])
         return scores | {"sentences": len(outputs), "empty": sum(not text for text in outputs)}
@@ -152,23 +182,23 @@ class Evaluator:
         return texts | {name: np.round(values, 4).tolist() for name, values in scores.items()}
 
     def tradeoff(self, outputs: Sequence[str]) -> dict[str, Any]:
-        """Only the scores that make a point of a curve."""
+        """The few scores that make a point of the curve of accuracy against content."""
         counts = _against_sources(Spelt(self.data.sources, outputs, ()))
-        m = {
+        measures = {
             "acc": mean_of(100 * self._hits(self.lstm, outputs)),
             "self_bleu": Measure(counts, bleu),
             "joint": mean_of(100 * self.joint[""](outputs)["joint"]),
         }
         if self.data.styles.several:
-            m["kept"] = self._changes(outputs).measures()["kept"]
-        return summarise(m, self.directions)
+            measures["kept"] = self._changes(outputs).measures()["kept"]
+        return summarise(measures, self.directions)
 
     def generation(self, outputs: Sequence[str]) -> dict[str, Any]:
         """Scores of sentences made from nothing but `self.targets`."""
         groups = [self.data.styles[target] for target in self.targets]
-        m = self._without_source(outputs, groups)
-        m["gm"] = combine(geometric_mean, m["acc"], m["bleu"])
-        scores = summarise({name: m[name] for name in METRICS if name in m}, groups)
+        measures = self._without_source(outputs, groups)
+        measures["gm"] = combine(geometric_mean, measures["acc"], measures["bleu"])
+        scores = summarise({name: measures[name] for name in METRICS if name in measures}, groups)
         return scores | {"sentences": len(outputs), "empty": sum(not text for text in outputs)}
 
     def reference_outputs(self) -> dict[str, Sequence[str]]:
@@ -182,6 +212,7 @@ class Evaluator:
         return rows
 
     def reference_rows(self) -> dict[str, dict[str, Any]]:
+        """The scores of each of `reference_outputs`."""
         return {  # The human rewrite is one of the references, so it is not scored against them.
             name: self.transfer(outputs, only=WITHOUT_REFERENCES if name == "human" else METRICS)
             for name, outputs in self.reference_outputs().items()
@@ -189,15 +220,15 @@ class Evaluator:
 
     def _factors(self, outputs: Sequence[str], spelt: Spelt | None) -> dict[str, np.ndarray]:
         """The scores from 0 to 1 that each rewrite has of its own."""
-        found: dict[str, np.ndarray] = {}
+        factors: dict[str, np.ndarray] = {}
         for prefix, joint in self.joint.items():
-            found |= {prefix + name: values for name, values in joint(outputs).items()}
+            factors |= {prefix + name: values for name, values in joint(outputs).items()}
         if self.quality:
-            signals = self.quality_signals(outputs, spelt)
-            found |= predict(signals, self.quality.weights)
-        return found
+            factors |= predict(self.quality_signals(outputs, spelt), self.quality.weights)
+        return factors
 
     def quality_signals(self, outputs: Sequence[str], spelt: Spelt | None = None) -> Signals:
+        """What `quality` is predicted from, for each rewrite."""
         assert self.quality
         judges = self.joint["pretrained_"]
         joint = judges(outputs) | {"style_before": judges.source_style}
@@ -216,9 +247,7 @@ class Evaluator:
         }
 
     def _hits(self, judge: judges.StyleJudge, outputs: Sequence[str]) -> np.ndarray:
-        return self.data.styles.meets(judge.predict(outputs), self.targets) & np.array(
-            list(map(bool, outputs))
-        )
+        return self.data.styles.meets(judge.predict(outputs), self.targets) & [*map(bool, outputs)]
 
     def _changes(self, outputs: Sequence[str]) -> Changes:
         return Changes(self.data, outputs, self.lstm, self.directions)
@@ -244,7 +273,7 @@ def _against_sources(texts: Spelt) -> np.ndarray:
 
 
 def _against_references(texts: Spelt, count: Callable, score: Callable) -> Measure:
-    have = [i for i, own in enumerate(texts.references) if own]
+    have = [i for i, references in enumerate(texts.references) if references]
     counts = count([texts.outputs[i] for i in have], [texts.references[i] for i in have])
     rows = np.zeros((len(texts.outputs), counts.shape[1]))
     rows[have] = counts

@@ -17,7 +17,7 @@ FEWEST = 10  # Dev sentences that a verdict needs.
 
 
 class Yardsticks(NamedTuple):
-    """What copies and real text score on dev."""
+    """The baselines that a model's failure is judged by: what copies and real text score on dev."""
 
     copy_acc: float
     real_acc: float
@@ -33,6 +33,7 @@ class Yardsticks(NamedTuple):
         labels: np.ndarray,
         targets: np.ndarray,
     ) -> "Yardsticks":
+        """From dev sentences, their styles, and the styles that they are to be rewritten in."""
         guesses = classifier.predict(texts)
         others = np.random.default_rng(0).permutation(len(texts))
         counts = bleu_counts([texts[row] for row in others], [[text] for text in texts])
@@ -44,6 +45,7 @@ class Yardsticks(NamedTuple):
         )
 
     def failure(self, acc: float, self_bleu: float) -> str | None:
+        """Which failure these dev scores show, if any."""
         if self.sentences < FEWEST:
             return TOO_SMALL
         if self_bleu < self.unrelated_self_bleu + LEAST_CONTENT * (100 - self.unrelated_self_bleu):
@@ -77,15 +79,16 @@ def failures_of(dev_scores: Mapping[str, Any]) -> list[str]:
 
 
 def warning_of(dev_scores: Mapping[str, Any]) -> str | None:
-    """The same in a full sentence."""
+    """A model's failure, if it has one, in a full sentence with a remedy."""
     always, at_one = _judged(dev_scores, Yardsticks.warning)
     return always or (at_one and f"at strength 1, though not at its default strength, {at_one}")
 
 
-def _judged(scores: Mapping[str, Any], judge: Any) -> tuple[str | None, str | None]:
-    """At its default strength, and at 1."""
+def _judged(scores: Mapping[str, Any], verdict: Any) -> tuple[str | None, str | None]:
+    """The `verdict` on a model at its default strength, and at strength 1."""
     if "default" not in scores:
         return None, None
-    scale, default, best = Yardsticks(**scores["yardsticks"]), scores["default"], scores["best"]
-    at_one = judge(scale, best["dev/acc"], best["dev/self_bleu"])
-    return judge(scale, default["acc"], default["self_bleu"]), at_one
+    baselines = Yardsticks(**scores["yardsticks"])
+    default, best = scores["default"], scores["best"]
+    at_one = verdict(baselines, best["dev/acc"], best["dev/self_bleu"])
+    return verdict(baselines, default["acc"], default["self_bleu"]), at_one

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from disentext.evaluation.bootstrap import Measure, mean_of, number, summarise
 from disentext.evaluation.probes import KINDS, attribute_probe
+from disentext.evaluation.statistics import Measure, mean_of, number, summarise
 from disentext.styles import OPEN, Styles
 
 NEIGHBOURS = 10
@@ -28,15 +28,15 @@ def probes(
     """
     others = [place for place in range(len(styles.sizes)) if place != attribute]
     columns = [attribute, beside if beside in others else next(iter(others), attribute)]
-    taught, asked = (styles.values[own][:, columns] for own in (seen_labels, labels))
+    taught, asked = (styles.values[side][:, columns] for side in (seen_labels, labels))
     learn, score = taught[:, 0] != OPEN, asked[:, 0] != OPEN
-    if min(len(np.unique(own[:, 0])) for own in (taught[learn], asked[score])) < 2:
+    if min(len(np.unique(side[:, 0])) for side in (taught[learn], asked[score])) < 2:
         return dict.fromkeys((*KINDS, "best", "chance"))
-    given = seen[learn], taught[learn], unseen[score], asked[score]
-    found = summarise({kind: attribute_probe(kind, *given) for kind in KINDS}, [""] * score.sum())
-    del found["directions"]
+    arrays = seen[learn], taught[learn], unseen[score], asked[score]
+    scores = summarise({kind: attribute_probe(kind, *arrays) for kind in KINDS}, [""] * score.sum())
+    del scores["directions"]
     chance = number(100 / len(np.unique(asked[score, 0])))
-    return found | {"best": max(found[kind] for kind in KINDS), "chance": chance}
+    return scores | {"best": max(scores[kind] for kind in KINDS), "chance": chance}
 
 
 def neighbours_kept(before: np.ndarray, after: np.ndarray) -> float:
@@ -50,10 +50,10 @@ def finds_rewrite(
     sources: Sequence[str], source_codes: np.ndarray, rewrites: Sequence[str], codes: np.ndarray
 ) -> Measure:
     """Whether the nearest of all the rewrites is a source's own. A copy of it takes no part."""
-    texts, own = np.array(rewrites, object), np.array(sources, object)
+    new, old = np.array(rewrites, object), np.array(sources, object)
     similarity = _unit(source_codes) @ _unit(codes).T
-    similarity[(own[:, None] == texts) & (own != texts)[:, None]] = -np.inf
-    return mean_of(100.0 * (texts[similarity.argmax(1)] == texts))
+    similarity[(old[:, None] == new) & (old != new)[:, None]] = -np.inf
+    return mean_of(100.0 * (new[similarity.argmax(1)] == new))
 
 
 def _nearest(codes: np.ndarray, count: int) -> np.ndarray:

@@ -39,6 +39,7 @@ class AttentionLSTM(nn.Module):
         nn.init.normal_(self.embed.weight, std=0.1)
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
+        """The logits of each style, for a batch of sentences of one length."""
         states, _ = self.lstm(self.embed(nn.functional.pad(tokens, (0, 1), value=EDGE)))
         last = states[:, -1:]
         attended, _ = self.attention(last, states, states)
@@ -56,6 +57,7 @@ class TextCNN(nn.Module):
         nn.init.normal_(self.embed.weight, std=0.1)
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
+        """The logits of each style, for a batch of sentences of one length."""
         words = self.embed(nn.functional.pad(tokens, (2, 3), value=EDGE)).transpose(1, 2)
         return self.head(torch.cat([conv(words).max(2).values for conv in self.filters], dim=1))
 
@@ -80,6 +82,8 @@ class StyleJudge:
         styles: int,
         fingerprint: str,
     ) -> "StyleJudge":
+        """Train once per training set. `kind` is lstm or cnn, and `texts` is called only then."""
+
         def build(folder: Path) -> None:
             log.info("Training the %s judge, once for this corpus", kind.upper())
             rows, everything = balanced_sample(labels, MAX_SENTENCES), texts()
@@ -116,6 +120,7 @@ class StyleJudge:
         return probabilities
 
     def predict(self, texts: Sequence[str]) -> np.ndarray:
+        """Each text's likeliest style."""
         return self(texts).argmax(1)
 
     def _encode(self, texts: Sequence[str]) -> list[list[int]]:
@@ -149,7 +154,7 @@ class StyleJudge:
 def style_judge(
     kind: str, styles: Styles, texts: Callable[[], Sequence[str]], labels: np.ndarray, key: str
 ) -> StyleJudge:
-    """A training split's judge. `key` is that split's fingerprint."""
+    """The lstm or cnn judge of a training split. `key` is that split's fingerprint."""
 
     def fit(texts: Callable[[], Sequence[str]], labels: np.ndarray, key: str) -> StyleJudge:
         return StyleJudge.fit_cached(kind, texts, labels, int(labels.max()) + 1, key)

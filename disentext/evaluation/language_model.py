@@ -14,9 +14,10 @@ UNKNOWN, START, END = range(3)
 
 
 class TrigramModel:
-    """An n-gram's key is its context's number times the vocabulary size, plus its last word.
+    """A language model of tokenised sentences, kept as sorted arrays of n-grams.
 
-    A bigram's context is numbered as a word, and a trigram's by its place among the bigrams.
+    An n-gram's key is its context's number times the vocabulary size, plus its last word. A
+    bigram's context is numbered as a word, and a trigram's by its place among the bigrams.
     """
 
     def __init__(self, words: Sequence[str], tables: dict[str, Any]) -> None:
@@ -26,6 +27,7 @@ class TrigramModel:
 
     @classmethod
     def fit(cls, texts: Sequence[str]) -> "TrigramModel":
+        """Estimate it from sentences."""
         model = cls(sorted({word for text in texts for word in text.split()}), {})
         size, tokens = model.size, model._encode(texts)
         inside = tokens[1:] != START
@@ -40,8 +42,8 @@ class TrigramModel:
         counts2 = np.where(bigrams // size == START, raw, np.bincount(tails, minlength=len(raw)))
         counts1 = np.bincount(bigrams % size, minlength=size)
 
-        own, spare = _discount(counts1, np.zeros(size, dtype=int), 1)
-        model.tables = {"unigram": own + spare / (size - 1), "keys2": bigrams, "keys3": trigrams}
+        direct, spare = _discount(counts1, np.zeros(size, dtype=int), 1)
+        model.tables = {"unigram": direct + spare / (size - 1), "keys2": bigrams, "keys3": trigrams}
         model.tables["own2"], model.tables["spare2"] = _discount(counts2, bigrams // size, size)
         model.tables["own3"], model.tables["spare3"] = _discount(
             counts3, trigrams // size, len(raw)
@@ -50,6 +52,8 @@ class TrigramModel:
 
     @classmethod
     def fit_cached(cls, texts: Callable[[], Sequence[str]], fingerprint: str) -> "TrigramModel":
+        """Fit once per training set. `texts` is called only then."""
+
         def build(folder: Path) -> None:
             sentences = texts()
             model = cls.fit(sentences[:: -(-len(sentences) // MAX_SENTENCES)])
@@ -63,7 +67,7 @@ class TrigramModel:
         return cached("trigrams", digest(VERSION, fingerprint), build, load)
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
-        """Per sentence: its negative log-likelihood in nats, and its tokens with the end mark."""
+        """Per sentence: its negative log-likelihood in nats, and its tokens with the end token."""
         lengths = np.array([len(text.split()) + 1 for text in texts])
         losses = np.add.reduceat(
             -np.log(self.token_probabilities(texts)), lengths.cumsum() - lengths
@@ -82,8 +86,8 @@ class TrigramModel:
         return p[word != START]
 
     def _encode(self, texts: Sequence[str]) -> np.ndarray:
-        marked = ((START, *(self.ids.get(w, UNKNOWN) for w in text.split()), END) for text in texts)
-        return np.fromiter((token for tokens in marked for token in tokens), dtype=np.int64)
+        framed = ((START, *(self.ids.get(w, UNKNOWN) for w in text.split()), END) for text in texts)
+        return np.fromiter((token for tokens in framed for token in tokens), dtype=np.int64)
 
 
 def _discount(counts: np.ndarray, context: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
@@ -105,4 +109,5 @@ def _find(keys: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]
 
 
 def perplexity(sums: np.ndarray) -> np.ndarray:
+    """From a negative log-likelihood and a number of tokens, along the last axis."""
     return np.exp(sums[..., 0] / sums[..., 1])

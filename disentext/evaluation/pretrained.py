@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 import torch
+from tqdm import tqdm
 
 from disentext import hub
 from disentext.devices import best_device
-from disentext.evaluation.joint import Panel
 from disentext.evaluation.judges import same_length
+from disentext.evaluation.text_metrics import Panel
 from disentext.evaluation.verdicts import Verdicts
 from disentext.files import digest
 
@@ -21,6 +22,7 @@ STYLE = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 CONTENT = "sentence-transformers/all-MiniLM-L6-v2"
 FLUENCY = "distilbert/distilgpt2"
 INFERENCE = "cross-encoder/nli-MiniLM2-L6-H768"
+CLASSIFIER = "AutoModelForSequenceClassification"
 SENTIMENTS = ("negative", "positive")
 MAX_TOKENS = 256
 BATCH = 32
@@ -36,17 +38,16 @@ class PretrainedJudge:
         self.name, self.architecture, self.read, self.prepare = name, architecture, read, prepare
         hub.folder(name)  # Now, so that `disentext prepare` has nothing else to do.
         self.revision = hub.revision(name)
-        self.verdicts = Verdicts(digest(1, name, self.revision))
+        self.cache = Verdicts(digest(1, name, self.revision))
 
     @property
     def signature(self) -> str:
+        """The model's name and revision."""
         return f"{self.name}@{self.revision}"
 
     def __call__(self, sentences: Sequence[Any]) -> np.ndarray:
-        from tqdm import tqdm
-
         texts = [self.prepare(sentence) for sentence in sentences]
-        if new := self.verdicts.missing(texts):
+        if new := self.cache.missing(texts):
             parts = map(list, zip(*(text.split("\t") for text in new), strict=True))
             ids = self._tokenizer(*parts, truncation=True, max_length=MAX_TOKENS).input_ids
             with tqdm(desc=self.name, total=len(new), leave=False, delay=2, disable=None) as bar:
@@ -54,11 +55,9 @@ class PretrainedJudge:
                     batch = torch.tensor([ids[i] for i in rows], device=self._model.device)
                     with torch.no_grad():
                         values = self.read(self._model, batch).float().cpu().numpy()
-                    self.verdicts.add(
-                        (new[i], v.tobytes()) for i, v in zip(rows, values, strict=True)
-                    )
+                    self.cache.add((new[i], v.tobytes()) for i, v in zip(rows, values, strict=True))
                     bar.update(len(rows))
-        return np.array([np.frombuffer(v, np.float32) for v in self.verdicts.of(texts)], np.float64)
+        return np.array([np.frombuffer(v, np.float32) for v in self.cache.of(texts)], np.float64)
 
     @functools.cached_property
     def _tokenizer(self) -> Any:
@@ -71,44 +70,42 @@ class PretrainedJudge:
 
 
 def pretrained_panel(
-    sentiments: Sequence[str], plain: Callable[[str], str], fallback: Panel
+    sentiments: Sequence[str], detokenize: Callable[[str], str], fallback: Panel
 ) -> Panel:
-    """`plain` detokenises. With no `sentiments` for styles, `fallback`'s style judge stays."""
-    content = PretrainedJudge(CONTENT, "AutoModel", _embed, plain)
-    fluency = likelihood_judge(FLUENCY, plain)
+    """The joint score's pretrained judges.
+
+    With no `sentiments` for styles, `fallback`'s style judge stays.
+    """
+    content = PretrainedJudge(CONTENT, "AutoModel", _embed, detokenize)
+    fluency = likelihood_judge(FLUENCY, detokenize)
     names = {"content": content.signature, "fluency": fluency.signature}
     if not sentiments:
         log.warning("These styles are not negative and positive, so the corpus's judge reads them")
         return Panel(fallback.style, content, fluency, {**fallback.names, **names})
-    style = PretrainedJudge(STYLE, "AutoModelForSequenceClassification", _sentiment, plain)
+    read = functools.partial(_probabilities, [name.upper() for name in SENTIMENTS])
+    style = PretrainedJudge(STYLE, CLASSIFIER, read, detokenize)
     order = [SENTIMENTS.index(name) for name in sentiments]
     names["style"] = style.signature
     return Panel(lambda texts: style(texts)[:, order], content, fluency, names)
 
 
-def likelihood_judge(name: str, plain: Callable[[str], str]) -> PretrainedJudge:
+def likelihood_judge(name: str, detokenize: Callable[[str], str]) -> PretrainedJudge:
     """Gives a sentence's negative log-likelihood under one of the GPT-2 family, and its length."""
     return PretrainedJudge(
-        name, "AutoModelForCausalLM", _likelihood, lambda text: f"<|endoftext|>{plain(text)}"
+        name, "AutoModelForCausalLM", _likelihood, lambda text: f"<|endoftext|>{detokenize(text)}"
     )
 
 
-def inference_judge(plain: Callable[[str], str]) -> PretrainedJudge:
-    """Gives the chances that one sentence contradicts the second, entails it, or neither."""
-    architecture = "AutoModelForSequenceClassification"
+def inference_judge(detokenize: Callable[[str], str]) -> PretrainedJudge:
+    """Gives the probabilities that one sentence contradicts the second, entails it, or neither."""
+    read = functools.partial(_probabilities, ["contradiction", "entailment", "neutral"])
     return PretrainedJudge(
-        INFERENCE, architecture, _inference, lambda pair: "\t".join(map(plain, pair))
+        INFERENCE, CLASSIFIER, read, lambda pair: "\t".join(map(detokenize, pair))
     )
 
 
-def _inference(model: Any, tokens: torch.Tensor) -> torch.Tensor:
-    order = [model.config.label2id[name] for name in ("contradiction", "entailment", "neutral")]
-    return model(tokens).logits.softmax(-1)[:, order]
-
-
-def _sentiment(model: Any, tokens: torch.Tensor) -> torch.Tensor:
-    order = [model.config.label2id[name.upper()] for name in SENTIMENTS]
-    return model(tokens).logits.softmax(-1)[:, order]
+def _probabilities(labels: Sequence[str], model: Any, tokens: torch.Tensor) -> torch.Tensor:
+    return model(tokens).logits.softmax(-1)[:, [model.config.label2id[name] for name in labels]]
 
 
 def _embed(model: Any, tokens: torch.Tensor) -> torch.Tensor:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from disentext.evaluation.bootstrap import Measure, mean_of
-from disentext.evaluation.content import words_of
+from disentext.evaluation.statistics import Measure, mean_of
+from disentext.evaluation.text_metrics import words_of
 
 KINDS = ("linear", "mlp")
 WORDS = 50
@@ -43,8 +43,8 @@ def attribute_probe(
     linear = [LogisticRegression(C=C, max_iter=300) for C in (4 / seen.shape[1], 1)]
     tried = linear if kind == "linear" else [_mlp(MLPClassifier, len(rows))]
     guesses = (_predict(probe, seen[rows], seen_values[rows, 0], unseen) for probe in tried)
-    found = (mean_of(100.0 * (own == values[:, 0]), _balancing(values)) for own in guesses)
-    return max(found, key=lambda measure: measure.rows[:, 0].sum())
+    measures = (mean_of(100.0 * (guess == values[:, 0]), _balancing(values)) for guess in guesses)
+    return max(measures, key=lambda measure: measure.rows[:, 0].sum())
 
 
 def _balancing(values: np.ndarray) -> np.ndarray:
@@ -77,12 +77,12 @@ def word_probe(
     # Rounding keeps the ties between equal codes that a matrix product's order could break.
     guesses = _predict(probe, seen, scaled, unseen).reshape(words.shape).round(9)
     for style in np.unique(labels):
-        own = np.flatnonzero(labels == style)
-        for guess, has in zip(guesses[own].T, words[own].T, strict=True):
+        members = np.flatnonzero(labels == style)
+        for guess, has in zip(guesses[members].T, words[members].T, strict=True):
             if has.any() and not has.all():
                 beaten = rankdata(guess)[has] - rankdata(guess[has])
-                rows[own[has], 0] += 100 * beaten / np.sum(~has)
-                rows[own[has], 1] += 1
+                rows[members[has], 0] += 100 * beaten / np.sum(~has)
+                rows[members[has], 1] += 1
     return Measure(rows)
 
 
@@ -93,7 +93,7 @@ def content_words(
     counts = Counter(word for text in seen for word in words_of(text) if word not in ignored)
     words = [word for word, _ in counts.most_common(WORDS)]
     sets = (set(text.split()) for text in [*seen, *unseen])
-    table = np.array([[word in own for word in words] for own in sets], dtype=bool)
+    table = np.array([[word in present for word in words] for present in sets], dtype=bool)
     return table[: len(seen)], table[len(seen) :]
 
 

@@ -1,8 +1,9 @@
-"""`quality`: the probability that a reader finds a rewrite usable.
+"""`quality`: the probability that a rater finds a rewrite usable.
 
 Pretrained judges give *signals*. A logistic regression for each of the rubric's three grades turns
-them into the chance that it is 4 or 5, and a fourth turns those chances into `quality`. Styles that
-flip the meaning and styles that keep it have their own weights, fitted to graded dev rewrites.
+them into the probability that it is 4 or 5, and a fourth turns those three into `quality`. Styles
+that flip the meaning and styles that keep it have their own weights. `make fit-quality` fits them
+to graded dev rewrites.
 """
 
 import re
@@ -13,33 +14,29 @@ import numpy as np
 from scipy.special import expit, logit
 
 from disentext.evaluation.benchmark import Spelt
-from disentext.evaluation.joint import Panel
 from disentext.evaluation.pretrained import inference_judge, likelihood_judge
-from disentext.evaluation.ratings import ASPECTS, USABLE
+from disentext.evaluation.ratings import ASPECTS
+from disentext.evaluation.text_metrics import Panel
 from disentext.files import digest, read_json
 
 WEIGHTS = Path(__file__).with_name("quality.json")
 LANGUAGE_MODEL = "openai-community/gpt2"
-_WORDING = "similarity", "lost", "invented", "loss_gain"
-_FLUENCY = "loss", "loss_gain", "total_loss_gain"
-# The signals of each grade, by what a change of style does to the meaning.
-MEANINGS = {
-    "flipped": (("target", "contradiction"), (*_WORDING, "neutral"), _FLUENCY),
-    "kept": (("target", "target_before"), (*_WORDING, "entailment"), _FLUENCY),
-}
+MEANINGS = ("flipped", "kept")  # What a change of style does to the meaning.
 
 Signals = Mapping[str, np.ndarray]
 Weights = dict[str, dict[str, float]]  # For each regression, by signal, and a "bias".
 
 
 class Quality:
+    """The pretrained judges that `quality` is read from, and its weights for one `meaning`."""
+
     def __init__(
-        self, panel: Panel, plain: Callable[[str], str], ignored: Set[str], meaning: str
+        self, panel: Panel, detokenize: Callable[[str], str], ignored: Set[str], meaning: str
     ) -> None:
-        """`plain` detokenises. The `ignored` words, of style and grammar, are no things to lose."""
+        """The `ignored` words, of style and grammar, are no things to lose."""
         self.embed, self.ignored, self.meaning = panel.content, ignored, meaning
-        self.inference = inference_judge(plain)
-        self.likelihood = likelihood_judge(LANGUAGE_MODEL, plain)
+        self.inference = inference_judge(detokenize)
+        self.likelihood = likelihood_judge(LANGUAGE_MODEL, detokenize)
         self.weights: Weights = read_json(WEIGHTS)[meaning]["weights"]
         judges = (
             panel.names["style"],
@@ -58,7 +55,10 @@ class Quality:
         joint: Signals,
         spelt: Spelt | None,
     ) -> Signals:
-        """`joint` has the pretrained joint score's factors. Texts are tokenised."""
+        """What the judges find in each rewrite, by the names that the weights have.
+
+        Texts are tokenised, and `joint` has the pretrained joint score's factors.
+        """
         pairs = list(zip(sources, outputs, strict=True))
         contradiction, entailment, neutral = self.inference(pairs).T
         if self.meaning == "kept":
@@ -102,67 +102,34 @@ class Quality:
 
 
 def predict(signals: Signals, weights: Weights) -> dict[str, np.ndarray]:
-    """The three chances and `quality`. All are 0 for an empty output."""
-    chances = _chances(weights, signals)
-    found = {f"quality_{aspect}": own for aspect, own in chances.items()}
-    found["quality"] = _chance(weights["usable"], _logs(chances))
-    return {name: values * signals["written"] for name, values in found.items()}
-
-
-def fit(
-    signals: Signals, grades: np.ndarray, meaning: str = "flipped", given: Weights | None = None
-) -> Weights:
-    """`grades` has a row of three for each rewrite. A regression that is `given` stays as it is."""
-    each = zip(ASPECTS, MEANINGS[meaning], (grades >= USABLE).T, strict=True)
-    weights = {
-        aspect: _regress({name: signals[name] for name in used}, good)
-        for aspect, used, good in each
-    } | (given or {})
-    chances = _chances(weights, signals)
-    return weights | {"usable": _regress(_logs(chances), grades.min(1) >= USABLE)}
-
-
-def cross_validate(
-    signals: Signals, grades: np.ndarray, sources: Sequence[str], meaning: str = "flipped"
-) -> np.ndarray:
-    """Each rewrite's `quality`, by weights that were fitted without any rewrite of its source."""
-    from sklearn.model_selection import GroupKFold
-
-    quality = np.zeros(len(grades))
-    for seen, unseen in GroupKFold(10).split(grades, groups=sources):
-        weights = fit({name: own[seen] for name, own in signals.items()}, grades[seen], meaning)
-        quality[unseen] = predict(signals, weights)["quality"][unseen]
-    return quality
+    """The three grades' probabilities and `quality`. All are 0 for an empty output."""
+    probabilities = grade_probabilities(weights, signals)
+    scores = {f"quality_{aspect}": probabilities[aspect] for aspect in ASPECTS}
+    scores["quality"] = _logistic(weights["usable"], logarithms(probabilities))
+    return {name: values * signals["written"] for name, values in scores.items()}
 
 
 def _numbers(text: str) -> set[str]:
-    return {found.replace(",", "") for found in re.findall(r"\d+(?:[.,]\d+)*", text)}
+    return {number.replace(",", "") for number in re.findall(r"\d+(?:[.,]\d+)*", text)}
 
 
-def _regress(signals: Signals, outcome: np.ndarray) -> dict[str, float]:
-    from sklearn.linear_model import LogisticRegression
+def grade_probabilities(weights: Weights, signals: Signals) -> dict[str, np.ndarray]:
+    """For each aspect, the probability of a grade of 4 or 5.
 
-    table = np.column_stack(list(signals.values()))
-    mean, scale = table.mean(0), table.std(0)
-    model = LogisticRegression().fit((table - mean) / scale, outcome)
-    slopes = model.coef_[0] / scale
-    values = [*slopes, model.intercept_[0] - slopes @ mean]
-    return {name: round(float(v), 4) for name, v in zip([*signals, "bias"], values, strict=True)}
+    Too few graded rewrites contradict a meaning that should be kept, so that is not fitted.
+    """
+    probabilities = {aspect: _logistic(weights[aspect], signals) for aspect in ASPECTS}
+    return probabilities | {"content": probabilities["content"] * signals["consistent"]}
 
 
-def _chances(weights: Weights, signals: Signals) -> dict[str, np.ndarray]:
-    """Too few graded rewrites contradict a meaning that should be kept, so that is not fitted."""
-    chances = {aspect: _chance(weights[aspect], signals) for aspect in ASPECTS}
-    return chances | {"content": chances["content"] * signals["consistent"]}
-
-
-def _chance(weights: Mapping[str, float], signals: Signals) -> np.ndarray:
+def _logistic(weights: Mapping[str, float], signals: Signals) -> np.ndarray:
     return expit(sum(w * (1 if name == "bias" else signals[name]) for name, w in weights.items()))
 
 
-def _logs(chances: Signals) -> Signals:
-    return {aspect: np.log(chances[aspect].clip(min=1e-9)) for aspect in ASPECTS}
+def logarithms(probabilities: Signals) -> Signals:
+    """The signals of the fourth regression, from the three grades' probabilities."""
+    return {aspect: np.log(probabilities[aspect].clip(min=1e-9)) for aspect in ASPECTS}
 
 
-def _log_odds(chance: np.ndarray) -> np.ndarray:
-    return logit(chance.clip(1e-4, 1 - 1e-4))
+def _log_odds(probability: np.ndarray) -> np.ndarray:
+    return logit(probability.clip(1e-4, 1 - 1e-4))

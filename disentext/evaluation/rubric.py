@@ -42,11 +42,13 @@ def is_usable(grades: np.ndarray) -> np.ndarray:
 
 
 class RubricJudge:
+    """An instruction model that grades rewrites, here or on the server at `url`."""
+
     def __init__(self, model: str, url: str | None = None) -> None:
         self.chat = ServedChat(model, url) if url else LocalChat(model)
         prompt = digest(conversation(""), ANSWER_TOKENS)[:8]
         self.signature = f"{self.chat.signature}|prompt:{prompt}"
-        self.verdicts = Verdicts(digest(self.chat.identity, prompt))
+        self.cache = Verdicts(digest(self.chat.identity, prompt))
 
     def check(self) -> None:
         """Have one rewrite graded, so that a judge that cannot serve fails before other work."""
@@ -65,10 +67,10 @@ class RubricJudge:
         return grades
 
     def _answers(self, asked: Sequence[str]) -> dict[str, str]:
-        """Only those that can be read are kept in the cache."""
-        chat, new = self.chat, self.verdicts.missing(asked, lambda kept: is_verdict(kept.decode()))
+        """The model's answer to each question. Only those that can be read are cached."""
+        chat, new = self.chat, self.cache.missing(asked, lambda kept: is_verdict(kept.decode()))
         known = list({*asked} - {*new})
-        answers = dict(zip(known, map(bytes.decode, self.verdicts.of(known)), strict=True))
+        answers = dict(zip(known, map(bytes.decode, self.cache.of(known)), strict=True))
         replies = side_by_side(
             lambda text: chat(conversation(text), ANSWER_TOKENS), new, chat.at_once, chat.model
         )
@@ -77,7 +79,7 @@ class RubricJudge:
             for count, (text, answer) in enumerate(zip(new, replies, strict=True), 1):
                 answers[text] = answer
                 if is_verdict(answer):
-                    self.verdicts.add([(text, answer.encode(errors="replace"))])
+                    self.cache.add([(text, answer.encode(errors="replace"))])
                     understood = True
                 elif not understood and count == min(PATIENCE, len(new)):
                     raise DisentextError(f"{chat.model} gives no grades, but {answer!r:.100}")
@@ -85,23 +87,26 @@ class RubricJudge:
 
 
 def question(source: str, rewrite: str, target: str) -> str:
+    """The message that asks for one rewrite's grades."""
     return messages.as_data(source=source, rewrite=rewrite, target=target)
 
 
 def conversation(asked: str) -> messages.Messages:
-    shown = ((question(*texts), dict(zip(ASPECTS, own, strict=True))) for texts, own in EXAMPLES)
+    """The instructions, the worked examples, and then the question `asked`."""
+    shown = ((question(*texts), dict(zip(ASPECTS, row, strict=True))) for texts, row in EXAMPLES)
     return messages.conversation(INSTRUCTIONS, shown, asked)
 
 
 def is_verdict(answer: str) -> bool:
+    """Whether an answer holds three grades that can be read."""
     return not np.isnan(parse(answer)).any()
 
 
 def parse(answer: str) -> list[float]:
     """The grades of the answer's one JSON object. With two, one may be quoted from the text."""
     try:
-        (found,) = re.findall(r"\{[^{}]*\}", answer)
-        grades = [json.loads(found)[aspect] for aspect in ASPECTS]
+        (text,) = re.findall(r"\{[^{}]*\}", answer)
+        grades = [json.loads(text)[aspect] for aspect in ASPECTS]
     except (ValueError, KeyError):
         grades = []
     valid = grades and all(type(grade) in (int, float) and grade in range(1, 6) for grade in grades)

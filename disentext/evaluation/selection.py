@@ -19,7 +19,10 @@ Meets = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 class StylePredictor(Protocol):
-    def predict(self, texts: Sequence[str]) -> np.ndarray: ...
+    """Any classifier of tokenised sentences."""
+
+    def predict(self, texts: Sequence[str]) -> np.ndarray:
+        """Each text's likeliest style."""
 
 
 class SelectionClassifier:
@@ -47,6 +50,7 @@ class SelectionClassifier:
         return cached("selection", digest(1, fingerprint), build, load)
 
     def predict(self, texts: Sequence[str]) -> np.ndarray:
+        """Each text's likeliest style."""
         return self.styles[self.margins(texts).argmax(1)]
 
     def margins(self, texts: Sequence[str]) -> np.ndarray:
@@ -109,7 +113,7 @@ class TransferScore(Metric):
     def update(
         self, sources: list[str], outputs: list[str], targets: Sequence[int] | np.ndarray
     ) -> None:
-        """An empty output counts as a miss."""
+        """Add a batch of rewrites. An empty one counts as a miss."""
         if not outputs:
             return
         hits = self.meets(self.classifier.predict(outputs), np.asarray(targets))
@@ -119,6 +123,7 @@ class TransferScore(Metric):
         self.total += len(outputs)
 
     def compute(self) -> dict[str, torch.Tensor]:
+        """`acc`, `self_bleu` and `score`, over the rewrites of all ranks."""
         acc = 100 * int(self.hits) / max(int(self.total), 1)
         self_bleu = float(bleu(self.counts.cpu().numpy()))
         values = {"acc": acc, "self_bleu": self_bleu, "score": (acc * self_bleu) ** 0.5}
@@ -132,7 +137,7 @@ def score_rewrites(
     targets: np.ndarray,
     meets: Meets = np.equal,
 ) -> dict[str, float]:
-    """`TransferScore` in one call, in one process."""
+    """The `acc`, `self_bleu` and `score` of some rewrites, in one call and one process."""
     metric = TransferScore(classifier, meets)
     metric.update(sources, outputs, targets)
     return {name: float(value) for name, value in metric.compute().items()}

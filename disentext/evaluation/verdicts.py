@@ -13,10 +13,14 @@ _FIND = "SELECT value FROM sentences WHERE text = ?"
 
 
 class _Damaged(DisentextError):
+    """The cache's file could not be read, and has been deleted."""
+
     pass
 
 
 class Verdicts:
+    """A cache on disk of what a model has said of each text, as bytes."""
+
     def __init__(self, key: str) -> None:
         """`key` must cover everything but the text that a verdict depends on."""
         self.file = cached(
@@ -44,15 +48,18 @@ class Verdicts:
     def missing(
         self, texts: Sequence[str], usable: Callable[[bytes], bool] = lambda _: True
     ) -> list[str]:
+        """The distinct texts that have no entry, or one that is not `usable`."""
         with self._open() as store:
             found = {text: store.execute(_FIND, [text]).fetchone() for text in dict.fromkeys(texts)}
         return [text for text, row in found.items() if not (row and usable(row[0]))]
 
     def add(self, verdicts: Iterable[tuple[str, bytes]]) -> None:
+        """Store pairs of a text and its value, in the place of any earlier ones."""
         with self._open() as store, store:
             store.executemany("INSERT OR REPLACE INTO sentences VALUES (?, ?)", verdicts)
 
     def of(self, texts: Sequence[str]) -> list[bytes]:
+        """The stored value of each text. None of them may be missing."""
         with self._open() as store:
             return [store.execute(_FIND, [text]).fetchone()[0] for text in texts]
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from disentext.evaluation.metrics import Column, column
-from disentext.evaluation.significance import Scores, contrast_seeds
+from disentext.evaluation.statistics import Scores, contrast_seeds
 from disentext.experiments.papers.results import Evidence
 from disentext.experiments.papers.tables import read_data
 from disentext.experiments.reports.frame import EARLIER_PRESET, Record, with_flags

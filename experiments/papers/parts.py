@@ -13,8 +13,8 @@ from disentext.datamodules.download import published_outputs
 from disentext.datamodules.sources import load_corpus
 from disentext.errors import DisentextError
 from disentext.evaluation.benchmark import draw
-from disentext.evaluation.bootstrap import number, resample
 from disentext.evaluation.selection import balanced_sample
+from disentext.evaluation.statistics import number, resample
 from disentext.experiments.papers.results import Results
 from disentext.experiments.papers.tables import PaperTable
 from disentext.experiments.reports import tsne

@@ -5,7 +5,6 @@ Jinja escapes all text, and the page fetches nothing.
 
 import base64
 import logging
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -124,11 +123,11 @@ def write_report(
         raise DisentextError(f"--top must be from 0 to {len(COLOURS)}")
     problems, tables, sweeps = Problems(), [], []
     given: dict[Path, str] = {}  # What each run of a sweep was given, to follow its name.
-    for file in _tables_and_sweeps(root):
-        if file.name != RECORD:
+    for latex in sorted(root.rglob("*.tex")):  # A saved table has its JSON beside it.
+        if (file := latex.with_suffix(".json")).exists():
             with problems.noted(_name(file, root), "The table"):
                 tables.append(html.table(Table.load(file)))
-            continue
+    for file in sorted(root.rglob(RECORD)):
         with problems.noted(_name(file.parent, root), "The sweep"):
             sweep = Sweep.load(file.parent)
             for trial in sweep.trials:
@@ -160,17 +159,6 @@ def write_report(
 
 def _name(path: Path, root: Path) -> str:
     return root.resolve().name if path == root else path.relative_to(root).as_posix()
-
-
-def _tables_and_sweeps(root: Path) -> Iterator[Path]:
-    """The JSON of saved tables, which has a .tex beside it, and the records of sweeps."""
-    for folder, children, names in os.walk(root):
-        inside = "run.json" in names
-        children[:] = [] if inside else sorted(c for c in children if c not in ("wandb", "slurm"))
-        for name in sorted(names):
-            saved = name.endswith(".json") and f"{name.removesuffix('.json')}.tex" in names
-            if saved or name == RECORD:
-                yield Path(folder, name)
 
 
 def _corpus(

@@ -1,6 +1,7 @@
-"""The evaluator's results as tables for people to read."""
+"""The evaluator's results as tables and figures for people to read."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from disentext.evaluation.curve import LEVEL, self_bleu_at
@@ -10,8 +11,11 @@ from disentext.experiments.reports.attribute_tables import (
     changes_table,
     features_table,
     matrix_table,
+    save_matrix,
 )
+from disentext.experiments.reports.figures import Series
 from disentext.experiments.reports.frame import flags_of, legend, with_flags
+from disentext.experiments.reports.strength_curves import curve_series, curves_plot
 from disentext.experiments.reports.table import Cell, Interval, Table, estimate
 
 Result = Mapping[str, Any]
@@ -67,6 +71,19 @@ def run_tables(result: Result) -> list[Table]:
         table.title = with_flags(table.title, flags)
     tables[0].notes = [*tables[0].notes, *legend(flags)]
     return tables
+
+
+def save_figures(result: Result, title: str, folder: Path) -> None:
+    """Draw a run's curve beside the reference rows, and any matrix of probes, into `folder`."""
+    if "probe_matrix" in result:
+        save_matrix(result["probe_matrix"], folder / "probes")
+    if "curve" in result:
+        series = [curve_series(title, [result["curve"]])] + [
+            Series(reference_label(name, result), [row["self_bleu"]], [row["acc"]], line=False)
+            for name, row in result["reference_rows"].items()
+        ]
+        caption = f"{title} by strength, marked at 1\n{result['data']}"
+        curves_plot(caption, series).save(folder / "curve")
 
 
 def _rewriting_tables(result: Result) -> list[Table]:

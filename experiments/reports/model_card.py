@@ -44,7 +44,7 @@ LIMITS = """\
 LICENCE = """\
 ## Licence
 
-{own} The terms of its corpus and of any pretrained model apply too.
+{weights} The terms of its corpus and of any pretrained model apply too.
 The code of `disentext` is under the MIT licence.
 """
 
@@ -81,7 +81,9 @@ def card(
     ]
     facts += [["Also needs", name] for name in record["pretrained"]]
     style = shlex.quote(" ".join(module.styles.choices[-1].split()))
-    own = f"The weights are under `{licence}`." if licence else "Their owner has named no licence."
+    weights = (
+        f"The weights are under `{licence}`." if licence else "Their owner has named no licence."
+    )
     warning = warning_of(module.dev_scores)
     test, table = model.evaluation(), Table("About it", ["", ""], facts).markdown()
     if module.writes_text:
@@ -96,14 +98,14 @@ def card(
         scores = [features_table(test | {"data": corpus}).markdown()] if test else []
         body = [ERASER, table, *scores, ERASER_LIMITS]
     head = f"---\nlibrary_name: disentext\nlicense: {json.dumps(licence or 'unknown')}\n---\n"
-    return "\n".join([head, *body, LICENCE.format(own=own)])
+    return "\n".join([head, *body, LICENCE.format(weights=weights)])
 
 
 def _scores(dev: dict[str, Any] | None, test: dict[str, Any] | None) -> Table:
-    found = {"Dev, on which it was chosen": dev, "Test": test and test["transfer_default"]}
+    splits = {"Dev, on which it was chosen": dev, "Test": test and test["transfer_default"]}
     rows: list[list[Cell]] = [
-        [name, own["acc"], own["self_bleu"]] if own else [name, "not measured", None]
-        for name, own in found.items()
+        [name, row["acc"], row["self_bleu"]] if row else [name, "not measured", None]
+        for name, row in splits.items()
     ]
     note = (
         "Accuracy is the percentage of rewrites in which a classifier finds the new style. "

@@ -13,7 +13,7 @@ from typing import Any
 from disentext.datamodules.corpus import Corpus
 from disentext.errors import DisentextError, unknown
 from disentext.evaluation.metrics import column
-from disentext.evaluation.significance import compare_methods
+from disentext.evaluation.statistics import compare_methods
 from disentext.experiments.reports.frame import Runs, read_run
 from disentext.experiments.reports.table import Cell, Interval, Table
 from disentext.experiments.runs.opening import models_under, open_model

@@ -7,10 +7,10 @@ import numpy as np
 
 from disentext.backbone.sentence_encoder import SentenceEncoder
 from disentext.datamodules.corpus import Corpus, Split
-from disentext.evaluation.bootstrap import number, summarise
 from disentext.evaluation.embeddings import cached_embeddings
 from disentext.evaluation.features import finds_rewrite, neighbours_kept, probes
 from disentext.evaluation.selection import balanced_sample
+from disentext.evaluation.statistics import number, summarise
 from disentext.inference.model import Codes
 from disentext.inference.rewriter import MAX_SENTENCE, Rewriter
 from disentext.lightning_modules.base import Coder
@@ -21,12 +21,17 @@ SEEN, UNSEEN, REWRITES = 7500, 2000, 1000
 
 
 class Texts(NamedTuple):
+    """Some sentences, both as the corpus's tokens and as they were written."""
+
     tokenised: list[str]
     written: list[str]
 
 
 class FeatureJudge:
-    """Probes learn from training sentences that no eraser sees, and are scored on the test set."""
+    """Measures a model's codes as features.
+
+    Probes learn from training sentences that no eraser sees, and are scored on the test set.
+    """
 
     def __init__(self, module: Coder, corpus: Corpus) -> None:
         self.module, self.corpus, self.styles = module, corpus, corpus.styles
@@ -38,12 +43,14 @@ class FeatureJudge:
 
     def matrix(self) -> dict[str, dict[str, float | None]]:
         """For each part of the style code and for the content code: what it reveals of each."""
-        found = {}
+        scores = {}
         for place, (name, part) in enumerate(Rewriter(self.module).module.parts.slices.items()):
-            found[f"{name} part"] = self._read([own.style[:, part] for own in self.codes], place)
-        found["content"] = self._read([own.content for own in self.codes])
+            scores[f"{name} part"] = self._read(
+                [codes.style[:, part] for codes in self.codes], place
+            )
+        scores["content"] = self._read([codes.content for codes in self.codes])
         return {
-            code: {name: own["best"] for name, own in row.items()} for code, row in found.items()
+            code: {name: read["best"] for name, read in row.items()} for code, row in scores.items()
         }
 
     def scores(
@@ -62,8 +69,8 @@ class FeatureJudge:
             rewrites_of: A corpus whose test set has human rewrites, in the place of its own.
         """
         names, removed = list(self.styles.attributes), self._removed(removed)
-        features = [self._features(own, removed) for own in self.codes]
-        found: dict[str, Any] = {
+        features = [self._features(codes, removed) for codes in self.codes]
+        scores: dict[str, Any] = {
             "removed": [names[place] for place in removed],
             "probes": self._read(features),
             "probe_sentences": len(features[0]),
@@ -71,8 +78,8 @@ class FeatureJudge:
         if (encoder := self._encoder(pretrained)) is not None:
             _, distinct = np.unique(self.unseen.tokenised, return_index=True)
             before = cached_embeddings(encoder, self.unseen.written)
-            found["neighbours"] = number(neighbours_kept(before[distinct], features[1][distinct]))
-        return found | self._retrieval(rewrites_of or self.corpus, removed)
+            scores["neighbours"] = number(neighbours_kept(before[distinct], features[1][distinct]))
+        return scores | self._retrieval(rewrites_of or self.corpus, removed)
 
     def _retrieval(self, corpus: Corpus, removed: Sequence[int]) -> dict[str, Any]:
         references = corpus.test.references or []
@@ -87,14 +94,14 @@ class FeatureJudge:
         )
         if corpus is not self.corpus:
             sources, rewrites = (
-                own._replace(tokenised=list(map(self.corpus.tokenize, own.written)))
-                for own in (sources, rewrites)
+                side._replace(tokenised=list(map(self.corpus.tokenize, side.written)))
+                for side in (sources, rewrites)
             )
-        old, new = (self._features(self._encode(own), removed) for own in (sources, rewrites))
+        old, new = (self._features(self._encode(side), removed) for side in (sources, rewrites))
         measure = finds_rewrite(sources.tokenised, old, rewrites.tokenised, new)
-        found = summarise({"finds_rewrite": measure}, [""] * len(rows))
-        del found["directions"]
-        return found | {"rewrites": f"{len(rows):,} of {corpus.name}'s test set"}
+        scores = summarise({"finds_rewrite": measure}, [""] * len(rows))
+        del scores["directions"]
+        return scores | {"rewrites": f"{len(rows):,} of {corpus.name}'s test set"}
 
     def _removed(self, asked: Sequence[int] | None) -> Sequence[int]:
         return asked or range(len(self.styles.attributes))
@@ -116,9 +123,9 @@ class FeatureJudge:
         )
 
     def _read(self, codes: Sequence[np.ndarray], beside: int | None = None) -> dict[str, Any]:
-        given = codes[0], self.labels[0], codes[1], self.labels[1]
+        arrays = codes[0], self.labels[0], codes[1], self.labels[1]
         names = enumerate(self.styles.attributes)
-        return {name: probes(self.styles, *given, place, beside) for place, name in names}
+        return {name: probes(self.styles, *arrays, place, beside) for place, name in names}
 
 
 class ErasedJudge(FeatureJudge):
@@ -140,6 +147,7 @@ class ErasedJudge(FeatureJudge):
 
 
 def feature_judge(module: Coder, corpus: Corpus) -> FeatureJudge:
+    """The judge that suits a model: an eraser's codes are read in another way than a rewriter's."""
     return (ErasedJudge if isinstance(module, Erase) else FeatureJudge)(module, corpus)
 
 

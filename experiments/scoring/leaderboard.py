@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from disentext.datamodules import download
 from disentext.errors import DisentextError
-from disentext.evaluation.cheats import cheats
 from disentext.evaluation.metrics import METRICS
+from disentext.evaluation.ratings import ASPECTS
 from disentext.experiments.reports.evaluation_tables import REFERENCE_ROWS
 from disentext.experiments.reports.table import Table, estimate, write_sections
 from disentext.experiments.scoring import rated
@@ -21,15 +23,31 @@ from disentext.experiments.scoring.outputs import (
 from disentext.experiments.training import machine
 from disentext.files import write_text
 
-OVERALL = ("joint", "quality", "pretrained_joint")  # The last that is there ranks the systems.
-FACTORS = ("style", "content", "fluency")
+OVERALL = ("pretrained_joint", "quality", "joint")  # The first that is there ranks the systems.
 PANELS = {
     "Ranking": ("acc", "self_bleu", "ref_bleu", "ref_chrf"),
-    "Quality's factors": tuple(f"quality_{name}" for name in FACTORS),
-    "The joint score's factors": (*FACTORS, *(f"pretrained_{name}" for name in FACTORS)),
+    "Quality's factors": tuple(f"quality_{name}" for name in ASPECTS),
+    "The joint score's factors": (*ASPECTS, *(f"pretrained_{name}" for name in ASPECTS)),
     "IDEL's metrics, and diversity": ("bleu", "gm", "distinct_2", "unique"),
     "DRLST's metrics": ("sta", "cs", "wo", "ppl", "ppl_mean", "gm_drlst"),
 }
+# What the cheats write, for a negative and a positive target.
+STOCK = ("the food was terrible and the service was slow .", "great food and great service .")
+WORD = ("awful", "great")
+
+
+def cheats(sources: Sequence[str], targets: np.ndarray) -> dict[str, list[str]]:
+    """Ways to win one metric without transferring style, which the joint score must see through.
+
+    They are for reviews, where target 0 is negative and 1 is positive.
+    """
+    rng = np.random.default_rng(0)
+    padded = [f"{text} {WORD[k]}" for text, k in zip(sources, targets, strict=True)]
+    return {
+        "one stock sentence": [STOCK[k] for k in targets],
+        "append great or awful": padded,
+        "shuffle the words": [" ".join(rng.permutation(text.split())) for text in sources],
+    }
 
 
 def leaderboard(extra: Mapping[str, Outputs], *, pretrained: bool = False) -> dict[str, Any]:
@@ -38,7 +56,7 @@ def leaderboard(extra: Mapping[str, Outputs], *, pretrained: bool = False) -> di
     published: dict[str, Any] = {**download.published_outputs(), **download.later_outputs()}
     if taken := sorted(published.keys() & extra.keys()):
         raise DisentextError(f"{taken[0]} is a published system; give yours another name")
-    outputs = {name: read_outputs(corpus, given) for name, given in {**published, **extra}.items()}
+    outputs = {name: read_outputs(corpus, files) for name, files in {**published, **extra}.items()}
     evaluator = build_evaluator(corpus, pretrained=pretrained)
     tricks = cheats(evaluator.data.sources, evaluator.targets)
     result = describe(corpus, evaluator) | {
@@ -48,40 +66,27 @@ def leaderboard(extra: Mapping[str, Outputs], *, pretrained: bool = False) -> di
         "cheats": {name: evaluator.transfer(texts) for name, texts in tricks.items()},
     }
     if pretrained:
-        result["reading"] = rated.shares(rated.ours("test-pretrained"))
+        result["reading"] = rated.ours("test-pretrained").shares()
     return result
 
 
 def tables(result: Mapping[str, Any]) -> list[Table]:
     """The ranking, the blind reading if there is one, and then the other metrics."""
-    joint = [name for name in OVERALL if name in result["signatures"]]
-
-    def ranked(systems: Mapping[str, Any]) -> dict[str, Any]:
-        return dict(sorted(systems.items(), key=lambda item: -item[1][joint[-1]]))
-
-    rows = [
-        *ranked(result["systems"]).items(),
-        *((f"({REFERENCE_ROWS[name]})", own) for name, own in result["reference_rows"].items()),
-        *((f"(cheat: {name})", own) for name, own in result["cheats"].items()),
-    ]
+    measured = result["signatures"]
+    overall = [name for name in OVERALL if name in measured]
+    systems = dict(sorted(result["systems"].items(), key=lambda item: -item[1][overall[0]]))
+    systems |= {f"({REFERENCE_ROWS[name]})": row for name, row in result["reference_rows"].items()}
+    systems |= {f"(cheat: {name})": row for name, row in result["cheats"].items()}
     made: list[Table] = []
     for title, wanted in PANELS.items():
-        names = [name for name in wanted if name in result["signatures"]]
-        if not names:
-            continue
-        lead = [] if made else joint[::-1]
-        made.append(
-            Table(
-                title,
-                ["system", *_headings([*lead, *names])],
-                [
-                    [system, *(estimate(own, name) for name in lead), *map(own.get, names)]
-                    for system, own in rows
-                ],
-                [] if made else [_method_note(result)],
-                {metric.heading: metric.digits for metric in METRICS.values()},
-            )
-        )
+        if names := [name for name in wanted if name in measured]:
+            lead = [] if made else overall
+            rows = [
+                [system, *(estimate(scores, name) for name in lead), *map(scores.get, names)]
+                for system, scores in systems.items()
+            ]
+            made.append(Table(title, ["system", *map(METRICS.get, lead + names)], rows))
+    made[0].notes = [_method_note(result)]
     if "reading" in result:
         made.insert(1, _reading_table(result["reading"]))
     return made
@@ -94,17 +99,13 @@ def _reading_table(reading: Mapping[str, Any]) -> Table:
         "and graded once by a language model. The figures are model-labelled percentages of "
         "grades of 4 or 5, and a usable rewrite has all three."
     )
-    rows = [[name, estimate(own, "usable"), *map(own.get, FACTORS)] for name, own in ranked]
-    return Table(
-        "A blind reading",
-        ["system", "usable", *FACTORS],
-        rows,
-        [note],
-        dict.fromkeys(["usable", *FACTORS], 0),
-    )
+    rows = [[name, estimate(row, "usable"), *map(row.get, ASPECTS)] for name, row in ranked]
+    columns = "system", "usable", *ASPECTS
+    return Table("A blind reading", columns, rows, [note], dict.fromkeys(columns, 0))
 
 
 def save(result: Mapping[str, Any], folder: Path, page: Path | None = None) -> None:
+    """Write the result as JSON, LaTeX and Markdown. `page` is another place for the Markdown."""
     made = tables(result)
     write_sections(folder / "leaderboard.json", result)
     write_text(folder / "leaderboard.tex", "\n".join(table.latex() for table in made))
@@ -112,15 +113,11 @@ def save(result: Mapping[str, Any], folder: Path, page: Path | None = None) -> N
     write_text(page or folder / "leaderboard.md", text)
 
 
-def _headings(names: Sequence[str]) -> list[str]:
-    return [METRICS[name].heading for name in names]
-
-
 def _method_note(result: Mapping[str, Any]) -> str:
     judges = result["judge_accuracy"]
     return (
         "Rewrites of Yelp's test set. (P) marks the pretrained judges, ranges are 95% bootstrap "
-        "intervals, and rows in parentheses are yardsticks. The other judges were trained with "
+        "intervals, and rows in parentheses are baselines. The other judges were trained with "
         f"seed 0 on: {result['data']}. On dev, the LSTM judge has {judges['lstm']:.1f}% accuracy "
         f"and the CNN judge {judges['cnn']:.1f}%. {result['hardware']}. "
         f"Signature: {result['signature']}"

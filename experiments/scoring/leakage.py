@@ -5,17 +5,20 @@ from typing import Any
 import numpy as np
 
 from disentext.evaluation.benchmark import Benchmark
-from disentext.evaluation.bootstrap import number, summarise
 from disentext.evaluation.divergences import divergences
 from disentext.evaluation.probes import KINDS, content_words, style_probe, word_probe
 from disentext.evaluation.selection import balanced_sample
+from disentext.evaluation.statistics import number, summarise
 from disentext.inference.rewriter import Rewriter
 
 SEEN, UNSEEN = 4000, 2000
 
 
 def examine_codes(model: Rewriter, data: Benchmark) -> dict[str, Any]:
-    """Probes learn from training sentences and are scored on test sentences unlike them."""
+    """The `divergences`, `latent_accuracy` and `leakage` of a model's two codes.
+
+    Probes learn from training sentences, and are scored on test sentences that are not among those.
+    """
     rows = balanced_sample(data.labels, UNSEEN)
     unseen, labels = [data.sources[i] for i in rows], data.labels[rows]
     train, held_out = data.train(), set(unseen)

@@ -32,13 +32,14 @@ Outputs = os.PathLike | Sequence[str] | Sequence[os.PathLike | Sequence[str]]
 
 
 def open_corpus(data: Data) -> Corpus:
+    """From what `--data` takes, or from a `DataConfig`. A corpus is passed through."""
     if isinstance(data, Corpus):
         return data
     return load_corpus(data if isinstance(data, DataConfig) else DataConfig(os.fspath(data)))
 
 
 def describe(corpus: Corpus, evaluator: Evaluator) -> dict[str, Any]:
-    """The head of every result."""
+    """The head of every result: the data, the signatures, and how good the judges are."""
     return {
         "format": 1,
         "data": corpus.description,
@@ -56,6 +57,13 @@ def build_evaluator(
     vectors: str | os.PathLike | None = None,
     meaning: str | None = None,
 ) -> Evaluator:
+    """The evaluator of a corpus's test set. Its judges are trained on first use, and then cached.
+
+    Args:
+        pretrained: Whether to add the pretrained judges and `quality`.
+        vectors: A file of GloVe vectors for CS, in the place of the corpus's word2vec.
+        meaning: Whether the style flips or keeps the meaning, if not as the corpus finds.
+    """
     words = corpus.vocabulary.words
     if vectors is None:
         table = corpus_word2vec(corpus, VECTOR_SIZE)
@@ -86,20 +94,20 @@ def build_evaluator(
     if meaning not in (None, *MEANINGS):
         raise unknown("meaning", str(meaning), MEANINGS)
     if pretrained:
-        plain = corpus.plain
         sentiments = (
             corpus.sides[0] if corpus.meaning == "flipped" and len(corpus.styles) == 2 else ()
         )
-        panel = pretrained_panel(sentiments, plain, evaluator.joint[""].panel)
+        panel = pretrained_panel(sentiments, corpus.plain, evaluator.joint[""].panel)
         evaluator.add_panel("pretrained_", panel)
         ignored = evaluator.data.style_words | evaluator.data.stop_words
-        evaluator.add_quality(Quality(panel, plain, ignored, meaning or corpus.meaning))
+        evaluator.add_quality(Quality(panel, corpus.plain, ignored, meaning or corpus.meaning))
     elif meaning:
         log.warning("The meaning matters only to quality, which needs --pretrained")
     return evaluator
 
 
 def tokenise(corpus: Corpus, texts: Sequence[str]) -> list[str]:
+    """Texts as the metrics take them: the corpus's tokens, parted by spaces."""
     return list(map(corpus.tokenize, texts))
 
 

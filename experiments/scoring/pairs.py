@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Pairs:
+    """Sources with their rewrites, as they were written."""
+
     sources: list[str]
     outputs: list[str]
     targets: list[str]  # The names of styles.
@@ -31,7 +33,7 @@ class Pairs:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        """Every column whose name begins with `reference` holds human rewrites."""
+        """From a table. Every column whose name begins with `reference` holds human rewrites."""
         pairs, notes = cls([], [], [], [], []), Notes()
         config = DataConfig(str(path), text_column="source", label_column="target")
         for table in read_tables(path, config, notes):
@@ -46,13 +48,13 @@ class Pairs:
                 if not any(map(str.isprintable, source.split())):
                     raise DisentextError(f"{where}: the source is empty")
                 cells = (cell for name, cell in record.items() if name.startswith("reference"))
-                given = (
+                listed = (
                     text for cell in cells for text in (cell if isinstance(cell, list) else [cell])
                 )
                 pairs.sources.append(source)
                 pairs.outputs.append(output)
                 pairs.targets.append(label_of(record["target"]))
-                pairs.references.append([t for cell in given if (t := _text(cell, where)).strip()])
+                pairs.references.append([t for cell in listed if (t := _text(cell, where)).strip()])
                 pairs.places.append(where)
         if not pairs.sources:
             raise DisentextError(f"{path} has no rows of data")
@@ -61,10 +63,11 @@ class Pairs:
         return pairs
 
     def rows(self) -> list[list[str]]:
-        """As `loss.examples` holds them."""
+        """Each source, output and target, as `loss.examples` holds them."""
         return list(map(list, zip(self.sources, self.outputs, self.targets, strict=True)))
 
     def labels(self, styles: Styles) -> np.ndarray:
+        """Each target's number among `styles`."""
         labels: dict[str, int] = {}
         for target, where in zip(self.targets, self.places, strict=True):
             try:
@@ -74,12 +77,16 @@ class Pairs:
         return np.array([labels[target] for target in self.targets])
 
     def spelt(self, tokenizer: Tokenizer) -> Spelt:
+        """The texts as tokens, but with each number as it was written."""
+
         def spell(text: str) -> str:
-            spans = (span for own in read_sentences(text, tokenizer) for span in own.spans)
+            spans = (
+                span for sentence in read_sentences(text, tokenizer) for span in sentence.spans
+            )
             return " ".join(text[a:b] if token in NUMBER_TOKENS else token for token, a, b in spans)
 
         sources, outputs, *references = (
-            list(map(spell, own)) for own in (self.sources, self.outputs, *self.references)
+            list(map(spell, texts)) for texts in (self.sources, self.outputs, *self.references)
         )
         return Spelt(sources, outputs, references)
 

@@ -1,31 +1,29 @@
-"""Rewrites that readers have rated: our model-labelled sets, and three public ones."""
+"""Rewrites that have been rated: our model-labelled sets, and three public ones."""
 
 import csv
-import itertools
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from disentext.datamodules.corpus import Corpus
 from disentext.datamodules.rows import POLARITIES
 from disentext.datamodules.text.lines import read_lines
-from disentext.errors import DisentextError
-from disentext.evaluation.bootstrap import mean_of, summarise
 from disentext.evaluation.evaluator import Evaluator
 from disentext.evaluation.ratings import ASPECTS, USABLE
+from disentext.evaluation.statistics import mean_of, summarise
 from disentext.experiments.scoring.outputs import tokenise
 
-OURS = Path(__file__).with_name("grades")
+GRADES = Path(__file__).with_name("grades")
 CORRUPTED = "corrupted:"  # What the name of a deliberate corruption begins with.
 
 
 @dataclass(frozen=True)
 class Rated:
-    """A row for each rating. Several systems may have written one output."""
+    """Rated rewrites, with a row for each rating. Several systems may have written one output."""
 
     corpus: str
     sources: Sequence[str]
@@ -35,100 +33,86 @@ class Rated:
     grades: np.ndarray  # Style, content and fluency.
     good: float = USABLE  # The least grade of a usable rewrite.
 
+    @classmethod
+    def of(cls, corpus: str, table: pd.DataFrame, good: float = USABLE) -> "Rated":
+        """From the columns source, output, target, systems and the three aspects.
+
+        The names under `systems` are parted by spaces.
+        """
+        sources, outputs, targets = (list(table[name]) for name in ("source", "output", "target"))
+        systems = list(table["systems"].str.split())
+        return cls(corpus, sources, outputs, targets, systems, grades_of(table), good)
+
     @property
     def usable(self) -> np.ndarray:
+        """Whether each rewrite has three good grades."""
         return self.grades.min(1) >= self.good
 
     def by_system(self) -> dict[str, np.ndarray]:
         """Which rows each system wrote."""
-        names = sorted({name for own in self.systems for name in own})
-        return {name: np.array([name in own for own in self.systems]) for name in names}
+        names = sorted({name for row in self.systems for name in row})
+        return {name: np.array([name in row for row in self.systems]) for name in names}
 
     def judged_by(self, evaluator: Evaluator, corpus: Corpus) -> tuple[Evaluator, list[str]]:
         """The evaluator of these pairs, and the outputs as it takes them."""
         targets = np.array([corpus.styles.index(name) for name in self.targets])
-        sources = tokenise(corpus, self.sources)
-        return evaluator.on_pairs(sources, targets, [[]] * len(sources)), tokenise(
-            corpus, self.outputs
-        )
+        sources, outputs = tokenise(corpus, self.sources), tokenise(corpus, self.outputs)
+        return evaluator.on_pairs(sources, targets, [[]] * len(sources)), outputs
+
+    def shares(self) -> dict[str, Any]:
+        """For each system, the percentage of usable rewrites and of good grades, with intervals."""
+        good = dict(zip(ASPECTS, (self.grades >= self.good).T, strict=True), usable=self.usable)
+        return {
+            system: summarise(
+                {name: mean_of(100.0 * hits[rows]) for name, hits in good.items()},
+                np.array(self.targets)[rows].tolist(),
+            )
+            | {"sentences": int(rows.sum())}
+            for system, rows in self.by_system().items()
+        }
 
 
 def ours(name: str) -> Rated:
     """A blind reading of rewrites of Yelp's sentences: "dev", "test" or "test-pretrained"."""
-    table = _columns(OURS / f"yelp-{name}.csv", ",")
-    systems = [names.split() for names in table["systems"]]
-    return Rated(
-        "yelp", table["source"], table["output"], table["target"], systems, _grades(table, ASPECTS)
-    )
+    return Rated.of("yelp", read_table(GRADES / f"yelp-{name}.csv"))
 
 
-def small(name: str) -> dict[str, Rated]:
-    """For each small corpus, a blind reading of "dev" or "test" rewrites.
-
-    A rewrite that was called failed has `failed` among its systems.
-    """
-    table, found = _columns(OURS / f"small-{name}.csv", ","), {}
-    for corpus in dict.fromkeys(table["corpus"]):
-        chosen = [own == corpus for own in table["corpus"]]
-        own = {key: list(itertools.compress(cells, chosen)) for key, cells in table.items()}
-        texts = own["source"], own["output"], own["target"], [s.split() for s in own["systems"]]
-        found[corpus] = Rated(corpus, *texts, _grades(own, ASPECTS))
-    return found
+def read_table(path: Path) -> pd.DataFrame:
+    """The cells of a CSV file, or of a TSV file without quoting, as text."""
+    layout: Any = {"delimiter": "\t", "quoting": csv.QUOTE_NONE} if path.suffix == ".tsv" else {}
+    head, *rows = filter(None, csv.reader(read_lines(path), **layout))
+    return pd.DataFrame([dict(zip(head, row, strict=True)) for row in rows])
 
 
-def second_reading() -> np.ndarray:
-    """Another reader's grades of the dev rewrites: NaN for those that were read once."""
-    return _grades(_columns(OURS / "yelp-dev.csv", ","), [f"second_{name}" for name in ASPECTS])
+def grades_of(table: pd.DataFrame, prefix: str = "") -> np.ndarray:
+    """Each row's grades of style, content and fluency. A blank one is NaN."""
+    return table[[prefix + aspect for aspect in ASPECTS]].replace("", "nan").to_numpy(float)
 
 
-def shares(rated: Rated) -> dict[str, Any]:
-    """For each system, the percentage of usable rewrites, and of good grades, with intervals."""
-    good = dict(zip(ASPECTS, (rated.grades >= rated.good).T, strict=True)) | {
-        "usable": rated.usable
-    }
-    return {
-        system: summarise(
-            {name: mean_of(100.0 * own[rows]) for name, own in good.items()},
-            np.array(rated.targets)[rows].tolist(),
-        )
-        | {"sentences": int(rows.sum())}
-        for system, rows in rated.by_system().items()
-    }
+def _li(table: pd.DataFrame) -> Rated:
+    names = {"target_style": "target", "target_sentiment": "style", "grammar": "fluency"}
+    table["systems"] = table["systems"].str.replace("+", " ")
+    return Rated.of("yelp", table.rename(columns=names, errors="raise"))
 
 
-def _li(path: Path) -> Rated:
-    table = _columns(path)
-    systems = [names.split("+") for names in table["systems"]]
-    grades = _grades(table, ("target_sentiment", "content", "grammar"))
-    return Rated("yelp", table["source"], table["output"], table["target_style"], systems, grades)
-
-
-def _mir(path: Path) -> Rated:
+def _mir(table: pd.DataFrame) -> Rated:
     """Its grades are means over raters. Three of its systems lack fluency, and are left out."""
-    table, scales = _columns(path), ("style_intensity", "content", "naturalness_output")
-    graded = np.isfinite(_grades(table, scales)).all(1)
-    table = {name: list(itertools.compress(cells, graded)) for name, cells in table.items()}
-    targets = [POLARITIES[1 - int(label)] for label in table["source_label"]]
-    grades = _grades(table, scales)
-    systems = [[name] for name in table["system"]]
-    return Rated("yelp", table["source"], table["output"], targets, systems, grades, 3.5)
+    names = {"system": "systems", "style_intensity": "style", "naturalness_output": "fluency"}
+    table = table.rename(columns=names, errors="raise")
+    table["target"] = [POLARITIES[1 - int(label)] for label in table["source_label"]]
+    return Rated.of("yelp", table[np.isfinite(grades_of(table)).all(1)], 3.5)
 
 
-def _dale(path: Path) -> Rated:
+def _dale(table: pd.DataFrame) -> Rated:
     """Each rewrite's grades, of 0, 0.5 or 1, are averaged over its raters."""
-    table, rewrites = _columns(path), defaultdict(list)
-    keys = zip(table["source"], table["output"], table["system"], strict=True)
-    for key, grades in zip(keys, _grades(table, ASPECTS), strict=True):
-        rewrites[key].append(grades)
-    sources, outputs, systems = zip(*rewrites, strict=True)
-    means = np.array([np.mean(own, 0) for own in rewrites.values()])
-    return Rated(
-        "paradetox", sources, outputs, ["neutral"] * len(means), [[s] for s in systems], means, 0.75
-    )
+    table[[*ASPECTS]] = grades_of(table)
+    means = table.groupby(["source", "output", "system"], as_index=False, sort=False)[[*ASPECTS]]
+    table = means.mean().rename(columns={"system": "systems"}).assign(target="neutral")
+    return Rated.of("paradetox", table, 0.75)
 
 
-# By their places in the data directory.
-PUBLIC: dict[str, tuple[str, Callable[[Path], Rated]]] = {
+# Each public set's title and reader, by its place in the data directory.
+PUBLIC: dict[str, tuple[str, Callable[[pd.DataFrame], Rated]]] = {
     "human-ratings/yelp.tsv": ("Li et al. (2018), crowd ratings of Yelp rewrites", _li),
     "human-ratings/mir2019_yelp.tsv": ("Mir et al. (2019), crowd ratings of Yelp rewrites", _mir),
     "human-ratings/dale2021_detox.tsv": (
@@ -136,20 +120,3 @@ PUBLIC: dict[str, tuple[str, Callable[[Path], Rated]]] = {
         _dale,
     ),
 }
-
-
-def public(path: Path, read: Callable[[Path], Rated]) -> Rated:
-    try:
-        return read(path)
-    except (KeyError, ValueError) as error:
-        raise DisentextError(f"{path} lacks a column, or has a broken row: {error}") from error
-
-
-def _columns(path: Path, separator: str = "\t") -> dict[str, Sequence[str]]:
-    quoting: Any = csv.QUOTE_NONE if separator == "\t" else csv.QUOTE_MINIMAL
-    head, *rows = filter(None, csv.reader(read_lines(path), delimiter=separator, quoting=quoting))
-    return dict(zip(head, zip(*rows, strict=True), strict=True))
-
-
-def _grades(table: Mapping[str, Sequence[str]], names: Sequence[str]) -> np.ndarray:
-    return np.array([[float(cell or "nan") for cell in table[name]] for name in names]).T

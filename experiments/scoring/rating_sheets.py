@@ -13,7 +13,6 @@ from disentext.datamodules.corpus import Corpus
 from disentext.datamodules.text.edits import natural
 from disentext.datamodules.text.lines import read_lines
 from disentext.errors import DisentextError, unknown
-from disentext.evaluation.bootstrap import combine, mean_of, number, summarise
 from disentext.evaluation.metrics import geometric_mean
 from disentext.evaluation.ratings import (
     ASPECTS,
@@ -22,6 +21,7 @@ from disentext.evaluation.ratings import (
     agreed_grade,
     krippendorff_alpha,
 )
+from disentext.evaluation.statistics import combine, mean_of, number, summarise
 from disentext.experiments.scoring.outputs import Outputs, read_outputs
 from disentext.files import inert, read_record, write_csv, write_json, write_text
 
@@ -49,7 +49,7 @@ def export_sheets(
     rules, rng, styles = PROTOCOLS[protocol], random.Random(seed), corpus.styles
     if rules.names_style and styles.several:
         raise DisentextError(f"{protocol}'s raters name one style; use --protocol idel")
-    outputs = {name: read_outputs(corpus, given) for name, given in systems.items()}
+    outputs = {name: read_outputs(corpus, files) for name, files in systems.items()}
     sources = corpus.test.texts()
     owners = defaultdict(list)
     for row in rng.sample(range(len(sources)), min(sentences, len(sources))):
@@ -90,8 +90,8 @@ def read_sheets(folder: Path) -> dict[str, Any]:
                 if cell := (row[aspect] or "").strip():
                     names = styles if aspect == "style" and rules.names_style else None
                     answers[aspect][row["id"]].append(_parse(cell, names, rules.scale, where))
-    given = sum(len(unit) for units in answers.values() for unit in units.values())
-    if not given:
+    answered = sum(len(unit) for units in answers.values() for unit in units.values())
+    if not answered:
         raise DisentextError(f"the sheets in {folder / 'sheets'} have not been filled in")
 
     # Agreement is measured first: leaving out the disagreements would flatter it.
@@ -108,21 +108,21 @@ def read_sheets(folder: Path) -> dict[str, Any]:
         }
     systems = {}
     for system in key["systems"]:
-        own = [i for i, item in items.items() if system in item["systems"]]
+        rated = [i for i, item in items.items() if system in item["systems"]]
         grades = {
-            a: np.array([agreed_grade(units[i], rules.tolerance) for i in own])
+            a: np.array([agreed_grade(units[i], rules.tolerance) for i in rated])
             for a, units in answers.items()
         }
         measures = {aspect: mean_of(values) for aspect, values in grades.items()}
         measures["gm"] = combine(geometric_mean, *measures.values())
         systems[system] = summarise(
-            measures, [f"{items[i]['from']} → {items[i]['to']}" for i in own]
+            measures, [f"{items[i]['from']} → {items[i]['to']}" for i in rated]
         )
         systems[system]["disputed"] = {
-            a: sum(bool(answers[a][i] and np.isnan(g)) for i, g in zip(own, values, strict=True))
+            a: sum(bool(answers[a][i] and np.isnan(g)) for i, g in zip(rated, values, strict=True))
             for a, values in grades.items()
         }
-    blank = len(ASPECTS) * sum(map(len, key["sheets"].values())) - given
+    blank = len(ASPECTS) * sum(map(len, key["sheets"].values())) - answered
     head = {name: key[name] for name in ("format", "data", "protocol")}
     return head | {"systems": systems, "alpha": alpha, "blank": blank}
 

@@ -1,18 +1,15 @@
 """Score any system's rewrites: of a corpus's test set, or of sentences of its own."""
 
 import logging
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from disentext.datamodules.text.edits import natural
-from disentext.evaluation.bootstrap import mean_of, number, summarise
-from disentext.evaluation.evaluator import Evaluator
-from disentext.evaluation.metrics import signatures_of
 from disentext.evaluation.ratings import ASPECTS
 from disentext.evaluation.rubric import RubricJudge, is_usable
+from disentext.evaluation.statistics import mean_of, number
 from disentext.experiments.scoring.outputs import (
     Data,
     Outputs,
@@ -48,63 +45,39 @@ def score(
     """
     if judge:
         judge.check()
-    corpus, spelt = open_corpus(data), None
+    corpus = open_corpus(data)
     if isinstance(outputs, Pairs):
-        targets = outputs.labels(corpus.styles)
-        sources, texts = (tokenise(corpus, side) for side in (outputs.sources, outputs.outputs))
-        references = [tokenise(corpus, own) for own in outputs.references]
+        targets, spelt = outputs.labels(corpus.styles), outputs.spelt(corpus.tokenizer)
+        sources, texts, *references = (
+            tokenise(corpus, part)
+            for part in (outputs.sources, outputs.outputs, *outputs.references)
+        )
         evaluator = build_evaluator(corpus, **judges).on_pairs(sources, targets, references)
-        written, spelt = (outputs.sources, outputs.outputs), outputs.spelt(corpus.tokenizer)
+        written = {"source": outputs.sources, "output": outputs.outputs}
     else:
-        texts, evaluator = read_outputs(corpus, outputs), build_evaluator(corpus, **judges)
-        plain = [
-            [natural(t.split(), corpus.tokenizer) for t in side]
+        texts, spelt, written = read_outputs(corpus, outputs), None, {}
+        evaluator = build_evaluator(corpus, **judges)
+
+    grades, measures = {}, {}
+    if judge:
+        before, after = written.values() or (
+            [natural(text.split(), corpus.tokenizer) for text in side]
             for side in (evaluator.data.sources, texts)
-        ]
-        written = plain[0], plain[1]
-    result = describe(corpus, evaluator) | evaluator.transfer(texts, spelt=spelt)
-    _warn(result)
-    grades = _grade(judge, evaluator, written, result) if judge else {}
-    if per_sentence:
-        columns = evaluator.per_sentence(texts, spelt) | grades
-        if isinstance(outputs, Pairs):
-            columns |= {"source": outputs.sources, "output": outputs.outputs}
-        write_columns(per_sentence, columns)
-    return result | {"reference_rows": evaluator.reference_rows()}
+        )
+        graded = judge(before, after, [corpus.styles[target] for target in evaluator.targets])
+        grades = {f"judge_{name}": row for name, row in zip(ASPECTS, graded.T, strict=True)}
+        grades["judge_usable"] = usable = is_usable(graded)
+        measures = {k: mean_of(row) for k, row in (grades | {"judge_usable": 100 * usable}).items()}
+        evaluator.names["judge"] = judge.signature
 
-
-def _warn(scores: dict[str, Any]) -> None:
-    if scores["empty"]:
-        log.warning("%d of the outputs are empty, and count as failures", scores["empty"])
-    if scores["content"] < 3:
-        log.warning("The outputs share almost nothing with their sources: are they in order?")
-
-
-def _grade(
-    judge: RubricJudge,
-    evaluator: Evaluator,
-    written: Sequence[Sequence[str]],
-    result: dict[str, Any],
-) -> dict[str, list[Any]]:
-    """Add the judge's means to `result`, and give its grades of each rewrite."""
-    grades = judge(written[0], written[1], [evaluator.data.styles[k] for k in evaluator.targets])
-    usable = is_usable(grades)
-    columns = {f"judge_{aspect}": own for aspect, own in zip(ASPECTS, grades.T, strict=True)}
-    measures = {
-        name: mean_of(own) for name, own in (columns | {"judge_usable": 100 * usable}).items()
-    }
-    scores = summarise(measures, evaluator.directions)
-    for direction, own in scores.pop("directions").items():
-        _merge(result["directions"][direction], own)
-    _merge(result, scores)
-    signatures = signatures_of({"judge": judge.signature}, evaluator.data.fingerprint)
-    result["signatures"] |= {name: signatures[name] for name in measures}
-    if missing := result.setdefault("judge_missing", int(np.isnan(usable).sum())):
+    result = describe(corpus, evaluator) | evaluator.transfer(texts, spelt=spelt, more=measures)
+    if judge and (missing := result.setdefault("judge_missing", int(np.isnan(usable).sum()))):
         log.warning("%d of the judge's answers could not be read, and are left out", missing)
-    return {
-        name: list(map(number, own)) for name, own in (columns | {"judge_usable": usable}).items()
-    }
-
-
-def _merge(scores: dict[str, Any], more: dict[str, Any]) -> None:
-    scores |= more | {"intervals": scores["intervals"] | more["intervals"]}
+    if result["empty"]:
+        log.warning("%d of the outputs are empty, and count as failures", result["empty"])
+    if result["content"] < 3:
+        log.warning("The outputs share almost nothing with their sources: are they in order?")
+    if per_sentence:
+        columns = {name: list(map(number, row)) for name, row in grades.items()}
+        write_columns(per_sentence, evaluator.per_sentence(texts, spelt) | columns | written)
+    return result | {"reference_rows": evaluator.reference_rows()}

@@ -1,24 +1,31 @@
 """`disentext validity`: each metric against each set of ratings."""
 
-import functools
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from disentext.datamodules import download
-from disentext.evaluation.bootstrap import number
+from disentext.datamodules.corpus import Corpus
+from disentext.errors import DisentextError
+from disentext.evaluation.evaluator import Evaluator
 from disentext.evaluation.metrics import METRICS
-from disentext.evaluation.quality import cross_validate
-from disentext.evaluation.ratings import ASPECTS, USABLE, krippendorff_alpha
-from disentext.evaluation.validity import STATISTICS, agreement_with_readers
+from disentext.evaluation.quality import Signals, predict
+from disentext.evaluation.ratings import (
+    ASPECTS,
+    STATISTICS,
+    USABLE,
+    agreement_with_raters,
+    krippendorff_alpha,
+)
+from disentext.evaluation.statistics import number
 from disentext.experiments.reports.table import Cell, Interval, Table, write_sections
 from disentext.experiments.scoring import rated
 from disentext.experiments.scoring.outputs import build_evaluator, open_corpus
 from disentext.experiments.training import machine
-from disentext.files import write_text
+from disentext.files import read_json, write_text
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +43,8 @@ SCORES = (
     "bleu",
     "ppl",
 )
+# For each fold of our dev set, its sources and the weights of `quality` fitted without them.
+FOLDS = rated.GRADES / "yelp-dev-folds.json"
 GAP = "quality", "pretrained_joint"
 DEV, TEST = (
     "Our model-labelled grades of Yelp dev rewrites",
@@ -44,50 +53,76 @@ DEV, TEST = (
 
 
 def validity() -> dict[str, Any]:
+    """How well each of `SCORES` agrees with each set of ratings that is at hand."""
     sets = {DEV: rated.ours("dev"), TEST: rated.ours("test")}
-    for name, (title, read) in rated.PUBLIC.items():
-        if path := download.find(name):
-            sets[title] = rated.public(path, read)
-        else:
+    for name, (title, parse) in rated.PUBLIC.items():
+        if not (path := download.find(name)):
             log.warning("There is no %s, so it is left out", name)
-    corpus = functools.cache(open_corpus)
-    judges = functools.cache(lambda name: build_evaluator(corpus(name), pretrained=True))
-    result: dict[str, Any] = {"format": 1, "hardware": machine.describe(1), "sets": {}}
-    for title, own in sets.items():
-        log.info("Scoring %s", title)
-        evaluator, outputs = own.judged_by(judges(own.corpus), corpus(own.corpus))
-        measures = evaluator.measures(outputs)
-        scores = {name: measures[name].score(measures[name].rows) for name in SCORES}
-        scores["ppl"] = -scores["ppl"]
-        kept = np.array(
-            [not all(s.startswith(rated.CORRUPTED) for s in names) for names in own.systems]
-        )
-        if title == DEV:  # The weights have seen these.
-            scores["quality"] = cross_validate(
-                evaluator.quality_signals(outputs), own.grades, own.sources
-            )
-        systems = [
-            rows[kept]
-            for name, rows in own.by_system().items()
-            if not name.startswith(rated.CORRUPTED)
-        ]
-        readers = own.grades.prod(1)[kept], own.usable[kept], np.array(own.sources)[kept].tolist()
-        result["sets"][title] = {
-            "data": corpus(own.corpus).description,
-            "quality": evaluator.signatures["quality"],
-            "ratings": int(kept.sum()),
-            "systems": len(systems),
-            "usable": number(100 * own.usable[kept].mean()),
-            "agreement": agreement_with_readers(
-                {n: v[kept] for n, v in scores.items()}, *readers, systems, [GAP]
-            ),
-        }
-    return result | {"readers": between_readers(sets[DEV].grades, rated.second_reading())}
+            continue
+        try:
+            sets[title] = parse(rated.read_table(path))
+        except (KeyError, ValueError) as error:
+            raise DisentextError(f"{path} lacks a column, or has a broken row: {error}") from error
+    corpora = {name: open_corpus(name) for name in {ratings.corpus for ratings in sets.values()}}
+    judged = {
+        k: (corpus, build_evaluator(corpus, pretrained=True)) for k, corpus in corpora.items()
+    }
+    return {
+        "format": 1,
+        "hardware": machine.describe(1),
+        "sets": {
+            title: _agreement(title, ratings, *judged[ratings.corpus])
+            for title, ratings in sets.items()
+        },
+        "readers": _between_readings(),
+    }
 
 
-def between_readers(first: np.ndarray, second: np.ndarray) -> dict[str, Any]:
+def _agreement(
+    title: str, ratings: rated.Rated, corpus: Corpus, judges: Evaluator
+) -> dict[str, Any]:
+    """With one set. Deliberate corruptions are left out."""
+    log.info("Scoring %s", title)
+    evaluator, outputs = ratings.judged_by(judges, corpus)
+    measures = evaluator.measures(outputs)
+    scores = {name: measures[name].score(measures[name].rows) for name in SCORES}
+    scores["ppl"] = -scores["ppl"]
+    if title == DEV:  # The usual weights have seen these.
+        scores["quality"] = held_out_quality(evaluator.quality_signals(outputs), ratings.sources)
+    systems = [rows for k, rows in ratings.by_system().items() if not k.startswith(rated.CORRUPTED)]
+    kept = np.any(systems, axis=0)
+    return {
+        "data": corpus.description,
+        "quality": evaluator.signatures["quality"],
+        "ratings": int(kept.sum()),
+        "systems": len(systems),
+        "usable": number(100 * ratings.usable[kept].mean()),
+        "agreement": agreement_with_raters(
+            {name: values[kept] for name, values in scores.items()},
+            ratings.grades[kept].prod(1),
+            ratings.usable[kept],
+            np.array(ratings.sources)[kept].tolist(),
+            [rows[kept] for rows in systems],
+            [GAP],
+        ),
+    }
+
+
+def held_out_quality(signals: Signals, sources: Sequence[str]) -> np.ndarray:
+    """Each dev rewrite's `quality`, by weights that were fitted without its source."""
+    folds = read_json(FOLDS)
+    members = [np.isin(sources, fold["sources"]) for fold in folds]
+    return np.select(
+        members, [predict(signals, fold["weights"])["quality"] for fold in folds], np.nan
+    )
+
+
+def _between_readings() -> dict[str, Any]:
+    """How well two readings agree, on the dev rewrites that had a second."""
     from sklearn.metrics import cohen_kappa_score
 
+    table = rated.read_table(rated.GRADES / "yelp-dev.csv")
+    first, second = rated.grades_of(table), rated.grades_of(table, "second_")
     twice = np.isfinite(second).all(1)
     usable = [(grades[twice] >= USABLE).all(1) for grades in (first, second)]
     units = np.stack([first[twice], second[twice]], -1).transpose(1, 0, 2).tolist()
@@ -96,58 +131,44 @@ def between_readers(first: np.ndarray, second: np.ndarray) -> dict[str, Any]:
         "same_verdict": number(100 * np.mean(usable[0] == usable[1])),
         "kappa": number(cohen_kappa_score(*usable)),
         "alpha": {
-            a: number(krippendorff_alpha(own, ordinal=True))
-            for a, own in zip(ASPECTS, units, strict=True)
+            aspect: number(krippendorff_alpha(pairs, ordinal=True))
+            for aspect, pairs in zip(ASPECTS, units, strict=True)
         },
     }
 
 
 def tables(result: Mapping[str, Any]) -> list[Table]:
+    """A table for each set of ratings."""
     columns = ["Metric", "AUC for usable", "By sentence", "By system"]
-    readers, made = result["readers"], []
-    for title, own in result["sets"].items():
+    readings, made = result["readers"], []
+    for title, scored in result["sets"].items():
         rows: list[list[Cell]] = [
             [
                 " less ".join(METRICS[part].heading for part in name.split(" - ")),
-                *(None if None in found[s] else Interval(*found[s]) for s in STATISTICS),
+                *(None if None in statistics[s] else Interval(*statistics[s]) for s in STATISTICS),
             ]
-            for name, found in own["agreement"].items()
+            for name, statistics in scored["agreement"].items()
         ]
         notes = [
-            f"{own['ratings']:,} ratings of {own['systems']} systems, {own['usable']:.0f}% of them "
-            f"usable. The corpus's judges learnt from: {own['data']}. {result['hardware']}."
+            f"{scored['ratings']:,} ratings of {scored['systems']} systems, "
+            f"{scored['usable']:.0f}% of them usable. The corpus's judges learnt from: "
+            f"{scored['data']}. {result['hardware']}."
         ]
         if title == DEV:
             alphas = ", ".join(
-                f"{value:.2f} for {aspect}" for aspect, value in readers["alpha"].items()
+                f"{value:.2f} for {aspect}" for aspect, value in readings["alpha"].items()
             )
             notes.append(
                 "Quality is cross-validated by source, and the deliberate corruptions are left "
-                f"out. A second reading of {readers['rewrites']} rewrites gave the same verdict on "
-                f"{readers['same_verdict']:.1f}% (κ {readers['kappa']:.2f}). Krippendorff's α is "
-                f"{alphas}."
+                f"out. A second reading of {readings['rewrites']} rewrites gave the same verdict "
+                f"on {readings['same_verdict']:.1f}% (κ {readings['kappa']:.2f}). Krippendorff's α "
+                f"is {alphas}."
             )
         made.append(Table(title, columns, rows, notes, dict.fromkeys(columns, 2)))
     return made
 
 
-def overview(result: Mapping[str, Any]) -> Table:
-    """The first column of each of `tables`, side by side."""
-    names = {DEV: "Our dev set", TEST: "Our test set"}
-    sets = {names.get(title, title.split(" (")[0]): own for title, own in result["sets"].items()}
-    rows: list[list[Cell]] = [
-        [METRICS[name].heading, *(own["agreement"][name]["auc"][0] for own in sets.values())]
-        for name in SCORES
-    ]
-    sizes = ", ".join(f"{own['ratings']:,}" for own in sets.values())
-    note = (
-        f"From left to right, the sets have {sizes} ratings. Our two are model-labelled, and on "
-        f"the first, Quality is cross-validated. {result['hardware']}."
-    )
-    title = "How well each metric finds the usable rewrites (AUC)"
-    return Table(title, ["Metric", *sets], rows, [note], dict.fromkeys(sets, 2))
-
-
 def save(result: Mapping[str, Any], folder: Path) -> None:
+    """Write the result as JSON, and its tables as Markdown."""
     write_sections(folder / "validity.json", result)
     write_text(folder / "validity.md", "\n".join(table.markdown() for table in tables(result)))

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from disentext.evaluation.bootstrap import combine, mean_of, summarise
-from disentext.evaluation.significance import compare_methods
+from disentext.evaluation.statistics import combine, compare_methods, mean_of, summarise
 
 RNG = np.random.default_rng(0)
 VALUES, NOISE = RNG.normal(size=(2, 400))

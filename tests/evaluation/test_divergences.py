@@ -1,5 +1,4 @@
 import math
-import sys
 
 import numpy as np
 import pytest
@@ -19,8 +18,8 @@ def groups(*sizes):
     return parts, np.vstack(parts), np.repeat(range(len(sizes)), sizes)
 
 
-@pytest.mark.parametrize(("n", "m", "pot"), [(30, 30, True), (30, 20, True), (30, 20, False)])
-def test_each_agrees_with_another_way_to_compute_it(n, m, pot, monkeypatch):
+@pytest.mark.parametrize(("n", "m"), [(30, 30), (30, 20)])
+def test_each_agrees_with_another_way_to_compute_it(n, m):
     import ot
 
     (a, b), codes, labels = groups(n, m)
@@ -31,8 +30,6 @@ def test_each_agrees_with_another_way_to_compute_it(n, m, pot, monkeypatch):
         cost = cost.repeat(2, 0).repeat(3, 1)
         transport = cost[linear_sum_assignment(cost)].mean()
     uu, vv, uv = (rbf_kernel(x, y, gamma=0.5).mean() for x, y in ((u, u), (v, v), (u, v)))
-    if not pot:
-        monkeypatch.setitem(sys.modules, "ot", None)
     assert divergences(codes, labels) == pytest.approx(
         {
             "mad": cosine(a.mean(0), b.mean(0)),

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from disentext.evaluation.cheats import cheats
-from disentext.evaluation.joint import JointScore, Panel
 from disentext.evaluation.pretrained import pretrained_panel
+from disentext.evaluation.text_metrics import JointScore, Panel
+from disentext.experiments.scoring.leaderboard import cheats
 
 SOURCES = ["the soup was cold and bland .", "our waiter was friendly and quick ."]
 REWRITES = ["the soup was hot and tasty .", "our waiter was rude and slow ."]

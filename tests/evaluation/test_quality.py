@@ -5,11 +5,14 @@ from scipy.stats import spearmanr
 from sklearn.metrics import roc_auc_score
 
 from disentext.evaluation import quality
-from disentext.evaluation.validity import agreement_with_readers, auc, spearman
-from disentext.experiments.scoring import rated
-from disentext.files import read_json
+from disentext.evaluation.ratings import agreement_with_raters, auc, spearman
+from disentext.experiments.scoring import rated, validity
+from disentext.files import read_json, write_json
+from studies import fit_quality
 
-NAMES = sorted({name for own in quality.MEANINGS.values() for used in own for name in used})
+NAMES = sorted(
+    {name for grades in fit_quality.SIGNALS.values() for used in grades for name in used}
+)
 
 
 def random_signals(count):
@@ -22,18 +25,21 @@ def test_the_fit_recovers_the_rule_that_made_the_grades():
     signals, rng = random_signals(5000)
     odds = 2 * signals["target"] - 5, 4 - signals["lost"], 5 - signals["loss"]
     grades = np.where(rng.random((5000, 3)) < expit(np.array(odds).T), 5, 3)
-    weights = quality.fit(signals, grades)
+    weights = fit_quality.fit(signals, grades)
     assert weights["style"] == pytest.approx({"target": 2, "contradiction": 0, "bias": -5}, abs=0.3)
     found = quality.predict(signals, weights)["quality"]
     assert found[0] == 0 and np.abs(found - expit(odds).prod(0))[1:].mean() < 0.04
 
 
-def test_cross_validation_cannot_learn_a_source_by_heart():
+def test_cross_validation_cannot_learn_a_source_by_heart(tmp_path, monkeypatch):
     signals, rng = random_signals(30)
     signals = {name: np.repeat(values, 20) for name, values in signals.items()}
     grades = np.repeat(rng.choice([1, 5], (30, 1)), 20, 0).repeat(3, 1)
-    fitted = quality.predict(signals, quality.fit(signals, grades))["quality"]
-    held_out = quality.cross_validate(signals, grades, np.arange(600) // 20)
+    fitted = quality.predict(signals, fit_quality.fit(signals, grades))["quality"]
+    sources = [f"source {row // 20}" for row in range(600)]
+    monkeypatch.setattr(validity, "FOLDS", tmp_path / "folds.json")
+    write_json(validity.FOLDS, fit_quality.fit_folds(signals, grades, sources))
+    held_out = validity.held_out_quality(signals, sources)
     assert auc(held_out, grades[:, 0] == 5) < auc(fitted, grades[:, 0] == 5) - 0.15
 
 
@@ -64,7 +70,7 @@ def test_repeating_a_sources_rewrites_does_not_narrow_an_interval():
 
     def found(times):
         a, b, sources, *own = (np.tile(v, times) for v in (score, overall, np.arange(60), *systems))
-        return agreement_with_readers({"a": a, "b": b}, b, b > 0.5, sources, own, [("b", "a")])
+        return agreement_with_raters({"a": a, "b": b}, b, b > 0.5, sources, own, [("b", "a")])
 
     once = found(1)
     assert found(4) == once and once["b"]["auc"] == [1, 1, 1] and once["a"]["by_system"][0] == 1
@@ -74,4 +80,6 @@ def test_repeating_a_sources_rewrites_does_not_narrow_an_interval():
 def test_the_graded_dev_rewrites_share_no_source_with_the_test_reading():
     dev, test = rated.ours("dev"), rated.ours("test")
     assert len(dev.sources) > 600 and set(dev.sources).isdisjoint(test.sources)
-    assert {own["sentences"] for own in rated.shares(test).values()} == {100}
+    folds = read_json(validity.FOLDS)
+    assert sorted(source for fold in folds for source in fold["sources"]) == sorted({*dev.sources})
+    assert {row["sentences"] for row in test.shares().values()} == {100}

@@ -39,7 +39,7 @@ def test_answers_are_retried_and_only_readable_ones_are_kept(server):
 
 
 def test_a_blank_that_was_cached_is_asked_for_again(server):
-    (judge := RubricJudge("m", server.url)).verdicts.add([(question("a", "great", "good"), b"")])
+    (judge := RubricJudge("m", server.url)).cache.add([(question("a", "great", "good"), b"")])
     for _ in range(2):
         assert judge(["a"], ["great"], ["good"]).tolist() == [[5, 4, 5]]
     assert len(server.requests) == 1
@@ -95,4 +95,4 @@ def test_a_real_model_answers_and_text_cannot_open_a_turn():
     judge = RubricJudge(SMALL)
     row = "The soup was cold.", "The soup was hot.", "positive"
     assert judge(*([cell] for cell in row)).shape == (1, 3)
-    assert judge.verdicts.of([question(*row)])[0].startswith(b"{")
+    assert judge.cache.of([question(*row)])[0].startswith(b"{")

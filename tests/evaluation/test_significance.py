@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from disentext.evaluation.significance import contrast_seeds, holm, welch
+from disentext.evaluation.statistics import contrast_seeds, holm, welch
 
 SENTENCES, RESAMPLES, TRIALS = 200, 200, 600
 

@@ -7,9 +7,9 @@ import sacrebleu
 
 from disentext.datamodules.text.lines import read_lines
 from disentext.evaluation.bleu import Pool, bleu, bleu_counts, chrf, chrf_counts
-from disentext.evaluation.content import cosine_similarity, distinct, word_overlap
 from disentext.evaluation.language_model import TrigramModel, perplexity
 from disentext.evaluation.metrics import drlst_mean, geometric_mean
+from disentext.evaluation.text_metrics import cosine_similarity, distinct, word_overlap
 
 
 def sentences(seed, n, shortest=1):

@@ -10,9 +10,9 @@ from disentext.datamodules.download import later_outputs, published_outputs
 from disentext.datamodules.text import edits
 from disentext.errors import DisentextError
 from disentext.evaluation.bleu import bleu, bleu_counts
-from disentext.evaluation.cheats import cheats
 from disentext.evaluation.evaluator import Evaluator
 from disentext.evaluation.metrics import METRICS
+from disentext.experiments.scoring.leaderboard import cheats
 from disentext.experiments.scoring.outputs import (
     build_evaluator,
     open_corpus,

@@ -1,15 +1,60 @@
-"""A score for each rewrite that is high only if its style, content and fluency all are."""
+"""Of tokenised sentences: DRLST's measures of content (4.2), diversity, and the joint score.
 
+NaN stands for a score that is undefined.
+"""
+
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from disentext.evaluation.content import words_of
 from disentext.evaluation.language_model import perplexity
+from disentext.evaluation.statistics import Measure
 
 Judge = Callable[[Sequence[str]], Any]
+
+
+def words_of(text: str) -> list[str]:
+    """The tokens that are not punctuation."""
+    return [token for token in text.split() if any(map(str.isalnum, token))]
+
+
+def word_overlap(source: str, output: str, ignored: Collection[str]) -> float:
+    """The Jaccard index of the two sets of words."""
+    if not output:
+        return 0.0
+    a, b = ({word for word in words_of(text) if word not in ignored} for text in (source, output))
+    return len(a & b) / len(a | b) if a or b else np.nan
+
+
+def cosine_similarity(source: str, output: str, vectors: Mapping[str, np.ndarray]) -> float:
+    """The cosine of the two sentences' [min; max; mean] word vectors."""
+    if not output:
+        return 0.0
+    pooled = []
+    for text in (source, output):
+        rows = np.array([vectors[word] for word in sorted(set(words_of(text))) if word in vectors])
+        if not len(rows):
+            return np.nan
+        vector = np.concatenate([rows.min(0), rows.max(0), rows.mean(0)])
+        pooled.append(vector / np.linalg.norm(vector))
+    return float(pooled[0] @ pooled[1])
+
+
+def distinct(items: Sequence[Sequence[object]], groups: Sequence[str]) -> Measure:
+    """The percentage of each group's items that are distinct. A sentence with none adds a repeat.
+
+    An item that occurs n times gives 1/n to each occurrence, which makes the count a sum.
+    """
+    sentences = list(zip(groups, items, strict=True))
+    counts = Counter((group, item) for group, sentence in sentences for item in sentence)
+    rows = [
+        (100 * sum(1 / counts[group, item] for item in sentence), len(sentence) or 1)
+        for group, sentence in sentences
+    ]
+    return Measure(np.array(rows))
 
 
 @dataclass(frozen=True)
@@ -23,7 +68,11 @@ class Panel:
 
 
 class JointScore:
-    """Scores rewrites of `sources` into `targets`. `unrelated` sets the content's chance level."""
+    """A score for each rewrite that is high only if its style, content and fluency all are.
+
+    The rewrites are of `sources` into `targets`. `unrelated` sentences set the content's chance
+    level.
+    """
 
     def __init__(
         self, panel: Panel, sources: Sequence[str], targets: np.ndarray, unrelated: Sequence[str]
@@ -68,7 +117,7 @@ def tfidf(sentences: Sequence[str], style_words: Collection[str]) -> Judge:
     from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
 
     def features(text: str) -> list[str]:
-        # The mark makes two sentences of nothing but style words alike, not undefined.
+        # This token makes two sentences of nothing but style words alike, not undefined.
         return ["<s>", *(word for word in words_of(text) if word not in style_words)]
 
     count = HashingVectorizer(analyzer=features, binary=True, alternate_sign=False, norm=None)

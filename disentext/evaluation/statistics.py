@@ -1,0 +1,193 @@
+"""Scores, their intervals, and the one test of whether two methods differ.
+
+A metric gives a row of counts for each sentence, and its score is a function of their sum. So any
+resample of the sentences is scored by one more sum.
+
+The test counts both the seeds and the choice of test sentences. A bootstrap over three seeds is far
+too confident: it cannot know how badly three values estimate a variance. So the seeds go into
+Welch's t-test, whose few degrees of freedom do know, and only the sentences are resampled.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+RESAMPLES = 1000
+SIGNIFICANCE = 0.05
+
+
+def ratio(sums: np.ndarray) -> np.ndarray:
+    """The score of rows that hold a numerator and a denominator. NaN if the latter sums to 0."""
+    return sums[..., 0] / np.where(sums[..., 1] > 0, sums[..., 1], np.nan)
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A row for each sentence, and the function that turns a sum of rows into the score."""
+
+    rows: np.ndarray
+    score: Callable[[np.ndarray], np.ndarray] = ratio
+
+
+Measures = Mapping[str, Measure]
+Scores = Mapping[str, np.ndarray]  # For each metric: the score, and then that of each resample.
+
+
+def mean_of(values: np.ndarray, weights: np.ndarray | float = 1.0) -> Measure:
+    """The weighted mean of one value for each sentence. NaN marks a sentence that has none."""
+    weights = np.where(np.isnan(values), 0.0, weights)
+    return Measure(np.stack([np.nan_to_num(values) * weights, weights], axis=1))
+
+
+def combine(formula: Callable[..., np.ndarray], *parts: Measure) -> Measure:
+    """A score made from other scores, so that they are resampled together."""
+    ends = np.cumsum([part.rows.shape[1] for part in parts])[:-1]
+
+    def score(sums: np.ndarray) -> np.ndarray:
+        pieces = np.split(sums, ends, axis=-1)
+        return formula(*(part.score(piece) for part, piece in zip(parts, pieces, strict=True)))
+
+    return Measure(np.hstack([part.rows for part in parts]), score)
+
+
+def summarise(measures: Measures, groups: Sequence[str]) -> dict[str, Any]:
+    """Each score with its 95% interval, overall and under "directions" for each group."""
+    overall, directions = resample(measures, groups)
+    return _describe(overall) | {"directions": {k: _describe(v) for k, v in directions.items()}}
+
+
+def resample(measures: Measures, groups: Sequence[str]) -> tuple[Scores, dict[str, Scores]]:
+    """The scores overall and for each group, on the sentences and then on each resample.
+
+    `groups` names each sentence's group. A resample keeps the groups' sizes, and is the same for
+    any measures of the same sentences.
+    """
+    rng, names = np.random.default_rng(0), np.asarray(groups)
+    rows = np.hstack([measure.rows for measure in measures.values()]).astype(np.float64)
+    ends = np.cumsum([measure.rows.shape[1] for measure in measures.values()])[:-1]
+
+    def scores(sums: np.ndarray) -> Scores:
+        pieces = zip(measures.items(), np.split(sums, ends, axis=1), strict=True)
+        return {name: measure.score(piece) for (name, measure), piece in pieces}
+
+    sums = {}
+    for group in dict.fromkeys(groups):
+        members = rows[names == group]
+        n = len(members)
+        draws = (np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(RESAMPLES))
+        sums[group] = np.array([members.sum(0), *(draw @ members for draw in draws)])
+    return scores(np.add.reduce([*sums.values()])), {key: scores(sums[key]) for key in sums}
+
+
+def _describe(scores: Scores) -> dict[str, Any]:
+    values: dict[str, Any] = {name: number(draws[0]) for name, draws in scores.items()}
+    return values | {"intervals": {name: interval(draws) for name, draws in scores.items()}}
+
+
+def interval(draws: np.ndarray) -> list[float | None] | None:
+    """The 95% interval of a score, from the score itself followed by its resamples."""
+    if not np.isfinite(draws[0]):
+        return None
+    return [number(end) for end in np.nanpercentile(draws[1:], [2.5, 97.5])]
+
+
+def number(value: float) -> float | None:
+    """A value for JSON, which has no NaN."""
+    return round(float(value), 4) if np.isfinite(value) else None
+
+
+def compare_methods(
+    first: Sequence[Measures], second: Sequence[Measures], groups: Sequence[str]
+) -> dict[str, Any]:
+    """Test every metric, overall and in each of `groups`. Each side has a run for each seed."""
+    a, b = ([resample(run, groups) for run in side] for side in (first, second))
+    directions = {
+        key: contrast_seeds(*([run[1][key] for run in side] for side in (a, b))) for key in a[0][1]
+    }
+    return {
+        "metrics": contrast_seeds(*([run[0] for run in side] for side in (a, b))),
+        "directions": directions,
+        "seeds": [len(first), len(second)],
+        "scope": _scope(len(first), len(second)),
+    }
+
+
+def _scope(first: int, second: int) -> str:
+    """What a test between so many seeds can speak about."""
+    if first == second == 1:
+        return "With one seed each, this is about these two runs, and not about the methods."
+    if 1 in (first, second):
+        return (
+            "One side has one seed, so this is about that run, and not about its method, unless "
+            "that varies between seeds no more than the other does."
+        )
+    return f"The test counts the seeds ({first} and {second}) and the choice of test sentences."
+
+
+def contrast_seeds(first: Sequence[Scores], second: Sequence[Scores]) -> dict[str, Any]:
+    """For each metric: both means, their difference, its 95% interval, p and a verdict."""
+    test = _paired_bootstrap if len(first) == len(second) == 1 else welch
+    tests: dict[str, dict[str, Any]] = {}
+    for name in first[0]:
+        a, b = (np.array([run[name] for run in side]) for side in (first, second))
+        means = a[:, 0].mean(), b[:, 0].mean()
+        if np.isfinite(means).all():
+            values = {"first": means[0], "second": means[1], "difference": means[0] - means[1]}
+            tests[name] = {key: number(value) for key, value in values.items()} | test(a, b)
+    significant = holm({name: result["p"] for name, result in tests.items()})
+    for name, result in tests.items():
+        higher = "first is higher" if result["difference"] > 0 else "second is higher"
+        result["verdict"] = higher if name in significant else "no winner"
+    return tests
+
+
+def _paired_bootstrap(first: np.ndarray, second: np.ndarray) -> dict[str, Any]:
+    """The interval and p of one run against another, where there are no seeds to count.
+
+    p is the share of resamples in which the difference moves from the observed one by at least
+    the observed one's size (two-sided).
+    """
+    (gap,) = first - second
+    draws = gap[1:][np.isfinite(gap[1:])]
+    extreme = np.sum(np.abs(draws - gap[0]) >= abs(gap[0]) - 1e-12)
+    return {"interval": interval(gap), "p": number((1 + extreme) / (1 + len(draws)))}
+
+
+def welch(first: np.ndarray, second: np.ndarray) -> dict[str, Any]:
+    """The 95% interval and the two-sided p of the difference between two methods' means.
+
+    Each side has a row for each seed: its score, then its score on each shared resample.
+    """
+    from scipy.stats import t
+
+    gap = first.mean(0) - second.mean(0)
+    repeated = [side for side in (first, second) if len(side) > 1]
+    # A side with one seed borrows the other's variance.
+    weights = [1 / len(side) + (len(repeated) == 1) for side in repeated]
+    by_seeds = np.array(
+        [w * side[:, 0].var(ddof=1) for w, side in zip(weights, repeated, strict=True)]
+    )
+    # The seeds' variance already holds the luck of each seed with these sentences.
+    seeds_luck = sum(
+        w * np.nanvar((side - side.mean(0))[:, 1:], axis=1).sum() / (len(side) - 1)
+        for w, side in zip(weights, repeated, strict=True)
+    )
+    variance = by_seeds.sum() + max(np.nanvar(gap[1:]) - seeds_luck, 0)
+    doubt = sum(v**2 / (len(side) - 1) for v, side in zip(by_seeds, repeated, strict=True))
+    freedom = variance**2 / doubt if doubt else np.inf  # Satterthwaite's.
+    error = np.sqrt(variance)
+    p = 2 * t.sf(abs(gap[0]) / error, freedom) if error else float(gap[0] == 0)
+    margin = t.ppf(1 - SIGNIFICANCE / 2, freedom) * error
+    return {"interval": [number(gap[0] - margin), number(gap[0] + margin)], "p": number(p)}
+
+
+def holm(p_values: Mapping[str, float]) -> set[str]:
+    """The tests that stay significant when all of them together may err only 5% of the time."""
+    significant: set[str] = set()
+    for name in sorted(p_values, key=p_values.__getitem__):
+        if p_values[name] > SIGNIFICANCE / (len(p_values) - len(significant)):
+            break
+        significant.add(name)
+    return significant
