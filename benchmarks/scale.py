@@ -69,11 +69,12 @@ def transfer(run: Path, lines: int) -> dict[str, float]:
 def rewrite(run: Path, count: int) -> dict[str, float]:
     """Dev sentences into the next style, once the models have been loaded."""
     from disentext.experiments.runs.directory import Run
-    from disentext.inference.rewriter import Rewriter
+    from disentext.inference.calibration import HeldOut
+    from disentext.inference.rewriter import Target
 
-    model = Rewriter(Run(run).load())
-    texts, _, targets = Run(run).corpus().dev_sample(count)
-    model.rewrite(["it was good ."] * 2, [0, 1])
+    rewriter, corpus = Run(run).load().rewriter, Run(run).corpus()
+    list(rewriter.rewrite(["It was good."] * 2, [Target(0), Target(1)]))
+    dev = HeldOut.dev_sample(rewriter, corpus, count)
     start = process_time()
-    model.rewrite(texts, targets)
-    return {"sentences": len(texts)} | _spent(start)
+    dev.rewrites()
+    return {"sentences": len(dev.texts)} | _spent(start)

@@ -11,16 +11,16 @@ from disentext.callbacks.progress import is_open_ended, progress
 from disentext.errors import require_at_least, require_share
 
 if TYPE_CHECKING:
-    from disentext.lightning_modules.base import TransferModule
+    from disentext.lightning_modules.base import BaseModule
 
 
 class Schedule(pl.Callback):
     """Calls `apply` before each batch, with the run's progress from 0 to 1."""
 
-    def on_train_batch_start(self, trainer: pl.Trainer, module: TransferModule, *_: Any) -> None:
+    def on_train_batch_start(self, trainer: pl.Trainer, module: BaseModule, *_: Any) -> None:
         self.apply(module, progress(trainer, module))
 
-    def apply(self, module: TransferModule, progress: float) -> None:
+    def apply(self, module: BaseModule, progress: float) -> None:
         raise NotImplementedError
 
 
@@ -36,7 +36,7 @@ class _WarmUp(Schedule):
 class BetaAnnealing(_WarmUp):
     """IDEL's Appendix C: β rises to `loss.beta` in ten steps, over the first `warmup` of a run."""
 
-    def apply(self, module: TransferModule, progress: float) -> None:
+    def apply(self, module: BaseModule, progress: float) -> None:
         module.beta = (
             math.floor(10 * self.done(progress) + 1e-9) / 10 * module.loss_options.last_beta
         )
@@ -45,7 +45,7 @@ class BetaAnnealing(_WarmUp):
 class KLAnnealing(_WarmUp):
     """A sigmoid from 0 to exactly 1 over the first `warmup` of a run (Bahuleyan et al. 2018)."""
 
-    def apply(self, module: TransferModule, progress: float) -> None:
+    def apply(self, module: BaseModule, progress: float) -> None:
         module.kl_weight = (1 + math.tanh(6 * self.done(progress) - 3) / math.tanh(3)) / 2
 
 
@@ -59,11 +59,11 @@ class RateDecay(Schedule):
         self.share = share
         require_share(self, "share")
 
-    def on_fit_start(self, trainer: pl.Trainer, module: TransferModule) -> None:
+    def on_fit_start(self, trainer: pl.Trainer, module: BaseModule) -> None:
         """This comes before a checkpoint restores the rates as they had decayed."""
         self.rates = [group["lr"] for group in trainer.optimizers[0].param_groups]
 
-    def apply(self, module: TransferModule, progress: float) -> None:
+    def apply(self, module: BaseModule, progress: float) -> None:
         if self.share and not is_open_ended(module.trainer):
             groups = module.trainer.optimizers[0].param_groups
             for group, rate in zip(groups, self.rates, strict=True):

@@ -11,22 +11,22 @@ from disentext.callbacks.ranks import on_first
 from disentext.inference.calibration import calibrate, fit_prior
 
 if TYPE_CHECKING:
-    from disentext.lightning_modules.base import TransferModule
+    from disentext.lightning_modules.base import BaseModule
 
 
 class ValidateLast(pl.Callback):
     """Validates the last weights, wherever among the validations the run ends."""
 
-    def on_train_start(self, trainer: pl.Trainer, module: TransferModule) -> None:
+    def on_train_start(self, trainer: pl.Trainer, module: BaseModule) -> None:
         self.steps = trainer.estimated_stepping_batches
         self.every_n_epochs = trainer.check_val_every_n_epoch
 
-    def on_train_batch_end(self, trainer: pl.Trainer, module: TransferModule, *_: Any) -> None:
+    def on_train_batch_end(self, trainer: pl.Trainer, module: BaseModule, *_: Any) -> None:
         if trainer.global_step >= self.steps:
             trainer.should_stop = True  # Lightning validates before it stops on request.
             trainer.check_val_every_n_epoch = self.every_n_epochs and 1
 
-    def on_train_end(self, trainer: pl.Trainer, module: TransferModule) -> None:
+    def on_train_end(self, trainer: pl.Trainer, module: BaseModule) -> None:
         trainer.check_val_every_n_epoch = self.every_n_epochs
 
 
@@ -41,22 +41,23 @@ class _AfterValidation(pl.Callback):
 class ChooseStrength(_AfterValidation):
     """Chooses `transfer`'s default strength on dev: at each validation, or at the last only."""
 
-    def on_validation_end(self, trainer: pl.Trainer, module: TransferModule) -> None:
+    def on_validation_end(self, trainer: pl.Trainer, module: BaseModule) -> None:
         if in_training(trainer):
             scores = {"best": {"step": trainer.global_step, **logged(trainer, "dev/")}}
             if self.is_due(trainer):
-                scores |= on_first(trainer, lambda: calibrate(module, module.data.corpus))
+                corpus, limit = module.data.corpus, module.blueprint.train.dev_size
+                scores |= on_first(trainer, lambda: calibrate(module.rewriter, corpus, limit))
             module.dev_scores = scores
 
 
 class FitPrior(_AfterValidation):
     """Fits the Gaussian that `generate` draws from: at each validation, or at the last only."""
 
-    def on_validation_end(self, trainer: pl.Trainer, module: TransferModule) -> None:
+    def on_validation_end(self, trainer: pl.Trainer, module: BaseModule) -> None:
         if self.is_due(trainer):
             self.on_train_end(trainer, module)
 
-    def on_train_end(self, trainer: pl.Trainer, module: TransferModule) -> None:
+    def on_train_end(self, trainer: pl.Trainer, module: BaseModule) -> None:
         if module.fitted_prior is None:  # Each step discards it.
             module.fitted_prior = on_first(trainer, lambda: fit_prior(module, module.data.corpus))
 

@@ -15,7 +15,7 @@ from disentext.callbacks.progress import progress
 from disentext.errors import DisentextError
 
 if TYPE_CHECKING:
-    from disentext.lightning_modules.base import TransferModule
+    from disentext.lightning_modules.base import BaseModule
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ class HealthCheck(pl.Callback):
     def __init__(self) -> None:
         self.warnings: dict[str, str] = {}
 
-    def on_validation_end(self, trainer: pl.Trainer, module: TransferModule) -> None:
+    def on_validation_end(self, trainer: pl.Trainer, module: BaseModule) -> None:
         if not in_training(trainer):
             return
         self.check_terms(module, logged(trainer, "train/"))
@@ -37,7 +37,7 @@ class HealthCheck(pl.Callback):
             if warning := yardsticks.warning(dev["dev/acc"], dev["dev/self_bleu"]):
                 log.warning("Warning at step %d: %s", trainer.global_step, warning)
 
-    def check_terms(self, module: TransferModule, row: Mapping[str, float]) -> None:
+    def check_terms(self, module: BaseModule, row: Mapping[str, float]) -> None:
         """Warns once about each symptom in a row of logged terms."""
         if "train/loss" not in row:
             return

@@ -11,7 +11,7 @@ from torch import Tensor
 from disentext.callbacks.capture import Capture
 
 if TYPE_CHECKING:
-    from disentext.lightning_modules.base import TransferModule
+    from disentext.lightning_modules.base import BaseModule
 
 
 class LossLogging(pl.Callback):
@@ -21,11 +21,11 @@ class LossLogging(pl.Callback):
     """
 
     def on_train_batch_end(
-        self, trainer: pl.Trainer, module: TransferModule, terms: Mapping[str, Tensor], *_: Any
+        self, trainer: pl.Trainer, module: BaseModule, terms: Mapping[str, Tensor], *_: Any
     ) -> None:
         self.log_terms(module, terms)
 
-    def log_terms(self, module: TransferModule, terms: Mapping[str, Any]) -> dict[str, Any]:
+    def log_terms(self, module: BaseModule, terms: Mapping[str, Any]) -> dict[str, Any]:
         rate = module.trainer.optimizers[0].param_groups[0]["lr"]
         scheduled = {"beta": module.beta, "kl_weight": module.kl_weight, "learning_rate": rate}
         row = {f"train/{name}": value for name, value in {**terms, **scheduled}.items()}

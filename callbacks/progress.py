@@ -8,7 +8,7 @@ import pytorch_lightning as pl
 from pytorch_lightning.callbacks import Timer
 
 if TYPE_CHECKING:
-    from disentext.lightning_modules.base import TransferModule
+    from disentext.lightning_modules.base import BaseModule
 
 LIGHTNINGS_EPOCHS = 1000  # What `max_epochs` becomes when a Trainer is given no limit.
 
@@ -19,7 +19,7 @@ def is_open_ended(trainer: pl.Trainer) -> bool:
     return unlimited and not _timers(trainer)
 
 
-def progress(trainer: pl.Trainer, module: TransferModule) -> float:
+def progress(trainer: pl.Trainer, module: BaseModule) -> float:
     """From 0 to 1, and the same on all ranks. An open-ended run goes by its preset's length."""
     steps = trainer.estimated_stepping_batches
     if is_open_ended(trainer):

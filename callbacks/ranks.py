@@ -14,7 +14,7 @@ from disentext.errors import DisentextError
 from disentext.signals import Stopped
 
 if TYPE_CHECKING:
-    from disentext.lightning_modules.base import TransferModule
+    from disentext.lightning_modules.base import BaseModule
 
 T = TypeVar("T")
 
@@ -64,12 +64,12 @@ def gather(trainer: pl.Trainer, value: T) -> list[T]:
 class AverageBuffers(pl.Callback):
     """Makes running statistics, such as batch norm's, follow the batches of all ranks."""
 
-    def on_fit_start(self, trainer: pl.Trainer, module: TransferModule) -> None:
+    def on_fit_start(self, trainer: pl.Trainer, module: BaseModule) -> None:
         saved = module.state_dict()
         self.names = [n for n, b in module.named_buffers() if n in saved and b.is_floating_point()]
 
     @torch.no_grad()
-    def on_train_batch_end(self, trainer: pl.Trainer, module: TransferModule, *_: Any) -> None:
+    def on_train_batch_end(self, trainer: pl.Trainer, module: BaseModule, *_: Any) -> None:
         if trainer.world_size == 1:
             return
         buffers = [module.get_buffer(name) for name in self.names]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 import pytorch_lightning as pl
 import torch
 from torch import Tensor
@@ -19,7 +20,7 @@ from disentext.evaluation.judges import style_judge
 from disentext.evaluation.selection import StylePredictor, TransferScore
 
 if TYPE_CHECKING:
-    from disentext.lightning_modules.base import TransferModule
+    from disentext.lightning_modules.base import BaseModule
 
 
 class Validated(NamedTuple):
@@ -27,9 +28,10 @@ class Validated(NamedTuple):
 
     style: Tensor
     content: Tensor
-    nll: Tensor
-    targets: Tensor
-    rewrites: list[list[int]]
+    sources: list[str]  # Tokenised, as the rewrites are.
+    targets: np.ndarray
+    rewrites: list[str]
+    nll: Tensor | None = None  # Of each sentence, for a method that reconstructs it.
 
 
 class Measurement(pl.Callback):
@@ -37,27 +39,27 @@ class Measurement(pl.Callback):
 
     splits: tuple[str, ...] = ("dev", "test")
 
-    def begin(self, module: TransferModule) -> None:
+    def begin(self, module: BaseModule) -> None:
         raise NotImplementedError
 
-    def see(self, module: TransferModule, batch: Batch, outputs: Validated) -> None:
+    def see(self, module: BaseModule, batch: Batch, outputs: Validated) -> None:
         raise NotImplementedError
 
     def finish(self) -> Mapping[str, Tensor]:
         raise NotImplementedError
 
-    def on_validation_epoch_start(self, trainer: pl.Trainer, module: TransferModule) -> None:
+    def on_validation_epoch_start(self, trainer: pl.Trainer, module: BaseModule) -> None:
         self.split = "test" if trainer.testing else "dev"
         if self.split in self.splits:
             self.begin(module)
 
     def on_validation_batch_end(
-        self, trainer: pl.Trainer, module: TransferModule, outputs: Validated, batch: Batch, *_: Any
+        self, trainer: pl.Trainer, module: BaseModule, outputs: Validated, batch: Batch, *_: Any
     ) -> None:
         if self.split in self.splits and not is_spare(batch):
             self.see(module, batch, outputs)
 
-    def on_validation_epoch_end(self, trainer: pl.Trainer, module: TransferModule) -> None:
+    def on_validation_epoch_end(self, trainer: pl.Trainer, module: BaseModule) -> None:
         if self.split in self.splits:
             values = {f"{self.split}/{name}": float(v) for name, v in self.finish().items()}
             module.log_dict(values, sync_dist=True)  # The ranks agree already.
@@ -68,12 +70,12 @@ class Measurement(pl.Callback):
 
 
 class _Score(Measurement):
-    """Accuracy, self-BLEU, their geometric mean as `score`, and the NLL of a token."""
+    """Accuracy, self-BLEU, their geometric mean as `score`, and any NLL of a token."""
 
-    def judge(self, module: TransferModule) -> StylePredictor:
+    def judge(self, module: BaseModule) -> StylePredictor:
         raise NotImplementedError
 
-    def begin(self, module: TransferModule) -> None:
+    def begin(self, module: BaseModule) -> None:
         self.transfer = TransferScore(self.judge(module), module.styles.meets).to(module.device)
         self.nll, self.tokens = (SumMetric("ignore").to(module.device) for _ in range(2))
         # A rank may have had no batch, which torchmetrics would warn about.
@@ -81,15 +83,15 @@ class _Score(Measurement):
         self.nll.update(0)
         self.tokens.update(0)
 
-    def see(self, module: TransferModule, batch: Batch, outputs: Validated) -> None:
-        sources = module.data.texts(self.split, batch.rows)
-        rewrites = list(map(module.blueprint.vocabulary.text, outputs.rewrites, sources))
-        self.transfer.update(sources, rewrites, outputs.targets.tolist())
-        self.nll.update(outputs.nll)
-        self.tokens.update(len(batch.targets))
+    def see(self, module: BaseModule, batch: Batch, outputs: Validated) -> None:
+        self.transfer.update(outputs.sources, outputs.rewrites, outputs.targets)
+        if outputs.nll is not None:
+            self.nll.update(outputs.nll)
+            self.tokens.update(len(batch.targets))
 
     def finish(self) -> Mapping[str, Tensor]:
-        return {**self.transfer.compute(), "nll": self.nll.compute() / self.tokens.compute()}
+        scores, nll, tokens = self.transfer.compute(), self.nll.compute(), self.tokens.compute()
+        return scores | {"nll": nll / tokens} if tokens else scores
 
 
 class DevScore(_Score):
@@ -97,7 +99,7 @@ class DevScore(_Score):
 
     splits = ("dev",)
 
-    def judge(self, module: TransferModule) -> StylePredictor:
+    def judge(self, module: BaseModule) -> StylePredictor:
         return module.data.corpus.selection_classifier
 
 
@@ -107,7 +109,7 @@ class TestScore(_Score):
     __test__ = False  # For pytest, which goes by the name.
     splits = ("test",)
 
-    def judge(self, module: TransferModule) -> StylePredictor:
+    def judge(self, module: BaseModule) -> StylePredictor:
         corpus = module.data.corpus
         train = corpus.train.texts, corpus.train.labels
         return style_judge("lstm", corpus.styles, *train, corpus.train_fingerprint)
@@ -116,19 +118,17 @@ class TestScore(_Score):
 class ReferenceScore(Measurement):
     """`dev/ref_bleu` and `test/ref_bleu`, of the sentences that a parallel corpus has pairs for."""
 
-    def begin(self, module: TransferModule) -> None:
+    def begin(self, module: BaseModule) -> None:
         split = getattr(module.data.corpus, self.split)
         self.references = split.references if split.pairs.any() else None
         self.counts = torch.zeros(BLEU_COUNTS, dtype=torch.long)
         self.strategy = module.trainer.strategy
 
-    def see(self, module: TransferModule, batch: Batch, outputs: Validated) -> None:
+    def see(self, module: BaseModule, batch: Batch, outputs: Validated) -> None:
         if self.references:
-            sources = module.data.texts(self.split, batch.rows)
-            rewrites = map(module.blueprint.vocabulary.text, outputs.rewrites, sources)
-            for rewrite, row in zip(rewrites, batch.rows.tolist(), strict=True):
-                if own := self.references[row]:
-                    self.counts += torch.from_numpy(bleu_counts([rewrite], [own])[0])
+            for rewrite, row in zip(outputs.rewrites, batch.rows.tolist(), strict=True):
+                if references := self.references[row]:
+                    self.counts += torch.from_numpy(bleu_counts([rewrite], [references])[0])
 
     def finish(self) -> Mapping[str, Any]:
         if not self.references:
@@ -148,10 +148,10 @@ class DivergenceLogging(Measurement):
             raise unknown("code", code, ("style", "content"))
         self.codes = codes
 
-    def begin(self, module: TransferModule) -> None:
+    def begin(self, module: BaseModule) -> None:
         self.metrics = {code: Divergences().to(module.device) for code in self.codes}
 
-    def see(self, module: TransferModule, batch: Batch, outputs: Validated) -> None:
+    def see(self, module: BaseModule, batch: Batch, outputs: Validated) -> None:
         for code, metric in self.metrics.items():
             metric.update(getattr(outputs, code), batch.labels, batch.rows)
 

@@ -17,14 +17,9 @@ def load(
     file, unless a package registers it. `settings` may change what only rewriting uses.
     """
     from disentext.experiments.runs.opening import open_one
-    from disentext.inference.features import Features
-    from disentext.inference.model import Model
-    from disentext.lightning_modules import Erase
 
     stored = open_one(run, method)
-    if isinstance(module := stored.load(settings), Erase):
-        return Features(module, str(run))
-    return Model(module, str(run), stored.finished)
+    return stored.load(settings).as_model(str(run), stored.finished)
 
 
 def rewriter(
@@ -42,12 +37,13 @@ def rewriter(
     from disentext.experiments.settings import flatten, typed
     from disentext.inference.model import Model
     from disentext.lightning_modules.options import PromptOptions
-    from disentext.lightning_modules.prompt.untrained import Untrained
+    from disentext.lightning_modules.prompt.untrained import UntrainedRewriter
 
-    loss = {key.removeprefix("loss."): own for key, own in flatten(settings or {}).items()}
+    loss = {key.removeprefix("loss."): value for key, value in flatten(settings or {}).items()}
     loss |= {"examples": Pairs.read(Path(examples)).rows()} if examples else {}
-    module = Untrained.for_style(typed(PromptOptions, "loss", loss), to, describe)
-    return Model(module, "examples" if examples else "a description")
+    untrained = UntrainedRewriter(typed(PromptOptions, "loss", loss), to, describe)
+    origin = "examples" if examples else "a description"
+    return Model("prompt", untrained.styles, untrained, None, origin)
 
 
 def train(

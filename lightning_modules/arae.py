@@ -66,7 +66,10 @@ class ARAE(PerStyleMethod):
         noise = weight.noise * 0.9995 ** (self.batches_done // 100) * c.shape[1] ** 0.5
         noisy = c + noise * torch.randn_like(c)
         nll = self.reconstruction(batch, self.style_vectors[labels], noisy).mean()
-        flipped, reader = F.cross_entropy(self.adversary(c), 1 - labels), self.reader_loss(batch)
+        flipped, reader = (
+            F.cross_entropy(self.adversary(c), 1 - labels),
+            self.classifier_loss(batch),
+        )
         loss = nll + weight.adversary * flipped + weight.critic * self.critic(c).mean() + reader
         self.update(autoencoder, loss)
         return report(

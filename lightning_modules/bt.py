@@ -9,6 +9,7 @@ from disentext.backbone.config import Decoding
 from disentext.backbone.noise import corrupt
 from disentext.callbacks.annealing import BetaAnnealing, KLAnnealing
 from disentext.lightning_modules.base import Terms, report
+from disentext.lightning_modules.base.method import SLACK
 from disentext.lightning_modules.labelled import LabelledMethod
 from disentext.lightning_modules.options import BTOptions
 from disentext.objectives.kl import kl_to_prior
@@ -28,7 +29,7 @@ class BT(LabelledMethod):
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         weight = self.loss_options
         nll, kl = self.restore(batch, corrupt(batch, weight.shuffle, weight.drop, weight.blank))
-        reader = self.reader_loss(batch)
+        reader = self.classifier_loss(batch)
         loss = weight.denoising * (nll + self.kl_weight * weight.kl_content * kl) + reader
         terms = {"nll": nll, "kl_content": kl, "classifier": reader}
         if weight.back_translation:
@@ -43,8 +44,19 @@ class BT(LabelledMethod):
     def restore(self, batch: Batch, seen: Batch) -> tuple[Tensor, Tensor]:
         """The VAE's two terms for writing `batch` in its own style after reading `seen`."""
         q = self.content(seen)
-        nll = self.reconstruction(batch, self.given_style(batch), q.sample())
+        nll = self.reconstruction(batch, self.known_style(batch), q.sample())
         return nll.mean(), kl_to_prior(q)
+
+    def known_style(self, batch: Batch) -> Tensor:
+        """The true labels, one-hot. The classifier fills in those that are missing."""
+        labels = self.style_vectors[batch.labels]
+        if not self.styles.several:
+            return labels
+        guesses = self.parts.probabilities(self.style_logits(batch)).detach()
+        parts = zip(self.parts.split(labels), self.parts.split(guesses), strict=True)
+        return torch.cat(
+            [part.where(part.any(1, keepdim=True), guess) for part, guess in parts], -1
+        )
 
     @torch.no_grad()
     def translate(self, batch: Batch) -> Batch:
@@ -53,7 +65,13 @@ class BT(LabelledMethod):
         style = self.style_vectors[styles[torch.randint_like(batch.labels, len(styles))]]
         self.eval()
         sampling = Decoding("sample", temperature=self.loss_options.temperature)
-        rewrites = self.write_batch(style, self.content(batch).mean, sampling, batch)
+        content = self.content(batch).mean
+        if batch.fixed:  # No shape may depend on the words.
+            code, bounds = torch.cat([style, content], -1), self.bounds(batch.size, batch)
+            width = batch.words.shape[1] + SLACK
+            rewrites = batch.rebuilt(*self.decoder.write_padded(code, bounds, sampling, width))
+        else:
+            rewrites = self.batch_of(self.write(style, content, sampling, batch))
         self.train()
         torch.clear_autocast_cache()  # Its copies of the weights were made without gradients.
         return rewrites

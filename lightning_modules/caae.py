@@ -51,7 +51,7 @@ class CAAE(LabelledMethod):
 
         gate = (over_ranks(caught) < weight.gate).all().float()
         fooled = self.judge(fake, steps, 1 - labels, True).sum()
-        nll, reader = self.decoder.score(batch, real).mean(), self.reader_loss(batch)
+        nll, reader = self.decoder.score(batch, real).mean(), self.classifier_loss(batch)
         loss = nll + weight.adversary * gate * fooled + reader
         self.update(autoencoder, loss)
         return report(

@@ -40,7 +40,7 @@ class CtrlGen(LabelledMethod):
         labels = self.other_labels(batch.labels)
         vectors, lengths = self.soft_sentences(labels, z, batch)
 
-        logits, reader = self.reader(vectors.detach(), lengths), self.reader_loss(batch)
+        logits, reader = self.reader(vectors.detach(), lengths), self.classifier_loss(batch)
         generated = F.cross_entropy(logits, labels) + weight.entropy * entropy(logits)
         self.update(discriminator, reader + self.beta * weight.generated * generated)
 

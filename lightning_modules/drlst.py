@@ -9,7 +9,7 @@ from disentext.backbone.config import ModelConfig
 from disentext.callbacks.annealing import KLAnnealing
 from disentext.datamodules.corpus import Corpus
 from disentext.lightning_modules.base import Method, Terms, report
-from disentext.lightning_modules.base.faintness import faintness
+from disentext.lightning_modules.base.aids import faintness
 from disentext.lightning_modules.options import DRLSTOptions
 from disentext.objectives.adversary import classifier, entropy
 from disentext.objectives.bag_of_words import BagOfWords

@@ -6,9 +6,9 @@ Training embeds the corpus, and the eraser is then fitted to all the embeddings 
 
 import logging
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import pytorch_lightning as pl
@@ -20,25 +20,27 @@ from disentext.backbone.batch import Batch
 from disentext.backbone.config import ModelConfig
 from disentext.backbone.sentence_encoder import SentenceEncoder, fetch_encoder
 from disentext.datamodules.corpus import Corpus, Split
+from disentext.datamodules.text.edits import natural
+from disentext.datamodules.text.tokenizer import visible
 from disentext.erasers.eraser import Eraser
 from disentext.errors import DisentextError
 from disentext.evaluation.embeddings import cached_embeddings
 from disentext.evaluation.features import neighbours_kept, probes
 from disentext.evaluation.selection import balanced_sample
-from disentext.inference.features import Features
-from disentext.inference.model import Codes
-from disentext.inference.rewriter import NO_TEXT
-from disentext.lightning_modules.base import Coder, Terms
+from disentext.inference.autoencoding import Codes
+from disentext.inference.reading import chunked
+from disentext.lightning_modules.base import BaseModule, Terms
 from disentext.lightning_modules.options import EraseOptions
 
 log = logging.getLogger(__name__)
 
 
-class Erase(Coder):
+class Erase(BaseModule):
     """Fits an eraser to a corpus's embeddings, and then splits any text's into two codes."""
 
     options = EraseOptions
     takes_attributes = True
+    writes_text = False
     loss_options: EraseOptions
 
     @classmethod
@@ -55,20 +57,22 @@ class Erase(Coder):
         self.removed = styles.among(options.remove)
         self.sizes = [styles.sizes[place] for place in self.removed]
         self.eraser = Eraser(options.eraser, self.encoder.dim, self.sizes)
-        self.clock = nn.Parameter(torch.zeros(()))  # Lightning counts steps by an optimiser's.
-        self.dev_scores = {}
+        # Lightning counts the steps of an optimiser, and DDP refuses a module with no parameter.
+        self.clock = nn.Parameter(torch.zeros(()))
+
+    def start_from(self, corpus: Corpus) -> None:
+        """It has no word vectors to load."""
 
     # Using it
 
-    def encode(self, text: str | Iterable[str], **options: Any) -> Codes:
-        return Features(self).encode(text, **options)
-
-    def transfer(self, *_: Any, **__: Any) -> NoReturn:
-        raise DisentextError(NO_TEXT.format(self.blueprint.method))
-
-    generate = transfer
+    @property
+    def embedder(self) -> "ErasingEmbedder":
+        if not self.dev_scores:
+            raise DisentextError("the eraser is not fitted; train it to the end")
+        return ErasingEmbedder(self)
 
     def split(self, embeddings: np.ndarray) -> Codes:
+        """What the eraser takes out of each embedding, and what it leaves."""
         with torch.autocast(self.device.type, enabled=False):
             content = self.eraser(torch.from_numpy(embeddings).to(self.device)).cpu().numpy()
         return Codes(embeddings - content, content)
@@ -95,8 +99,8 @@ class Erase(Coder):
         corpus = self.data.corpus
         x = torch.from_numpy(cached_embeddings(self.encoder, list(self._sample.values())))
         values = self.styles.values[corpus.train.labels[list(self._sample)]]
-        given = x, torch.from_numpy(values[:, self.removed]), self.sizes, self.blueprint.seed
-        self.eraser.load_state_dict(Eraser.fitted(self.eraser.kind, *given).state_dict())
+        sample = x, torch.from_numpy(values[:, self.removed]), self.sizes, self.blueprint.seed
+        self.eraser.load_state_dict(Eraser.fitted(self.eraser.kind, *sample).state_dict())
         scores = self._scores(corpus, corpus.dev, "dev")
         self.dev_scores = {"best": {"step": self.global_step, **scores}}
 
@@ -104,8 +108,6 @@ class Erase(Coder):
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
         """Probes need all the codes at once, so the scores come at the end of the epoch."""
-
-    test_step = validation_step
 
     def on_validation_epoch_end(self) -> None:
         """Log the scores of the fit. Lightning's sanity check comes too early for one."""
@@ -136,8 +138,8 @@ class Erase(Coder):
         before = cached_embeddings(self.encoder, corpus.written(split, unseen))
         after = self.split(before).content
         taught = self.split(cached_embeddings(self.encoder, corpus.written(corpus.train, seen)))
-        given = taught.content, corpus.train.labels[seen], after, split.labels[unseen]
-        readings = [probes(self.styles, *given, place) for place in self.removed]
+        codes = taught.content, corpus.train.labels[seen], after, split.labels[unseen]
+        readings = [probes(self.styles, *codes, place) for place in self.removed]
         kept = neighbours_kept(before, after)
         if any(reading["best"] is None for reading in readings):
             log.warning("The corpus is too small to tell how much of the style is left")
@@ -148,3 +150,37 @@ class Erase(Coder):
             f"{name}/neighbours": kept,
             f"{name}/score": math.sqrt(100 * (1 - max(left, 0)) * kept),
         }
+
+
+class ErasingEmbedder:
+    """The embedder of an `Erase`, whose encoder reads each line whole, as it was written."""
+
+    style_codes: dict[str, np.ndarray] | None = None
+    warning: str | None = None
+
+    def __init__(self, module: Erase) -> None:
+        self.module, size = module, module.encoder.dim
+        self.parts, self.sizes = {"style": slice(0, size)}, (size, size)
+
+    def encode(self, texts: Iterable[str], tokenized: bool) -> Iterator[Codes]:
+        """The codes of some lines at a time. It ends by counting the lines that were cut."""
+        module, encoder, cut = self.module, self.module.encoder, []
+
+        def read(number: int, line: str) -> str:
+            words, tokenizer = visible(line).split(), module.blueprint.tokenizer
+            text = natural(words, tokenizer, source="2") if tokenized else " ".join(words)
+            if encoder.is_cut(text):
+                cut.append(number)
+            return text
+
+        for chunk in chunked(texts, read):
+            codes = module.split(encoder(chunk))
+            for code in codes:
+                code[[not text for text in chunk]] = 0
+            yield codes
+        if cut:
+            log.warning(
+                "Lines longer than the %d tokens that the encoder reads (%d, first on line %d) "
+                "were cut, so their codes are of their start only",
+                *(encoder.max_tokens, len(cut), cut[0]),
+            )

@@ -38,7 +38,7 @@ class StyleEmbedding(LabelledMethod):
         self.update(adversary, guess)
 
         nll = self.reconstruction(batch, self.style_vectors[batch.labels], c).mean()
-        confusion, reader = entropy(self.adversary(c)), self.reader_loss(batch)
+        confusion, reader = entropy(self.adversary(c)), self.classifier_loss(batch)
         loss = nll - self.loss_options.adversary * confusion + reader
         self.update(autoencoder, loss)
         return report(loss, nll=nll, adv_style=confusion, dis_style=guess, classifier=reader)

@@ -12,10 +12,9 @@ from disentext.backbone.config import ModelConfig
 from disentext.backbone.encoder import Code
 from disentext.callbacks.annealing import BetaAnnealing, KLAnnealing
 from disentext.lightning_modules.base import Method, Terms, report
-from disentext.lightning_modules.base.bound import Bound
-from disentext.lightning_modules.base.faintness import faintness
+from disentext.lightning_modules.base.aids import faintness
+from disentext.lightning_modules.base.bound import Bound, PartsBound
 from disentext.lightning_modules.base.parts import JoinedLabels
-from disentext.lightning_modules.base.parts_bound import PartsBound
 from disentext.lightning_modules.options import IDELOptions
 from disentext.objectives.kl import kl_to_prior
 

@@ -18,7 +18,7 @@ from disentext.evaluation.selection import (
 from disentext.experiments.reports.table import Cell, Table
 from disentext.experiments.runs.directory import Run
 from disentext.files import write_text
-from disentext.inference.rewriter import Rewriter
+from disentext.inference.calibration import HeldOut
 
 DEV_SENTENCES = 600
 ABLATIONS: dict[str, dict[str, Any]] = {
@@ -36,17 +36,18 @@ ABLATIONS: dict[str, dict[str, Any]] = {
 def ablations(run: Run) -> Table:
     """Each part of the search, switched off in turn, on dev and without the judges."""
     module: Any = run.load()
-    model, corpus, whole = Rewriter(module), run.corpus(), module.loss_options
+    corpus, whole = run.corpus(), module.loss_options
     table: list[list[Cell]] = []
-    sources, _, targets = corpus.dev_sample(DEV_SENTENCES)
+    dev = HeldOut.dev_sample(module.rewriter, corpus, DEV_SENTENCES)
+    sources, targets = dev.sources, dev.targets
     ignored = corpus.stop_words() | corpus.style_words()
     topics = [set(source.split()) - ignored for source in sources]
     for name, changes in ABLATIONS.items():
         module.loss_options = replace(whole, **changes)
-        outputs = model.rewrite(sources, targets)
+        outputs = dev.rewrites()
         words = [output.split() for output in outputs]
-        kept = sum(len(topic & set(own)) for topic, own in zip(topics, words, strict=True))
-        batch = module.batch_of([model.vocabulary.encode(own) for own in words])
+        kept = sum(len(topic & set(output)) for topic, output in zip(topics, words, strict=True))
+        batch = module.batch_of_tokens(words)
         nll = module.infiller.language_model.nll(batch, module.style_vectors[targets])
         perplexity = float((nll.sum() / len(batch.targets)).exp())
         scores = score_rewrites(corpus.selection_classifier, sources, outputs, targets).values()
@@ -62,12 +63,11 @@ def ablations(run: Run) -> Table:
 
 
 def examples(run: Run) -> Table:
-    model, dev = Rewriter(run.load()), run.corpus().dev
-    rows, texts = np.random.default_rng(0).choice(len(dev), 10, replace=False), dev.texts()
-    sources, targets = [texts[row] for row in rows], 1 - dev.labels[rows]
-    table = zip(
-        sources, (model.styles[t] for t in targets), model.rewrite(sources, targets), strict=True
-    )
+    """Ten dev sentences, drawn at random, with their rewrites."""
+    corpus = run.corpus()
+    rows = np.random.default_rng(0).choice(len(corpus.dev), 10, replace=False)
+    dev = HeldOut(run.load().rewriter, corpus, corpus.dev, rows)
+    table = zip(dev.sources, (corpus.styles[t] for t in dev.targets), dev.rewrites(), strict=True)
     title = f"Ten dev sentences, drawn at random, seed {run.config.seed}"
     return Table(title, ["Source", "To", "Rewrite"], list(table))
 

@@ -69,7 +69,10 @@ def test_the_worked_method_trains(blocks, tmp_path):
     trainer.fit(model, data)
     assert not torch.equal(model.classifier.weight, before)
     assert {"train/classifier", "dev/score"} <= trainer.callback_metrics.keys()
-    assert isinstance(model.transfer("The soup was awful.", to="positive"), str)
+    # Three steps teach nothing, so its bare output is some other words of the corpus.
+    words = model.transfer("the soup was awful .", to="positive", tokenized=True).split()
+    assert words and words != ["the", "soup", "was", "awful", "."]
+    assert all(word in data.corpus.vocabulary for word in words)
 
 
 def test_the_published_tables_come_from_the_committed_results(root, tmp_path, monkeypatch):

@@ -31,7 +31,7 @@ for method in methods():
     config = resolve({{"method": method, "profile": "smoke", "data": "toy"}})
     module = config.build(corpus := load_corpus(config.data))
     if method == "prompt":
-        module.drafter.check()
+        module.rewriter.drafter.check()
     if method == "erase":
         assert module.encoder(["A word."]).any()
     if method == "backtranslate":

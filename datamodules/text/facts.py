@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import regex
@@ -32,6 +32,7 @@ _LITERAL = regex.compile(
     | (?P<emoji> {_EMOJI} )""",
     regex.VERBOSE | regex.I | regex.V1,
 )
+_ONLY_WORDS = regex.compile(r"""[A-Za-z ,!?'"()-]*+[.!?]*""")  # Most text. It has no literal.
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*+(?:['’-]\p{Lu}[\p{L}\p{M}]*+)*+")
 _OPENS = regex.compile(r"(?r)(?:^|[.!?:…\"“‘(—])\W*$")
 # A kind of fact is the style if one style has it this many times as often, in this share of its
@@ -72,18 +73,9 @@ class Facts:
             found += parts or [match.span()]
         return found
 
-    def faces(self, text: str) -> list[regex.Match]:
-        """The emoji and smileys that are facts."""
-        return [found for found in self._literals(text) if found.lastgroup in ("emoji", "smileys")]
-
-    def spells_names_as(self, text: str, other: str) -> bool:
-        return all(name[0] in text for name in self._names(other))
-
-    def without_faces(self, text: str) -> str:
-        """A writer would change their mood."""
-        for found in reversed(self.faces(text)):
-            text = text[: found.start()].rstrip() + text[found.end() :]
-        return text.strip()
+    def faces(self, text: str) -> list[tuple[int, int]]:
+        """The start and end of each emoji and smiley that is a fact."""
+        return [m.span() for m in self._literals(text) if m.lastgroup in ("emoji", "smileys")]
 
     def survive(self, source: str, rewrite: str) -> bool:
         """Whether the rewrite has just the source's facts, in their order, and its language."""
@@ -104,9 +96,7 @@ class Facts:
 
     @cached_property
     def _terms(self) -> regex.Pattern:
-        pattern = (
-            rf"(?P<term>(?<!{_ALNUM})\L<terms>(?!{_ALNUM}))" if self.terms else r"\L<terms>(?!)"
-        )
+        pattern = rf"(?P<term>(?<!{_ALNUM})\L<terms>(?!{_ALNUM}))"
         return regex.compile(pattern, regex.I | regex.V1, terms=list(self.terms))
 
     def _knows(self, word: str) -> bool:
@@ -115,15 +105,19 @@ class Facts:
     def _literals(self, text: str) -> list[regex.Match]:
         found = [
             match
-            for match in _LITERAL.finditer(text)
+            for match in _all_literals(text)
             if f"<{match.lastgroup}>" not in self.marks
             and not (match["numbers"] and match[0].lower() in self.marks)  # Such as gr8.
         ]
-        return sorted([*found, *self._terms.finditer(text)], key=lambda match: match.start())
+        terms = self._terms.finditer(text) if self.terms else ()
+        return sorted([*found, *terms], key=lambda match: match.start())
 
     def _names(self, text: str) -> Iterator[regex.Match]:
         """By their capitals, which say less at the start, in shouting, in a title and in German."""
-        words = list(_WORD.finditer(_LITERAL.sub(lambda found: "0" * len(found[0]), text)))
+        masked = text
+        for match in _all_literals(text):
+            masked = masked[: match.start()].ljust(match.end(), "0") + masked[match.end() :]
+        words = list(_WORD.finditer(masked))
         capitalised = [word for word in words if word[0] != word[0].lower() and len(word[0]) > 1]
         habit = self.language == "de" or 2 < len(capitalised) > 0.7 * len(words)
         for word in capitalised:
@@ -140,6 +134,11 @@ class Facts:
                 yield word
 
 
+@lru_cache(8)  # A sentence and its rewrite are each searched several times.
+def _all_literals(text: str) -> list[regex.Match]:
+    return [] if _ONLY_WORDS.fullmatch(text) else list(_LITERAL.finditer(text))
+
+
 def _spelling(found: regex.Match) -> str:
     if found.lastgroup == "numbers":
         return regex.sub(r" |\.(?=m)", "", f"{found['amount']}{found['unit'] or ''}".casefold())
@@ -149,6 +148,8 @@ def _spelling(found: regex.Match) -> str:
 def _is_translated(source: str, rewrite: str) -> bool:
     import py3langid
 
+    first, second = (py3langid.classify(text)[0] for text in (source, rewrite))
+    if first == second:
+        return False
     old, new = (dict(py3langid.rank(text)) for text in (source, rewrite))
-    first, second = (max(scores, key=scores.__getitem__) for scores in (old, new))
     return min(old[first] - old[second], new[second] - new[first]) > SURE

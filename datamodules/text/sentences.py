@@ -41,8 +41,8 @@ _MARK = regex.compile(r"""[.!?…।؟](?:\ ?[.!?…]){0,99}+["'”’)\]»]*+(?
 _NO_END = regex.compile(rf"(?<!\w)(?:(?i:{ABBREVIATION})|[A-HJ-Z]\.)$|(?:\.\.|…)$")
 
 
-class Sentence(NamedTuple):
-    """Tokens with their places in `text`, which may hold other sentences too."""
+class Located(NamedTuple):
+    """A sentence's tokens with their places in `text`, which may hold other sentences too."""
 
     text: str
     spans: list[Span]
@@ -60,12 +60,12 @@ def language_of(texts: Iterable[str]) -> str:
     return py3langid.classify(visible("\n".join(shown)))[0]
 
 
-def read_sentences(text: str, tokenizer: Tokenizer) -> Iterator[Sentence]:
+def read_sentences(text: str, tokenizer: Tokenizer) -> Iterator[Located]:
     """Each sentence that has a token. A tab, a line break or a tag such as <p> also ends one."""
     for shown, offset in _stretches(text, tokenizer.language):
         spans, addresses = _spans(shown, offset, tokenizer)
         if spans:
-            yield Sentence(text, spans, addresses)
+            yield Located(text, spans, addresses)
 
 
 def sentence_tokens(text: str, tokenizer: Tokenizer) -> Iterator[tuple[list[str], str]]:

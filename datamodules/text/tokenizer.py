@@ -1,6 +1,7 @@
 """Raw text to a corpus's tokens, and where each of them stands in the text."""
 
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ _INVISIBLE = regex.compile(
     r"\x1b\[[\d;]*m|[\0-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\u200e\u200f\u2060\ufeff\ud800-\udfff]"
 )
 _ONE_QUOTE = str.maketrans('`"', "''")
-_PLAIN = str.maketrans({"‘": "'", "’": "'", "ʼ": "'", "“": '"', "”": '"', "„": '"', "…": "..."})
+PLAIN = str.maketrans({"‘": "'", "’": "'", "ʼ": "'", "“": '"', "”": '"', "„": '"', "…": "..."})
 # Scripts written without spaces are read a character, with its marks, at a time.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _LETTER = rf"[\w--[{UNSPACED}\p{{Variation_Selector}}]]"
@@ -79,24 +80,19 @@ class Tokenizer:
     def spans(self, raw: str) -> list[Span]:
         """The same tokens, each with its place. The places are in order and never overlap."""
         yelp = self.scheme == "yelp"  # It reads " as two characters, `` or ''.
-        letters = [
-            Span(letter, start, end)
-            for cluster, start, end in _clusters(raw)
-            for letter in (cluster.replace('"', '""') if yelp else cluster)
-        ]
         quotes = _ONE_QUOTE if yelp else {}
-        plain = "".join(letter.token for letter in letters).translate(quotes)
-        found, read, end = [], 0, 0
+        letters, starts, ends = _letters(raw, '""' if yelp else '"')
+        letters, spans, read, end = letters.translate(quotes), [], 0, 0
         for piece in self._pieces(raw):
-            first = plain.index(piece.translate(quotes), read)
+            first = letters.index(piece.translate(quotes), read)
             read = first + len(piece)
-            start, end = max(letters[first].start, end), letters[read - 1].end
-            found.append(Span(self._token(piece), start, end))
-        return found
+            start, end = max(starts[first], end), ends[read - 1]
+            spans.append(Span(self._token(piece), start, end))
+        return spans
 
     def _pieces(self, raw: str) -> list[str]:
         """The tokens as the text spells them: with their capitals and their digits."""
-        raw = visible(raw).translate(_PLAIN)
+        raw = visible(raw).translate(PLAIN)
         yelp = self.scheme == "yelp"
         tokenized = yelp and _YELP_LINE.fullmatch(raw)
         pieces: list[str] = []
@@ -136,15 +132,20 @@ def visible(text: str) -> str:
     return unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
 
 
-def _clusters(raw: str) -> list[Span]:
-    """The plain, visible spelling of `raw`, in the smallest parts that have their own place."""
+def _letters(raw: str, quote: str) -> tuple[str, Sequence[int], Sequence[int]]:
+    """The plain, visible spelling of `raw`, and where each of its letters starts and ends."""
+    if raw.isascii() and raw.isprintable() and '"' not in raw:
+        return raw, range(len(raw)), range(1, len(raw) + 1)
     hidden = {i for match in _INVISIBLE.finditer(raw) for i in range(*match.span())}
-    places = [i for i in range(len(raw)) if i not in hidden]
-    found = []
-    for cluster in regex.finditer(r"\X", "".join(raw[i] for i in places)):
-        own = places[cluster.start() : cluster.end()]
-        if (composed := unicodedata.normalize("NFC", cluster[0])) == cluster[0]:
-            found += [Span(raw[i].translate(_PLAIN), i, i + 1) for i in own]
-        else:
-            found.append(Span(composed.translate(_PLAIN), own[0], own[-1] + 1))
-    return found
+    visible_places = [i for i in range(len(raw)) if i not in hidden]
+    letters, starts, ends = "", [], []
+    for cluster in regex.finditer(r"\X", "".join(raw[i] for i in visible_places)):
+        places = visible_places[cluster.start() : cluster.end()]
+        parts = [(raw[i], i, i + 1) for i in places]
+        if (composed := unicodedata.normalize("NFC", cluster[0])) != cluster[0]:
+            parts = [(composed, places[0], places[-1] + 1)]
+        for part, start, end in parts:
+            letters += (spelt := part.translate(PLAIN).replace('"', quote))
+            starts += [start] * len(spelt)
+            ends += [end] * len(spelt)
+    return letters, starts, ends

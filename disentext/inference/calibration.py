@@ -1,20 +1,23 @@
-"""What is fitted to trained weights: the default strength, and the prior of generation."""
+"""Rewriting a corpus's own sentences, to score a model and to choose its default strength."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 
 from disentext.backbone.prior import FittedPrior
-from disentext.datamodules.corpus import Corpus, Sample
+from disentext.datamodules.corpus import Corpus, Split
+from disentext.datamodules.text.edits import plain
 from disentext.evaluation.failures import Yardsticks
 from disentext.evaluation.selection import score_rewrites
-from disentext.inference.rewriter import Rewriter, Strength
+from disentext.inference.autoencoding import SentenceEmbedder
+from disentext.inference.reading import Sentence
+from disentext.inference.rewriter import Rewriter, Strength, Target
 from disentext.styles import OPEN
 
 if TYPE_CHECKING:
-    from disentext.lightning_modules.base import Coder
+    from disentext.lightning_modules.base import BaseModule
 
 PRIOR_SAMPLE = 4000  # Training sentences, at most.
 STRENGTHS = (1.0, 1.25, 1.5, 1.75, 2.0, 2.25, 2.5, 2.75, 3.0, 3.5, 4.0)
@@ -22,56 +25,101 @@ ENOUGH = 0.87  # Of the accuracy that real sentences get.
 ENOUGH_EACH_WAY = 0.92  # The same with several attributes, for each value that one may get.
 
 
+class HeldOut:
+    """Some rows of the dev or test set, each to be rewritten into its target style.
+
+    A rewriter of natural text gets them as they were written, and is scored on what a user would
+    get. The others get the corpus's tokens and are scored on their bare output, as in the papers.
+    """
+
+    def __init__(
+        self, rewriter: Rewriter, corpus: Corpus, split: Split, rows: Sequence[int] | np.ndarray
+    ) -> None:
+        self.rewriter, self.corpus, self.tokenized = (
+            rewriter,
+            corpus,
+            not rewriter.reads_natural_text,
+        )
+        self.labels, self.targets, texts = split.labels[rows], split.targets[rows], split.texts()
+        self.texts = self.sources = [texts[row] for row in rows]  # As it reads them, and tokenised.
+        if not self.tokenized:
+            raw = split.raw()
+            self.texts = [raw[row] or plain(texts[row].split(), corpus.tokenizer) for row in rows]
+
+    @classmethod
+    def dev_sample(cls, rewriter: Rewriter, corpus: Corpus, limit: int) -> "HeldOut":
+        """The sentences that validation sees, if `limit` is its `train.dev_size`."""
+        return cls(rewriter, corpus, corpus.dev, corpus.sample(corpus.dev, limit))
+
+    def rewrites(self, strength: Strength = 1.0, examples: Sequence[str] = ()) -> list[str]:
+        """Each row's rewrite. With `examples`, each takes its style from one, in tokens."""
+        targets = map(Target, labels := self.targets.tolist())
+        if examples:
+            sentences = ((Sentence(example, self.corpus.tokenizer),) for example in examples)
+            targets = map(Target, labels, sentences)
+        results = self.rewriter.rewrite(self.texts, targets, strength, tokenized=self.tokenized)
+        return [result.rewrite for result in results]
+
+    def tokenised_rewrites(self, strength: Strength = 1.0) -> list[str]:
+        """The rewrites as the metrics read them."""
+        rewrites = self.rewrites(strength)
+        return rewrites if self.tokenized else list(map(self.corpus.tokenize, rewrites))
+
+    def scores(self, strength: Strength = 1.0) -> dict[str, Any]:
+        """The strength with its accuracy by the selection classifier, self-BLEU and joint score."""
+        classifier, meets = self.corpus.selection_classifier, self.corpus.styles.meets
+        rewrites = self.tokenised_rewrites(strength)
+        scores = score_rewrites(classifier, self.sources, rewrites, self.targets, meets)
+        return {"strength": strength} | scores
+
+    def least_strength(self, share: float) -> dict[str, Any]:
+        """The scores at the least strength with this share of real text's accuracy, or the best."""
+        real = self.corpus.selection_classifier, self.corpus.styles, self.sources, self.labels
+        enough, tried = share * Yardsticks.measure(*real, self.targets).real_acc, []
+        for strength in STRENGTHS:
+            tried.append(self.scores(strength))
+            if tried[-1]["acc"] >= enough:
+                return tried[-1]
+        return max(tried, key=lambda point: point["score"])
+
+
 def dev_curve(
-    model: Rewriter, corpus: Corpus, limit: int, strengths: Iterable[float]
-) -> Iterator[dict[str, float]]:
-    """The scores of at most `limit` dev sentences, at each strength in turn."""
-    sample = corpus.dev_sample(limit)
-    return ({"strength": own} | _scores(model, corpus, sample, own) for own in strengths)
+    rewriter: Rewriter, corpus: Corpus, limit: int, strengths: Iterable[float]
+) -> list[dict[str, float]]:
+    """The scores of at most `limit` dev sentences, at each strength."""
+    return list(map(HeldOut.dev_sample(rewriter, corpus, limit).scores, strengths))
 
 
-def calibrate(module: "Coder", corpus: Corpus) -> dict[str, Any]:
-    """The least strength with enough dev accuracy or, failing that, the best joint score.
+def calibrate(rewriter: Rewriter, corpus: Corpus, limit: int) -> dict[str, Any]:
+    """The default strength with its scores on `limit` dev sentences, and the baselines' there.
 
     The gap between two styles' mean codes is an average over sentences, some of them neutral, so
     it is often too small to turn a strongly worded one. Each attribute gets a strength of its own.
     """
-    model, limit = Rewriter(module), module.blueprint.train.dev_size
-    styles, sample = corpus.styles, corpus.dev_sample(limit)
+    styles, rows = corpus.styles, corpus.sample(corpus.dev, limit)
+    dev = HeldOut(rewriter, corpus, corpus.dev, rows)
     if styles.several:
-        strengths = {}
-        for name, asked in zip(styles.attributes, styles.values[sample.targets].T, strict=True):
-            ways = [sample.where(asked == value) for value in np.unique(asked[asked != OPEN])]
-            found = (_least_enough(model, corpus, own, ENOUGH_EACH_WAY) for own in ways)
-            strengths[name] = max((point["strength"] for point in found), default=1.0)
-        default = {"strength": strengths} | _scores(model, corpus, sample, strengths)
+        strengths = dict.fromkeys(styles.attributes, 1.0)
+        for name, asked in zip(strengths, styles.values[dev.targets].T, strict=True):
+            for value in np.unique(asked[asked != OPEN]):
+                one_way = HeldOut(rewriter, corpus, corpus.dev, rows[asked == value])
+                least = one_way.least_strength(ENOUGH_EACH_WAY)["strength"]
+                strengths[name] = max(strengths[name], least)
+        default = dev.scores(strengths)
     else:
-        default = _least_enough(model, corpus, sample, ENOUGH)
+        default = dev.least_strength(ENOUGH)
     return {"default": default, "yardsticks": corpus.yardsticks(limit)._asdict()}
 
 
-def _least_enough(model: Rewriter, corpus: Corpus, sample: Sample, share: float) -> dict[str, Any]:
-    real = Yardsticks.measure(corpus.selection_classifier, corpus.styles, *sample).real_acc
-    tried = []
-    for strength in STRENGTHS:
-        tried.append({"strength": strength} | _scores(model, corpus, sample, strength))
-        if tried[-1]["acc"] >= share * real:
-            return tried[-1]
-    return max(tried, key=lambda point: point["score"])
+def fit_prior(module: "BaseModule", corpus: Corpus) -> FittedPrior | None:
+    """The Gaussian that `generate` draws content codes from, for a method that decodes them.
 
-
-def _scores(model: Rewriter, corpus: Corpus, sample: Sample, strength: Strength) -> dict[str, Any]:
-    sources, _, targets = sample
-    outputs = model.rewrite(sources, targets, strength=strength)
-    classifier, meets = corpus.selection_classifier, corpus.styles.meets
-    return score_rewrites(classifier, sources, outputs, targets, meets)
-
-
-def fit_prior(module: "Coder", corpus: Corpus) -> FittedPrior | None:
-    """A light KL term leaves the codes in a small part of N(0, I); the rest decodes badly."""
-    if not Rewriter(module).module.draws_content:
+    A light KL term leaves the codes in a small part of N(0, I), and the rest decodes badly.
+    """
+    if not module.decodes:
         return None
     train = module.blueprint.train
     limit = min(filter(None, (PRIOR_SAMPLE, train.style_sample, train.sentences)))
     rows, texts = corpus.sample(corpus.train, limit), corpus.train.texts()
-    return FittedPrior.of(torch.from_numpy(Rewriter(module).codes([texts[r] for r in rows])[1]))
+    codes = SentenceEmbedder(module).codes([texts[row] for row in rows])
+    return FittedPrior.of(torch.from_numpy(codes.content))

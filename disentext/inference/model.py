@@ -1,57 +1,59 @@
 """A trained model as its users see it: raw text in, natural text out."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, overload
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import repeat
+from typing import Any, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from disentext.backbone.config import GREEDY, Decoding
 from disentext.datamodules.text.edits import natural
-from disentext.datamodules.text.facts import Facts
 from disentext.errors import DisentextError, unknown
-from disentext.evaluation.failures import warning_of
-from disentext.inference.outcomes import Aim, Outcome, bare, with_status, written
-from disentext.inference.reading import Line, read_chunks
-from disentext.inference.rewriter import Rewriter, Strength, check_strength
-from disentext.styles import Named
-
-if TYPE_CHECKING:
-    from disentext.lightning_modules.base import Coder
+from disentext.inference.autoencoding import CodeRewriter, Codes, Embedder
+from disentext.inference.rewriter import Rewrite, Rewriter, Strength, Target, check_strength
+from disentext.styles import Named, Styles
 
 log = logging.getLogger(__name__)
 
 UNFINISHED = (
     "{} is not finished, so these are its best weights so far; its `train` command resumes it"
 )
-
-
-class Codes(NamedTuple):
-    style: np.ndarray
-    content: np.ndarray
+FAILED = "%d of %d line(s) failed: no rewrite had the style and kept the facts"
+NO_TEXT = "{} writes no text: it only gives codes, with `encode`. To rewrite, train another method"
+NO_CODES = "a rewriter that was not trained has no codes; train a model on a corpus for them"
 
 
 class Model:
-    """Get one from `disentext.load` or `disentext.train`.
+    """A rewriter and an embedder, for users. Get one from `disentext.load` or `disentext.train`.
 
-    Every method takes `tokenized=True` for text in the benchmark's form, and those that write
-    take `decoding` ("greedy", "beam" or "sample"), `beam_size` and `temperature`.
+    Every method takes `tokenized=True` for text in the benchmark's form. Those that write take
+    `decoding` ("greedy", "beam" or "sample"), `beam_size`, `temperature` and `seed`.
     """
 
     def __init__(
-        self, module: "Coder", origin: str = "a LightningModule", finished: bool = True
+        self,
+        method: str,
+        styles: Styles,
+        rewriter: Rewriter | None,
+        embedder: Embedder | None,
+        origin: str,
+        strength: Strength = 1.0,
+        warning: str | None = None,
     ) -> None:
-        self._rewriter, self._origin = Rewriter(module), origin
-        self.styles: tuple[str, ...] = module.styles.choices
-        self.attributes: dict[str, tuple[str, ...]] = module.styles.attributes
-        self.parts: dict[str, slice] = self._rewriter.module.parts.slices  # Of the style code.
-        self.method: str = module.blueprint.method
-        self.strength: Strength = self._rewriter.strength
-        self._warning = warning_of(module.dev_scores) if finished else UNFINISHED.format(origin)
-        self._content_warning: str | None = getattr(module, "content_warning", None)
+        self.method, self.strength, self._origin = method, strength, origin
+        self.styles: tuple[str, ...] = styles.choices
+        self.attributes: dict[str, tuple[str, ...]] = styles.attributes
+        self.parts: dict[str, slice] = embedder.parts if embedder else {}  # Of the style code.
+        self._given_rewriter, self._given_embedder = rewriter, embedder
+        self._warnings = {"text": warning, "codes": embedder and embedder.warning}
 
     def __repr__(self) -> str:
         return f"<disentext.Model {self.method} from {self._origin}>"
+
+    # Rewriting
 
     @overload
     def transfer(self, text: str, to: Named | None = None, **options: Any) -> str: ...
@@ -78,15 +80,35 @@ class Model:
         `strength` may be a dictionary too. Beside `like`, `to` names those to take from the
         example, as in "tense".
         """
-        return _like(text, (new for new, _ in self.outcomes(text, to, **options)))
+        return _shaped_like(text, (line.rewrite for line in self._rewrites(text, to, **options)))
 
     def rewrite(self, text: str | Iterable[str], to: Named | None = None, **options: Any) -> Any:
-        """As `transfer`, but each line gives a `Rewrite`, which says whether it has succeeded."""
+        """As `transfer`, but each line gives a `Rewrite`. One that has failed is left whole."""
         if options.get("tokenized"):
             raise DisentextError("tokenised text gets the model's bare output, and no status")
-        return _like(text, (outcome for _, outcome in self.outcomes(text, to, **options)))
+        lines = self._rewrites(text, to, **options)
+        whole = (line._replace(rewrite=line.source) if line.reason else line for line in lines)
+        return _shaped_like(text, whole)
 
-    def outcomes(
+    def generate(
+        self,
+        style: Named,
+        n: int = 1,
+        *,
+        tokenized: bool = False,
+        seed: int | None = None,
+        **search: Any,
+    ) -> list[str]:
+        """`n` new sentences in a style, with their content drawn at random."""
+        rewriter = self._rewriter
+        if n < 0:
+            raise DisentextError(f"cannot generate {n} sentences")
+        self._warn_once("text")
+        labels = [rewriter.styles.find(style)] * n
+        decoding = _decoding(rewriter.generates_by_sampling, **search)
+        return rewriter.generate(labels, decoding, tokenized=tokenized, seed=seed)
+
+    def _rewrites(
         self,
         text: str | Iterable[str],
         to: Named | None,
@@ -95,76 +117,113 @@ class Model:
         strength: Strength | None = None,
         keep: str | Iterable[str] = (),
         tokenized: bool = False,
-        decoding: str = "greedy",
-        beam_size: int = 5,
-        temperature: float = 1.0,
         seed: int | None = None,
-    ) -> Iterator[Outcome]:
-        """For each line, both what `transfer` gives and what `rewrite` does."""
-        strength = self.strength if strength is None else strength
+        **search: Any,
+    ) -> Iterator[Rewrite]:
+        """The request is checked at once, and the lines are read only as they are asked for."""
+        if strength is None:
+            strength = self.strength
+        elif isinstance(strength, Mapping) and isinstance(self.strength, Mapping):
+            strength = {**self.strength, **strength}
         check_strength(strength)
-        search = _decoding(decoding, beam_size, temperature)
-        aim = self._aim(to, like, strength, tokenized)
-        terms = [term.strip() for term in ([keep] if isinstance(keep, str) else keep)]
+        decoding, target = _decoding(False, **search), self._target(to, like, tokenized)
+        if target is None:
+            log.warning("The example has no word that the model knows, so the style is kept")
+            target, strength = Target(self._rewriter.styles.find(self.styles[0])), 0
+        terms = [term.strip() for term in _lines(keep)]
         if not all(terms) or (terms and tokenized):
             raise DisentextError(
                 "a term to keep cannot be empty, and needs text that is not tokenised"
             )
-        self._warn_once()
-        chunks = written(self._rewriter, self._read(text, tokenized, terms), aim, search, seed)
-        return bare(chunks) if tokenized else with_status(self._rewriter, chunks, aim)
+        self._warn_once("text")
+        options: dict[str, Any] = {"tokenized": tokenized, "keep": terms, "seed": seed}
+        request = _lines(text), repeat(target), strength, decoding
+        lines = self._rewriter.rewrite(*request, **options, streamed=True)
+        strongest = max(strength.values(), default=0) if isinstance(strength, Mapping) else strength
+        return _counting_failures(lines) if strongest >= 1 else lines
 
-    def _aim(self, to: Named | None, like: str | None, strength: Strength, tokenized: bool) -> Aim:
-        rewriter, styles = self._rewriter, self._rewriter.styles
+    def _target(self, to: Named | None, like: str | None, tokenized: bool) -> Target | None:
+        """None for an example that the model cannot read."""
+        styles = self._rewriter.styles
         if like is None:
             if to is None:
                 raise DisentextError(
                     f"name a target style ({', '.join(self.styles)}) or an example"
                 )
-            label = styles.find(to)
-            goal, asked = rewriter.module.style_vectors[label].cpu().numpy(), rewriter.asked(label)
-            return Aim(goal, asked, rewriter.strengths(strength, asked))
+            return Target(styles.find(to))
         if to is not None and not styles.several:
             raise DisentextError("name a target style or an example, not both")
         if isinstance(to, Mapping) or "=" in str(to):
             raise DisentextError("beside an example, name attributes without their values")
-        asked = np.isin(range(len(self.attributes)), styles.among(to))
         if not like.strip():
             raise DisentextError("the example sentence is empty")
-        goal = next(self._codes(like, tokenized)).style[0]
-        if not goal.any():
-            log.warning("The example has no word that the model knows, so the style is kept")
-            strength = 0
-        return Aim(goal, asked, rewriter.strengths(strength, asked))
+        if not self._rewriter.has_classifier:
+            raise DisentextError(NO_CODES)
+        return self._rewriter.like(like, styles.among(to), tokenized)
+
+    # Codes
+
+    @property
+    def style_codes(self) -> dict[str, np.ndarray]:
+        """The mean style code of each of `self.styles`, over the training sentences."""
+        if (codes := self._embedder.style_codes) is None:
+            raise DisentextError(
+                f"{self.method} keeps no style's mean; `encode` a style's texts, and average them"
+            )
+        return codes
 
     def encode(self, text: str | Iterable[str], *, tokenized: bool = False) -> Codes:
         """The means of both codes: two vectors for a string, otherwise one row a line.
 
         A line of several sentences gets their average, and a line without words gets zeros.
         """
-        parts = [self._no_codes(), *self.encode_stream(text, tokenized=tokenized)]
-        style, content = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+        empty = Codes(*(np.empty((0, size), np.float32) for size in self._embedder.sizes))
+        chunks = zip(empty, *self.encode_stream(text, tokenized=tokenized), strict=True)
+        style, content = map(np.concatenate, ([first, *rest] for first, *rest in chunks))
         return Codes(style[0], content[0]) if isinstance(text, str) else Codes(style, content)
 
-    def generate(
+    def encode_stream(
+        self, text: str | Iterable[str], *, tokenized: bool = False
+    ) -> Iterator[Codes]:
+        """The same as `encode`, some lines at a time, for more than fits in memory."""
+        self._warn_once("codes")
+        return self._embedder.encode(_lines(text), tokenized)
+
+    def decode(
         self,
-        style: Named,
-        n: int = 1,
+        style: ArrayLike,
+        content: ArrayLike,
         *,
         tokenized: bool = False,
-        decoding: str = "greedy",
-        beam_size: int = 5,
-        temperature: float = 1.0,
         seed: int | None = None,
-    ) -> list[str]:
-        """`n` new sentences in a style, with their content codes drawn at random."""
-        samples = self._rewriter.module.generates_by_sampling
-        if n < 0:
-            raise DisentextError(f"cannot generate {n} sentences")
-        self._warn_once()
-        search = _decoding(decoding, beam_size, temperature, samples)
-        texts = self._rewriter.sample([self._rewriter.styles.find(style)] * n, seed, search)
-        return [self._natural(text, tokenized) for text in texts]
+        **search: Any,
+    ) -> Any:
+        """The inverse of `encode`: a sentence for two vectors, otherwise one for each row.
+
+        One vector beside several rows serves them all. Nothing checks the facts of the result.
+        """
+        sizes, rewriter = self._embedder.sizes, self._rewriter
+        if not (isinstance(rewriter, CodeRewriter) and rewriter.module.decodes):
+            raise DisentextError(
+                f"{self.method} does not write from one content vector, so it cannot decode "
+                'codes; rewrite a text, interpolate with code="style", or train idel or drlst'
+            )
+        try:
+            codes = [np.asarray(code, np.float32) for code in (style, content)]
+            rows = np.broadcast_shapes(*(code.shape[:-1] for code in codes))
+            fits = len(rows) < 2 and [code.shape[-1:] for code in codes] == [(n,) for n in sizes]
+        except (TypeError, ValueError):
+            fits = False
+        if not (fits and all(np.isfinite(code).all() for code in codes)):
+            raise DisentextError(
+                f"decode takes a style code of {sizes[0]} finite numbers and a content code of "
+                f"{sizes[1]}, or as many rows of each"
+            )
+        self._warn_once("text")
+        alike = (np.broadcast_to(code, (*(rows or [1]), code.shape[-1])) for code in codes)
+        outputs = rewriter.decode(Codes(*alike), _decoding(False, **search), seed)
+        texts = [rewriter.in_form(output, tokenized) for output in outputs]
+        return texts if rows else texts[0]
 
     def interpolate(
         self, start: str, end: str, steps: int = 5, *, code: str = "both", tokenized: bool = False
@@ -177,62 +236,40 @@ class Model:
             raise unknown("code", code, ("style", "content", "both"))
         if steps < 2 or not (start.strip() and end.strip()):
             raise DisentextError("interpolation needs two sentences and at least 2 steps")
-        shares = np.linspace(0, 1, steps, dtype=np.float32)[:, None]
-        ends = self.encode([start, end], tokenized=tokenized)._asdict()
-        path = {k: a + shares * (b - a) * (code in (k, "both")) for k, (a, b) in ends.items()}
+        shares = np.linspace(0, 1, steps)
         if code == "style":
-            tokens = start.split() if tokenized else self._rewriter.tokenizer.tokenize(start)
-            sources = [" ".join(tokens)] * steps
-            texts = self._rewriter.restyle(sources, path["style"])
-        else:
-            texts = self._rewriter.write(path["style"], path["content"])
-        return [self._natural(text, tokenized, start) for text in texts]
+            return [
+                self.transfer(start, like=end, strength=share, tokenized=tokenized)
+                for share in shares.tolist()
+            ]
+        ends = self.encode([start, end], tokenized=tokenized)
+        style, content = (first + shares[:, None] * (last - first) for first, last in ends)
+        texts = self.decode(style if code == "both" else style[0], content, tokenized=True)
+        tokenizer = self._rewriter.reader.tokenizer
+        return texts if tokenized else [natural(text.split(), tokenizer, start) for text in texts]
 
-    def _warn_once(self) -> None:
-        if self._warning:
-            log.warning("Warning: %s", self._warning)
-        self._warning = None
+    @property
+    def _rewriter(self) -> Rewriter:
+        if self._given_rewriter is None:
+            raise DisentextError(NO_TEXT.format(self.method))
+        return self._given_rewriter
 
-    def encode_stream(
-        self, text: str | Iterable[str], *, tokenized: bool = False
-    ) -> Iterator[Codes]:
-        """The same as `encode`, some lines at a time, for more than fits in memory."""
-        if self._content_warning:
-            log.warning("Warning: %s", self._content_warning)
-        self._content_warning = None
-        return self._codes(text, tokenized)
+    @property
+    def _embedder(self) -> Embedder:
+        if self._given_embedder is None:
+            raise DisentextError(NO_CODES)
+        return self._given_embedder
 
-    def _codes(self, text: str | Iterable[str], tokenized: bool) -> Iterator[Codes]:
-        """The codes of some lines at a time, each the mean of its sentences'."""
-        if not getattr(self._rewriter.module, "has_codes", True):
-            raise DisentextError(
-                "a rewriter that was not trained has no codes; train a model on a corpus for them"
-            )
-        for lines in self._read(text, tokenized):
-            texts = [line.sources for line in lines]
-            counts = np.array([len(line) for line in texts], np.int64)
-            owners = np.repeat(np.arange(len(lines)), counts)
-            means = []
-            for codes in self._rewriter.codes([tokens for line in texts for tokens in line]):
-                means.append(np.zeros((len(lines), codes.shape[1]), np.float32))
-                np.add.at(means[-1], owners, codes / counts[owners, None])
-            yield Codes(*means)
-
-    def _no_codes(self) -> Codes:
-        return Codes(*self._rewriter.codes([]))
-
-    def _natural(self, text: str, tokenized: bool, source: str = "") -> str:
-        return text if tokenized else natural(text.split(), self._rewriter.tokenizer, source)
-
-    def _read(
-        self, text: str | Iterable[str], tokenized: bool, terms: Sequence[str] = ()
-    ) -> Iterator[list[Line]]:
-        own, any_word = self._rewriter.module.blueprint, self._rewriter.module.reads_any_word
-        facts = Facts(own.vocabulary, own.marks, own.tokenizer.language, any_word, terms)
-        return read_chunks(text, own, facts, tokenized)
+    def _warn_once(self, use: str) -> None:
+        if warning := self._warnings.pop(use, None):
+            log.warning("Warning: %s", warning)
 
 
-def _like(text: str | Iterable[str], results: Iterator[Any]) -> Any:
+def _lines(text: str | Iterable[str]) -> Iterable[str]:
+    return [text] if isinstance(text, str) else text
+
+
+def _shaped_like(text: str | Iterable[str], results: Iterator[Any]) -> Any:
     """One for a string, a lazy iterator for an iterator, and otherwise a list."""
     if isinstance(text, Iterator):
         return results
@@ -240,10 +277,25 @@ def _like(text: str | Iterable[str], results: Iterator[Any]) -> Any:
     return every[0] if isinstance(text, str) else every
 
 
-def _decoding(strategy: str, beam_size: int, temperature: float, samples: bool = False) -> Decoding:
-    decoding = Decoding(strategy, beam_size, temperature)
-    if temperature != GREEDY.temperature and strategy != "sample" and not samples:
+def _counting_failures(lines: Iterator[Rewrite]) -> Iterator[Rewrite]:
+    counts = Counter[str]()
+    for line in lines:
+        counts[line.status] += 1
+        yield line
+    if counts["failed"]:
+        log.warning(FAILED, counts["failed"], counts.total())
+
+
+def _decoding(
+    always_samples: bool,
+    /,
+    decoding: str = GREEDY.strategy,
+    beam_size: int = GREEDY.beam_size,
+    temperature: float = GREEDY.temperature,
+) -> Decoding:
+    search = Decoding(decoding, beam_size, temperature)
+    if temperature != GREEDY.temperature and decoding != "sample" and not always_samples:
         log.warning("The temperature has no effect without --decoding sample")
-    if beam_size != GREEDY.beam_size and strategy != "beam":
+    if beam_size != GREEDY.beam_size and decoding != "beam":
         log.warning("The beam size has no effect without --decoding beam")
-    return decoding
+    return search

@@ -13,8 +13,7 @@ from unittest.mock import patch
 
 from disentext import hub
 from disentext.errors import DisentextError
-from disentext.inference.model import Model
-from disentext.inference.outcomes import FAILED
+from disentext.inference.model import FAILED, Model
 
 LONGEST = 5000  # Characters.
 KEEP = "(leave as it is)"
@@ -57,13 +56,6 @@ def logged_warnings() -> Iterator[list[logging.LogRecord]]:
         logger.removeHandler(handler)
 
 
-def why_failed(model: Model, line: str) -> str:
-    """Why a line has no rewrite. One that the model cannot read has a style code of zeros."""
-    if model.encode(line).style.any():
-        return "no rewrite had the style and kept the facts"
-    return "the model knows none of its words"
-
-
 def answer(
     model: Model, text: str, choices: Mapping[str, str], strength: float | None
 ) -> tuple[str, str]:
@@ -86,9 +78,9 @@ def answer(
     rewrite = "\n".join(line.rewrite for line in lines)
     changes = "\n".join(with_changes(line.source, line.rewrite) for line in lines)
     messages = [
-        f"Line {number}, “{line.source}”, is left as it was: {why_failed(model, line.source)}."
+        f"Line {number}, “{line.source}”, is left as it was: {line.reason}."
         for number, line in enumerate(lines, 1)
-        if line.status == "failed"
+        if line.reason
     ]
     if not messages and rewrite == text:
         messages.append("The text has this style already.")

@@ -1,88 +1,255 @@
-"""Users' lines as a model reads them, and with its rewrites put back in."""
-
-from __future__ import annotations
+"""The sentences in a user's lines: as a model reads them, and with its rewrites put back in."""
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import NamedTuple, Self, TypeVar
 
+from disentext.datamodules.text.edits import BLANK, edited, edited_to, plain
 from disentext.datamodules.text.facts import Facts
 from disentext.datamodules.text.lines import PAUSE
-from disentext.datamodules.text.sentences import read_sentences
-from disentext.datamodules.text.tokenizer import NUMBER_TOKENS
+from disentext.datamodules.text.sentences import (
+    ADDRESS,
+    MARKUP,
+    Located,
+    all_tokens,
+    read_sentences,
+)
+from disentext.datamodules.text.tokenizer import NUMBER_TOKENS, Tokenizer
 from disentext.errors import DisentextError
-from disentext.inference.raw import RawSentence
-from disentext.inference.rewriter import MAX_SENTENCE
-
-if TYPE_CHECKING:
-    from disentext.lightning_modules.base import Blueprint
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
 CHUNK = 2048  # Lines in memory at once.
+MAX_SENTENCE = 1000  # Tokens.
+LONG_ADDRESS = 30  # Characters. A writer would spend a token on every one or two.
 
 
-class TokenizedLine:
-    """`sources` are the sentences to rewrite. There is none in "12345" or "---"."""
+class Sentence:
+    """A tokenised sentence. Its rewrites are tokenised too, and nothing in them is checked.
 
-    def __init__(self, text: str) -> None:
-        self.text, self.unread = text, list[str]()
-        self.sentences: list[RawSentence] = []
-        self.sources = [" ".join(text.split())] if any(map(str.isalpha, text)) else []
+    It lies in its line from `start` to `end`, where it reads `text`.
+    """
 
-    def rewritten(self, outputs: Sequence[str]) -> str:
-        return outputs[0] if outputs else self.text.strip()
+    def __init__(self, text: str, tokenizer: Tokenizer) -> None:
+        self.tokenizer, self.tokens = tokenizer, text.split()
+        self.text, self.start, self.end = " ".join(self.tokens), 0, len(text)
+
+    @classmethod
+    def of_draft(cls, draft: str, tokenizer: Tokenizer) -> "Sentence":
+        """A sentence that a writer has made up, and is shown again as it wrote it."""
+        sentence = cls(" ".join(tokenizer.tokenize(draft)), tokenizer)
+        sentence.shown = draft
+        return sentence
+
+    @cached_property
+    def shown(self) -> str:
+        """The natural text that a pretrained writer reads."""
+        return plain(self.tokens, self.tokenizer)
+
+    def tokens_of(self, rewrite: str) -> list[str]:
+        """The tokens of what `with_tokens` or `with_draft` gave."""
+        return rewrite.split()
+
+    def with_tokens(self, tokens: list[str]) -> str | None:
+        """Its rewrite, given a decoder's tokens. None if they break a fact."""
+        return " ".join(tokens)
+
+    def with_draft(self, draft: str) -> str | None:
+        """Its rewrite, given a writer's draft of `shown`. None if it is empty or breaks a fact."""
+        return " ".join(self.tokenizer.tokenize(draft)) or None
 
 
-class RawLine:
-    """A model can say nothing about a sentence of which it knows no word, so that one is left."""
+class RawSentence(Sentence):
+    """A sentence as a user wrote it. A rewrite keeps its facts, its markup and its spacing."""
 
-    def __init__(self, text: str, blueprint: Blueprint, facts: Facts) -> None:
-        self.text, self.sentences, self.unread = text, [], []
-        for found in read_sentences(text, blueprint.tokenizer):
-            sentence = RawSentence(found, blueprint, facts)
-            words = [
-                t for t in sentence.tokens if t not in NUMBER_TOKENS and any(map(str.isalpha, t))
-            ]
-            if any(facts.reads_any_word or word in blueprint.vocabulary for word in words):
-                self.sentences.append(sentence)
-            elif words:
-                self.unread.append(" ".join(found.tokens))
-        self.sources = [sentence.source for sentence in self.sentences]
+    def __init__(self, located: Located, tokenizer: Tokenizer, facts: Facts) -> None:
+        super().__init__("", tokenizer)
+        self.located, self.facts = located, facts
+        self.start, self.end = located.spans[0].start, located.spans[-1].end
+        self.text, self.tokens = located.text[self.start : self.end], self._known(located.tokens)
 
-    def rewritten(self, outputs: Sequence[str]) -> str:
-        """With these texts in the places of its sentences."""
+    @cached_property
+    def shown(self) -> str:
+        """Without markup and emoji, and with short stand-ins for long addresses."""
+        shown = _visible(self._without_faces)
+        for stand_in, address in self._long_addresses.items():
+            shown = shown.replace(address, stand_in)
+        return shown
+
+    def tokens_of(self, rewrite: str) -> list[str]:
+        return self._known(all_tokens(rewrite, self.tokenizer))
+
+    def with_tokens(self, tokens: list[str]) -> str | None:
+        """Facts that the tokens would break are held in their places, if that is enough."""
+        if tokens == self.tokens:
+            return self.text
+        for places in self._places_to_hold():
+            rewrite = edited(self._holding(places), tokens, self.tokenizer)
+            if self.facts.survive(_visible(_blanked(self.text)), _visible(_blanked(rewrite))):
+                return rewrite
+        return None
+
+    def with_draft(self, draft: str) -> str | None:
+        if not (draft and self.shown and self.facts.survive(self.shown, draft)):
+            return None
+        for stand_in, address in self._long_addresses.items():
+            draft = draft.replace(stand_in, address)
+        return edited_to(self.text, self._without_faces, draft)
+
+    def _known(self, tokens: list[str]) -> list[str]:
+        """A model that keeps case may know `soup` and not `SOUP`."""
+        if self.tokenizer.keeps_case:
+            return list(map(self.facts.known.known_spelling, tokens))
+        return tokens
+
+    def _places_to_hold(self) -> Iterator[list[tuple[int, int]]]:
+        """None at first, then those of the emoji, and at last those of all its facts."""
+        yield []
+        text = self._without_markup.replace(BLANK, " ")
+        if faces := self.facts.faces(text):
+            yield faces
+        yield self.facts.places(text, names=not self.tokenizer.keeps_case)
+
+    def _holding(self, places: list[tuple[int, int]]) -> Located:
+        """By writing `soup` a cased model changes `SOUP`, but not `Soup`, which may be a name."""
+        held = {self.start + place for start, end in places for place in range(start, end)}
+        spans = [
+            span._replace(token=token) if span.token.istitle() else span
+            for span, token in zip(self.located.spans, self.tokens, strict=True)
+        ]
+        fixed = self.located.fixed | {i for i, span in enumerate(spans) if span.start in held}
+        return self.located._replace(spans=spans, fixed=fixed)
+
+    @cached_property
+    def _without_markup(self) -> str:
+        return _blanked_line(self.located.text)[self.start : self.end]
+
+    @cached_property
+    def _without_faces(self) -> str:
+        """A writer would change the mood of emoji. Each is hidden with the space before it."""
+        text = self._without_markup
+        for start, end in self.facts.faces(text.replace(BLANK, " ")):
+            text = text[:start].rstrip().ljust(end, BLANK) + text[end:]
+        return text
+
+    @cached_property
+    def _long_addresses(self) -> dict[str, str]:
+        """By their stand-ins. These have no number, from which a writer would count on."""
+        addresses = {match[0] for match in ADDRESS.finditer(_visible(self._without_markup))}
+        long = sorted((a for a in addresses if len(a) > LONG_ADDRESS), key=lambda a: (-len(a), a))
+        return {f"www.{'my' * place}example.com": address for place, address in enumerate(long)}
+
+
+def _blanked(text: str) -> str:
+    return MARKUP.sub(lambda tag: BLANK * len(tag[0]), text)
+
+
+_blanked_line = lru_cache(1)(_blanked)  # A line may have many sentences.
+
+
+def _visible(blanked: str) -> str:
+    return " ".join(blanked.replace(BLANK, "").split())
+
+
+class Line(NamedTuple):
+    """A line with the sentences to rewrite, and those in which the model knows no word."""
+
+    text: str
+    sentences: list[Sentence]
+    unreadable: list[Sentence]
+
+    def rewritten(self, rewrites: Iterable[str]) -> str:
+        """The line with these texts in the places of its sentences."""
         parts, end = [], 0
-        for sentence, new in zip(self.sentences, outputs, strict=True):
-            parts += [self.text[end : sentence.start], new]
+        for sentence, rewrite in zip(self.sentences, rewrites, strict=True):
+            parts += [self.text[end : sentence.start], rewrite]
             end = sentence.end
         return "".join([*parts, self.text[end:]])
 
 
-Line = RawLine | TokenizedLine
+@dataclass(frozen=True)
+class Reader:
+    """Finds the sentences of lines, for a model that was trained on up to `longest` tokens."""
+
+    tokenizer: Tokenizer
+    facts: Facts
+    longest: int = MAX_SENTENCE
+    tokenized: bool = False
+
+    def for_text(self, tokenized: bool, keep: Sequence[str] = ()) -> Self:
+        """The same for raw or for tokenised text, in which the terms in `keep` are facts too."""
+        return replace(self, tokenized=tokenized, facts=replace(self.facts, terms=keep))
+
+    def line(self, text: str) -> Line:
+        """Tokenised text is one sentence. Raw text may have several, or none, as "12345" has."""
+        if self.tokenized:
+            text = text.strip()
+            return Line(text, [Sentence(text, self.tokenizer)] if text else [], [])
+        line = Line(text, [], [])
+        for located in read_sentences(text, self.tokenizer):
+            sentence = RawSentence(located, self.tokenizer, self.facts)
+            words = [
+                t for t in sentence.tokens if t not in NUMBER_TOKENS and any(map(str.isalpha, t))
+            ]
+            if any(self.facts.reads_any_word or word in self.facts.known for word in words):
+                line.sentences.append(sentence)
+            elif words:
+                line.unreadable.append(sentence)
+        return line
+
+    def stream(self, texts: Iterable[str]) -> Iterator[list[Line]]:
+        """Some lines at a time. It ends with warnings about what the model could not read."""
+        unknown, long_on, known = Counter[str](), Counter[int](), self.facts.known
+
+        def read(number: int, text: str) -> Line:
+            line = self.line(text)
+            for sentence in line.sentences + line.unreadable:
+                if (length := len(sentence.tokens)) > MAX_SENTENCE:
+                    raise DisentextError(
+                        f"line {number} has a sentence of {length:,} tokens, and the limit is "
+                        f"{MAX_SENTENCE:,}; break it up"
+                    )
+                # Both counts take bounded memory: one has few keys, and one has only the first.
+                if length > self.longest:
+                    long_on[min(long_on, default=number)] += 1
+                for word in sentence.tokens:
+                    if word not in known:
+                        unknown[word if word in unknown or len(unknown) < 1000 else "…"] += 1
+            return line
+
+        yield from chunked(texts, read)
+        if self.facts.reads_any_word:  # Such a model is not bound to its corpus's lengths either.
+            return
+        if unknown:
+            words = ", ".join(f"{word:.30}" for word, _ in unknown.most_common(10))
+            log.warning("Words that the model does not know (%d): %s", unknown.total(), words)
+        for first, count in long_on.items():
+            log.warning(
+                "Sentences longer than the %d tokens that the model was trained on (%d, first on "
+                "line %d) may lose words",
+                *(self.longest, count, first),
+            )
 
 
-def require_text(number: int, line: object) -> str:
-    if not isinstance(line, str):
-        raise DisentextError(f"line {number} is {line!r:.40}, which is not text")
-    return line
+def chunked(texts: Iterable[str], read: Callable[[int, str], T]) -> Iterator[list[T]]:
+    """What `read` makes of each line's number and text, some lines at a time.
 
-
-def read_chunks(
-    text: str | Iterable[str], blueprint: Blueprint, facts: Facts, tokenized: bool
-) -> Iterator[list[Line]]:
-    """The lines before a bad one are still given. Ends by saying what the model cannot read."""
-    remarks, chunk, number = _Remarks(blueprint), [], 0
+    A pause in a pipe ends a chunk, and so does a bad line: those before it are still given.
+    """
+    chunk: list[T] = []
+    number = 0
     try:
-        for given in [text] if isinstance(text, str) else text:
-            if given is not PAUSE:
+        for text in texts:
+            if text is not PAUSE:
                 number += 1
-                require_text(number, given)
-                line = TokenizedLine(given) if tokenized else RawLine(given, blueprint, facts)
-                remarks.see(number, line)
-                chunk.append(line)
-            if chunk and (given is PAUSE or len(chunk) == CHUNK):
+                if not isinstance(text, str):
+                    raise DisentextError(f"line {number} is {text!r:.40}, which is not text")
+                chunk.append(read(number, text))
+            if chunk and (text is PAUSE or len(chunk) == CHUNK):
                 yield chunk
                 chunk = []
     except DisentextError:
@@ -90,40 +257,3 @@ def read_chunks(
         raise
     if chunk:
         yield chunk
-    if not facts.reads_any_word:  # Such a model is not bound to its corpus's lengths either.
-        remarks.tell()
-
-
-class _Remarks:
-    """Counts unknown words and overlong sentences, in bounded memory."""
-
-    def __init__(self, blueprint: Blueprint) -> None:
-        self.known, self.longest = blueprint.vocabulary, blueprint.longest
-        self.examples: Counter[str] = Counter()
-        self.unknown = self.long = self.first_long = 0
-
-    def see(self, number: int, line: Line) -> None:
-        for tokens in map(str.split, line.sources + line.unread):
-            if len(tokens) > MAX_SENTENCE:
-                raise DisentextError(
-                    f"line {number} has a sentence of {len(tokens):,} tokens, and the limit is "
-                    f"{MAX_SENTENCE:,}; break it up"
-                )
-            if len(tokens) > self.longest:
-                self.long, self.first_long = self.long + 1, self.first_long or number
-            for word in tokens:
-                if word not in self.known:
-                    self.unknown += 1
-                    if word in self.examples or len(self.examples) < 1000:
-                        self.examples[word] += 1
-
-    def tell(self) -> None:
-        if self.unknown:
-            words = ", ".join(f"{word:.30}" for word, _ in self.examples.most_common(10))
-            log.warning("Words that the model does not know (%d): %s", self.unknown, words)
-        if self.long:
-            log.warning(
-                "Sentences longer than the %d tokens that the model was trained on (%d, first on "
-                "line %d) may lose words",
-                *(self.longest, self.long, self.first_long),
-            )

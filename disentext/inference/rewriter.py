@@ -1,38 +1,325 @@
-"""A trained module at work on tokenised text."""
+"""A rewriter takes texts and a target, and gives texts with verdicts.
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+`transfer`, the page, validation, calibration and `evaluate` all call `Rewriter.rewrite`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, cast
+from itertools import islice
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
+from tqdm.auto import tqdm
 
-from disentext.backbone.batch import Batch
 from disentext.backbone.config import GREEDY, Decoding
 from disentext.datamodules.batching import by_length
+from disentext.datamodules.text.edits import natural
 from disentext.errors import DisentextError
-from disentext.styles import OPEN
+from disentext.inference.reading import MAX_SENTENCE, Line, Reader, Sentence
+from disentext.styles import OPEN, Styles
 
-if TYPE_CHECKING:
-    from disentext.inference.raw import RawSentence
-    from disentext.lightning_modules.base import Coder, TransferModule
-
-CHUNK = 256
 BATCH_TOKENS = 2048
+BATCH_SENTENCES = 256  # Where there is no source to go by.
 WIDE_BEAM = 16  # A wider one gets smaller batches.
-MAX_SENTENCE = 1000  # Tokens.
 MAX_STRENGTH = 10**6
-NO_TEXT = "{} writes no text: it only gives codes, with `encode`. To rewrite, train another method"
 
-Strength = float | Mapping[str, float]  # For all attributes, or for each.
+# The confidence that a rewrite needs, and that a sentence needs to be called fine as it is.
+CHANGED, UNCHANGED = 0.5, 0.8
+MOST_LOST = 0.6  # The share of its source's content that a draft may lose.
+MOST_DRIFT = 0.5  # How far it may move the attributes that should stay.
+
+# Why a sentence is left as it was.
+BREAKS_FACT = "no rewrite kept its facts"
+SAME_TEXT = "the model found nothing to change"
+OLD_STYLE = "no rewrite had the style"
+LOSES_CONTENT = "the rewrite lost most of its content"
+DRIFTS = "the rewrite changed another attribute"
+NOT_SHOWN = "it does not show the attribute"
+UNREADABLE = "the model knows none of the words of a sentence"
+TOO_LONG = f"it has over {MAX_SENTENCE:,} tokens"
+
+Strength = float | Mapping[str, float]  # For all attributes, or for each by its name.
+
+
+class Target(NamedTuple):
+    """What a rewrite is asked for: a style, and perhaps some sentences to take it from.
+
+    `label` is a place among the rewriter's `styles`. It says which attributes are to change, and
+    to which values. A rewriter without a corpus has one style, whose name is a description.
+    """
+
+    label: int
+    examples: tuple[Sentence, ...] = ()
+
+
+class Rewrite(NamedTuple):
+    """A text with its rewrite, and the verdict on that.
+
+    `confidence` is the model's own estimate, from 0 to 1, that the result has the style. It is
+    None where nothing has judged that. `reason` says why a text has failed.
+    """
+
+    source: str
+    rewrite: str
+    status: Literal["rewritten", "already", "failed"]
+    confidence: float | None = None
+    reason: str | None = None
+
+
+def fault(
+    source: str,
+    draft: str | None,
+    confidence: float | None,
+    enough: float,
+    lost: float = 0,
+    drift: float = 0,
+) -> str | None:
+    """The one verdict on a draft: why it is not good enough, or None if it is.
+
+    Args:
+        draft: None if it broke a fact.
+        confidence: That it has the wanted style, if that is known. It must be `enough`.
+        lost: The share of the source's content that it lacks, where that is measured.
+        drift: How far it has moved the other attributes, where that is measured.
+    """
+    if draft is None:
+        return BREAKS_FACT
+    if draft == source:
+        return SAME_TEXT
+    if confidence is not None and confidence < enough:
+        return OLD_STYLE
+    if lost > MOST_LOST:
+        return LOSES_CONTENT
+    return DRIFTS if drift >= MOST_DRIFT else None
+
+
+class Rewriter(ABC):
+    """Reads texts, has a subclass propose a rewrite of each sentence, and judges the proposals.
+
+    Args:
+        styles: What a target can ask for.
+        reader: Finds the sentences of a text, and knows its facts.
+        networks: Whatever must be out of training mode while it works.
+    """
+
+    # Whether it reads and writes natural text, and not a corpus's tokens. It is scored on that.
+    reads_natural_text: ClassVar[bool] = False
+    has_classifier: ClassVar[bool] = True  # Otherwise any draft that changes a word is trusted.
+    generates_by_sampling: bool = True  # Whatever the decoding asks for.
+
+    def __init__(self, styles: Styles, reader: Reader, networks: nn.Module) -> None:
+        self.styles, self.reader, self.networks = styles, reader, networks
+
+    # What a subclass defines
+
+    @abstractmethod
+    def propose(
+        self,
+        sentences: list[Sentence],
+        targets: list[Target],
+        strengths: np.ndarray,
+        decoding: Decoding,
+    ) -> list[str | None]:
+        """The best rewrite of each sentence, or None where all broke a fact.
+
+        `strengths` has a row for each sentence and a column for each attribute. 0 keeps one.
+        """
+
+    @abstractmethod
+    def classify(self, sentences: list[list[str]]) -> tuple[list[np.ndarray], np.ndarray]:
+        """Each attribute's probabilities for some tokenised sentences, and whether it shows.
+
+        The first has an array of (sentences, values) for each attribute, and the second is one
+        of (sentences, attributes).
+        """
+
+    @abstractmethod
+    def invent(self, labels: np.ndarray, decoding: Decoding) -> list[str]:
+        """A new sentence in each of these styles."""
+
+    def confidence(self, before: float, after: float) -> float:
+        """That a rewrite has the style, given its source's probability of that and its own."""
+        return after
+
+    # What it offers
+
+    def rewrite(
+        self,
+        texts: Iterable[str],
+        targets: Iterable[Target],
+        strength: Strength = 1.0,
+        decoding: Decoding = GREEDY,
+        *,
+        tokenized: bool = False,
+        keep: Sequence[str] = (),
+        seed: int | None = None,
+        streamed: bool = False,
+    ) -> Iterator[Rewrite]:
+        """Each text, rewritten for its target. A sentence that fails is left as it was.
+
+        Args:
+            strength: How far to go, where 1 reaches the target.
+            tokenized: Whether the texts are a benchmark's. They get the model's bare output.
+            keep: Terms that no rewrite may change.
+            streamed: Whether to read the texts some at a time, as `Reader.stream` does.
+        """
+        reader, targets = self.reader.for_text(tokenized, keep), iter(targets)
+        chunks = reader.stream(texts) if streamed else [list(map(reader.line, texts))]
+        strengths = self._for_each_attribute(strength)
+        # Shown on a terminal and in a notebook, once the work has taken a while.
+        with tqdm(desc="Rewriting", unit=" sentences", leave=False, delay=3, disable=None) as bar:
+            for number, lines in enumerate(chunks):
+                sentences = [sentence for line in lines for sentence in line.sentences]
+                pairs = zip(lines, targets, strict=False)
+                wanted = [target for line, target in pairs for _ in line.sentences]
+                results = [Rewrite(s.text, s.text, "failed", None, TOO_LONG) for s in sentences]
+                bar.total = bar.n + len(sentences)
+                with seeded(None if seed is None else seed + number), evaluating(self.networks):
+                    for rows in _batches(sentences, decoding):
+                        batch = [sentences[row] for row in rows], [wanted[row] for row in rows]
+                        judged = self._rewrite_batch(*batch, strengths, decoding, tokenized)
+                        for row, result in zip(rows, judged, strict=True):
+                            results[row] = result
+                        bar.update(len(rows))
+                bar.clear()
+                remaining = iter(results)
+                for line in lines:
+                    yield _of_line(line, list(islice(remaining, len(line.sentences))))
+
+    def like(self, example: str, attributes: Sequence[int], tokenized: bool) -> Target | None:
+        """The target that takes these attributes from a text. None if it has no known word."""
+        if not (sentences := next(self.reader.for_text(tokenized).stream([example]))[0].sentences):
+            return None
+        with evaluating(self.networks):
+            probabilities, _ = self.classify([sentence.tokens for sentence in sentences])
+        values = np.full(len(probabilities), OPEN)
+        values[attributes] = [probabilities[place].mean(0).argmax() for place in attributes]
+        return Target(int(self.styles.label(values)), tuple(sentences))
+
+    def generate(
+        self,
+        labels: Sequence[int] | np.ndarray,
+        decoding: Decoding = GREEDY,
+        *,
+        tokenized: bool = False,
+        seed: int | None = None,
+    ) -> list[str]:
+        """A new sentence in each style. The attributes that one leaves open are drawn by lot."""
+        labels, size = np.asarray(labels, np.int64), batch_size(BATCH_SENTENCES, decoding)
+        with seeded(seed), evaluating(self.networks):
+            if self.styles.several:
+                complete = np.flatnonzero((self.styles.values != OPEN).all(1))
+                drawn = complete[torch.randint(len(complete), labels.shape).numpy()]
+                labels = self.styles.changed(drawn, labels)
+            parts = (labels[start : start + size] for start in range(0, len(labels), size))
+            texts = [text for part in parts for text in self.invent(part, decoding)]
+        return [self.in_form(text, tokenized) for text in texts]
+
+    def in_form(self, output: str, tokenized: bool) -> str:
+        """An output of its own, as tokens or as natural text."""
+        tokenizer = self.reader.tokenizer
+        if self.reads_natural_text:
+            return " ".join(tokenizer.tokenize(output)) if tokenized else output
+        return output if tokenized else natural(output.split(), tokenizer)
+
+    def _for_each_attribute(self, strength: Strength) -> np.ndarray:
+        if not isinstance(strength, Mapping):
+            return np.full(len(self.styles.sizes), strength)
+        if not self.styles.several:
+            raise DisentextError("there is one attribute, so the strength is one number")
+        strengths = np.zeros(len(self.styles.sizes))
+        for name, value in strength.items():
+            strengths[self.styles.attribute(name)] = value
+        return strengths
+
+    def _rewrite_batch(
+        self,
+        sentences: list[Sentence],
+        targets: list[Target],
+        strengths: np.ndarray,
+        decoding: Decoding,
+        tokenized: bool,
+    ) -> list[Rewrite]:
+        values = self.styles.values[[target.label for target in targets]]
+        strengths = np.where(values == OPEN, 0, strengths)
+        pairs = list(
+            zip(sentences, self.propose(sentences, targets, strengths, decoding), strict=True)
+        )
+        if tokenized:
+            return [
+                Rewrite(s.text, s.text if new is None else new, "rewritten") for s, new in pairs
+            ]
+        if not self.has_classifier:
+            return [_verdict(sentence.text, new, None, None, 0) for sentence, new in pairs]
+
+        # A rewrite is read again, since holding its facts in their places may have undone it.
+        rewritten = [sentence.tokens_of(new or sentence.text) for sentence, new in pairs]
+        probabilities, shown = self.classify([s.tokens for s in sentences] + rewritten)
+        results = []
+        for row, (sentence, new) in enumerate(pairs):
+            # Below strength 1, a rewrite need not have the style.
+            whole_way = strengths[row] >= 1
+            asked = whole_way if whole_way.any() else values[row] != OPEN
+            if not len(places := np.flatnonzero(asked & shown[row])):
+                results.append(Rewrite(sentence.text, sentence.text, "failed", 0.0, NOT_SHOWN))
+                continue
+            before, after = (
+                min(float(probabilities[place][at, values[row, place]]) for place in places)
+                for at in (row, row + len(pairs))
+            )
+            confidence, enough = self.confidence(before, after), CHANGED if whole_way.any() else 0
+            results.append(_verdict(sentence.text, new, before, confidence, enough))
+        return results
+
+
+def _verdict(
+    source: str, rewrite: str | None, before: float | None, after: float | None, enough: float
+) -> Rewrite:
+    """`before` and `after` are the confidence that the source and the rewrite have the style."""
+    if not (reason := fault(source, rewrite, after, enough)):
+        return Rewrite(source, str(rewrite), "rewritten", after)
+    if before is not None and before >= UNCHANGED:
+        return Rewrite(source, source, "already", before)
+    return Rewrite(source, source, "failed", before, reason)
+
+
+def _of_line(line: Line, sentences: list[Rewrite]) -> Rewrite:
+    """A line fails with any of its sentences. Those without the attribute count if all are."""
+    rewrite = line.rewritten(sentence.rewrite for sentence in sentences)
+    if line.unreadable:
+        return Rewrite(line.text, rewrite, "failed", 0.0, UNREADABLE)
+    sentences = [sentence for sentence in sentences if sentence.reason != NOT_SHOWN] or sentences
+    confidences = [round(s.confidence, 3) for s in sentences if s.confidence is not None]
+    confidence = min(confidences, default=None if sentences else 1.0)
+    for sentence in sentences:
+        if sentence.reason:
+            return Rewrite(line.text, rewrite, "failed", confidence, sentence.reason)
+    return Rewrite(
+        line.text, rewrite, "already" if rewrite == line.text else "rewritten", confidence
+    )
+
+
+def _batches(sentences: list[Sentence], decoding: Decoding) -> list[np.ndarray]:
+    lengths = np.array([len(sentence.tokens) for sentence in sentences], np.int64)
+    rows = np.flatnonzero(lengths <= MAX_SENTENCE)
+    return by_length(rows, lengths, batch_size(BATCH_TOKENS, decoding))
+
+
+def batch_size(usual: int, decoding: Decoding) -> int:
+    """The `usual` size of a batch, or a smaller one for a wide beam."""
+    width = decoding.beam_size if decoding.strategy == "beam" else 1
+    return usual * WIDE_BEAM // max(width, WIDE_BEAM)
 
 
 def check_strength(strength: Strength) -> None:
-    for own in strength.values() if isinstance(strength, Mapping) else [strength]:
-        if not abs(own) <= MAX_STRENGTH:
+    """Refuse a strength that is no finite number, or so large that a code would overflow."""
+    for value in strength.values() if isinstance(strength, Mapping) else [strength]:
+        if not abs(value) <= MAX_STRENGTH:
             raise DisentextError(
-                f"strength must be a finite number within ±{MAX_STRENGTH:,}, not {own}"
+                f"strength must be a finite number within ±{MAX_STRENGTH:,}, not {value}"
             )
 
 
@@ -59,151 +346,3 @@ def evaluating(module: nn.Module) -> Iterator[None]:
     finally:
         for part in in_training:
             part.training = True
-
-
-def _batch_size(usual: int, decoding: Decoding) -> int:
-    width = decoding.beam_size if decoding.strategy == "beam" else 1
-    return usual * WIDE_BEAM // max(width, WIDE_BEAM)
-
-
-class Rewriter:
-    def __init__(self, module: "Coder") -> None:
-        self.styles, self.method = module.styles, module.blueprint.method
-        if not module.writes_text:
-            raise DisentextError(NO_TEXT.format(self.method))
-        self.module = cast("TransferModule", module)
-        self.vocabulary, self.tokenizer = module.blueprint.vocabulary, module.blueprint.tokenizer
-        one = dict.fromkeys(self.styles.attributes, 1.0) if self.styles.several else 1.0
-        self.strength: Strength = module.dev_scores.get("default", {}).get("strength", one)
-
-    def codes(
-        self, texts: Sequence[str], *, sample: bool = False, seed: int = 0
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The style and content codes: their means, or one sample of each."""
-        dims = self.module.style_vectors.shape[1], self.module.blueprint.model.content_dim
-        style, content = (np.empty((len(texts), dim), np.float32) for dim in dims)
-        with seeded(seed if sample else None), evaluating(self.module):
-            for rows, batch in self._batches(texts):
-                both = self.module.encode_texts([texts[row] for row in rows], batch)
-                for out, code in zip((style, content), both, strict=True):
-                    out[rows] = (code.sample() if sample else code.mean).cpu().numpy()
-        return style, content
-
-    def rewrite(
-        self,
-        texts: Sequence[str],
-        targets: Sequence[int] | np.ndarray,
-        *,
-        examples: Sequence[str] | None = None,
-        strength: Strength = 1.0,
-    ) -> list[str]:
-        """Each text in its target style's mean code, or in the style code of its example."""
-        labels, means = np.asarray(targets, np.int64), self.module.style_vectors.cpu().numpy()
-        goals = means[labels] if examples is None else self.codes(examples)[0]
-        return self.restyle(texts, goals, self.strengths(strength, self.asked(labels)))
-
-    def asked(self, targets: np.ndarray | int) -> np.ndarray:
-        """Whether each attribute is to change."""
-        return self.styles.values[targets] != OPEN
-
-    def strengths(self, strength: Strength, asked: np.ndarray) -> float | np.ndarray:
-        """As `restyle` takes it. An attribute that `strength` leaves out has its default."""
-        if not isinstance(strength, Mapping):
-            return strength * asked if self.styles.several else strength
-        if not isinstance(self.strength, Mapping):
-            raise DisentextError("there is one attribute, so the strength is one number")
-        each = np.array([self.strength[name] for name in self.styles.attributes], float)
-        each[[self.styles.attribute(name) for name in strength]] = list(strength.values())
-        return each * asked
-
-    def restyle(
-        self,
-        texts: Sequence[str],
-        goals: np.ndarray,
-        strength: float | np.ndarray = 1.0,
-        decoding: Decoding = GREEDY,
-        progress: Callable[[int], object] = int,
-        raw: Sequence["RawSentence"] = (),
-    ) -> list[str]:
-        """`strength` scales the step from each text's own style code to its goal.
-
-        An array has one for each attribute, or a row of those for each text. A text of over
-        `MAX_SENTENCE` tokens comes back as it is. `progress` is told how many more
-        are done. `raw` has the sentences that the texts were read from, if a user wrote them.
-        """
-        if isinstance(strength, np.ndarray):
-            each = np.broadcast_to(strength, (len(texts), strength.shape[-1])).copy()
-            readable = [text if len(text.split()) <= MAX_SENTENCE else "" for text in texts]
-            given = map(self._tensor, (self.codes(readable)[0], goals, each))
-            goals, strength = self.module.aim(*given).cpu().numpy(), 1.0
-        results = [text if len(text.split()) > MAX_SENTENCE else "" for text in texts]
-        with evaluating(self.module):
-            size = _batch_size(BATCH_TOKENS, decoding)
-            for rows, batch in self._batches(texts, size, longest=MAX_SENTENCE):
-                restyle: Any = self.module.restyle_raw if raw else self.module.restyle_texts
-                own, goal = [(raw or texts)[row] for row in rows], self._tensor(goals[rows])
-                written = restyle(own, batch, goal, strength, decoding)
-                for row, text in zip(rows, written, strict=True):
-                    results[row] = text if texts[row].strip() else ""
-                progress(len(rows))
-        return results
-
-    def chances(self, texts: Sequence[str], goal: np.ndarray, asked: np.ndarray) -> np.ndarray:
-        """How likely each text is to have the value nearest to `goal`: the least of those asked."""
-        module, found = self.module, np.full(len(texts), np.inf)
-        goals, vectors = map(module.parts.split, (self._tensor(goal), module.style_vectors))
-        lengths = np.array([len(text.split()) for text in texts], np.int64)
-        with evaluating(module):
-            for rows in by_length(np.flatnonzero(lengths <= MAX_SENTENCE), lengths, BATCH_TOKENS):
-                chances = module.chances([texts[row] for row in rows])
-                for a in np.flatnonzero(asked).tolist():
-                    value = (vectors[a][self.styles.alone(a)] - goals[a]).norm(dim=1).argmin()
-                    found[rows] = np.minimum(
-                        found[rows], chances[a][:, value].float().cpu().numpy()
-                    )
-        return found
-
-    def sample(
-        self, targets: Sequence[int], seed: int | None, decoding: Decoding = GREEDY
-    ) -> list[str]:
-        """Conditional generation: each style's mean code, with content from the prior."""
-        labels = np.asarray(targets, np.int64)
-        size = _batch_size(CHUNK, decoding)
-        with seeded(seed), evaluating(self.module):
-            if self.styles.several:  # The attributes that are left open are drawn by lot.
-                complete = self.module.parts.complete.cpu()
-                drawn = complete[torch.randint(len(complete), labels.shape)].numpy()
-                labels = self.styles.changed(drawn, labels)
-            styles = self.module.style_vectors[labels]
-            parts = [
-                self.module.generate_texts(part, decoding)
-                for part in styles.split(size)
-                if len(part)
-            ]
-        return [text for part in parts for text in part]
-
-    def write(
-        self, style: np.ndarray, content: np.ndarray, decoding: Decoding = GREEDY
-    ) -> list[str]:
-        """Decode given codes. Only an autoencoder with one vector for each code can."""
-        from disentext.lightning_modules.base import Method
-
-        if not isinstance(self.module, Method):
-            raise DisentextError(
-                f"{self.method} has a content vector for each word, so there is no line between "
-                'two sentences; interpolate with code="style", or train idel or drlst'
-            )
-        with evaluating(self.module):
-            written = self.module.write(self._tensor(style), self._tensor(content), decoding)
-        return [self.vocabulary.text(ids) for ids in written]
-
-    def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.as_tensor(array, dtype=torch.float32, device=self.module.device)
-
-    def _batches(
-        self, texts: Sequence[str], size: int = BATCH_TOKENS, longest: float = np.inf
-    ) -> Iterator[tuple[np.ndarray, Batch]]:
-        ids = self.module.ids_of(texts)
-        lengths = np.array([len(i) for i in ids], np.int64)
-        for rows in by_length(np.flatnonzero(lengths <= longest), lengths, size):
-            yield rows, self.module.batch_of([ids[row] for row in rows])

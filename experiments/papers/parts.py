@@ -24,7 +24,8 @@ from disentext.experiments.reports.table import write_sections
 from disentext.experiments.runs.directory import Run
 from disentext.experiments.scoring.features import feature_judge
 from disentext.experiments.scoring.outputs import build_evaluator, describe, read_outputs
-from disentext.inference.rewriter import Rewriter
+from disentext.inference.autoencoding import SentenceEmbedder
+from disentext.inference.calibration import HeldOut
 
 # What a part repeats of its run's record, so that it can be shown alone.
 HEAD = ("signature", "leaky_signature", "leaky_dev", "weights", "provenance", "config", "training")
@@ -82,24 +83,24 @@ def _with_human_rewrites(corpus: Corpus) -> Corpus:
 
 def _rewrites(run: Run, corpus: Corpus) -> Record:
     """Ten random test sentences, in their target style's mean code (DRLST's Table 5)."""
-    rows, texts = balanced_sample(corpus.test.labels, 10), corpus.test.texts()
-    sources, targets = [texts[row] for row in rows], corpus.test.targets[rows]
-    given = {"Source": sources, "To": [corpus.styles[target] for target in targets]}
-    return {"given": given, "rewrites": Rewriter(run.load()).rewrite(sources, targets)}
+    rows = balanced_sample(corpus.test.labels, 10)
+    test = HeldOut(run.load().rewriter, corpus, corpus.test, rows)
+    given = {"Source": test.sources, "To": [corpus.styles[target] for target in test.targets]}
+    return {"given": given, "rewrites": test.tokenised_rewrites()}
 
 
 def _rewrites_like(run: Run, corpus: Corpus) -> Record:
     """Four test sentences, each in the style of three training sentences (IDEL's Table 4)."""
-    rows, texts = balanced_sample(corpus.test.labels, 4).repeat(3), corpus.test.texts()
-    sources, targets = [texts[row] for row in rows], corpus.test.targets[rows]
-    examples = draw(corpus.train.texts(), corpus.train.labels, targets, corpus.styles.meets)
-    rewrites = Rewriter(run.load()).rewrite(sources, targets, examples=examples)
-    return {"given": {"Content source": sources, "Style source": examples}, "rewrites": rewrites}
+    rows = balanced_sample(corpus.test.labels, 4).repeat(3)
+    test = HeldOut(run.load().rewriter, corpus, corpus.test, rows)
+    examples = draw(corpus.train.texts(), corpus.train.labels, test.targets, corpus.styles.meets)
+    given = {"Content source": test.sources, "Style source": examples}
+    return {"given": given, "rewrites": test.rewrites(examples=examples)}
 
 
 def _tsne(run: Run, corpus: Corpus) -> Record:
     """Both codes of 1,000 test sentences, as points in the plane."""
-    return tsne.project(Rewriter(run.load()), corpus.test)
+    return tsne.project(SentenceEmbedder(run.load()), corpus.test)
 
 
 def _features(run: Run, corpus: Corpus) -> Record:

@@ -36,8 +36,8 @@ from disentext.experiments.sweeps.plots import sweep_plots
 from disentext.experiments.sweeps.state import RECORD, Sweep
 from disentext.experiments.training.callbacks.samples import sample_rewrites
 from disentext.files import read_record, write_text
+from disentext.inference.autoencoding import SentenceEmbedder
 from disentext.inference.calibration import dev_curve
-from disentext.inference.rewriter import Rewriter
 
 log = logging.getLogger(__name__)
 
@@ -85,12 +85,12 @@ class Entry:
     def examine(self) -> Drawing:
         """Measure `dev_curve` and draw the t-SNE plot, which need the weights and the corpus."""
         log.info("Plotting %s", self.name)
-        model, corpus = Rewriter(self.run.load()), self.run.corpus()
-        options = model.module.loss_options
+        module, corpus = self.run.load(), self.run.corpus()
+        options = module.loss_options
         if not ("served" in options.rewriting and options.served):  # A rewrite would be a request.
-            self.dev_curve = list(dev_curve(model, corpus, SAMPLE, STRENGTHS))
-            self.rewrites = self.rewrites or sample_rewrites(model.module, corpus)
-        return tsne.drawing({"": tsne.project(model, corpus.dev, SAMPLE)})
+            self.dev_curve = dev_curve(module.rewriter, corpus, SAMPLE, STRENGTHS)
+            self.rewrites = self.rewrites or sample_rewrites(module, corpus)
+        return tsne.drawing({"": tsne.project(SentenceEmbedder(module), corpus.dev, SAMPLE)})
 
 
 class Problems(list[list[str]]):

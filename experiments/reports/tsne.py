@@ -13,7 +13,7 @@ from disentext.errors import DisentextError
 from disentext.evaluation.selection import balanced_sample
 from disentext.experiments.reports.figures import COLOURS, Drawing, add_legend
 from disentext.files import atomic_write
-from disentext.inference.rewriter import Rewriter
+from disentext.inference.autoencoding import SentenceEmbedder
 
 CODES = "style", "content"
 ROW_HEIGHT = 1.75
@@ -21,13 +21,13 @@ ROW_HEIGHT = 1.75
 Projections = Mapping[str, Mapping[str, Any]]  # What `project` gives, by each model's label.
 
 
-def plot_tsne(model: Rewriter, sentences: Split, path: Path) -> None:
+def plot_tsne(model: SentenceEmbedder, sentences: Split, path: Path) -> None:
     """Write a PNG of one model's two codes."""
     with atomic_write(path) as file:
         file.write(drawing({"": project(model, sentences)}).render("png"))
 
 
-def project(model: Rewriter, sentences: Split, count: int = 1000) -> dict[str, Any]:
+def project(model: SentenceEmbedder, sentences: Split, count: int = 1000) -> dict[str, Any]:
     """The two codes of `count` sentences as points in the plane, with their labels."""
     rows, texts = balanced_sample(sentences.labels, count), sentences.texts()
     # Shuffled, or the last style would be drawn over the others and hide how they mix.
@@ -35,7 +35,7 @@ def project(model: Rewriter, sentences: Split, count: int = 1000) -> dict[str, A
     codes = zip(CODES, model.codes([texts[row] for row in rows]), strict=True)
     points = {name: embed(code).astype(float).round(1).tolist() for name, code in codes}
     present, labels = np.unique(sentences.labels[rows], return_inverse=True)
-    return {"styles": [model.styles[k] for k in present], "labels": labels.tolist(), **points}
+    return {"styles": [sentences.styles[k] for k in present], "labels": labels.tolist(), **points}
 
 
 def drawing(projections: Projections) -> Drawing:

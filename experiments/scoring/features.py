@@ -11,8 +11,8 @@ from disentext.evaluation.embeddings import cached_embeddings
 from disentext.evaluation.features import finds_rewrite, neighbours_kept, probes
 from disentext.evaluation.selection import balanced_sample
 from disentext.evaluation.statistics import number, summarise
-from disentext.inference.model import Codes
-from disentext.inference.rewriter import MAX_SENTENCE, Rewriter
+from disentext.inference.autoencoding import Codes, SentenceEmbedder
+from disentext.inference.reading import MAX_SENTENCE
 from disentext.lightning_modules.base import Coder
 from disentext.lightning_modules.erase import Erase
 from disentext.lightning_modules.options import EraseOptions
@@ -44,7 +44,7 @@ class FeatureJudge:
     def matrix(self) -> dict[str, dict[str, float | None]]:
         """For each part of the style code and for the content code: what it reveals of each."""
         scores = {}
-        for place, (name, part) in enumerate(Rewriter(self.module).module.parts.slices.items()):
+        for place, (name, part) in enumerate(self.module.parts.slices.items()):
             scores[f"{name} part"] = self._read(
                 [codes.style[:, part] for codes in self.codes], place
             )
@@ -113,10 +113,10 @@ class FeatureJudge:
 
     def _encode(self, texts: Texts) -> Codes:
         cut = [" ".join(text.split()[:MAX_SENTENCE]) for text in texts.tokenised]
-        return Codes(*Rewriter(self.module).codes(cut))
+        return SentenceEmbedder(self.module).codes(cut)
 
     def _features(self, codes: Codes, removed: Sequence[int]) -> np.ndarray:
-        parts = Rewriter(self.module).module.parts.slices
+        parts = self.module.parts.slices
         staying = (name for a, name in enumerate(self.styles.attributes) if a not in removed)
         return np.hstack(
             [codes.content, *(codes.style[:, parts[n]] for n in staying if n in parts)]

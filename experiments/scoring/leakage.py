@@ -9,12 +9,12 @@ from disentext.evaluation.divergences import divergences
 from disentext.evaluation.probes import KINDS, content_words, style_probe, word_probe
 from disentext.evaluation.selection import balanced_sample
 from disentext.evaluation.statistics import number, summarise
-from disentext.inference.rewriter import Rewriter
+from disentext.inference.autoencoding import SentenceEmbedder
 
 SEEN, UNSEEN = 4000, 2000
 
 
-def examine_codes(model: Rewriter, data: Benchmark) -> dict[str, Any]:
+def examine_codes(model: SentenceEmbedder, data: Benchmark) -> dict[str, Any]:
     """The `divergences`, `latent_accuracy` and `leakage` of a model's two codes.
 
     Probes learn from training sentences, and are scored on test sentences that are not among those.

@@ -5,6 +5,8 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from disentext import migrations
 from disentext.datamodules.corpus import Corpus
 from disentext.evaluation.benchmark import draw
@@ -25,8 +27,12 @@ from disentext.experiments.scoring.outputs import (
     tokenise,
 )
 from disentext.files import write_columns, write_text
+from disentext.inference.autoencoding import SentenceEmbedder
+from disentext.inference.calibration import HeldOut
 from disentext.inference.model import UNFINISHED
-from disentext.inference.rewriter import MAX_SENTENCE, Rewriter, check_strength
+from disentext.inference.reading import MAX_SENTENCE
+from disentext.inference.rewriter import check_strength
+from disentext.lightning_modules.base import BaseModule
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +61,7 @@ def evaluate_run(
     if module.writes_text:
         evaluator = build_evaluator(corpus, pretrained=pretrained, vectors=vectors, meaning=meaning)
         result = describe(corpus, evaluator)
-        result |= _rewrites(run, Rewriter(module), corpus, evaluator, strengths)
+        result |= _rewrites(run, module, corpus, evaluator, strengths)
     judge = feature_judge(module, corpus)
     if module.writes_text and corpus.styles.several:
         result["probe_matrix"] = judge.matrix()
@@ -75,13 +81,14 @@ def evaluate_run(
 
 def _rewrites(
     run: StoredModel,
-    model: Rewriter,
+    module: BaseModule,
     corpus: Corpus,
     evaluator: Evaluator,
     strengths: Sequence[float],
 ) -> dict[str, Any]:
-    folder = run.folder
-    data, targets = evaluator.data, evaluator.targets.tolist()
+    """The scores of a module's rewrites and new sentences, which are saved in the run's folder."""
+    folder, data, targets = run.folder, evaluator.data, evaluator.targets
+    test = HeldOut(module.rewriter, corpus, corpus.test, np.arange(len(targets)))
     log.info("Evaluating %s on %d test sentences", run.path, len(targets))
     if long := [i for i, text in enumerate(data.sources, 1) if len(text.split()) > MAX_SENTENCE]:
         log.warning(
@@ -100,27 +107,27 @@ def _rewrites(
         write_columns(folder / "outputs" / f"{name}.csv", evaluator.per_sentence(texts))
         return evaluator.transfer(texts)
 
-    default = model.rewrite(data.sources, targets, strength=model.strength)
-    if model.module.protocol == "example":
-        examples = draw(data.train(), data.train_labels, evaluator.targets, data.styles.meets)
-        own = model.rewrite(data.sources, targets, examples=examples)
+    default = test.rewrites(module.strength)
+    if module.protocol == "example":
+        examples = draw(data.train(), data.train_labels, targets, data.styles.meets)
+        as_in_paper = test.rewrites(examples=examples)
     else:
-        own = default if model.strength == 1 else model.rewrite(data.sources, targets)
+        as_in_paper = default if module.strength == 1 else test.rewrites()
+    generated = module.rewriter.generate(targets, tokenized=test.tokenized, seed=0)
     result: dict[str, Any] = {
-        "protocol": model.module.protocol,
-        "default_strength": model.strength,
-        "transfer": transfer("transfer", own),
+        "protocol": module.protocol,
+        "default_strength": module.strength,
+        "transfer": transfer("transfer", as_in_paper),
         "transfer_default": transfer("transfer_default", default),
-        "generation": evaluator.generation(keep("generation", model.sample(targets, 0))),
-        **({} if data.styles.several else examine_codes(model, data)),
+        "generation": evaluator.generation(keep("generation", generated)),
+        **({} if data.styles.several else examine_codes(SentenceEmbedder(module), data)),
         "reference_rows": evaluator.reference_rows(),
     }
     if real := evaluator.reference_outputs().get("real"):
         result["reference_rows"]["real"]["generation"] = evaluator.generation(real)
     result["curve"] = []
     for strength in sorted({*STRENGTHS, *strengths}):
-        outputs = model.rewrite(data.sources, targets, strength=strength)
-        scores = evaluator.tradeoff(tokenise(corpus, outputs))
+        scores = evaluator.tradeoff(tokenise(corpus, test.rewrites(strength)))
         result["curve"].append({"strength": strength} | scores)
     result[f"self_bleu_at_{LEVEL}"] = self_bleu_at(LEVEL, result["curve"])
     _plot_curve(result | {"data": corpus.description}, run.title).save(folder / "curve")

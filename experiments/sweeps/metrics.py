@@ -62,25 +62,25 @@ def measure_dev(run: Run) -> None:
     """Store a finished run's probe and its curve of accuracy against self-BLEU."""
     from disentext.evaluation.features import probes
     from disentext.evaluation.probes import KINDS, style_probe
+    from disentext.inference.autoencoding import SentenceEmbedder
     from disentext.inference.calibration import dev_curve
-    from disentext.inference.rewriter import Rewriter
 
-    model, limit = Rewriter(run.load()), run.config.train.dev_size
-    corpus = run.corpus()
+    module, corpus, limit = run.load(), run.corpus(), run.config.train.dev_size
+    embedder = SentenceEmbedder(module)
     (unseen, labels, _), texts = corpus.dev_sample(limit), corpus.train.texts()
     held_out = set(unseen)
     rows = np.array(
         [r for r in corpus.sample(corpus.train, PROBE_SEEN) if texts[r] not in held_out]
     )
-    seen = model.codes([texts[row] for row in rows])[1], corpus.train.labels[rows]
-    given, styles = (*seen, model.codes(unseen)[1], labels), corpus.styles
+    seen = embedder.codes([texts[row] for row in rows]).content, corpus.train.labels[rows]
+    codes, styles = (*seen, embedder.codes(unseen).content, labels), corpus.styles
     if styles.several:  # Of the attribute that shows most.
-        read = [probes(styles, *given, place)["best"] for place in range(len(styles.sizes))]
+        read = [probes(styles, *codes, place)["best"] for place in range(len(styles.sizes))]
         if None in read:
             raise DisentextError("dev has too few labels to probe each attribute")
         accuracy = max(read)
     else:
-        found = (style_probe(kind, *given) for kind in KINDS)
-        accuracy = max(float(probe.score(probe.rows.sum(0))) for probe in found)
-    curve = list(dev_curve(model, corpus, limit, STRENGTHS))
+        fitted = (style_probe(kind, *codes) for kind in KINDS)
+        accuracy = max(float(probe.score(probe.rows.sum(0))) for probe in fitted)
+    curve = dev_curve(module.rewriter, corpus, limit, STRENGTHS)
     write_json(run.dev_file, {"format": 1, "probe": accuracy, "curve": curve})

@@ -12,7 +12,6 @@ from disentext.experiments.runs.directory import Run
 from disentext.experiments.runs.stored import Record, blueprint_of
 from disentext.files import json_text, update_together
 from disentext.inference.calibration import calibrate, dev_curve, fit_prior
-from disentext.inference.rewriter import Rewriter
 from disentext.privacy import portable
 from disentext.tensor_files import tensor_bytes
 
@@ -71,7 +70,7 @@ def _completed_checkpoint(run: Run, config: RunConfig, corpus: Corpus) -> Record
 
     module = run.load({"loss": changed})
     if changed:
-        (at_one,) = dev_curve(Rewriter(module), corpus, config.train.dev_size, [1.0])
+        (at_one,) = dev_curve(module.rewriter, corpus, config.train.dev_size, [1.0])
         scores = {f"dev/{name}": at_one[name] for name in ("acc", "self_bleu", "score")}
         findings["dev_scores"]["best"] |= scores
         blueprint["config"]["loss"] |= changed
@@ -80,5 +79,5 @@ def _completed_checkpoint(run: Run, config: RunConfig, corpus: Corpus) -> Record
         blueprint["pretrained"] = {k: pinned.get(k, v) for k, v in needed.items()}
     prior = module.fitted_prior or fit_prior(module, corpus)
     findings["prior"] = prior and prior._asdict()
-    findings["dev_scores"] |= calibrate(module, corpus)
+    findings["dev_scores"] |= calibrate(module.rewriter, corpus, config.train.dev_size)
     return stored

@@ -16,7 +16,7 @@ from disentext.experiments.reports.tsne import plot_tsne
 from disentext.experiments.runs.directory import Run
 from disentext.experiments.training.callbacks.tracking import STEP, SafeWandbLogger
 from disentext.files import digest, write_text
-from disentext.inference.rewriter import Rewriter
+from disentext.inference.autoencoding import SentenceEmbedder
 from disentext.privacy import shareable
 
 log = logging.getLogger(__name__)
@@ -84,7 +84,7 @@ def log_outcome(mirror: SafeWandbLogger, run: Run, metrics: dict[str, Any]) -> N
         return
     with mirror.guarded():
         path = run.path / "wandb" / "tsne.png"
-        plot_tsne(Rewriter(run.load()), run.corpus().dev, path)
+        plot_tsne(SentenceEmbedder(run.load()), run.corpus().dev, path)
         mirror.log_image(TSNE, [str(path)], metrics["steps"])
 
 

@@ -1,4 +1,7 @@
-"""IDEL's bound on what the two codes share, with the estimator that it needs (Algorithm 1)."""
+"""IDEL's bound on what two codes share (Algorithm 1), and ours between a style code's parts."""
+
+from collections.abc import Iterator
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -6,10 +9,12 @@ from torch.optim import Optimizer
 
 from disentext.backbone.config import ModelConfig
 from disentext.backbone.encoder import Code
-from disentext.lightning_modules.base.trainable import Terms, Trainable
+from disentext.lightning_modules.base import BaseModule, Terms
+from disentext.lightning_modules.base.parts import Parts
 from disentext.lightning_modules.options import BoundOptions
 from disentext.objectives.club import Club, rescale, standardise
 from disentext.objectives.hsic import hsic
+from disentext.styles import Styles
 
 
 class Bound:
@@ -22,14 +27,14 @@ class Bound:
             sizes = model.content_dim, model.style_dim, options.estimator_dim
             self.estimator = Club(*sizes, limit=0) if options.fixed_variance else Club(*sizes)
 
-    def optimizers(self, method: Trainable, other: nn.Module | None = None) -> list[Optimizer]:
+    def optimizers(self, method: BaseModule, other: nn.Module | None = None) -> list[Optimizer]:
         """The method's own, this estimator's, and then that of an `other` estimator."""
         estimators = [own for own in (self.estimator, other) if own is not None]
         rate = self.options.estimator_rate
         sigmas = (torch.optim.Adam(own.parameters(), rate, fused=True) for own in estimators)
         return [method.adam(*estimators), *sigmas]
 
-    def fit(self, method: Trainable, q_style: Code, q_content: Code) -> Terms:
+    def fit(self, method: BaseModule, q_style: Code, q_content: Code) -> Terms:
         """The first half of Algorithm 1: maximise L(σ), on fresh samples each time."""
         if not self.estimator:
             return {}
@@ -53,3 +58,34 @@ class Bound:
         if self.options.penalty == "l1out":
             return self.estimator.leave_one_out(style, content)
         return (self.estimator.sampled if self.sampled else self.estimator.full)(style, content)
+
+
+class PartsBound(nn.ModuleList):
+    """Σ_a Î(s_a; s_others | y_a), with an estimator for each attribute a.
+
+    Attributes may go together, and then parts that only hold their labels share information too.
+    So each part is bounded in what it holds beyond its own label.
+    """
+
+    def __init__(self, styles: Styles, widths: list[int], hidden: int) -> None:
+        sizes = zip(widths, styles.sizes, strict=True)
+        super().__init__(Club(sum(widths) - d + values, d, hidden, limit=0) for d, values in sizes)
+
+    def nll(self, parts: Parts, style: Tensor, labels: Tensor) -> Tensor:
+        """What the estimators minimise."""
+        each: Any = zip(self, _tasks(parts, style.detach(), labels), strict=True)
+        return torch.stack([club.nll(*task) for club, task in each]).sum()
+
+    def forward(self, parts: Parts, style: Tensor, labels: Tensor) -> Tensor:
+        each: Any = zip(self, _tasks(parts, style, labels), strict=True)
+        return torch.stack([club.full(*task).clamp(min=0) for club, task in each]).sum()
+
+
+def _tasks(parts: Parts, style: Tensor, labels: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+    """Each part less the mean of its label's sentences, and what that is predicted from."""
+    codes = parts.split(style)
+    for place, label in enumerate(parts.split_logits(parts.one_hot(labels))):
+        own, labelled = rescale(codes[place]), label.sum(1, keepdim=True)
+        means = label.T @ own / label.sum(0).clamp(min=1)[:, None]
+        others = standardise(torch.cat([*codes[:place], *codes[place + 1 :]], -1).detach())
+        yield (own - label @ means) * labelled, torch.cat([others, label], -1)

@@ -52,6 +52,10 @@ class Parts(nn.Module):
         losses = [F.cross_entropy(*own, ignore_index=OPEN, reduction="none") for own in each]
         return torch.stack(losses).sum(0)
 
+    def probabilities(self, logits: Tensor) -> Tensor:
+        """The softmax of each attribute's logits, in their layout."""
+        return torch.cat([part.softmax(-1) for part in self.split_logits(logits)], -1)
+
     def one_hot(self, labels: Tensor) -> Tensor:
         """In the layout of logits. An open attribute has only zeros."""
         each = zip(self.values[labels].T, self.styles.sizes, strict=True)

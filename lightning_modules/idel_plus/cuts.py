@@ -1,10 +1,12 @@
-"""Which words to take out, given how much each one says about the style."""
+"""Which words to take out, given how much each says about the style, and what losing one costs."""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from disentext.backbone.batch import Batch
+
+HABIT = 0.2  # Uses for each sentence, from which a word is a habit of a style.
 
 
 class Cuts:
@@ -65,3 +67,25 @@ class Cuts:
 
     def _right(self, mask: Tensor) -> Tensor:
         return self._whole(F.pad(mask[:, :-1], (1, 0)) & self.starts_word)
+
+
+def lost_words(source: Tensor, rewrite: Batch) -> Tensor:
+    """True at each word of the source that the rewrite no longer has."""
+    words = rewrite.words.sort().values
+    nearest = words.gather(1, torch.searchsorted(words, source).clamp(max=words.shape[1] - 1))
+    return (nearest != source) & (source != rewrite.tokens.pad)
+
+
+def foreign_habits(counts: Tensor, sentences: Tensor) -> Tensor:
+    """For each style, the words that it never uses and that are a habit of another, like "lol".
+
+    `counts` has each style's uses of each word, and `sentences` how many sentences each has.
+    """
+    return (counts == 0) & (counts >= HABIT * sentences[:, None]).any(0)
+
+
+def meaning(source: Batch, evidence: Tensor) -> Tensor:
+    """Each word's content: the log of its rank by frequency, less the share that is style."""
+    evidence = evidence.clamp(min=0)
+    neutral = 1 - evidence / evidence.amax(1, keepdim=True).clamp(min=1e-3)
+    return neutral * source.tokens.ranks(source.words).clamp(min=1).float().log()

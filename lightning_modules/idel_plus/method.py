@@ -11,23 +11,22 @@ from torch import Tensor
 from disentext.backbone.batch import Batch, padding
 from disentext.backbone.config import Decoding, ModelConfig
 from disentext.backbone.encoder import Code
+from disentext.backbone.salience import word_counts
 from disentext.datamodules.corpus import Split
+from disentext.inference.drafting import as_drawn, style_fit
 from disentext.lightning_modules.base import Terms, report
-from disentext.lightning_modules.idel_plus import edits
-from disentext.lightning_modules.idel_plus.cuts import Cuts
-from disentext.lightning_modules.idel_plus.infiller import Infiller, Template
-from disentext.lightning_modules.idel_plus.search import draft_nll, fill_gaps
-from disentext.lightning_modules.labelled import LabelledModule
+from disentext.lightning_modules.idel_plus.cuts import Cuts, foreign_habits, lost_words, meaning
+from disentext.lightning_modules.idel_plus.infiller import Infiller, Template, draft_nll, fill_gaps
+from disentext.lightning_modules.labelled import LabelledMethod
 from disentext.lightning_modules.options import IDELPlusOptions
-from disentext.lightning_modules.reranking import as_drawn, counted, style_fit
 
 ROWS = 256  # Drafts whose style is read at a time.
 HYPOTHESES = 2048  # Searched at a time.
 
 
-class IDELPlus(LabelledModule):
+class IDELPlus(LabelledMethod):
     options = IDELPlusOptions
-    generates_by_sampling = True
+    decodes = False  # Its content code is a vector for each word.
     loss_options: IDELPlusOptions
     foreign: Tensor  # (styles, words)
 
@@ -37,8 +36,8 @@ class IDELPlus(LabelledModule):
 
     def study(self, train: Split) -> None:
         sentences = torch.tensor(train.labels).bincount(minlength=len(self.styles))
-        counts = counted(train, *self.foreign.shape)
-        self.foreign.copy_(edits.foreign_habits(counts, sentences))
+        counts = torch.from_numpy(word_counts(train, *self.foreign.shape))
+        self.foreign.copy_(foreign_habits(counts, sentences))
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         weight, style = self.loss_options, self.style_vectors[batch.labels]
@@ -89,10 +88,12 @@ class IDELPlus(LabelledModule):
         return self.infiller.nll(batch, states, masked, template, self.infiller.content(template))
 
     def restyle(
-        self, batch: Batch, goal: Tensor, strength: float, decoding: Decoding
+        self, batch: Batch, goals: Tensor, strengths: Tensor, decoding: Decoding
     ) -> list[list[int]]:
         """It copies what it keeps, so strength 0 is the very text."""
-        return super().restyle(batch, goal, strength, decoding) if strength else batch.sentences()
+        if not strengths.any():
+            return batch.sentences()
+        return super().restyle(batch, goals, strengths, decoding)
 
     def rewrite(self, batch: Batch, style: Tensor, decoding: Decoding) -> list[list[int]]:
         """The best-ranked candidate or, when sampling, one drawn by its rank."""
@@ -130,17 +131,17 @@ class IDELPlus(LabelledModule):
             [self.reader(self.embedding(words), lengths) for words, lengths in parts]
         )
         fit = (style_fit(logits) * style[own]).sum(-1)
-        lost, meaning = edits.lost(source.words[own], new), edits.meaning(source, evidence[:, :-1])
+        lost, content = lost_words(source.words[own], new), meaning(source, evidence[:, :-1])
         # The reader is sure long before the last of several habits has gone.
         foreign = (self.foreign[:, new.words].sum(-1).T * style[own].clamp(0, 1)).sum(-1)
         return (
             weight.rank_style * fit
             - weight.rank_edits * foreign
             - weight.rank_fluency * draft_nll(self.infiller.language_model, new, style, own)
-            - (lost * (weight.rank_edits + weight.rank_meaning * meaning[own])).sum(1)
+            - (lost * (weight.rank_edits + weight.rank_meaning * content[own])).sum(1)
         )
 
-    def generate(self, style: Tensor, decoding: Decoding) -> list[list[int]]:
+    def invent(self, style: Tensor, decoding: Decoding) -> list[list[int]]:
         """The prior over content is the language model, so this always samples."""
         model = self.infiller.language_model
         if decoding.strategy != "sample":

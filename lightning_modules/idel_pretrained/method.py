@@ -6,8 +6,10 @@ code and the content code of another: a copy with swapped words, or `prompt`'s r
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
+import numpy as np
 import pytorch_lightning as pl
 import torch
 import torch.nn.functional as F
@@ -18,38 +20,44 @@ from disentext.backbone.batch import Batch
 from disentext.backbone.config import Decoding, ModelConfig
 from disentext.backbone.decoding import State, beam_search
 from disentext.backbone.encoder import Code
+from disentext.backbone.salience import word_counts
 from disentext.callbacks.annealing import BetaAnnealing, KLAnnealing
-from disentext.datamodules.corpus import Corpus
-from disentext.datamodules.text.edits import natural
+from disentext.datamodules.corpus import Corpus, Split
+from disentext.datamodules.text.edits import natural, plain
 from disentext.errors import DisentextError
-from disentext.lightning_modules.base import Terms, report
+from disentext.inference.drafting import BatchCache, Draft, DraftRewriter, edit_costs
+from disentext.lightning_modules.base import Method, Terms, report
 from disentext.lightning_modules.base.bound import Bound
-from disentext.lightning_modules.idel_pretrained.heads import ContentHead, StyleHead
-from disentext.lightning_modules.idel_pretrained.lessons import Lesson, given_lessons, make_lessons
-from disentext.lightning_modules.idel_pretrained.spelling import CorpusWords, Subwords
-from disentext.lightning_modules.options import (
-    IDELPretrainedOptions,
+from disentext.lightning_modules.idel_pretrained.networks import (
+    ContentHead,
+    CorpusWords,
+    StyleHead,
+    Subwords,
 )
-from disentext.lightning_modules.prompt import examples
-from disentext.lightning_modules.prompt.drafter import Drafter
-from disentext.lightning_modules.prompt.drafting import Drafting
-from disentext.lightning_modules.prompt.task import Draft
-from disentext.lightning_modules.reranking import Remembered
+from disentext.lightning_modules.idel_pretrained.pairs import Pair, parallel_pairs, written_pairs
+from disentext.lightning_modules.options import IDELPretrainedOptions
+from disentext.lightning_modules.prompt.drafter import Drafter, mine
 from disentext.objectives.kl import kl_to_prior
 
 TOKENS_AT_ONCE = 3000  # Of all the drafts that are searched together.
 
 
-class Reading(NamedTuple):
+class Encoded(NamedTuple):
+    """What the encoder makes of a batch."""
+
     tokens: Tensor  # The content code: (sentences, places, dim)
     lengths: Tensor
     mean: Tensor  # Of those vectors. The bound and the probes take this.
     style: Code
 
 
-class IDELPretrained(Drafting):
+class IDELPretrained(Method):
+    """IDEL on BART, which learns from word swaps and from pseudo-parallel pairs."""
+
     options = IDELPretrainedOptions
-    enough = 0.6, 0.6  # It is the fast one of the two.
+    decodes = False  # Its content code is a vector for each token.
+    counts: Tensor  # Of each word, in each style.
+    encoder: Any  # A `SequenceEncoder`, which gives no codes by itself.
     loss_options: IDELPretrainedOptions
 
     @classmethod
@@ -77,25 +85,23 @@ class IDELPretrained(Drafting):
         self.bounding = Bound(model, self.loss_options)
         self.estimator = self.bounding.estimator
         self.register_buffer("counts", torch.zeros(len(self.styles), len(self.blueprint.words)))
-        self.lessons: list[Lesson] = []
+        self.pairs: list[Pair] = []
         self._sources: list[tuple[str, str]] = []  # Each training sentence's tokens and raw text.
         self._waivers: Tensor | None = None
-        self.beams, self._logits = Remembered[list[Draft]](), Remembered[Tensor]()
 
     def load_word_vectors(self, corpus: Corpus) -> None:
         if not self.loss_options.subwords:
             super().load_word_vectors(corpus)
 
-    def weights_loaded(self) -> None:
-        super().weights_loaded()
-        self._forget_drafts()
+    def start_from(self, corpus: Corpus) -> None:
+        self.blueprint.sides = corpus.sides[0]
+        super().start_from(corpus)
 
-    def _forget_drafts(self) -> None:
-        self.beams.clear()
-        self._logits.clear()
+    def study(self, train: Split) -> None:
+        self.counts.copy_(torch.from_numpy(word_counts(train, *self.counts.shape)))
 
     def forget_text(self) -> bool:
-        self.loss_options = replace(self.loss_options, examples=[])  # They serve the lessons alone.
+        self.loss_options = replace(self.loss_options, examples=[])  # They serve training alone.
         return True
 
     # Training
@@ -113,11 +119,11 @@ class IDELPretrained(Drafting):
         self._sources = list(zip(corpus.train.texts(), corpus.train.raw(), strict=True))
         self._waivers = self._in_own_tokens(self.content_noise.waivers)
         if budget and self.blueprint.parallel:
-            self.lessons = given_lessons(corpus)
+            self.pairs = parallel_pairs(corpus)
         elif budget:
-            mined = examples.mine(corpus.train, len(self.styles), self.tokens.unk)
+            mined = mine(corpus.train, len(self.styles), self.tokens.unk)
             drafter = Drafter(self.loss_options, self.blueprint, self.counts, mined)
-            self.lessons = self.trainer.strategy.broadcast(make_lessons(corpus, drafter, budget))
+            self.pairs = self.trainer.strategy.broadcast(written_pairs(corpus, drafter, budget))
 
     def _in_own_tokens(self, weights: Tensor | None) -> Tensor | None:
         """From each word's weight in each style. A word of several tokens counts fully."""
@@ -125,17 +131,16 @@ class IDELPretrained(Drafting):
             return weights
         spelt = enumerate(self.spelling.ids(self.blueprint.words))
         words, tokens = zip(*((word, ids[0]) for word, ids in spelt if len(ids) == 1), strict=True)
-        own = weights.new_ones(len(weights), self.embedding.num_embeddings)
-        own[:, list(tokens)] = weights[:, list(words)]
-        return own
+        by_token = weights.new_ones(len(weights), self.embedding.num_embeddings)
+        by_token[:, list(tokens)] = weights[:, list(words)]
+        return by_token
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         weight = self.loss_options
-        self._forget_drafts()
         texts, labels, stand_ins, partners = self.paired(batch)
         written = self.spelt(texts, labels)._replace(weights=self._waivers)
-        both, own = self.read(self.spelt(texts + stand_ins)), slice(written.size)
-        q_style = both.style.at(own)
+        both, first = self.encoded(self.spelt(texts + stand_ins)), slice(written.size)
+        q_style = both.style.at(first)
         s = q_style.sample()
 
         # L_VAE, with each sentence's content code read from its partner
@@ -148,18 +153,18 @@ class IDELPretrained(Drafting):
         terms["classifier"] = F.cross_entropy(self.classifier(s), written.labels)
         loss = loss + self.beta * weight.classifier * terms["classifier"]
         if weight.bound:
-            terms["bound"] = self.bounding(*self.bounding.normalise(q_style.mean, both.mean[own]))
+            terms["bound"] = self.bounding(*self.bounding.normalise(q_style.mean, both.mean[first]))
             loss = loss + self.beta * weight.bound * terms["bound"].clamp(min=0)
         self.update(self.trainer.optimizers[0], loss)
 
         # Only now, or the estimator would learn this small batch by heart before it bounds it.
-        terms |= self.bounding.fit(self, Code(q_style.mean), Code(both.mean[own]))
+        terms |= self.bounding.fit(self, Code(q_style.mean), Code(both.mean[first]))
         return report(loss, **terms)
 
     def paired(self, batch: Batch) -> tuple[list[str], list[int], list[str], list[int]]:
         """Sentences to write, their labels, further ones to read, and each one's partner in all.
 
-        The batch's partners are its noisy copies. The two sides of a lesson partner each other.
+        The batch's partners are its noisy copies. The two sides of a pair partner each other.
         """
         known, tokenizer = self.blueprint.vocabulary, self.blueprint.tokenizer
         kept = (torch.rand(batch.size) >= self.loss_options.no_content).tolist()
@@ -167,95 +172,109 @@ class IDELPretrained(Drafting):
         texts, noisy = [], []
         for row, ids, other, keep in zip(batch.rows, batch.sentences(), swapped, kept, strict=True):
             tokens, raw = self._sources[row] if self._sources else (known.text(ids), "")
-            raw = raw or self.plain(tokens.split())
+            raw = raw or plain(tokens.split(), tokenizer)
             texts.append(natural(known.text(ids, tokens).split(), tokenizer, raw))
-            noisy.append(natural(known.text(other, tokens).split(), tokenizer, raw) * keep)
-        lessons = self.draw_lessons(batch.words.shape[1])
-        texts += [side for one in lessons for side in (one.source, one.rewrite)]
-        labels = batch.labels.tolist() + [y for one in lessons for y in (one.label, one.target)]
+            noisy.append(natural(known.text(other, tokens).split(), tokenizer, raw) if keep else "")
+        pairs = self.draw_pairs(batch.words.shape[1])
+        texts += [side for pair in pairs for side in (pair.source, pair.rewrite)]
+        labels = batch.labels.tolist() + [y for pair in pairs for y in (pair.label, pair.target)]
         partners = [*range(len(texts), len(texts) + batch.size)]
-        partners += [batch.size + (side ^ 1) for side in range(2 * len(lessons))]
+        partners += [batch.size + (side ^ 1) for side in range(2 * len(pairs))]
         return texts, labels, noisy, partners
 
-    def draw_lessons(self, length: int) -> list[Lesson]:
-        """Mostly of about that length, so that the batch has little padding."""
-        if not (count := min(self.loss_options.lessons_per_step, len(self.lessons))):
+    def draw_pairs(self, length: int) -> list[Pair]:
+        """Some pairs, mostly of about that length, so that the batch has little padding."""
+        if not (count := min(self.loss_options.lessons_per_step, len(self.pairs))):
             return []
-        gaps = torch.tensor([abs(len(own.source.split()) + 1 - length) for own in self.lessons])
-        return [self.lessons[i] for i in torch.multinomial(0.4 ** gaps.clamp(max=20), count)]
+        gaps = torch.tensor([abs(len(pair.source.split()) + 1 - length) for pair in self.pairs])
+        return [self.pairs[i] for i in torch.multinomial(0.4 ** gaps.clamp(max=20), count)]
 
     # The codes
 
     def spelt(self, texts: Sequence[str], labels: Sequence[int] | None = None) -> Batch:
-        return Batch.of(self.spelling.ids(texts), labels, None, self.spelling.tokens).to(
-            self.device
-        )
+        """Natural texts as a batch of the networks' tokens."""
+        ids = self.spelling.ids(texts)
+        return Batch.of(ids, labels, None, self.spelling.tokens).to(self.device)
 
     def respelt(self, batch: Batch) -> Batch:
         """A batch of the corpus's words, in the networks' tokens."""
         if not self.loss_options.subwords:
             return batch
-        known = self.blueprint.vocabulary
-        return self.spelt([self.plain(known.text(ids).split()) for ids in batch.sentences()])
+        known, tokenizer = self.blueprint.vocabulary, self.blueprint.tokenizer
+        return self.spelt([plain(known.text(ids).split(), tokenizer) for ids in batch.sentences()])
 
-    def read(self, batch: Batch) -> Reading:
-        """With the start and end tokens, as a pretrained encoder expects."""
+    def encoded(self, batch: Batch) -> Encoded:
+        """Of a batch in the networks' tokens, to which it adds the start and the end."""
         words, lengths = F.pad(batch.closed, (1, 0), value=batch.tokens.bos), batch.lengths + 2
         outputs, mean = self.encoder(self.embedding(words), lengths)
-        return Reading(self.content(outputs), lengths, self.content(mean), self.style(mean))
+        return Encoded(self.content(outputs), lengths, self.content(mean), self.style(mean))
 
-    def encode(self, batch: Batch) -> tuple[Code, Code]:
-        reading = self.read(self.respelt(batch))
-        return reading.style, Code(reading.mean)
+    def encode_batch(self, batch: Batch) -> tuple[Code, Code]:
+        encoded = self.encoded(self.respelt(batch))
+        return encoded.style, Code(encoded.mean)
 
-    def encode_texts(self, texts: Sequence[str], batch: Batch) -> tuple[Code, Code]:
+    def encode_tokens(self, sentences: Sequence[Sequence[str]]) -> tuple[Code, Code]:
+        """In subwords it can read the words that the corpus lacks."""
         if not self.loss_options.subwords:
-            return self.encode(batch)
-        reading = self.read(self.spelt([self.plain(text.split()) for text in texts]))
-        return reading.style, Code(reading.mean)
+            return super().encode_tokens(sentences)
+        texts = [plain(tokens, self.blueprint.tokenizer) for tokens in sentences]
+        encoded = self.encoded(self.spelt(texts))
+        return encoded.style, Code(encoded.mean)
 
     def start(self, style: Tensor, tokens: Tensor, lengths: Tensor) -> State:
+        """The decoder's first state, for a style code and a content code."""
         return self.decoder.attend(self.decoder.start(style), tokens, lengths)
 
     def start_on(self, batch: Batch, style: Tensor) -> State:
-        reading = self.read(batch)
-        return self.start(style, reading.tokens, reading.lengths)
+        """The decoder's first state, for writing a batch's content with these style codes."""
+        return self.start(style, *self.encoded(batch)[:2])
 
     def reconstruction(self, batch: Batch, style: Tensor, content: Tensor) -> Tensor:
-        return self.decoder.nll_from(own := self.respelt(batch), self.start_on(own, style))
+        batch = self.respelt(batch)
+        return self.decoder.nll_from(batch, self.start_on(batch, style))
 
-    # Rewriting
+    @cached_property
+    def rewriter(self) -> "PretrainedRewriter":
+        return PretrainedRewriter(self)
 
-    def wanted(self, goal: Tensor) -> Tensor:
-        return F.one_hot(torch.cdist(goal, self.style_vectors).argmin(1), len(self.styles)).float()
 
-    def drafts(
-        self, sentences: Sequence[str], target: int, count: int, barred: Sequence[Collection[str]]
+class PretrainedRewriter(DraftRewriter):
+    """The decoder of an `IDELPretrained` drafts, and its style classifier ranks."""
+
+    enough = 0.6, 0.6  # It is meant to be faster than `prompt`.
+
+    def __init__(self, module: IDELPretrained) -> None:
+        options = module.loss_options.for_sides(module.blueprint.sides)
+        costs = edit_costs(module.counts, module.styles, module.blueprint.words)
+        super().__init__(module.styles, module.text_reader, module, options, costs)
+        self.module, self._logits = module, BatchCache[Tensor]()
+
+    def write(
+        self, sentences: Sequence[str], label: int, count: int, barred: Sequence[Collection[str]]
     ) -> list[list[Draft]]:
-        size, found = max(TOKENS_AT_ONCE * 4 // (count * max(*map(len, sentences), 1)), 1), []
-        for part in (sentences[at : at + size] for at in range(0, len(sentences), size)):
-            batch = self.spelt(part)
-            state = self.start_on(batch, self.style_vectors[target].expand(batch.size, -1))
-            bounds = self.bounds(batch.size, batch)
-            beams = beam_search(self.decoder.step, state, bounds, count, batch.tokens)
-            for source, beam in zip(part, beams, strict=True):
-                found.append([Draft(self.spelling.text(ids, source), own) for own, ids in beam])
-        return found
+        module, drafts = self.module, []
+        size = max(TOKENS_AT_ONCE * 4 // (count * max(*map(len, sentences), 1)), 1)
+        for start in range(0, len(sentences), size):
+            batch = module.spelt(sources := sentences[start : start + size])
+            state = module.start_on(batch, module.style_vectors[label].expand(batch.size, -1))
+            bounds = module.bounds(batch.size, batch)
+            beams = beam_search(module.decoder.step, state, bounds, count, batch.tokens)
+            for source, beam in zip(sources, beams, strict=True):
+                drafts.append(
+                    [Draft(module.spelling.text(ids, source), score) for score, ids in beam]
+                )
+        return drafts
 
-    def judge(self, attribute: int, drafts: list[list[str]]) -> tuple[Tensor, float]:
-        texts = list(map(self.plain, drafts))
+    def logits(self, sentences: list[list[str]]) -> tuple[Sequence[Tensor], Tensor]:
+        module, texts = self.module, [plain(tokens, self.reader.tokenizer) for tokens in sentences]
 
-        def classify(rows: list[int]) -> list[Tensor]:
-            return list(self.classifier(self.read(self.spelt([texts[r] for r in rows])).style.mean))
+        def classify(new: list[str]) -> Tensor:
+            return module.classifier(module.encoded(module.spelt(new)).style.mean)
 
-        return torch.stack(self._logits.of(texts, classify)), 0.0
+        return [torch.stack(self._logits.of(texts, classify))], torch.ones(len(texts), 1)
 
-    def chances(self, texts: Sequence[str]) -> list[Tensor]:
-        return [self.judge(0, [text.split() for text in texts])[0].float().softmax(-1)]
-
-    def generate_texts(self, style: Tensor, decoding: Decoding) -> list[str]:
-        state = self.start_on(self.spelt([""] * len(style)), style)
-        sampling = Decoding("sample", temperature=0.7 * decoding.temperature)
-        written = self.decoder.write_from(state, self.bounds(len(style), None), sampling)
-        texts = (self.spelling.text(ids, "2") for ids in written)
-        return [" ".join(self.blueprint.tokenizer.tokenize(text)) for text in texts]
+    def invent(self, labels: np.ndarray, decoding: Decoding) -> list[str]:
+        module, sampling = self.module, Decoding("sample", temperature=0.7 * decoding.temperature)
+        state = module.start_on(module.spelt([""] * len(labels)), module.style_vectors[labels])
+        written = module.decoder.write_from(state, module.bounds(len(labels), None), sampling)
+        return [module.spelling.text(ids, "2") for ids in written]

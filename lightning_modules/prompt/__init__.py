@@ -1,6 +1,5 @@
 """Prompt and rerank."""
 
-from disentext.lightning_modules.options import PromptOptions
 from disentext.lightning_modules.prompt.method import Prompt
 
-__all__ = ["Prompt", "PromptOptions"]
+__all__ = ["Prompt"]

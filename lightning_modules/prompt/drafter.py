@@ -1,22 +1,31 @@
-"""What a writer is given, from a corpus's word counts and examples, and what it gives back."""
+"""What a writer is given for a corpus: its task, with example rewrites, and tokens to avoid."""
 
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from disentext import hub
+from disentext.backbone.config import Decoding
+from disentext.datamodules.corpus import Split
 from disentext.datamodules.text import kinds
 from disentext.datamodules.text.edits import plain
 from disentext.errors import DisentextError
+from disentext.inference.drafting import Draft, log_salience
 from disentext.lightning_modules.base import Blueprint
 from disentext.lightning_modules.options import PromptOptions
 from disentext.lightning_modules.prompt.local import LocalWriter
 from disentext.lightning_modules.prompt.served import ServedWriter
-from disentext.lightning_modules.prompt.task import Draft, Task
-from disentext.lightning_modules.reranking import counts_by_attribute, leaning
+from disentext.lightning_modules.prompt.task import Task
 from disentext.styles import OPEN
+
+Writer = LocalWriter | ServedWriter
+
+MINED = 6  # Pairs that are taken from the corpus, for each style.
+SEARCHED = 4000  # Sentences of a style among which pairs are sought.
+SHORTEST, LONGEST = 6, 24  # The tokens of such a sentence.
 
 
 def takes_our_examples(blueprint: Blueprint) -> bool:
@@ -24,13 +33,32 @@ def takes_our_examples(blueprint: Blueprint) -> bool:
     return len(blueprint.sides) == 2 and all(blueprint.sides) and not blueprint.parallel
 
 
+def open_writer(options: PromptOptions, commit: str | None, device: torch.device) -> Writer:
+    """The writer that the options name: on a server, or loaded onto `device`."""
+    if options.served:
+        return ServedWriter(options.writer)
+    return LocalWriter(options.writer, commit, device)
+
+
+def new_sentences(
+    writer: Writer, task: Task, count: int, bias: Tensor | None, decoding: Decoding
+) -> list[str]:
+    """Have the writer go on with a list of sentences in a task's target style."""
+    listing = Task(None, task.target, task.pairs)
+    beams = writer.write(listing, [""] * count, 1, bias, 0.7 * decoding.temperature)
+    return [beam[0].text if beam else "" for beam in beams]
+
+
 class Drafter:
-    """It is no torch module, so that runs and checkpoints do not hold the writer."""
+    """Asks a writer for drafts in a corpus's styles.
+
+    It is no torch module, so that runs and checkpoints do not hold the writer.
+    """
 
     def __init__(
         self, options: PromptOptions, blueprint: Blueprint, counts: Tensor, mined: Tensor
     ) -> None:
-        """The writer runs where `counts` lies. `mined` is from `examples.mine`."""
+        """The writer runs where `counts` lies. `mined` is from `mine`."""
         self.options, self.blueprint, self.counts, self.mined = options, blueprint, counts, mined
         self.styles = blueprint.styles
 
@@ -41,14 +69,7 @@ class Drafter:
         count: int,
         barred: Sequence[Collection[str]] = (),
     ) -> list[list[Draft]]:
-        return self.writer.write(self.task(target), sentences, count, self._bias(target), 0, barred)
-
-    def new_sentences(self, target: int, count: int, temperature: float) -> list[str]:
-        """The writer goes on with a list of sentences in that style."""
-        task = self.task(target)._replace(origin=None)
-        beams = self.writer.write(task, [""] * count, 1, self._bias(target), temperature)
-        tokenize = self.blueprint.tokenizer.tokenize
-        return [" ".join(tokenize(beam[0].text)) if beam else "" for beam in beams]
+        return self.writer.write(self.task(target), sentences, count, self.bias(target), 0, barred)
 
     def check(self) -> None:
         """Have one sentence rewritten, so that a writer that cannot serve fails before training."""
@@ -62,11 +83,10 @@ class Drafter:
             raise DisentextError(f"{name} cannot write drafts ({cause}); name another") from error
 
     @cached_property
-    def writer(self) -> LocalWriter | ServedWriter:
-        name = self.options.writer
-        if self.options.served:
-            return ServedWriter(name)
-        return LocalWriter(name, self.blueprint.pretrained.get(name), self.counts.device)
+    def writer(self) -> Writer:
+        """It is loaded when it is first needed."""
+        commit = self.blueprint.pretrained.get(self.options.writer)
+        return open_writer(self.options, commit, self.counts.device)
 
     def identity(self) -> str:
         """Which model the writer's name stands for."""
@@ -115,7 +135,8 @@ class Drafter:
             return f"{values[value]} {name}"
         return self.blueprint.sides[value] if all(self.blueprint.sides or [""]) else values[value]
 
-    def _bias(self, target: int) -> Tensor | None:
+    def bias(self, target: int) -> Tensor | None:
+        """What a local writer adds to each token's score, to steer it from the other styles."""
         attribute, value = self._asked(target)
         return (
             None if self.options.served else self.options.avoid * self._penalties[attribute][value]
@@ -132,5 +153,74 @@ class Drafter:
             pairs = [(word, token) for word, own in enumerate(pieces) for token in own]
             owners, tokens = torch.tensor(pairs, device=counts.device).T
             by_token.index_add_(1, tokens, counts[:, owners])
-        each = counts_by_attribute(by_token, self.styles)
-        return [(leaning(own) + 1).clamp(max=0) for own in each]
+        attributes = range(len(self.styles.sizes))
+        return [(log_salience(by_token, self.styles, a)[1] + 1).clamp(max=0) for a in attributes]
+
+
+def none_mined(styles: int) -> Tensor:
+    return torch.zeros(styles, MINED, 2, LONGEST, dtype=torch.long)
+
+
+def mine(train: Split, styles: int, unknown: int) -> Tensor:
+    """Each style's example pairs, as padded ids: (styles, pairs, 2, tokens)."""
+    mined, find = none_mined(styles), given_pairs if train.pairs.any() else nearest_pairs
+    for style in (k for place in range(len(train.styles.sizes)) for k in train.styles.alone(place)):
+        for place, rows in enumerate(find(train, style, MINED, unknown)):
+            for side, ids in enumerate(sentence_ids(train, row) for row in rows):
+                mined[style, place, side, : len(ids)] = torch.tensor(ids)
+    return mined
+
+
+def given_pairs(train: Split, target: int, count: int, unknown: int) -> list[tuple[int, int]]:
+    """Of a parallel corpus: a fixed sample of those that change a usual share of their words."""
+    fit = _fit(train, unknown, shortest=1)
+    rows = [(a, b) for a, b in train.rewrites() if train.labels[b] == target and fit[a] and fit[b]]
+    rows = [rows[i] for i in np.random.default_rng(0).permutation(len(rows))[:SEARCHED]]
+    words = [[{*sentence_ids(train, row)} for row in pair] for pair in rows]
+    changed = np.array([len(old ^ new) / len(old | new) for old, new in words])
+    usual = np.abs(changed - np.median(changed)) if rows else changed
+    return [rows[i] for i in np.argsort(usual, kind="stable")[:count]]
+
+
+def _fit(train: Split, unknown: int, shortest: int = SHORTEST) -> np.ndarray:
+    """Whether each sentence can be an example."""
+    lengths = np.diff(train.offsets)
+    known = np.add.reduceat(train.tokens == unknown, train.offsets[:-1]) == 0
+    return known & (lengths >= shortest) & (lengths <= LONGEST)
+
+
+def nearest_pairs(train: Split, target: int, count: int, unknown: int) -> list[tuple[int, int]]:
+    """Rows of a sentence in another style and one in `target` that share their rare words.
+
+    They stand in for examples where there are none. No sentence is used twice, and any other
+    attributes are alike in both.
+    """
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    fit, rng = _fit(train, unknown), np.random.default_rng(0)
+    styles, labels = train.styles, train.labels
+    there = styles.meets(labels, np.array(target))
+    labelled = (styles.values[labels][:, styles.values[target] != OPEN] != OPEN).all(1)
+    sides = [
+        rng.permutation(np.flatnonzero(fit & own))[:SEARCHED] for own in (labelled & ~there, there)
+    ]
+    if not all(map(len, sides)):
+        return []
+    vectors = TfidfVectorizer(
+        analyzer=lambda row: sentence_ids(train, row), dtype=np.float32
+    ).fit_transform(np.concatenate(sides))
+    similarity = (vectors[: len(sides[0])] @ vectors[len(sides[0]) :].T).toarray()
+    similarity[similarity > 0.95] = 0  # The same sentence shows no change.
+    similarity[styles.changed(labels[sides[0]], np.array(target))[:, None] != labels[sides[1]]] = 0
+    pairs: list[tuple[int, int]] = []
+    while len(pairs) < count and similarity.any():
+        old, new = np.unravel_index(similarity.argmax(), similarity.shape)
+        pairs.append((int(sides[0][old]), int(sides[1][new])))
+        # Nor is anything like it, or one stock phrase would be every example.
+        similarity[(vectors[: len(sides[0])] @ vectors[old].T).toarray()[:, 0] > 0.4] = 0
+        similarity[:, new] = 0
+    return pairs
+
+
+def sentence_ids(split: Split, row: int) -> list[int]:
+    return split.tokens[split.offsets[row] : split.offsets[row + 1]].tolist()

@@ -1,13 +1,11 @@
 """Prompt and rerank: a pretrained language model drafts rewrites, and the corpus chooses.
 
-All that is trained is the judge of the drafts: a classifier of words, and a probe of pretrained
-embeddings. The style code is the classifier's verdict. There is no learnt content code: the mean
-of its word vectors stands in for one, and no rewrite uses it.
+All that is trained is what ranks the drafts: a classifier of words, and a probe of pretrained
+embeddings.
 """
 
 from collections.abc import Collection, Sequence
 from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 import torch
@@ -19,34 +17,45 @@ from disentext import hub
 from disentext.backbone.batch import Batch, padding
 from disentext.backbone.config import Decoding, ModelConfig
 from disentext.backbone.encoder import Code
+from disentext.backbone.salience import word_counts
 from disentext.backbone.sentence_encoder import SentenceEncoder, fetch_encoder
+from disentext.backbone.style_reader import StyleReader
 from disentext.datamodules.corpus import Corpus, Split
+from disentext.datamodules.text.edits import plain
 from disentext.errors import DisentextError
-from disentext.lightning_modules.base import Terms, report
-from disentext.lightning_modules.labelled import LabelledModule
+from disentext.inference.autoencoding import SentenceEmbedder
+from disentext.inference.drafting import Draft, DraftRewriter, edit_costs
+from disentext.inference.reading import Sentence
+from disentext.lightning_modules.base import BaseModule, Terms, report
+from disentext.lightning_modules.base.parts import Parts
+from disentext.lightning_modules.labelled import CLASSIFIER_DIM
 from disentext.lightning_modules.options import PromptAloneOptions
-from disentext.lightning_modules.prompt import examples, probe
-from disentext.lightning_modules.prompt.attributes import Mentions, drift
-from disentext.lightning_modules.prompt.drafter import Drafter, takes_our_examples
-from disentext.lightning_modules.prompt.drafting import Drafting
-from disentext.lightning_modules.prompt.probe import Probe
-from disentext.lightning_modules.prompt.task import Draft
-from disentext.lightning_modules.reranking import Remembered
+from disentext.lightning_modules.prompt.classifiers import Mentions, Probe
+from disentext.lightning_modules.prompt.drafter import (
+    Drafter,
+    mine,
+    new_sentences,
+    none_mined,
+    takes_our_examples,
+)
 from disentext.styles import OPEN
 
-SHOWN = 0.75  # By `Mentions`. A sentence that shows an attribute less is left as it is.
+PROBE_SENTENCES = 8000  # The most that the probe is fitted to.
 SUREST = 6.0  # Log-odds. A draft gains little by gushing past this.
-EACH_JUDGE = 0.6  # The two agree in part, so their plain sum would be too sure.
+EACH_CLASSIFIER = 0.6  # The two agree in part, so their plain sum would be too sure.
+NO_CONTENT_CODE = (
+    "prompt learns no content code: this is a mean of word vectors, which keeps the style. "
+    "For codes without it, train --method erase"
+)
 
 
-class Prompt(Drafting, LabelledModule):
+class Prompt(BaseModule):
+    """Trains and stores the classifiers by which `PromptRewriter` ranks a writer's drafts."""
+
     options = PromptAloneOptions
     reads_any_word = takes_attributes = True
-    content_warning: ClassVar[str | None] = (
-        "prompt learns no content code: this is a mean of word vectors, which keeps the style. "
-        "For codes without it, train --method erase"
-    )
     loss_options: PromptAloneOptions
+    counts: Tensor  # Of each word, in each style.
     mined: Tensor  # Example pairs from the corpus.
 
     @classmethod
@@ -58,38 +67,42 @@ class Prompt(Drafting, LabelledModule):
             fetch_encoder(name, commit)  # Its files are fetched now, while there is a network.
         return super().pretrained(model, loss, language) | loss.writers_commit() | encoder
 
-    def build_autoencoder(self, model: ModelConfig) -> None:
-        if model.content_dim != self.embedding.embedding_dim:
+    def build(self, model: ModelConfig) -> None:
+        if model.content_dim != (width := self.embedding.embedding_dim):
             raise DisentextError("prompt needs model.content_dim to equal model.embedding_dim")
-        self.loss_options.check_examples(self.styles)
-        self.register_buffer("counts", torch.zeros(len(self.styles), len(self.blueprint.words)))
-        self.register_buffer("mined", examples.none_mined(len(self.styles)))
-        self.beams = Remembered[list[Draft]]()
+        styles, options = self.styles, self.loss_options
+        options.check_examples(styles)
+        self.parts = Parts(styles, styles.sizes)
+        self.style_vectors = self.parts.one_hot(torch.arange(len(styles)))
+        self.reader = StyleReader(width, CLASSIFIER_DIM, sum(styles.sizes))
+        self.register_buffer("counts", torch.zeros(len(styles), len(self.blueprint.words)))
+        self.register_buffer("mined", none_mined(len(styles)))
         self.probe: Probe | None = None
-        if name := self.loss_options.encoder_for(self.blueprint.tokenizer.language):
-            commit = self.blueprint.pretrained.get(name)
-            encoder = SentenceEncoder(name, commit, self.loss_options.encoder_prompt)
-            self.probe = Probe(encoder, self.styles.sizes, model.embedding_dim)
+        if name := options.encoder_for(self.blueprint.tokenizer.language):
+            encoder = SentenceEncoder(
+                name, self.blueprint.pretrained.get(name), options.encoder_prompt
+            )
+            self.probe = Probe(encoder, styles.sizes, width)
             self.embedding.requires_grad_(False)
-        self.bars_words = not self.loss_options.served
-        if self.styles.several:
-            self.mentions = Mentions(model.embedding_dim, len(self.styles.attributes))
+        if styles.several:
+            self.mentions = Mentions(width, len(styles.attributes))
 
     def start_from(self, corpus: Corpus) -> None:
+        self.blueprint.sides = () if self.styles.several else corpus.sides[0]
         super().start_from(corpus)
         if self.probe is not None:
-            rows, texts = corpus.sample(corpus.train, probe.SENTENCES), corpus.train.texts()
-            values = self.styles.values[corpus.train.labels[rows]]
+            rows, texts = corpus.sample(corpus.train, PROBE_SENTENCES), corpus.train.texts()
             self.embedding.weight.copy_(self.probe.fit_words(self.blueprint.words))
             self.embedding.weight[list(self.tokens.special)] = 0
-            self.probe.fit_sentences([self.plain(texts[row].split()) for row in rows], values)
+            sentences = [plain(texts[row].split(), corpus.tokenizer) for row in rows]
+            self.probe.fit_sentences(sentences, self.styles.values[corpus.train.labels[rows]])
 
     def study(self, train: Split) -> None:
-        super().study(train)
+        self.counts.copy_(torch.from_numpy(word_counts(train, *self.counts.shape)))
         if self.styles.several:
             self.mentions.usual = (self.parts.values[train.labels] != OPEN).float().mean(0)
         if not takes_our_examples(self.blueprint):
-            self.mined = examples.mine(train, len(self.styles), self.tokens.unk)
+            self.mined = mine(train, len(self.styles), self.tokens.unk)
 
     def forget_text(self) -> bool:
         if takes_our_examples(self.blueprint):
@@ -97,7 +110,7 @@ class Prompt(Drafting, LabelledModule):
         return not (self.loss_options.examples or self.mined.any())
 
     def on_fit_start(self) -> None:
-        self.drafter.check()
+        self.rewriter.drafter.check()
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         # Hiding some words teaches the classifier what to make of the drafts' unknown ones.
@@ -113,78 +126,70 @@ class Prompt(Drafting, LabelledModule):
         self.update(self.trainer.optimizers[0], loss)
         return report(loss, **terms)
 
-    def content(self, batch: Batch) -> Code:
-        real = ~padding(batch.lengths, batch.words.shape[1])[..., None]
-        return Code((self.embedding(batch.words) * real).sum(1) / real.sum(1))
+    def encode_batch(self, batch: Batch) -> tuple[Code, Code]:
+        """The classifier's probabilities, and the mean of its word vectors."""
+        vectors = self.embedding(batch.words)
+        is_word = ~padding(batch.lengths, batch.words.shape[1])[..., None]
+        style = self.parts.probabilities(self.reader(vectors, batch.lengths))
+        return Code(style), Code((vectors * is_word).sum(1) / is_word.sum(1))
 
-    def reconstruction(self, batch: Batch, style: Tensor, content: Tensor) -> Tensor:
-        """Nothing is reconstructed, so validation's NLL is that of the labels."""
-        return self.parts.nll(self.style_logits(batch), batch.labels)
+    @property
+    def embedder(self) -> SentenceEmbedder:
+        return SentenceEmbedder(self, NO_CONTENT_CODE)
 
-    def aim(self, own: Tensor, goal: Tensor, strengths: Tensor) -> Tensor:
-        """Each attribute's strength at its wanted value, and zeros everywhere else."""
-        each = zip(self.parts.split(goal), strengths.T, strict=True)
-        return torch.cat([F.one_hot(p.argmax(1), p.shape[1]) * s[:, None] for p, s in each], -1)
+    @cached_property
+    def rewriter(self) -> "PromptRewriter":
+        return PromptRewriter(self)
 
-    def wanted(self, goal: Tensor) -> Tensor:
-        if self.styles.several:
-            return goal  # It comes from `aim`.
-        return F.one_hot(goal.argmax(1), goal.shape[1]) * goal.any(1, keepdim=True).float()
 
-    def drafts(
-        self, sentences: Sequence[str], target: int, count: int, barred: Sequence[Collection[str]]
+class PromptRewriter(DraftRewriter):
+    """A language model drafts, and the classifiers of a `Prompt` rank."""
+
+    def __init__(self, module: Prompt) -> None:
+        blueprint, options = module.blueprint, module.loss_options.for_sides(module.blueprint.sides)
+        costs = edit_costs(module.counts, module.styles, blueprint.words)
+        super().__init__(module.styles, module.text_reader, module, options, costs)
+        self.module, self.bars_words = module, not options.served
+        self.drafter = Drafter(options, blueprint, module.counts, module.mined)
+
+    def write(
+        self, sentences: Sequence[str], label: int, count: int, barred: Sequence[Collection[str]]
     ) -> list[list[Draft]]:
-        return self.drafter.write(sentences, target, count, barred)
+        return self.drafter.write(sentences, label, count, barred)
 
-    # Judging
-
-    def chances(self, texts: Sequence[str]) -> list[Tensor]:
-        """They are infinite where a sentence does not show the attribute, and needs no change."""
-        logits, shown = self.readings([text.split() for text in texts])
-        each = zip(logits, shown.T, strict=True)
-        return [own.softmax(-1).masked_fill(seen[:, None] < SHOWN, torch.inf) for own, seen in each]
+    def logits(self, sentences: list[list[str]]) -> tuple[Sequence[Tensor], Tensor]:
+        module, known, sizes = self.module, self.reader.facts.known, self.styles.sizes
+        batch = module.batch_of_tokens(sentences)
+        vectors = module.embedding(batch.words)
+        unknown = [word for words in sentences for word in words if word not in known]
+        if module.probe is not None and unknown:
+            vectors[batch.words == module.tokens.unk] = module.probe.words(unknown).to(vectors)
+        logits = module.reader(vectors, batch.lengths)
+        if module.probe is not None:
+            texts = [plain(words, self.reader.tokenizer) for words in sentences]
+            parts = (EACH_CLASSIFIER * (logits + module.probe(texts))).split(sizes, 1)
+            logits = torch.cat([part - part.mean(1, keepdim=True) for part in parts], 1)
+            logits = SUREST / 2 * (2 * logits / SUREST).tanh()
+        if not self.styles.several:
+            return [logits], torch.ones_like(logits[:, :1])
+        return logits.split(sizes, 1), module.mentions(vectors, batch.lengths)
 
     def confidence(self, before: float, after: float) -> float:
-        """A judge holds the topic against a sentence too, so what a draft gains counts as well."""
+        """A classifier holds the topic against a sentence too, so what a draft gains counts."""
         old, new = logit(np.clip([before, after], 1e-6, 1 - 1e-6))
         return float(expit(0.35 * new + 0.35 * (new - old)))  # Fitted to graded dev drafts.
 
-    def judge(self, attribute: int, drafts: list[list[str]]) -> tuple[Tensor, Tensor | float]:
-        logits, shown = self.readings(drafts)
-        others = [drift(own, shown[:, a]) for a, own in enumerate(logits) if a != attribute]
-        return logits[attribute], sum(others)
-
-    def readings(self, sentences: list[list[str]]) -> tuple[tuple[Tensor, ...], Tensor]:
-        """Each attribute's logits, and whether it shows."""
-        batch = self.batch_of(list(map(self.blueprint.vocabulary.encode, sentences)))
-        vectors = self.embedding(batch.words)
-        known = self.blueprint.vocabulary
-        unknown = [word for words in sentences for word in words if word not in known]
-        if self.probe is not None and unknown:
-            vectors[batch.words == self.tokens.unk] = self.probe.words(unknown).to(vectors)
-        logits = self.reader(vectors, batch.lengths)
-        if self.probe is not None:
-            texts = [self.plain(words) for words in sentences]
-            each = self.parts.split(EACH_JUDGE * (logits + self.probe(texts)))
-            logits = torch.cat([own - own.mean(1, keepdim=True) for own in each], 1)
-            logits = SUREST / 2 * (2 * logits / SUREST).tanh()
-        if not self.styles.several:
-            return (logits,), logits.new_ones(batch.size, 1)
-        return self.parts.split(logits), self.mentions(vectors, batch.lengths)
-
-    def generate_texts(self, style: Tensor, decoding: Decoding) -> list[str]:
+    def invent(self, labels: np.ndarray, decoding: Decoding) -> list[str]:
         """With several attributes, it writes for the first, and then turns the others."""
-        first, *others = self.parts.split(style)
-        targets = self.styles.alone(0)[first.argmax(1).tolist()].tolist()
-        temperature = 0.7 * decoding.temperature
-        written = {
-            target: iter(self.drafter.new_sentences(target, targets.count(target), temperature))
-            for target in sorted(set(targets))
-        }
-        texts = [next(written[target]) for target in targets]
-        rest = torch.cat([0 * first, *others], -1)
-        return self.turn(self.sentences(texts), rest, decoding, skip=False)
-
-    @cached_property
-    def drafter(self) -> Drafter:
-        return Drafter(self.loss_options, self.blueprint, self.counts, self.mined)
+        drafter, values = self.drafter, self.styles.values[labels]
+        firsts, sentences = self.styles.alone(0)[values[:, 0]].tolist(), {}
+        for label in sorted(set(firsts)):
+            request = drafter.task(label), firsts.count(label), drafter.bias(label), decoding
+            sentences[label] = iter(new_sentences(drafter.writer, *request))
+        written = [
+            Sentence.of_draft(next(sentences[label]), self.reader.tokenizer) for label in firsts
+        ]
+        strengths = np.ones(values.shape)
+        strengths[:, 0] = 0
+        turned = self.turn(written, values, strengths, decoding, only_if_needed=False)
+        return [best.draft.text for best in turned]

@@ -11,7 +11,8 @@ from torch import Tensor
 
 from disentext.chat.served import ServedChat, side_by_side
 from disentext.errors import DisentextError
-from disentext.lightning_modules.prompt.task import Draft, Task
+from disentext.inference.drafting import Draft
+from disentext.lightning_modules.prompt.task import Task
 
 SLACK = 40  # An answer may have this many tokens more than its source has characters.
 _FIELD = re.compile(r'"(?:sentence|rewrite)"\s*:\s*("(?:[^"\\]|\\.)*")')

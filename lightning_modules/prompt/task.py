@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from disentext.chat.messages import Messages, as_data, conversation
+from disentext.datamodules.text import kinds
 from disentext.datamodules.text.kinds import Pair
 
 _REWRITE = (
@@ -12,11 +13,26 @@ _REWRITE = (
 )
 _INVENT = "Each message is a JSON object with a target style. Write a new sentence in that style."
 _FORM = "Answer with one JSON object that has the key sentence, and nothing else."
+Example = tuple[str, str, str]  # A description, a sentence, and its rewrite.
 
-
-class Draft(NamedTuple):
-    text: str
-    log_prob: float = 0.0
+# Of many styles, so that they teach only to follow the description and to change little.
+EXAMPLES: list[Example] = [
+    ("positive", *kinds.SENTIMENT.pairs[4]),
+    ("without insults", *kinds.RUDENESS.pairs[2]),
+    (
+        "in the past tense",
+        "Ida takes the 7:40 train to Leeds.",
+        "Ida took the 7:40 train to Leeds.",
+    ),
+    ("formal", *kinds.FORMALITY.pairs[3]),
+    (
+        "in simple words",
+        "We will leverage Acme's core competencies going forward.",
+        "We will use Acme's main strengths from now on.",
+    ),
+    ("with no swearing", *kinds.RUDENESS.pairs[4]),
+    ("in modern English", *kinds.AGE.pairs[0]),
+]
 
 
 class Task(NamedTuple):
@@ -58,3 +74,21 @@ def _label(style: str) -> str:
 
 def one_line(text: str) -> str:
     return " ".join(text.split())
+
+
+class Described(NamedTuple):
+    """A `Task` whose `target` is a description, such as "politely", and which has no pairs."""
+
+    target: str
+    origin: str = "original"
+    pairs: Sequence[Pair] = ()
+
+    def opening(self) -> str:
+        shown = "".join(f"Sentence: {a}\nRewrite ({how}): {b}\n\n" for how, a, b in EXAMPLES)
+        return f"Each sentence is rewritten as described, with its facts.\n\n{shown}Sentence:"
+
+    def text(self, sentence: str) -> str:
+        return f"{self.opening()} {one_line(sentence)}\nRewrite ({one_line(self.target)}):"
+
+    def messages(self, sentence: str) -> Messages:
+        return Task(self.origin, self.target, []).messages(sentence)

@@ -1,92 +1,78 @@
-"""`disentext rewrite`: `prompt` with no corpus. Only the facts of a draft are checked."""
+"""`disentext rewrite`: a writer with no corpus. Only the facts of its drafts are checked."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, replace
+import math
+from collections.abc import Collection, Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
+import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from disentext import hub
-from disentext.backbone.config import ModelConfig, TrainConfig
-from disentext.datamodules.config import DataConfig
+from disentext.backbone.config import Decoding
+from disentext.datamodules.text.facts import Facts
 from disentext.datamodules.text.tokenizer import Tokenizer
 from disentext.datamodules.text.vocabulary import Vocabulary
 from disentext.devices import best_device
 from disentext.errors import DisentextError, unknown
-from disentext.lightning_modules.base import Blueprint
-from disentext.lightning_modules.options import PROBE_ENCODER, PromptAloneOptions, PromptOptions
-from disentext.lightning_modules.prompt.described import Described
-from disentext.lightning_modules.prompt.drafter import Drafter
-from disentext.lightning_modules.prompt.method import Prompt
+from disentext.inference.drafting import Draft, DraftRewriter
+from disentext.inference.reading import Reader
+from disentext.lightning_modules.options import PROBE_ENCODER, PromptOptions
+from disentext.lightning_modules.prompt.drafter import Writer, new_sentences, open_writer
+from disentext.lightning_modules.prompt.task import Described, Task
 from disentext.styles import Styles, style_key
 
 TRUST = 20.0  # The log-odds of the style in a draft that has changed.
-WORDS = 10**7  # The size of the imagined corpus that tells common words from rare ones.
+RAREST = 1e-7  # The frequency of a word that costs 1 to lose.
 
 
-class Untrained(Prompt):
-    """Its styles are any text, and the one that is wanted."""
+class UntrainedRewriter(DraftRewriter):
+    """Rewrites into one style: a `description`, or the target `to` of the options' examples."""
 
-    has_codes = False  # Its word vectors and its classifier are random.
-    content_warning = None
+    has_classifier = False
 
-    @classmethod
-    def for_style(cls, options: PromptOptions, to: str | None, description: str | None) -> Self:
+    def __init__(self, options: PromptOptions, to: str | None, description: str | None) -> None:
         if bool(options.examples) == bool((description or "").strip()) or (to and description):
             raise DisentextError("give either --examples, with --to, or --describe")
-        target = description or _target(options.examples, to)
-        examples = _toward(target, options.examples)
-        loss = PromptAloneOptions(**asdict(replace(options, examples=examples)), encoder=None)
-        ranked = hub.load_tokenizer(PROBE_ENCODER).get_vocab()
-        words = Vocabulary(sorted(filter(_is_word, ranked), key=ranked.__getitem__))
-        model = ModelConfig(vectors="random", embedding_dim=1, content_dim=1)
-        text = Styles(["any text", target]), Tokenizer(), words
-        blueprint = Blueprint(
-            "prompt", "", 0, DataConfig(), model, loss, TrainConfig(), *text, 0, 0
-        )
-        module = cls(replace(blueprint, pretrained=loss.writers_commit()))
-        module.counts += WORDS / 20 / torch.arange(1, len(words) + 1)  # Zipf's law.
-        module.bars_words = False
-        return module.to(best_device()).eval()
+        self.task: Any = Described(description) if description else _task(options.examples, to)
+        self.writer_options = options
+        # An English model's tokeniser lists the common words, the commonest first.
+        ids = hub.load_tokenizer(PROBE_ENCODER).get_vocab()
+        words = sorted((word for word in ids if word.isascii() and word.isalpha()), key=ids.get)
+        # By Zipf's law, a word's frequency is a tenth of one over its rank.
+        costs = {word: math.log(0.1 / rank, RAREST) for rank, word in enumerate(words, 1)}
+        reader = Reader(Tokenizer(), Facts(Vocabulary(words), reads_any_word=True))
+        ranking = options.for_sides(()), [lambda word: costs.get(word, 1.0)]
+        super().__init__(Styles([self.task.target]), reader, nn.Module(), *ranking)
 
     @cached_property
-    def drafter(self) -> Drafter:
-        return _Drafter(self.loss_options, self.blueprint, self.counts, self.mined)
+    def writer(self) -> Writer:
+        """It is loaded when it is first needed."""
+        (commit,) = self.writer_options.writers_commit().values()
+        return open_writer(self.writer_options, commit, torch.device(best_device()))
 
-    def judge(self, attribute: int, drafts: list[list[str]]) -> tuple[Tensor, float]:
-        """The writer is trusted, unless it has changed no word of the source."""
-        words = [list(filter(str.isalpha, own)) for own in drafts]
-        return TRUST * torch.tensor([[own == words[0], own != words[0]] for own in words]), 0.0
+    def write(
+        self, sentences: Sequence[str], label: int, count: int, barred: Sequence[Collection[str]]
+    ) -> list[list[Draft]]:
+        return self.writer.write(self.task, sentences, count, None, 0, barred)
 
-    def confidence(self, before: float, after: float) -> float:
-        return after
+    def logits(self, sentences: list[list[str]]) -> tuple[Sequence[Tensor], Tensor]:
+        """The writer is trusted, unless it has changed no word of the source, which is first."""
+        words = [list(filter(str.isalpha, tokens)) for tokens in sentences]
+        logits = [[0, TRUST] if draft == words[0] else [TRUST, 0] for draft in words]
+        return [torch.tensor(logits)], torch.ones(len(words), 1)
 
-    def chances(self, texts: Sequence[str]) -> list[Tensor]:
-        """Nothing has learnt to judge the style."""
-        return [torch.full((len(texts), 2), torch.nan)]
-
-
-class _Drafter(Drafter):
-    def task(self, target: int) -> Any:
-        if self.options.examples:
-            return super().task(target)._replace(origin="original")
-        return Described(self.styles[target])
+    def invent(self, labels: np.ndarray, decoding: Decoding) -> list[str]:
+        return new_sentences(self.writer, self.task, len(labels), None, decoding)
 
 
-def _is_word(piece: str) -> bool:
-    return piece.isascii() and piece.isalpha()
-
-
-def _target(examples: list[list[str]], to: str | None) -> str:
+def _task(examples: list[list[str]], to: str | None) -> Task:
+    """With the examples whose target is `to`, which may be left out if they have only one."""
     targets = {style_key(target): target for *_, target in examples}
     if to is None and len(targets) > 1:
         raise DisentextError(f"name a target with --to: {', '.join(targets.values())}")
-    if to is not None and style_key(to) not in targets:
-        raise unknown("target of the examples", to, targets.values())
-    return targets[style_key(to or examples[0][2])]
-
-
-def _toward(target: str, examples: list[list[str]]) -> list[list[str]]:
-    return [own for own in examples if style_key(own[2]) == style_key(target)]
+    if (key := style_key(examples[0][2] if to is None else to)) not in targets:
+        raise unknown("target of the examples", str(to), targets.values())
+    pairs = [(old, new) for old, new, target in examples if style_key(target) == key]
+    return Task("original", targets[key], pairs)

@@ -12,7 +12,6 @@ from torch import nn
 
 from disentext.backbone import config
 from disentext.backbone.batch import Batch, padding
-from disentext.backbone.config import GREEDY
 from disentext.backbone.decoder import Decoder
 from disentext.backbone.encoder import Encoder, SequenceEncoder
 from disentext.backbone.interface import Backbone
@@ -21,7 +20,8 @@ from disentext.backbone.rnn.softmax import ExactSoftmax
 from disentext.backbone.swaps import MarkedSwaps, marking
 from disentext.backbone.tokens import Tokens
 from disentext.datamodules.text.vocabulary import Vocabulary
-from disentext.lightning_modules.drg.markers import find_markers, mark
+from disentext.inference.rewriter import Target
+from disentext.lightning_modules.drg import find_markers, mark
 from disentext.lightning_modules.idel_plus.cuts import Cuts
 from disentext.styles import Styles
 from tests.support.modules import ready
@@ -128,8 +128,9 @@ def test_another_backbone_with_subwords_fits_and_no_loss_depends_on_the_ids(
         sentences = [new[words] for words in batch.sentences()]
         own = Batch.of(sentences, batch.labels.numpy(), tokens=vocabulary.tokens)
         terms = ready(module, vocabulary).training_step(own, 0)
-        with torch.no_grad():
-            rewrites = module.eval().rewrite(own, module.style_vectors[1 - own.labels], GREEDY)
+        texts, targets = map(vocabulary.text, sentences), map(Target, (1 - own.labels).tolist())
+        lines = module.rewriter.rewrite(texts, targets, tokenized=True)
+        rewrites = [vocabulary.encode(line.rewrite.split()) for line in lines]
         assert not any(isinstance(part, nn.RNNBase) for part in module.modules())
         return terms, [np.argsort(new)[words].tolist() for words in rewrites]
 

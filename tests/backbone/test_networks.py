@@ -14,8 +14,7 @@ from disentext.backbone.rnn.encoder import CELLS, BiRNN
 from disentext.backbone.rnn.softmax import AdaptiveSoftmax, ExactSoftmax
 from disentext.backbone.style_reader import StyleReader
 from disentext.backbone.tokens import WHOLE_WORDS as TOKENS
-from disentext.lightning_modules.idel_plus.infiller import Infiller, Template
-from disentext.lightning_modules.idel_plus.search import fill_gaps
+from disentext.lightning_modules.idel_plus.infiller import Infiller, Template, fill_gaps
 
 PAD, BOS, EOS, UNK, MASK = TOKENS.special
 SENTENCES = [[5, 6, 7, 5, 6], [7], [6, 6, 5]]

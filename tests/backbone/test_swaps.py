@@ -130,3 +130,11 @@ def test_only_training_swaps(build, batch):
     assert not torch.allclose(content.mean, unswapped.mean)
     for code, expected in zip(module.eval().encode(batch), (style, unswapped), strict=True):
         torch.testing.assert_close(code.mean, expected.mean)
+
+
+def test_on_apples_gpus_the_tables_have_no_float64(build, corpus, batch):
+    noise = build("idel", **{"model.swap_salience": 3}).content_noise
+    assert torch.float64 in {table.dtype for table in noise.buffers()}
+    noise.prepare(corpus.train, "mps")
+    assert torch.float64 not in {table.dtype for table in noise.buffers()}
+    assert not noise(batch.words).equal(batch.words)

@@ -14,7 +14,7 @@ from disentext.datamodules.sources import load_corpus
 from disentext.experiments import choice
 from disentext.experiments.choice import choose, resolve_for_corpus
 from disentext.files import write_csv
-from disentext.lightning_modules.base.faintness import faintness, nats_shown
+from disentext.lightning_modules.base.aids import faintness, nats_shown
 
 
 @pytest.fixture

@@ -52,7 +52,10 @@ def test_its_own_bound_is_trained_and_its_run_holds_no_path(mine):
 
 def test_its_run_opens_only_with_its_preset(mine, cli):
     preset, run = mine
-    assert disentext.load(run, method=preset).transfer("Bad soup.", "positive")
+    model = disentext.load(run, method=preset)
+    assert type(model._rewriter.module).__name__ == "Mine"
+    # Four steps teach nothing, so its bare output is some other text.
+    assert model.transfer("bad soup .", "positive", tokenized=True) not in ("", "bad soup .")
     assert cli("generate", run, "--method", preset, "--style", "positive")[0] == 0
     for command in ["transfer", run, "--to=positive", "x"], ["evaluate", run], ["table", run]:
         status, _, err = cli(*command)

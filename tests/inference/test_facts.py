@@ -8,7 +8,6 @@ import torch
 
 from disentext.datamodules.text.facts import Facts, style_marks
 from disentext.datamodules.text.vocabulary import Vocabulary
-from disentext.inference.model import Model
 from tests.support.chat import question_of, saying
 
 KNOWN = Vocabulary(
@@ -97,7 +96,7 @@ def test_a_kind_of_fact_that_one_style_is_made_of_is_free():
 def test_a_models_edits_spare_the_facts_or_are_withheld(
     cli, run, monkeypatch, text, tokens, expected
 ):
-    monkeypatch.setattr("disentext.inference.rewriter.Rewriter.restyle", lambda *_: [tokens])
+    monkeypatch.setattr(Vocabulary, "text", lambda *_: tokens)
     _, out, err = cli("transfer", run, "--to", "positive", text)
     assert out == f"{expected or text}\n" and ("1 of 1 line(s) failed" in err) == (expected is None)
     assert cli("transfer", run, "--to", "positive", "--tokenized", text)[1] == f"{tokens}\n"
@@ -116,9 +115,8 @@ def test_a_models_edits_spare_the_facts_or_are_withheld(
     ],
 )
 def test_a_draft_that_keeps_the_facts_is_not_tampered_with(build, text, draft, expected):
-    ((line,),) = Model(build("prompt", **{"loss.served": True}))._read(text, tokenized=False)
-    (sentence,) = line.sentences
-    assert sentence.rewritten(" ".join(sentence.tokens_of(draft))) == (expected or draft)
+    (sentence,) = build("prompt", **{"loss.served": True}).text_reader.line(text).sentences
+    assert sentence.with_draft(draft) == (expected or draft)
 
 
 def test_a_users_own_term_is_kept(cli, run):
@@ -135,13 +133,13 @@ def test_a_writer_reads_the_raw_sentence_and_loses_no_fact(chat_server, build):
     chat_server.answer = answer
     settings = {"served": True, "drafts": 3, "attempts": 1, "rank_lost": 0, "rank_invented": 0}
     module = build("prompt", **{f"loss.{name}": value for name, value in settings.items()})
-    module.readings = lambda drafts: (
+    module.rewriter.logits = lambda drafts: (
         (torch.tensor([[0.0, 9 * ("polite" in words) - 1] for words in drafts]),),
         torch.ones(len(drafts), 1),
     )
     address = f"https://example.com/{'a1' * 5000}"
     text = f"For 45 minutes <b>Zed</b> was rude 🙄, see {address}."
-    assert Model(module).transfer([text, "12 34"], "positive") == [
+    assert module.transfer([text, "12 34"], "positive") == [
         f"{text.replace('rude', 'polite')} Yes.",
         "12 34",
     ]

@@ -102,6 +102,31 @@ def test_interpolation_ends_at_the_two_reconstructions(model):
     )
 
 
+def test_decode_is_the_inverse_of_encode_and_takes_a_styles_mean(model):
+    style, content = model.encode([BAD, RUDE])
+    again = model.transfer([BAD, RUDE], "positive", strength=0)
+    assert model.decode(style, content) == again and model.decode(style[0], content[0]) == again[0]
+    assert list(model.style_codes) == ["negative", "positive"]
+    turned = model.decode(model.style_codes["positive"], content.tolist())
+    assert again != turned == model.transfer([BAD, RUDE], "positive", strength=1)
+    assert model.decode(style[:0], content[:0]) == []
+    assert model.decode(style[0], content[0], tokenized=True, decoding="beam").endswith(" .")
+
+
+def test_decode_refuses_codes_that_do_not_fit(model):
+    style, content = model.encode([BAD, RUDE])
+    for codes in (content, style), (style[[0] * 3], content), (style * np.nan, content), ("a", 1):
+        with pytest.raises(DisentextError, match=f"style code of {style.shape[1]} finite numbers"):
+            model.decode(*codes)
+
+
+@pytest.mark.parametrize("method", ["idel-plus", "idel-pretrained", "prompt"])
+def test_a_method_without_one_content_vector_cannot_decode(method, build):
+    model = build(method, **{"loss.served": True} if method == "prompt" else {}).as_model()
+    with pytest.raises(DisentextError, match=f"{method} does not write from one content vector"):
+        model.decode(*model.encode(BAD))
+
+
 def test_a_seed_repeats_generation_and_spares_the_callers_generator(model):
     state = torch.get_rng_state()
     first = model.generate("positive", 5, seed=1)

@@ -10,10 +10,10 @@ from disentext.datamodules.config import DataConfig
 from disentext.datamodules.sources import load_corpus
 from disentext.evaluation.attributes import unconfounded
 from disentext.experiments.config import resolve
-from disentext.inference.rewriter import Rewriter
+from disentext.inference.drafting import Draft
+from disentext.inference.rewriter import Target
+from disentext.lightning_modules.base.bound import PartsBound
 from disentext.lightning_modules.base.parts import JoinedLabels, Parts
-from disentext.lightning_modules.base.parts_bound import PartsBound
-from disentext.lightning_modules.prompt.task import Draft
 from disentext.styles import Styles
 from tests.support.modules import ready
 
@@ -28,7 +28,7 @@ def tensed(private_folders):
 
 
 def built(method, corpus, **settings):
-    named = {"method": method, "profile": "smoke", "data": "toy", "model.swap_salience": 3}
+    named = {"method": method, "profile": "smoke", "data": "toy"}
     return ready(resolve(named, BOTH, settings).build(corpus), corpus)
 
 
@@ -87,7 +87,7 @@ def test_the_bound_between_parts_sees_a_leak_but_not_labels_that_agree(leak):
 def test_a_step_with_missing_labels_can_be_captured(method, tensed):
     from disentext.callbacks.capture.obstacles import NoWaiting
 
-    module = built(method, tensed)
+    module = built(method, tensed, **{"model.swap_salience": 3})
     batch = take(tensed.train, np.arange(0, 6000, 500))
     batch.labels[:2] = torch.tensor(list(map(tensed.styles.find, ("past", "negative"))))
     batch = module.on_after_batch_transfer(batch, 0).in_fixed_shape()
@@ -104,7 +104,7 @@ def test_other_methods_refuse(tmp_path):
 
 
 def test_prompt_turns_each_attribute_and_shuns_a_draft_that_turns_another(tensed):
-    module = built("prompt", tensed, **{"model.swap_salience": None})
+    module = built("prompt", tensed)
     for step in range(60):
         module.training_step(take(tensed.train, np.arange(step, 6000, 100)), 0)
     edits = {"past tense": ("is", "was"), "negative sentiment": ("great", "awful")}
@@ -116,9 +116,13 @@ def test_prompt_turns_each_attribute_and_shuns_a_draft_that_turns_another(tensed
             both = Draft("The pizza here was very awful!", 0)
             return [[both, Draft(text.replace(old, new), -0.5)] for text in sentences]
 
-    module.drafter.writer, module.loss_options.served = Writer(), True
-    targets = [tensed.styles.find(named) for named in ("past", "negative", ["past", "negative"])]
-    assert Rewriter(module).rewrite(["the pizza here is very great !"] * 3, targets) == [
+    module.loss_options.served = True
+    module.rewriter.drafter.writer = Writer()
+    targets = [
+        Target(tensed.styles.find(named)) for named in ("past", "negative", ["past", "negative"])
+    ]
+    lines = module.rewriter.rewrite(["the pizza here is very great !"] * 3, targets, tokenized=True)
+    assert [line.rewrite for line in lines] == [
         f"the pizza here {words} !"
         for words in ("was very great", "is very awful", "was very awful")
     ]

@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from disentext.lightning_modules.backtranslate import translator as translating
-from disentext.lightning_modules.backtranslate.translator import Translator
+from disentext.lightning_modules import backtranslate as translating
+from disentext.lightning_modules.backtranslate import Translator
 from disentext.lightning_modules.options import BackTranslateOptions
 from tests.support.presets import narrow
 

@@ -6,8 +6,7 @@ import torch
 from torch.distributions import Bernoulli
 
 from disentext.backbone.batch import Batch
-from disentext.lightning_modules.cycle_rl.networks import AttentionClassifier
-from disentext.lightning_modules.cycle_rl.reward import reward, sentence_bleu
+from disentext.lightning_modules.cycle_rl import AttentionClassifier, reward, sentence_bleu
 
 
 def test_the_reward_is_a_weighted_harmonic_mean():

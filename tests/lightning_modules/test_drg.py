@@ -1,5 +1,5 @@
 from disentext.backbone.tokens import WHOLE_WORDS as TOKENS
-from disentext.lightning_modules.drg.markers import find_markers, mark
+from disentext.lightning_modules.drg import find_markers, mark
 
 
 def test_markers_are_salient_ngrams_matched_longest_first():

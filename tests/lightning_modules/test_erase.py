@@ -183,7 +183,7 @@ def test_a_plain_trainer_fits_it_once_and_tests_it(
         disentext.load(tmp_path / "a.ckpt").encode(TEXTS).content, content
     )
 
-    monkeypatch.setattr("disentext.inference.features.CHUNK", 2)
+    monkeypatch.setattr("disentext.inference.reading.CHUNK", 2)
     module.encode(["a " * 510])  # With its two special tokens, it just fits.
     assert "were cut" not in caplog.text
     module.encode(["Short.", "", "a " * 511, "Short.", "好" * 600, "a,b" * 300])

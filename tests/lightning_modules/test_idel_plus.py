@@ -7,20 +7,20 @@ import torch
 import disentext
 from disentext.backbone.batch import Batch
 from disentext.backbone.rnn.softmax import AdaptiveSoftmax
-from disentext.lightning_modules.idel_plus import edits
-from disentext.lightning_modules.idel_plus.search import draft_nll
+from disentext.lightning_modules.idel_plus import cuts
+from disentext.lightning_modules.idel_plus.infiller import draft_nll
 
 
 def test_the_costs_of_an_edit():
     source, rewrite = Batch.of([[5, 100, 900, 0]]), Batch.of([[5, 5, 40, 40, 40]])
-    assert edits.lost(source.words, rewrite).tolist() == [[False, True, True, False]]
-    meaning = edits.meaning(source, torch.tensor([[-1, 4, 1, -torch.inf]]))
+    assert cuts.lost_words(source.words, rewrite).tolist() == [[False, True, True, False]]
+    meaning = cuts.meaning(source, torch.tensor([[-1, 4, 1, -torch.inf]]))
     assert meaning[0].tolist() == pytest.approx([math.log(5), 0, 0.75 * math.log(900), 0])
 
 
 def test_a_foreign_habit_is_common_in_one_style_and_absent_from_another():
     counts = torch.tensor([[20, 19, 20, 0], [0, 0, 1, 2]])
-    found = edits.foreign_habits(counts, torch.tensor([100, 10]))
+    found = cuts.foreign_habits(counts, torch.tensor([100, 10]))
     assert found.tolist() == [[False, False, False, True], [True, False, False, False]]
 
 

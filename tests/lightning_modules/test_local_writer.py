@@ -6,8 +6,12 @@ import torch
 from disentext import hub
 from disentext.chat import local
 from disentext.errors import DisentextError
-from disentext.lightning_modules.prompt.local import LocalWriter, Widening, load_writer
-from disentext.lightning_modules.prompt.searches import SharedSearch
+from disentext.lightning_modules.prompt.local import (
+    LocalWriter,
+    SharedSearch,
+    Widening,
+    load_writer,
+)
 from tests.support.language_models import FAMILIES, TASK, save_model
 from tests.support.presets import narrow
 

@@ -66,17 +66,18 @@ def test_it_learns_the_toy_corpus(method, corpus, smoke_run, tmp_path):
             " ".join(texts).split()
         )
         assert np.mean([not positive.isdisjoint(text.split()) for text in outputs]) > 0.8
+        lines = model.rewrite(texts[:10], like=expected[0], decoding="beam")
+        turned = [line.rewrite for line in lines if line.status == "rewritten"]
+        assert sum(not positive.isdisjoint(text.split()) for text in turned) >= 5
     assert all(model.generate("negative", 3, seed=0))
-    assert all(model.transfer(texts[:3], like=expected[0], decoding="beam"))
 
 
 def test_generation_draws_from_where_the_training_codes_lie(corpus, tmp_path):
     brief = {"train.max_steps": 30, "train.style_sample": None, "train.dev_size": 10}
     model = disentext.train("toy", method="vae", profile="smoke", out=tmp_path, settings=brief)
-    trained = model._rewriter
-    codes = trained.codes(corpus.train.texts())[1]
+    codes = model.encode(corpus.train.texts(), tokenized=True).content
     with seeded(0):
-        drawn = trained.module.draw_content(20000).numpy()
+        drawn = model._rewriter.module.draw_content(20000).numpy()
     spread = np.cov(codes.T)
     assert np.linalg.norm(np.cov(drawn.T) - spread) < 0.1 * np.linalg.norm(spread)
     assert np.linalg.norm(np.eye(len(spread)) - spread) > 0.3 * np.linalg.norm(spread)
@@ -188,18 +189,17 @@ def test_three_styles_in_another_language(method, chinese, unjudged, tmp_path):
         assert not (tmp_path / "run").exists()
     else:
         model, text = disentext.train(chinese, **options), "东街的菜很好。西店的菜一般。"
-        module, asked = model._rewriter.module, []
-        restyle = module.restyle_raw
+        propose, asked = model._rewriter.propose, []
 
-        def planted(raw, batch, goal, *rest):
+        def planted(sentences, targets, *rest):
             """Three steps teach nothing, so the method runs, and its result is then replaced."""
-            assert len(written := restyle(raw, batch, goal, *rest)) == batch.size and all(written)
-            asked.append((batch.size, torch.cdist(goal, module.style_vectors).argmin(1).tolist()))
-            return [" ".join("南楼的菜太差。")] * batch.size
+            assert len(propose(sentences, targets, *rest)) == len(sentences)
+            asked.append([target.label for target in targets])
+            return ["南楼的菜太差。"] * len(sentences)
 
-        module.restyle_raw = planted
+        model._rewriter.propose = planted
         assert model.transfer(text, "差评") == "南楼的菜太差。" * 2
-        assert asked == [(2, [model.styles.index("差评")] * 2)] and len(model.styles) == 3
+        assert asked == [[model.styles.index("差评")] * 2] and len(model.styles) == 3
 
 
 @pytest.mark.parametrize(

@@ -4,14 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 import disentext
 from disentext.datamodules import TextDataModule
 from disentext.datamodules.batching import take
 from disentext.experiments.config import resolve
 from disentext.files import read_json
-from disentext.inference.model import Model
 from disentext.lightning_modules import Prompt
+from tests.support.chat import question_of
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 BRIEF = {"train.dev_size": 2}
@@ -54,13 +55,26 @@ def test_examples_of_other_styles_ask_for_a_corpus(cli, tmp_path):
     assert "--data" in cli("train", "--method", "prompt", "--examples", tmp_path / "pairs.csv")[2]
 
 
-def test_predict_keeps_the_words_that_the_vocabulary_lacks(served_writer, trainer, tmp_path):
-    rows = [f"N{a}{b} was {w},{w}" for a in "abcdef" for b in "abcd" for w in ["rude", "polite"]]
+def test_it_is_scored_on_what_a_user_gets(served_writer, trainer, tmp_path):
+    names = [f"N{a}{b}" for a in "abcdef" for b in "abcd"]
+    rows = [
+        f"We saw {name} be {word} at 5pm.,{word}" for name in names for word in ("rude", "polite")
+    ]
     (tmp_path / "a.csv").write_text("\n".join(["text,label", *rows]))
-    data = TextDataModule(tmp_path / "a.csv", language="en", min_count=3)
-    model = Prompt.from_preset(data, "smoke", {"loss.served": True, "loss.rank_lost": 99})
-    (outputs,) = trainer().predict(model, data)
-    assert [text[:3] for text in outputs] == [text[:3] for text in data.corpus.test.texts()]
+    data, served_writer.best_first = (
+        TextDataModule(tmp_path / "a.csv", language="en", min_count=3),
+        True,
+    )
+    module = Prompt.from_preset(data, "smoke", {"loss.served": True})
+    (fitted := trainer(max_steps=40, enable_checkpointing=False)).fit(module, data)
+    assert fitted.callback_metrics["dev/acc"] == 100 and "dev/nll" not in fitted.callback_metrics
+
+    (outputs,), test = fitted.predict(module, data), data.corpus.test
+    assert {*test.raw()} <= {question_of(request)["source"] for request in served_writer.requests}
+    for source, target, output in zip(test.raw(), test.targets, outputs, strict=True):
+        rewrite = module.transfer(source, style := module.styles[target])
+        assert rewrite == re.sub("rude|polite", style, source) != source
+        assert output == data.corpus.tokenize(rewrite)
 
 
 def test_without_examples_the_corpus_gives_pairs_that_are_alike(build, corpus):
@@ -86,18 +100,20 @@ def test_a_local_writer_turns_sentences_and_is_recorded(tmp_path):
 
 @pytest.mark.slow
 def test_the_judge_reads_words_that_the_corpus_lacks(build, corpus, monkeypatch):
-    monkeypatch.setattr("disentext.lightning_modules.prompt.probe.SENTENCES", 200)
+    monkeypatch.setattr("disentext.lightning_modules.prompt.method.PROBE_SENTENCES", 200)
     module = build("prompt", **{"loss.served": True, "loss.encoder": "auto"})
     for step in range(60):
         module.training_step(take(corpus.train, np.arange(step, 6000, 100)), 0)
     words = "horrible", "dreadful", "wonderful", "superb"
-    (chances,) = module.chances([f"the soup at this cafe was {word} ." for word in words])
+    sentences = [f"the soup at this cafe was {word} .".split() for word in words]
+    with torch.no_grad():
+        (chances,), _ = module.rewriter.classify(sentences)
     assert not any(word in corpus.vocabulary for word in words)
     assert chances.argmax(1).tolist() == [0, 0, 1, 1]
 
 
 def test_its_content_code_comes_with_one_warning(build, served_writer, caplog):
-    model = Model(build("prompt", **{"loss.served": True}))
+    model = build("prompt", **{"loss.served": True}).as_model()
     model.transfer("The pizza was stale.", like="The soup was great.")
     assert "keeps the style" not in caplog.text
     model.encode("The pizza was stale."), list(model.encode_stream(["The soup was great."]))
@@ -108,6 +124,8 @@ def test_a_rewriter_that_was_not_trained_has_no_codes(served_writer):
     model = disentext.rewriter(describe="politely", settings={"loss.served": True})
     for use in (
         lambda: model.encode("Go away."),
+        lambda: model.decode([1], [1]),
+        lambda: model.style_codes,
         lambda: model.interpolate("Go away.", "Please leave."),
         lambda: model.transfer("Go away.", like="Please leave."),
     ):

@@ -9,6 +9,7 @@ from disentext.datamodules.config import DataConfig
 from disentext.datamodules.sources import load_corpus
 from disentext.experiments.config import resolve
 from disentext.experiments.methods import preset
+from disentext.lightning_modules.base import Method
 from tests.support.presets import narrow, used_by
 
 
@@ -43,7 +44,8 @@ def ready(module, corpus):
     """Do what `Trainer.fit` does before its first batch."""
     module.trainer = pl.Trainer(accelerator="cpu", barebones=True)
     module.trainer.strategy.connect(module)
-    module.content_noise.prepare(corpus.train)
+    if isinstance(module, Method):
+        module.content_noise.prepare(corpus.train)
     module.trainer.strategy.setup_optimizers(module.trainer)
     return module
 
@@ -84,4 +86,4 @@ def trainer(tmp_path):
 @pytest.fixture
 def unjudged(monkeypatch):
     """`transfer` returns a rewrite whatever its style, for models too small to change one."""
-    monkeypatch.setattr("disentext.inference.status.CHANGED", 0)
+    monkeypatch.setattr("disentext.inference.rewriter.CHANGED", 0)

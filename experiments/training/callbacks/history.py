@@ -103,9 +103,10 @@ class History(LossLogging):
             self.show(", ".join(f"{k} {v:.1f}" for k, v in row.items() if k.startswith("dev/")))
             return
         sample = self.samples.rows[len(self.rows) % len(self.samples.rows)]
+        nll = f", NLL {row['dev/nll']:.3f}" if "dev/nll" in row else ""
         self.show(
-            f"dev accuracy {row['dev/acc']:.1f}, self-BLEU {row['dev/self_bleu']:.1f}, "
-            f"NLL {row['dev/nll']:.3f}\n    {sample['source']}  →  {sample['rewrite']}",
+            f"dev accuracy {row['dev/acc']:.1f}, self-BLEU {row['dev/self_bleu']:.1f}"
+            f"{nll}\n    {sample['source']}  →  {sample['rewrite']}",
         )
 
     def add(self, module: TransferModule, row: Row) -> None:

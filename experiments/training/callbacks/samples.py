@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import pytorch_lightning as pl
 
-from disentext.inference.rewriter import Rewriter
+from disentext.inference.calibration import HeldOut
 
 if TYPE_CHECKING:
     from disentext.datamodules.corpus import Corpus
-    from disentext.lightning_modules.base import TransferModule
+    from disentext.lightning_modules.base import BaseModule
 
 COUNT = 8
 
@@ -21,15 +21,15 @@ class SampleRewrites(pl.Callback):
     def __init__(self) -> None:
         self.rows: list[dict[str, str]] = []
 
-    def on_validation_epoch_end(self, trainer: pl.Trainer, module: TransferModule) -> None:
+    def on_validation_epoch_end(self, trainer: pl.Trainer, module: BaseModule) -> None:
         if trainer.is_global_zero:
             self.rows = sample_rewrites(module, module.data.corpus)
 
 
-def sample_rewrites(module: TransferModule, corpus: Corpus) -> list[dict[str, str]]:
-    sources, _, targets = corpus.dev_sample(COUNT)
-    rewrites = Rewriter(module).rewrite(sources, targets)
+def sample_rewrites(module: BaseModule, corpus: Corpus) -> list[dict[str, str]]:
+    """A few dev sentences as the module reads them, each with its target and its rewrite."""
+    dev = HeldOut.dev_sample(module.rewriter, corpus, COUNT)
     return [
         {"source": source, "to": module.styles[target], "rewrite": rewrite}
-        for source, target, rewrite in zip(sources, targets, rewrites, strict=True)
+        for source, target, rewrite in zip(dev.texts, dev.targets, dev.rewrites(), strict=True)
     ]

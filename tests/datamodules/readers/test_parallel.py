@@ -218,14 +218,14 @@ def data(tmp_path):
 
 def test_training_pairs_are_the_examples_and_the_lessons(data, trainer):
     training = {pair for pair in PAIRS if pair[0] in data.corpus.train.texts()}
-    shown = Prompt.from_preset(data, "smoke", {"loss.served": True}).drafter.task(0).pairs
+    shown = Prompt.from_preset(data, "smoke", {"loss.served": True}).rewriter.drafter.task(0).pairs
     assert len(shown) == 6
     assert {tuple(text.lower().replace(".", " .") for text in pair) for pair in shown} <= training
 
     settings = {"loss.served": True, "loss.lesson_tokens": 1} | narrow("idel-pretrained")
     model, text = IDELPretrained.from_preset(data, "smoke", settings), data.corpus.tokenize
     trainer(max_steps=1, limit_val_batches=0, enable_checkpointing=False).fit(model, data)
-    assert {(text(one.rewrite), text(one.source)) for one in model.lessons} == training
+    assert {(text(one.rewrite), text(one.source)) for one in model.pairs} == training
 
 
 @pytest.mark.slow

@@ -50,9 +50,9 @@ def test_a_model_keeps_its_corpus_language(german, tmp_path):
     )
     corpus = load_corpus(DataConfig(str(german)))
     assert corpus.report["sentences"] == 128 and "<" not in corpus.vocabulary
-    ((line,),) = model._read(GERMAN, tokenized=False)
-    (source,) = line.sources
-    assert source in corpus.train.texts()
+    line = model._rewriter.reader.line(GERMAN)
+    (sentence,) = line.sentences
+    assert " ".join(sentence.tokens) in corpus.train.texts()
 
 
 def test_a_copy_is_scored_with_the_corpus_own_tokens(german):

@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+import disentext
 from disentext import hub
 from disentext.errors import DisentextError
 from disentext.evaluation.curve import STRENGTHS
@@ -19,7 +20,6 @@ from disentext.experiments.scoring.run import evaluate_run
 from disentext.experiments.settings import read_yaml
 from disentext.experiments.training.fit import train
 from disentext.files import write_json
-from disentext.inference.rewriter import Rewriter
 
 TABLE = "reproduce", "table1", "--data", "toy", "--profile", "smoke", "--methods", "idel", "drlst"
 SHORT = "--set", "train.max_steps=4", "train.dev_size=10", "train.validations=1"
@@ -84,9 +84,11 @@ def test_examples_and_figures_outlive_the_weights(cli, tmp_path, monkeypatch):
     names, folder = ("table4", "figure3"), tmp_path / "kept/toy/smoke"
     first = [cli("reproduce", name, "--runs", tmp_path / "runs", *flags)[:2] for name in names]
     rows = json.loads((folder / "table4.json").read_text())["rows"]
-    model = Rewriter(Run(tmp_path / "runs/toy/smoke/idel/seed-0").load())
+    model = disentext.load(tmp_path / "runs/toy/smoke/idel/seed-0")
     sources, examples, rewrites = map(list, zip(*rows, strict=True))
-    assert len(rows) == 12 and rewrites == model.rewrite(sources, [], examples=examples)
+    assert len(rows) == 12
+    for source, example, rewrite in zip(sources, examples, rewrites, strict=True):
+        assert model.transfer(source, like=example, strength=1, tokenized=True) == rewrite
 
     figure = (folder / "figure3.png").read_bytes()
     (folder / "figure3.png").unlink()

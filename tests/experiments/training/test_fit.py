@@ -16,7 +16,7 @@ from disentext.experiments.runs.directory import Run
 from disentext.experiments.training.callbacks import history
 from disentext.experiments.training.fit import train
 from disentext.inference import calibration
-from disentext.inference.rewriter import Rewriter
+from disentext.inference.rewriter import Rewrite
 from disentext.lightning_modules.base import Method
 from disentext.tensor_files import load_tensors
 
@@ -65,12 +65,12 @@ def test_the_best_weights_are_kept_with_their_style_means(tmp_path, corpus):
 
     config = resolve(SHORT, {"train.max_steps": 120, "train.style_sample": None})
     assert train(config, tmp_path, callbacks=[Spoil()])["best"]["step"] == 60
-    model = Rewriter(Run(tmp_path).load())
-    assert model.module.decoder.softmax.bias[20] < 50
-    assert model.module.fitted_prior and model.module.dev_scores["default"]["acc"] > 20
-    codes = model.codes(corpus.train.texts())[0]
+    module = Run(tmp_path).load()
+    assert module.decoder.softmax.bias[20] < 50
+    assert module.fitted_prior and module.dev_scores["default"]["acc"] > 20
+    codes = module.embedder.codes(corpus.train.texts()).style
     means = [codes[corpus.train.labels == label].mean(0) for label in range(2)]
-    np.testing.assert_allclose(model.module.style_vectors, means, atol=1e-4)
+    np.testing.assert_allclose(module.style_vectors, means, atol=1e-4)
 
 
 def test_a_finished_run_is_left_alone_and_another_config_is_refused(tmp_path):
@@ -110,17 +110,16 @@ def test_the_default_strength_is_the_least_that_turns_the_style(
 ):
     label = dict(zip(corpus.dev.texts(), corpus.dev.labels, strict=True))
 
-    def rewrite(texts, targets, strength):
-        return [f"{text} not" if strength >= turns_at else text for text in texts]
+    def rewrite(texts, targets, strength, tokenized):
+        ending = " not" if strength >= turns_at else ""
+        return [Rewrite(text, text + ending, "rewritten") for text in texts]
 
     def predict(texts):
         return np.array([label[t.removesuffix(" not")] ^ t.endswith(" not") for t in texts])
 
-    model, classifier = SimpleNamespace(rewrite=rewrite), SimpleNamespace(predict=predict)
-    monkeypatch.setitem(vars(corpus), "selection_classifier", classifier)
-    monkeypatch.setattr(calibration, "Rewriter", lambda module: model)
-    module = SimpleNamespace(blueprint=SimpleNamespace(train=SimpleNamespace(dev_size=20)))
-    assert calibration.calibrate(module, corpus)["default"]["strength"] == chosen
+    rewriter = SimpleNamespace(rewrite=rewrite, reads_natural_text=False)
+    monkeypatch.setitem(vars(corpus), "selection_classifier", SimpleNamespace(predict=predict))
+    assert calibration.calibrate(rewriter, corpus, 20)["default"]["strength"] == chosen
 
 
 @pytest.mark.parametrize("limit", [5, 50])

@@ -19,7 +19,7 @@ from disentext.experiments.training.fit import train
 from disentext.experiments.training.trainer import make_trainer
 from disentext.files import cached, write_json
 from disentext.inference import calibration
-from disentext.lightning_modules.labelled import LabelledModule
+from disentext.lightning_modules.labelled import LabelledMethod
 from tests.support.presets import KINDS
 
 pytestmark = pytest.mark.slow
@@ -146,7 +146,7 @@ def test_validation_equals_that_of_one_process(pair, name, tiny, tmp_path, monke
         def on_train_batch_end(self, trainer, module, *_):
             for name, tensor in module.state_dict().items():
                 tensor.copy_(weights[name])
-            if not isinstance(module, LabelledModule):
+            if not isinstance(module, LabelledMethod):
                 module.style_vectors.zero_()
 
     config = tiny(method, **changes | {"train.max_steps": 1, "train.capture": "off"})

@@ -1,13 +1,46 @@
-"""Between natural text and the tokens that the networks read and write."""
+"""Around a pretrained model: from text to its tokens, and from its outputs to the two codes."""
 
 from collections.abc import Sequence
 
+from torch import Tensor, nn
+
 from disentext import hub
+from disentext.backbone.encoder import Code, CodeHead
 from disentext.backbone.tokens import Tokens
 from disentext.datamodules.text.edits import natural
 from disentext.lightning_modules.base import Blueprint
 
 LONGEST = 1000  # Subwords. BART has places for few more.
+
+
+class StyleHead(CodeHead):
+    """BART's mean vectors are all much alike. Unless they are standardised, the code's noise
+    drowns their differences before the classifier has found the style in them.
+    """
+
+    def __init__(self, inputs: int, dim: int, variational: bool) -> None:
+        super().__init__(inputs, dim, variational)
+        self.standardise = nn.BatchNorm1d(inputs, affine=False)
+
+    def forward(self, summary: Tensor) -> Code:
+        # Scaled down, since a step of Adam moves all of a wide layer's weights at once.
+        return super().forward(self.standardise(summary) * min(8 / summary.shape[1] ** 0.5, 1))
+
+
+class ContentHead(nn.Module):
+    """It starts as the identity, and can learn to take `rank` directions out of each vector.
+
+    Without it the style code would be a function of the content code, and no bound could part them.
+    It is linear, so it also turns the outputs' mean into the content code's.
+    """
+
+    def __init__(self, dim: int, rank: int) -> None:
+        super().__init__()
+        self.down, self.up = nn.Linear(dim, rank, bias=False), nn.Linear(rank, dim, bias=False)
+        nn.init.zeros_(self.up.weight)
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        return vectors + self.up(self.down(vectors))
 
 
 class Subwords:

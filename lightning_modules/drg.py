@@ -4,7 +4,10 @@ Delete a sentence's attribute markers, retrieve target-style sentences with simi
 generate from the content and their markers.
 """
 
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,14 +18,16 @@ from disentext.backbone.batch import Batch
 from disentext.backbone.config import Decoding, ModelConfig
 from disentext.backbone.encoder import Code
 from disentext.backbone.noise import corrupt
+from disentext.backbone.tokens import Tokens
 from disentext.datamodules.corpus import Split
 from disentext.evaluation.selection import balanced_sample
 from disentext.lightning_modules.base import Terms, report
-from disentext.lightning_modules.drg.markers import LONGEST, Gram, find_markers, mark
 from disentext.lightning_modules.labelled import LabelledMethod
 from disentext.lightning_modules.options import DRGOptions
 
 COUNTED = 200_000  # Markers are counted in at most this many sentences, to bound memory.
+LONGEST = 4
+Gram = tuple[int, ...]
 
 
 class DRG(LabelledMethod):
@@ -59,10 +64,13 @@ class DRG(LabelledMethod):
             self.index[row, : len(sentences[i])] = torch.tensor(sentences[i])
             self.index[row, -1] = int(labels[i])
 
-    def weights_loaded(self) -> None:
-        super().weights_loaded()
-        for cached in "grams", "keys":
-            self.__dict__.pop(cached, None)
+    def weights_changed(self) -> None:
+        super().weights_changed()
+        vars(self).pop("keys", None)
+
+    def load_state_dict(self, *args: Any, **options: Any) -> Any:
+        vars(self).pop("grams", None)
+        return super().load_state_dict(*args, **options)
 
     def unpadded(self, table: Tensor) -> list[list[int]]:
         return [[word for word in row if word != self.tokens.pad] for row in table.tolist()]
@@ -99,9 +107,8 @@ class DRG(LabelledMethod):
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         c = self.content(batch).mean
         nll = self.reconstruction(batch, self.style_vectors[batch.labels], c).mean()
-        reader = self.reader_loss(batch)
+        reader = self.classifier_loss(batch)
         self.update(self.trainer.optimizers[0], nll + reader)
-        self.__dict__.pop("keys", None)  # The encoder has moved on.
         return report(nll + reader, nll=nll, classifier=reader)
 
     @cached_property
@@ -126,3 +133,47 @@ class DRG(LabelledMethod):
             draft = self.batch_of(drafts[-1])
             costs.append(self.decoder.nll(draft, code) / (draft.lengths + 1))
         return [drafts[best][row] for row, best in enumerate(torch.stack(costs).argmin(0).tolist())]
+
+
+def find_markers(
+    sentences: Iterable[tuple[Sequence[int], int]],
+    tokens: Tokens,
+    styles: int,
+    threshold: float,
+    limit: int,
+) -> list[tuple[Gram, int]]:
+    """Each style's `limit` most salient n-grams above `threshold`, with that style.
+
+    Salience is (count in the style + 1) / (count elsewhere + 1).
+    """
+    counts: list[Counter[Gram]] = [Counter() for _ in range(styles)]
+    total: Counter[Gram] = Counter()
+    for words, label in sentences:
+        found = (gram for start in range(len(words)) for gram in _grams(words, start, tokens))
+        grams = [gram for gram in found if tokens.unk not in gram]
+        counts[label].update(grams)
+        total.update(grams)
+    markers = []
+    for label, own in enumerate(counts):
+        scored = (((count + 1) / (total[gram] - count + 1), gram) for gram, count in own.items())
+        salient = sorted((pair for pair in scored if pair[0] > threshold), reverse=True)
+        markers += [(gram, label) for _, gram in salient[:limit]]
+    return markers
+
+
+def mark(words: Sequence[int], markers: Container[Gram], tokens: Tokens) -> list[bool]:
+    """Which words are in a marker, matching from left to right and longest first."""
+    flags: list[bool] = []
+    while (start := len(flags)) < len(words):
+        size = next((len(gram) for gram in _grams(words, start, tokens) if gram in markers), 0)
+        flags += [True] * size or [False]
+    return flags
+
+
+def _grams(words: Sequence[int], start: int, tokens: Tokens) -> Iterator[Gram]:
+    """The runs of whole words that begin at `start`, longest first."""
+    if words[start] in tokens.continuations:
+        return
+    for end in range(min(start + LONGEST, len(words)), start, -1):
+        if end == len(words) or words[end] not in tokens.continuations:
+            yield tuple(words[start:end])

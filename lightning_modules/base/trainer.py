@@ -1,20 +1,45 @@
-"""The Trainer options that the methods cannot honour. None of them is silently ignored."""
+"""What a method needs of its Trainer: means over the ranks, and no option that it would ignore."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import pytorch_lightning as pl
+import torch
+import torch.distributed as dist
 from pytorch_lightning.callbacks import (
     LearningRateFinder,
     StochasticWeightAveraging,
     WeightAveraging,
 )
 from pytorch_lightning.strategies import DDPStrategy, DeepSpeedStrategy, SingleDeviceStrategy
+from torch import Tensor
 
 from disentext.errors import DisentextError
 
+Terms = dict[str, Tensor]
 PRECISIONS = ("32-true", "bf16-mixed")
+
+
+def report(loss: Tensor, **terms: Tensor) -> Terms:
+    """What `training_step` returns: the terms to log, under `train/`."""
+    return {name: value.detach() for name, value in {"loss": loss, **terms}.items()}
+
+
+def over_ranks(value: Tensor) -> Tensor:
+    """The mean of a statistic over all ranks, so that they all act on the same number."""
+    (mean,) = average([value.detach()])
+    return mean
+
+
+def average(tensors: Sequence[Tensor]) -> Iterable[Tensor]:
+    """The mean of each tensor over all ranks, in one exchange."""
+    if not dist.is_initialized():
+        return tensors
+    flat = torch.cat([tensor.flatten() for tensor in tensors])
+    dist.all_reduce(flat)
+    parts = flat.div_(dist.get_world_size()).split([tensor.numel() for tensor in tensors])
+    return (part.view(tensor.shape) for part, tensor in zip(parts, tensors, strict=True))
 
 
 def _class_unless_other_lightning(module: pl.LightningModule) -> type:
@@ -32,6 +57,7 @@ CHECKED_CLASS: Any = property(_class_unless_other_lightning, vars(object)["__cla
 
 
 def check_trainer(trainer: pl.Trainer) -> None:
+    """Refuse the first of a Trainer's options that the methods cannot honour."""
     for option, mend in _unsupported(trainer):
         raise DisentextError(f"disentext's methods cannot honour {option}; {mend}")
 

@@ -4,24 +4,28 @@ Both first learn from a classifier's attention. Then the emotionaliser learns to
 neutraliser chooses to remove, and the neutraliser learns by policy gradient from what comes of it.
 """
 
+from collections.abc import Sequence
+
 import pytorch_lightning as pl
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from sacrebleu import BLEU
+from torch import Tensor, nn
 from torch.distributions import Bernoulli
 from torch.optim import Optimizer
 
 from disentext.backbone.batch import Batch, padding
 from disentext.backbone.config import GREEDY, ModelConfig
-from disentext.backbone.encoder import Code
+from disentext.backbone.encoder import Code, SequenceEncoder
 from disentext.callbacks.annealing import BetaAnnealing
 from disentext.inference.rewriter import evaluating
 from disentext.lightning_modules.base import Terms, report
-from disentext.lightning_modules.cycle_rl.networks import AttentionClassifier, Neutraliser
-from disentext.lightning_modules.cycle_rl.reward import reward, sentence_bleu
-from disentext.lightning_modules.labelled import READER_DIM
+from disentext.lightning_modules.labelled import CLASSIFIER_DIM
 from disentext.lightning_modules.options import CycleRLOptions
 from disentext.lightning_modules.per_style import PerStyleMethod
+
+Sentences = Sequence[Sequence[int]]
+_BLEU = BLEU(tokenize="none", effective_order=True)
 
 
 class CycleRL(PerStyleMethod):
@@ -33,7 +37,7 @@ class CycleRL(PerStyleMethod):
     def build(self, model: ModelConfig) -> None:
         super().build(model)
         width = self.embedding.embedding_dim
-        self.attention = AttentionClassifier(width, READER_DIM, len(self.styles))
+        self.attention = AttentionClassifier(width, CLASSIFIER_DIM, len(self.styles))
         self.neutraliser = Neutraliser(self.backbone.sequence_encoder())
 
     def schedules(self) -> list[pl.Callback]:
@@ -61,7 +65,7 @@ class CycleRL(PerStyleMethod):
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         emotionaliser, neutraliser = self.trainer.optimizers
         logits, attended = self.attention(self.embedding(batch.words).detach(), batch.lengths)
-        classifier = F.cross_entropy(logits, batch.labels) + self.reader_loss(batch)
+        classifier = F.cross_entropy(logits, batch.labels) + self.classifier_loss(batch)
         policy = self.policy(batch)
         if self.beta < 1:
             removed = attended.float()
@@ -113,3 +117,44 @@ def is_word(batch: Batch) -> Tensor:
 def log_chance(policy: Bernoulli, removed: Tensor, batch: Batch) -> Tensor:
     """log P(α | x), one value a sentence."""
     return (policy.log_prob(removed) * is_word(batch)).sum(1)
+
+
+class AttentionClassifier(nn.Module):
+    """Reads the style from an average of word vectors, so it must attend to the telling words."""
+
+    def __init__(self, inputs: int, dim: int, styles: int) -> None:
+        super().__init__()
+        self.scores = nn.Sequential(nn.Linear(inputs, dim), nn.Tanh(), nn.Linear(dim, 1, False))
+        self.logits = nn.Linear(inputs, styles)
+
+    def forward(self, vectors: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        """The styles' logits, and whether each word gets more than the mean attention."""
+        scores = self.scores(vectors)[..., 0].float()
+        attention = scores.masked_fill(padding(lengths, scores.shape[1]), -torch.inf).softmax(1)
+        logits = self.logits((attention[..., None] * vectors).sum(1)).float()
+        return logits, attention * lengths[:, None] > 1
+
+
+class Neutraliser(nn.Module):
+    """For each word in its context, the log-odds that it is emotional."""
+
+    def __init__(self, encoder: SequenceEncoder) -> None:
+        super().__init__()
+        self.encoder, self.tag = encoder, nn.Linear(encoder.dim, 1)
+
+    def forward(self, vectors: Tensor, lengths: Tensor) -> Tensor:
+        return self.tag(self.encoder(vectors, lengths)[0])[..., 0].float()
+
+
+def sentence_bleu(outputs: Sentences, sources: Sentences) -> Tensor:
+    """From 0 to 1. A sentence of under four words is scored on the orders that it has."""
+    written, wanted = ([" ".join(map(str, ids)) for ids in side] for side in (outputs, sources))
+    pairs = zip(written, wanted, strict=True)
+    return torch.tensor(
+        [_BLEU.sentence_score(text, [source]).score / 100 for text, source in pairs]
+    )
+
+
+def reward(bleu: Tensor, confidence: Tensor, beta: float) -> Tensor:
+    """Their harmonic mean, in which the confidence counts β² times as much as BLEU."""
+    return (1 + beta**2) * bleu * confidence / (beta**2 * bleu + confidence).clamp(min=1e-8)

@@ -1,6 +1,7 @@
-"""The noise through which a content code is read in training."""
+"""Our two aids to the papers' methods: word swaps, and more weight for a faint style."""
 
 import logging
+import math
 
 import torch
 import torch.nn.functional as F
@@ -10,9 +11,12 @@ from disentext.backbone.config import ModelConfig
 from disentext.backbone.noise import swap_words
 from disentext.backbone.swaps import MarkedSwaps, fitting_threshold, marking
 from disentext.backbone.tokens import Tokens
-from disentext.datamodules.corpus import Split
+from disentext.datamodules.corpus import Corpus, Split
 
 log = logging.getLogger(__name__)
+
+CLEAR = 0.5  # Nats. The presets' weights suit text that says this much about its style, or more.
+MOST_WEIGHT = 3.0
 
 
 class ContentNoise(nn.Module):
@@ -30,8 +34,8 @@ class ContentNoise(nn.Module):
         self.marked = nn.ModuleList()  # The swaps of each attribute.
         self.register_buffer("waivers", None, persistent=False)
 
-    def prepare(self, train: Split) -> None:
-        """The tables serve training alone, so they are counted anew and never stored."""
+    def prepare(self, train: Split, device: torch.device | str = "cpu") -> None:
+        """Count the tables for training on a device. They are never stored."""
         if not (asked := self.model.swap_salience):
             return
         self.marked, weights = nn.ModuleList(), []
@@ -43,12 +47,14 @@ class ContentNoise(nn.Module):
                 log.info("Swapping the words that are %g times as frequent in one style", threshold)
             swaps = MarkedSwaps(train, self.tokens, marked, threshold, self.model.stray_discount)
             self.marked.append(swaps)
-            weights.append(F.pad(swaps.weights, (0, 0, 0, 1), value=1)[values])  # 1 where open.
+            weights.append(F.pad(swaps.weights, (0, 0, 0, 1), value=1)[values])  # 1 if unlabelled.
         self.waivers = torch.stack(weights).prod(0)
+        if torch.device(device).type == "mps":  # Apple's GPUs have no float64.
+            self.float()
 
     @property
     def weights(self) -> Tensor | None:
-        """Of each word's loss in each style, if any is waived."""
+        """How much each word's loss counts in each style, in training, if not all count fully."""
         return self.waivers if self.training else None
 
     def forward(self, words: Tensor) -> Tensor:
@@ -60,3 +66,25 @@ class ContentNoise(nn.Module):
             copies = [torch.stack(copies).gather(0, drawn.expand_as(words)[None])[0]]
         share = self.model.word_swap
         return swap_words(copies[0], share, self.tokens) if share else copies[0]
+
+
+def nats_shown(accuracy: float, styles: float) -> float:
+    """What a sentence says about its style at least, given a classifier's accuracy (Fano)."""
+    errors = min(max(1 - accuracy, 1e-9), 1 - 1 / styles)
+    doubt = -errors * math.log(errors / (styles - 1)) - (1 - errors) * math.log(1 - errors)
+    return math.log(styles) - doubt
+
+
+def faintness(corpus: Corpus, dev_size: int) -> float:
+    """How many times as much the style classifier must weigh, given what the text shows of it.
+
+    A style code lasts only while the classifier gains more from it than the KL term costs. That
+    gain is in proportion to what the text shows, so the weight makes up for what is missing.
+    """
+    sizes, accuracy = corpus.styles.sizes, corpus.yardsticks(dev_size).real_acc / 100
+    factor = round(
+        CLEAR / max(nats_shown(accuracy, sum(sizes) / len(sizes)), CLEAR / MOST_WEIGHT), 1
+    )
+    if factor > 1:
+        log.info("The style is faint in this text, so its classifier weighs %g×", factor)
+    return max(factor, 1.0)

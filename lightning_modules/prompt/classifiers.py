@@ -1,14 +1,17 @@
-"""The judge's frozen pretrained encoder, which knows the words that a corpus lacks."""
+"""What ranks `prompt`'s drafts, beside its classifier of words."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from disentext.backbone.sentence_encoder import SentenceEncoder
+from disentext.backbone.style_reader import StyleReader
 from disentext.errors import DisentextError
-from disentext.lightning_modules.reranking import Remembered
+from disentext.inference.drafting import BatchCache
+from disentext.lightning_modules.labelled import CLASSIFIER_DIM
 from disentext.styles import OPEN
 
 SENTENCES = 8000  # The most that the regressions are fitted to.
@@ -28,7 +31,7 @@ class Probe(nn.Module):
             raise DisentextError(
                 f"model.embedding_dim can be at most {encoder.dim}, as {encoder.name}'s"
             )
-        self.encoder, self.sizes, self._seen = encoder, list(sizes), Remembered[np.ndarray]()
+        self.encoder, self.sizes, self._seen = encoder, list(sizes), BatchCache[np.ndarray]()
         self.register_buffer("centre", torch.zeros(encoder.dim))
         self.register_buffer("projection", torch.zeros(encoder.dim, word_dim))
         self.register_buffer("weight", torch.zeros(sum(sizes), encoder.dim))
@@ -64,5 +67,27 @@ class Probe(nn.Module):
             return self._embedded(texts) @ self.weight.T + self.bias
 
     def _embedded(self, texts: Sequence[str]) -> Tensor:
-        found = self._seen.of(texts, lambda rows: list(self.encoder([texts[row] for row in rows])))
-        return self.centre.new_tensor(np.stack(found))
+        return self.centre.new_tensor(np.stack(self._seen.of(texts, self.encoder)))
+
+
+class Mentions(nn.Module):
+    """Whether a sentence shows each attribute, learnt from which rows have its label.
+
+    A review's sentence about the service must stay as it is when the food is to change. Where
+    labels are missing only by chance, every sentence is found to show every attribute.
+    """
+
+    usual: Tensor  # The share of training rows that have each label.
+
+    def __init__(self, inputs: int, attributes: int) -> None:
+        super().__init__()
+        self.reader = StyleReader(inputs, CLASSIFIER_DIM, attributes)
+        self.register_buffer("usual", torch.ones(attributes))
+
+    def loss(self, vectors: Tensor, lengths: Tensor, labelled: Tensor) -> Tensor:
+        logits = self.reader(vectors, lengths)
+        return F.binary_cross_entropy_with_logits(logits, labelled.float()) * labelled.shape[1]
+
+    def forward(self, vectors: Tensor, lengths: Tensor) -> Tensor:
+        """From 0 to 1, where 1 is as likely to be labelled as a usual row, or more."""
+        return (self.reader(vectors, lengths).sigmoid() / self.usual).clamp(max=1)

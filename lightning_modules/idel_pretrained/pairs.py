@@ -1,4 +1,4 @@
-"""Lessons: training sentences beside their rewrites: the corpus's, or else `prompt`'s."""
+"""Training sentences beside their rewrites: parallel pairs, or pseudo-parallel ones."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -12,53 +12,48 @@ from disentext.datamodules.corpus import Corpus
 from disentext.datamodules.text.facts import Facts
 from disentext.evaluation.verdicts import Verdicts
 from disentext.files import digest
+from disentext.inference.drafting import Ranker, edit_costs
+from disentext.inference.rewriter import fault
 from disentext.lightning_modules.prompt.drafter import Drafter
-from disentext.lightning_modules.reranking import Reranker, edit_costs
 
 log = logging.getLogger(__name__)
 
 SHORTEST, LONGEST = 4, 24  # The tokens of a sentence that is worth the writer's time.
 CLEAR = 0.5  # The margin by which the corpus's classifier must find such a sentence's style.
-MOST_LOST = 0.6  # Of a source's content.
 AT_ONCE = 128  # Sentences between two savings to the cache.
 
 
-class Lesson(NamedTuple):
+class Pair(NamedTuple):
+    """A sentence in the style `label`, and its rewrite in the style `target`."""
+
     source: str
     label: int
     rewrite: str
     target: int
 
 
-def given_lessons(corpus: Corpus) -> list[Lesson]:
-    """The pairs of a parallel corpus. A lesson teaches both ways, so each is taken once."""
+def parallel_pairs(corpus: Corpus) -> list[Pair]:
+    """The pairs of a parallel corpus. A pair teaches both ways, so each is taken once."""
     train = corpus.train
     texts, labels = corpus.written(train, np.arange(len(train))), train.labels.tolist()
-    return [Lesson(texts[a], labels[a], texts[b], labels[b]) for a, b in train.rewrites() if a < b]
+    return [Pair(texts[a], labels[a], texts[b], labels[b]) for a, b in train.rewrites() if a < b]
 
 
-def make_lessons(corpus: Corpus, drafter: Drafter, budget: int) -> list[Lesson]:
-    """From sentences with `budget` tokens in all, with one draft of each.
-
-    It is left out if it misses its style, loses much of the content, or breaks a fact.
-    """
-    known, classifier, lessons = corpus.vocabulary, corpus.selection_classifier, []
-    reranker = Reranker(drafter.options, edit_costs(drafter.counts, known.tokens.unk), known.encode)
+def written_pairs(corpus: Corpus, drafter: Drafter, budget: int) -> list[Pair]:
+    """Sentences with `budget` tokens in all, each with one draft, where that is good enough."""
+    known, classifier, pairs = corpus.vocabulary, corpus.selection_classifier, []
+    ranker = Ranker(drafter.options, *edit_costs(drafter.counts, corpus.styles, known.words))
     facts = Facts(known, corpus.style_marks, corpus.tokenizer.language, reads_any_word=True)
     for label, texts in enumerate(_sources(corpus, budget)):
         target = (label + 1) % len(corpus.styles)
-        for source, draft in zip(
-            texts, _cached_drafts(corpus, drafter, texts, target), strict=True
-        ):
+        drafts = _cached_drafts(corpus, drafter, texts, target)
+        for source, draft in zip(texts, drafts, strict=True):
             old, new = map(corpus.tokenizer.tokenize, (source, draft))
-            turned = new and classifier.predict([" ".join(new)]) == target
-            if (
-                turned
-                and reranker.share_lost(old, new) <= MOST_LOST
-                and facts.survive(source, draft)
-            ):
-                lessons.append(Lesson(source, label, draft, target))
-    return lessons
+            has_style = float(classifier.predict([" ".join(new)])[0] == target)
+            intact = draft if new and facts.survive(source, draft) else None
+            if not fault(source, intact, has_style, 1, ranker.share_lost(old, new)):
+                pairs.append(Pair(source, label, draft, target))
+    return pairs
 
 
 def _sources(corpus: Corpus, budget: int) -> Iterator[list[str]]:
@@ -81,14 +76,16 @@ def _cached_drafts(
     options = drafter.options
     settings = {key: asdict(options)[key] for key in ("writer", "avoid")}
     writer = drafter.identity(), settings, drafter.task(target)
-    kept = Verdicts(digest("lessons", 3, corpus.train_fingerprint, writer))
-    with kept.lock():
-        if new := sorted(kept.missing(texts), key=len):
+    cache = Verdicts(digest("lessons", 3, corpus.train_fingerprint, writer))
+    with cache.lock():
+        if new := sorted(cache.missing(texts), key=len):
             style = corpus.styles[target]
             log.info("%s rewrites %d training sentences as %s", options.writer, len(new), style)
             drafter.check()
         for start in tqdm(range(0, len(new), AT_ONCE), leave=False, disable=None):
             part = new[start : start + AT_ONCE]
-            written = ("".join(own.text for own in beam) for beam in drafter.write(part, target, 1))
-            kept.add(zip(part, map(str.encode, written), strict=True))
-    return [value.decode() for value in kept.of(texts)]
+            written = (
+                "".join(draft.text for draft in beam) for beam in drafter.write(part, target, 1)
+            )
+            cache.add(zip(part, map(str.encode, written), strict=True))
+    return [value.decode() for value in cache.of(texts)]

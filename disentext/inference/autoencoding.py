@@ -1,0 +1,145 @@
+"""Using a module's two codes: to embed texts, and to rewrite them by moving the style code."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from disentext.backbone.config import Decoding
+from disentext.datamodules.batching import by_length
+from disentext.inference.reading import Sentence
+from disentext.inference.rewriter import (
+    BATCH_SENTENCES,
+    BATCH_TOKENS,
+    Rewriter,
+    Target,
+    batch_size,
+    evaluating,
+    seeded,
+)
+
+if TYPE_CHECKING:
+    from disentext.lightning_modules.base import BaseModule, Method
+
+SHARPNESS = 4  # The log-odds of a style, at its own mean code.
+
+
+class Codes(NamedTuple):
+    """The style code and the content code: of one text, or with a row for each."""
+
+    style: np.ndarray
+    content: np.ndarray
+
+
+class Embedder(Protocol):
+    """Takes texts and gives codes."""
+
+    parts: dict[str, slice]  # Where each attribute lies in the style code.
+    sizes: tuple[int, int]  # Of the two codes.
+    style_codes: dict[str, np.ndarray] | None  # Each style's mean, where it is known.
+    warning: str | None  # What a user must know about these codes.
+
+    def encode(self, texts: Iterable[str], tokenized: bool) -> Iterator[Codes]:
+        """The codes of some lines at a time. A line without words gets zeros."""
+
+
+class SentenceEmbedder:
+    """The embedder of a module that reads tokenised sentences. A line gets their average."""
+
+    def __init__(self, module: BaseModule, warning: str | None = None) -> None:
+        self.module, self.warning, self.parts = module, warning, module.parts.slices
+        vectors = module.style_vectors.cpu().numpy().copy()
+        self.sizes = vectors.shape[1], module.blueprint.model.content_dim
+        self.style_codes: dict[str, np.ndarray] | None = {
+            style: vectors[module.styles.index(style)] for style in module.styles.choices
+        }
+
+    def codes(self, sentences: Sequence[str], *, sample: bool = False, seed: int = 0) -> Codes:
+        """The codes of tokenised sentences: their means, or one sample of each."""
+        codes = Codes(*(np.empty((len(sentences), size), np.float32) for size in self.sizes))
+        tokens = [sentence.split() for sentence in sentences]
+        lengths = np.array(list(map(len, tokens)), np.int64)
+        with seeded(seed if sample else None), evaluating(self.module):
+            for rows in by_length(np.arange(len(tokens)), lengths, BATCH_TOKENS):
+                both = self.module.encode_tokens([tokens[row] for row in rows])
+                for array, code in zip(codes, both, strict=True):
+                    array[rows] = (code.sample() if sample else code.mean).cpu().numpy()
+        return codes
+
+    def encode(self, texts: Iterable[str], tokenized: bool) -> Iterator[Codes]:
+        """The codes of some lines at a time. A line without words gets zeros."""
+        for lines in self.module.text_reader.for_text(tokenized).stream(texts):
+            counts = np.array([len(line.sentences) for line in lines], np.int64)
+            owners = np.repeat(np.arange(len(lines)), counts)
+            codes = self.codes([" ".join(s.tokens) for line in lines for s in line.sentences])
+            means = Codes(*(np.zeros((len(lines), size), np.float32) for size in self.sizes))
+            for mean, code in zip(means, codes, strict=True):
+                np.add.at(mean, owners, code / counts[owners, None])
+            yield means
+
+
+class CodeRewriter(Rewriter):
+    """Encodes a sentence, moves its style code toward the target's, and decodes it.
+
+    A style's code is the mean of its training sentences', or of a target's examples.
+    """
+
+    def __init__(self, module: Method) -> None:
+        super().__init__(module.styles, module.text_reader, module)
+        self.module, self.vocabulary = module, module.blueprint.vocabulary
+        self.generates_by_sampling = not module.decodes
+
+    def propose(
+        self,
+        sentences: list[Sentence],
+        targets: list[Target],
+        strengths: np.ndarray,
+        decoding: Decoding,
+    ) -> list[str | None]:
+        goals = self.module.style_vectors[[target.label for target in targets]]
+        if examples := list({example: None for target in targets for example in target.examples}):
+            codes = dict(zip(examples, self._style([e.tokens for e in examples]), strict=True))
+            for row, target in enumerate(targets):
+                if target.examples:
+                    goals[row] = torch.stack([codes[example] for example in target.examples]).mean(
+                        0
+                    )
+        batch = self.module.batch_of_tokens([sentence.tokens for sentence in sentences])
+        written = self.module.restyle(batch, goals, goals.new_tensor(strengths), decoding)
+        return [
+            sentence.with_tokens(self.vocabulary.text(ids, " ".join(sentence.tokens)).split())
+            for sentence, ids in zip(sentences, written, strict=True)
+        ]
+
+    def classify(self, sentences: list[list[str]]) -> tuple[list[np.ndarray], np.ndarray]:
+        """By where a style code lies between a value's mean and that of its nearest rival."""
+        split, probabilities = self.module.parts.split, []
+        parts = zip(split(self._style(sentences)), split(self.module.style_vectors), strict=True)
+        for attribute, (codes, vectors) in enumerate(parts):
+            means = vectors[self.styles.alone(attribute)]
+            away, apart = torch.cdist(codes, means).square(), torch.cdist(means, means).square()
+            leads = (away[:, None] - away[..., None]) / apart.clamp(min=1e-9)
+            leads.diagonal(dim1=1, dim2=2).fill_(torch.inf)  # A value is not its own rival.
+            probabilities.append((SHARPNESS * leads.amin(-1)).sigmoid().nan_to_num().cpu().numpy())
+        return probabilities, np.ones((len(sentences), len(probabilities)), bool)
+
+    def invent(self, labels: np.ndarray, decoding: Decoding) -> list[str]:
+        written = self.module.invent(self.module.style_vectors[labels], decoding)
+        return list(map(self.vocabulary.text, written))
+
+    def decode(self, codes: Codes, decoding: Decoding, seed: int | None) -> list[str]:
+        """A tokenised sentence for each row of the codes."""
+        size, written = batch_size(BATCH_SENTENCES, decoding), []
+        style, content = (self.module.style_vectors.new_tensor(code) for code in codes)
+        with seeded(seed), evaluating(self.module):
+            for start in range(0, len(style), size):
+                rows = slice(start, start + size)
+                written += self.module.write(style[rows], content[rows], decoding)
+        return list(map(self.vocabulary.text, written))
+
+    def _style(self, sentences: list[list[str]]) -> Tensor:
+        return self.module.encode_tokens(sentences)[0].mean

@@ -1,0 +1,433 @@
+"""What every method is: a LightningModule that is built from a preset for a corpus."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields, replace
+from typing import Any, ClassVar, Self, cast
+from weakref import WeakSet
+
+import numpy as np
+import pytorch_lightning as pl
+import torch
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from disentext import callbacks, hub, migrations
+from disentext.backbone.batch import Batch
+from disentext.backbone.config import ModelConfig
+from disentext.backbone.encoder import Code
+from disentext.backbone.interface import make_backbone
+from disentext.backbone.prior import FittedPrior
+from disentext.callbacks.validation import Validated
+from disentext.datamodules.base import CorpusDataModule
+from disentext.datamodules.corpus import Corpus, Split
+from disentext.datamodules.text.facts import Facts
+from disentext.datamodules.vectors import word_vectors
+from disentext.errors import DisentextError
+from disentext.evaluation.failures import warning_of
+from disentext.inference.autoencoding import Embedder, SentenceEmbedder
+from disentext.inference.calibration import HeldOut
+from disentext.inference.model import UNFINISHED, Model
+from disentext.inference.reading import Reader
+from disentext.inference.rewriter import Rewriter, Strength
+from disentext.lightning_modules.base.blueprint import Blueprint
+from disentext.lightning_modules.base.parts import Parts
+from disentext.lightning_modules.base.trainer import CHECKED_CLASS, average, check_trainer
+from disentext.lightning_modules.options import Config, Options
+from disentext.privacy import shareable
+from disentext.styles import Named, Styles
+
+_DEFAULTS_GIVEN_OUT: WeakSet[pl.Callback] = WeakSet()
+
+
+class BaseModule(pl.LightningModule):
+    """Holds a method's weights, trains them, and gives its `rewriter` and its `embedder`.
+
+    A subclass adds its layers in `build`, writes `training_step` as calls to `update`, and
+    returns `report(...)`. The names of its attributes are the keys of its stored weights.
+    """
+
+    options: ClassVar[type[Options]] = Options
+    max_styles: ClassVar[int | None] = None
+    takes_attributes: ClassVar[bool] = False  # Whether a corpus may have several.
+    writes_text: ClassVar[bool] = True  # Otherwise it has no rewriter.
+    decodes: ClassVar[bool] = False  # Whether it writes a sentence from one vector for each code.
+    reads_any_word: ClassVar[bool] = False  # Even one that its corpus lacks, on any backbone.
+    protocol: ClassVar[str] = "mean"  # Its paper transfers to a style's "mean" or an "example".
+    __class__ = CHECKED_CLASS
+
+    style_vectors: Tensor  # The code that stands for each style.
+    fitted_prior: FittedPrior | None = None  # Of the present weights' content codes.
+
+    # Construction
+
+    def __init__(self, blueprint: Blueprint | Mapping, **earlier: Any) -> None:
+        """Users call `from_preset`. A checkpoint gives a dictionary, and an old one gives more."""
+        super().__init__()
+        self.automatic_optimization = False
+        if not isinstance(blueprint, Blueprint):
+            stored = migrations.blueprint(blueprint, **earlier)
+            blueprint = Blueprint.from_stored(stored, self.options)
+        self.blueprint, self.loss_options = blueprint, blueprint.loss
+        self.beta = self.kl_weight = 1.0  # The annealing callbacks set these.
+        self.batches_done = 0  # Before the current one, in which `global_step` moves on.
+        self.in_fixed_step = False  # Then `Capture` counts the batch, since a replay could not.
+        self.dev_scores: dict[str, Any] = {}  # Of the present weights.
+        self.build_networks()
+        shown = shareable(blueprint.to_dict() | {"styles": list(blueprint.styles)})
+        # The length of a run, its batches and its corpus are not the module's to say.
+        shown["train"] = {name: shown["train"][name] for name in ("learning_rate", "decay", "clip")}
+        del shown["data"]
+        self.save_hyperparameters({"loss": shown.pop("loss"), "blueprint": shown})  # For loggers.
+
+    @classmethod
+    def from_preset(
+        cls,
+        data: CorpusDataModule,
+        profile: str | None = None,
+        settings: Mapping[str, Any] | None = None,
+        *,
+        method: str | None = None,
+        seed: int | None = None,
+    ) -> Self:
+        """An untrained model for a DataModule's corpus.
+
+        Args:
+            profile: smoke, cpu, gpu, plain or paper. The default is gpu with a GPU, else cpu.
+            settings: What `--set` takes, as in `{"loss.bound": 5}`.
+            method: The preset's name, where a class has several, as in "drlst-dae"; or its file.
+            seed: Of the weights and of training's noise. The default is `pl.seed_everything`'s,
+                or 0.
+        """
+        from disentext.experiments.config import config_for  # The one upward import.
+
+        return cast(
+            Self, config_for(cls, data, method, profile, seed, settings or {}).build(data.corpus)
+        )
+
+    @classmethod
+    def for_corpus(
+        cls,
+        corpus: Corpus,
+        config: Config,
+        origin: dict[str, Any],
+        commits: Mapping[str, str | None],
+    ) -> Self:
+        """An untrained model. `commits` are those of the pretrained ones that a run began with."""
+        cls.check_styles(config.method, corpus.styles)
+        settings = (getattr(config, setting.name) for setting in fields(Config))
+        text = corpus.styles, corpus.tokenizer, corpus.vocabulary, corpus.max_length, corpus.longest
+        blueprint = Blueprint(*settings, *text, *cls.lexicon(corpus))  # type: ignore[call-arg]
+        needed = cls.pretrained(config.model, config.loss, corpus.tokenizer.language)
+        pinned = {name: commits.get(name, now) for name, now in needed.items()}
+        blueprint.pretrained, blueprint.origin = pinned, origin
+        blueprint.parallel, blueprint.marks = bool(corpus.train.pairs.any()), corpus.style_marks
+        with torch.random.fork_rng(devices=[]), torch.no_grad():
+            torch.default_generator.manual_seed(config.seed)
+            module = cls(blueprint)
+            module.start_from(corpus)
+        return module
+
+    @classmethod
+    def check_styles(cls, method: str, styles: Styles) -> None:
+        """Refuse a corpus with more attributes or styles than the method takes."""
+        if styles.several and not cls.takes_attributes:
+            raise DisentextError(
+                f"{method} takes one attribute, and this corpus has {len(styles.attributes)}; name "
+                "one with --label-column, or choose --method idel, drlst, bt, prompt or erase"
+            )
+        if cls.max_styles and len(styles) > cls.max_styles:
+            raise DisentextError(
+                f"{method} takes {cls.max_styles} styles and this corpus has {len(styles)}; "
+                "choose another --method"
+            )
+
+    @classmethod
+    def lexicon(cls, corpus: Corpus) -> tuple[frozenset[str], frozenset[str]]:
+        """The stop words and style words for the blueprint. Finding them may need a download."""
+        return frozenset(), frozenset()
+
+    @classmethod
+    def pretrained(cls, model: ModelConfig, loss: Any, language: str) -> dict[str, str | None]:
+        """The pretrained models that it uses, by name, with the commits that a run keeps to."""
+        if model.backbone != "pretrained":
+            return {}
+        return {model.pretrained: hub.commit(model.pretrained)}
+
+    @property
+    def styles(self) -> Styles:
+        """The names of its corpus's styles."""
+        return self.blueprint.styles
+
+    def build_networks(self) -> None:
+        """Make the backbone and its word vectors, and then whatever `build` adds."""
+        blueprint, model = self.blueprint, self.blueprint.model
+        self.tokens = blueprint.vocabulary.tokens
+        self.parts = Parts(self.styles, [model.style_dim] * len(self.styles.attributes))
+        model = replace(model, style_dim=sum(self.parts.widths))
+        revision = blueprint.pretrained.get(model.pretrained)
+        self.backbone = make_backbone(model, self.tokens, len(blueprint.words), revision)
+        self.embedding = self.backbone.embedding
+        self.register_buffer("style_vectors", torch.zeros(len(self.styles), model.style_dim))
+        self.build(model)
+
+    def build(self, model: ModelConfig) -> None:
+        """Ask `self.backbone` for encoders and decoders, and add the method's own heads."""
+        raise NotImplementedError
+
+    def start_from(self, corpus: Corpus) -> None:
+        """Take from the corpus what it needs before training."""
+        self.load_word_vectors(corpus)
+        self.study(corpus.train)
+
+    def load_word_vectors(self, corpus: Corpus) -> None:
+        """Start the embedding from the vectors that `model.vectors` names, if any."""
+        with torch.random.fork_rng(devices=[]):  # Loading a pretrained model draws numbers.
+            vectors = word_vectors(self.blueprint.model, corpus)
+        if vectors is not None:
+            self.backbone.load_word_vectors(vectors)
+
+    def study(self, train: Split) -> None:
+        """Fill buffers with statistics of the training split, once, before training."""
+
+    def forget_text(self) -> bool:
+        """Drop the user's sentences that it can do without. Were those all that it held?"""
+        return True
+
+    # Text
+
+    def transfer(self, text: str | Iterable[str], to: Named | None = None, **options: Any) -> Any:
+        """Rewrite raw text. The arguments are those of `disentext.load(run).transfer`."""
+        return self._up_to_date().transfer(text, to, **options)
+
+    def generate(self, style: Named, n: int = 1, **options: Any) -> list[str]:
+        """Write new sentences. The arguments are those of `disentext.load(run).generate`."""
+        return self._up_to_date().generate(style, n, **options)
+
+    def encode(self, text: Batch | str | Iterable[str], **options: Any) -> Any:
+        """The two codes: for a training batch as distributions, and for raw text as arrays."""
+        if isinstance(text, Batch):
+            return self.encode_batch(text)
+        return self._up_to_date().encode(text, **options)
+
+    def as_model(self, origin: str = "a LightningModule", finished: bool = True) -> Model:
+        """The module as `disentext.load` gives it. `origin` says in messages where it is from."""
+        rewriter = self.rewriter if self.writes_text else None
+        warning = warning_of(self.dev_scores) if finished else UNFINISHED.format(origin)
+        method = self.blueprint.method
+        return Model(method, self.styles, rewriter, self.embedder, origin, self.strength, warning)
+
+    def _up_to_date(self) -> Model:
+        if self._trainer and self._trainer.world_size == 1:  # Training may have been interrupted.
+            self.catch_up()
+        return self.as_model()
+
+    def catch_up(self) -> None:
+        """Bring whatever is worked out from the training so far up to date."""
+
+    @property
+    def rewriter(self) -> Rewriter:
+        """What rewrites texts with these weights."""
+        raise NotImplementedError
+
+    @property
+    def embedder(self) -> Embedder:
+        """What gives the codes of texts with these weights."""
+        return SentenceEmbedder(self)
+
+    @property
+    def strength(self) -> Strength:
+        """The default strength of a rewrite: as it was chosen on dev, or else 1."""
+        one = dict.fromkeys(self.styles.attributes, 1.0) if self.styles.several else 1.0
+        return self.dev_scores.get("default", {}).get("strength", one)
+
+    @property
+    def text_reader(self) -> Reader:
+        """What finds the sentences and the facts of a text, as its corpus was read."""
+        blueprint, language = self.blueprint, self.blueprint.tokenizer.language
+        any_word = self.reads_any_word or blueprint.model.backbone == "pretrained"
+        facts = Facts(blueprint.vocabulary, blueprint.marks, language, any_word)
+        return Reader(blueprint.tokenizer, facts, blueprint.longest)
+
+    def encode_batch(self, batch: Batch) -> tuple[Code, Code]:
+        """q(s | x) and q(c | x)."""
+        raise NotImplementedError
+
+    def encode_tokens(self, sentences: Sequence[Sequence[str]]) -> tuple[Code, Code]:
+        """The codes of tokenised sentences."""
+        return self.encode(self.batch_of_tokens(sentences))
+
+    def batch_of_tokens(self, sentences: Sequence[Sequence[str]]) -> Batch:
+        """Tokenised sentences as a batch on its device."""
+        return self.batch_of(list(map(self.blueprint.vocabulary.encode, sentences)))
+
+    def batch_of(self, sentences: Sequence[Sequence[int]]) -> Batch:
+        """Sentences of ids as a batch on its device."""
+        return Batch.of(sentences, tokens=self.tokens).to(self.device)
+
+    # Callbacks
+
+    def schedules(self) -> list[pl.Callback]:
+        """The annealing callbacks that this method's paper calls for."""
+        return []
+
+    def default_callbacks(self) -> list[pl.Callback]:
+        """The callbacks that it adds to any Trainer."""
+        return [
+            *self.schedules(),
+            callbacks.RateDecay(self.blueprint.train.decay),
+            callbacks.Capture(self.blueprint.train.capture),
+            callbacks.AverageBuffers(),
+            callbacks.LossLogging(),
+            callbacks.DevScore(),
+            callbacks.TestScore(),
+            callbacks.ReferenceScore(),
+            callbacks.DivergenceLogging(),
+            callbacks.HealthCheck(),
+            callbacks.ValidateLast(),
+            callbacks.ChooseStrength(),
+            callbacks.FitPrior(),
+        ]
+
+    def configure_callbacks(self) -> list[pl.Callback]:
+        """The defaults. One that the Trainer was given, or a subclass of it, takes its place."""
+        check_trainer(self.trainer)  # This is the first hook that Lightning calls.
+        defaults = self.default_callbacks()
+        present = self.trainer.callbacks  # type: ignore[attr-defined]
+        # A Trainer that is used again still has the defaults that a model gave it before.
+        present[:] = [callback for callback in present if callback not in _DEFAULTS_GIVEN_OUT]
+        _DEFAULTS_GIVEN_OUT.update(defaults)
+        return [ours for ours in defaults if not any(isinstance(c, type(ours)) for c in present)]
+
+    def setup(self, stage: str) -> None:
+        # It only says that this module's hook is the one that is used.
+        warnings.filterwarnings("ignore", "You have overridden `on_after_batch_transfer`")
+        corpus = self.data.corpus
+        self._require_same(corpus.vocabulary.words, corpus.styles, "this DataModule")
+
+    @property
+    def data(self) -> CorpusDataModule:
+        """The DataModule that its Trainer was given."""
+        data = self.trainer.datamodule  # type: ignore[attr-defined]
+        if not isinstance(data, CorpusDataModule):
+            raise DisentextError(
+                "validation needs the sentences behind the batches, so give the Trainer one of "
+                "disentext's DataModules, as in trainer.fit(model, data), and not its loaders"
+            )
+        return data
+
+    def _require_same(self, words: Sequence[str], styles: Sequence[str], whose: str) -> None:
+        if [*words, *styles] != [*self.blueprint.words, *self.blueprint.styles]:
+            raise DisentextError(
+                f"{whose} has other words or styles than the corpus that the model was built "
+                "for; use that corpus, or build a new model with from_preset"
+            )
+
+    # Training
+
+    def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
+        self.batches_done = self.global_step
+        self.reseed()
+        if self.writes_text:  # The step makes these out of date.
+            self.fitted_prior, self.dev_scores = None, {}
+
+    def reseed(self) -> None:
+        """A batch's random draws depend on its number alone, so a resume needs no random state."""
+        entropy = self.blueprint.seed, self.global_step, self.global_rank
+        seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
+        torch.default_generator.manual_seed(seed)
+        if self.device.type == "cuda":
+            torch.cuda.manual_seed(seed)
+
+    def configure_optimizers(self) -> list[Optimizer]:
+        """The autoencoder's optimiser comes first; only its learning rate decays."""
+        return [self.adam()]
+
+    def adam(self, *apart: nn.Module) -> Optimizer:
+        """Adam on every weight but those of the modules that are trained `apart`."""
+        theirs = {weight for module in apart for weight in module.parameters()}
+        ours = [w for w in self.parameters() if w.requires_grad and w not in theirs]
+        return torch.optim.Adam(ours, self.blueprint.train.learning_rate, fused=True)
+
+    def update(self, optimizer: Optimizer, loss: Tensor) -> None:
+        """One step on `loss`, of this optimiser's weights alone, averaged over all ranks.
+
+        DDP's own hooks would send every weight's gradient at each of a batch's updates.
+        """
+        weights = [weight for group in optimizer.param_groups for weight in group["params"]]
+        gradients = torch.autograd.grad(loss, weights, materialize_grads=True)
+        for weight, gradient in zip(weights, average(gradients), strict=True):
+            weight.grad = gradient.contiguous()
+        if self.blueprint.train.clip:
+            nn.utils.clip_grad_norm_(weights, self.blueprint.train.clip, foreach=True)
+        self._step(getattr(optimizer, "optimizer", optimizer))
+        optimizer.zero_grad()
+        torch.clear_autocast_cache()  # It holds bf16 copies of the weights before this step.
+
+    def _step(self, optimizer: Optimizer) -> None:
+        """Lightning's wrapper adds one to `global_step`, so only a batch's first step uses it."""
+        if not self.in_fixed_step and self.global_step == self.batches_done:
+            self.counted_step(optimizer)
+        else:
+            self.trainer.strategy.optimizer_step(optimizer, lambda: None)
+
+    def counted_step(self, optimizer: Optimizer) -> None:
+        """A step of an optimiser that adds one to `global_step`."""
+        wrappers: Any = self.optimizers()
+        wrappers = wrappers if isinstance(wrappers, list) else [wrappers]
+        wrappers[self.trainer.optimizers.index(optimizer)].step()
+
+    # Validation, test and prediction. Each rewrites into the corpus's targets, at strength 1.
+
+    def validation_step(self, batch: Batch, batch_idx: int) -> Any:
+        held_out = self._held_out(batch, self.trainer.testing)
+        style, content = (code.mean for code in self.encode(batch))
+        rewrites = held_out.tokenised_rewrites()
+        return Validated(style, content, held_out.sources, held_out.targets, rewrites)
+
+    def test_step(self, batch: Batch, batch_idx: int) -> Any:
+        return self.validation_step(batch, batch_idx)
+
+    def predict_step(self, batch: Batch, batch_idx: int) -> list[str]:
+        """Tokenised rewrites of the test set, which `disentext.score` takes."""
+        return self._held_out(batch, testing=True).tokenised_rewrites()
+
+    def _held_out(self, batch: Batch, testing: bool) -> HeldOut:
+        corpus = self.data.corpus
+        split = corpus.test if testing else corpus.dev
+        return HeldOut(self.rewriter, corpus, split, batch.rows.tolist())
+
+    # Checkpoints
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        prior = self.fitted_prior and self.fitted_prior._asdict()
+        findings = {"dev_scores": self.dev_scores, "prior": prior}
+        checkpoint["disentext"] = {"format": migrations.FORMAT} | findings
+        checkpoint["hyper_parameters"] = {"blueprint": (blueprint := self.blueprint.stored())}
+        # Tables tell models apart by their settings, and these are the Trainer's to say.
+        trainer, train = self.trainer, blueprint["config"]["train"]
+        limits = {"max_steps": trainer.max_steps, "epochs": trainer.max_epochs or -1}
+        train |= {name: limit for name, limit in limits.items() if limit > 0}
+        train["batch_size"] = self.data.batch_size or train["batch_size"]
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if "blueprint" in checkpoint.get("hyper_parameters", {}):
+            migrations.checkpoint(checkpoint, "the checkpoint")
+            stored = checkpoint["hyper_parameters"]["blueprint"]
+            self._require_same(stored["vocabulary"], stored["styles"], "the checkpoint")
+            for name, commit in stored["pretrained"].items():
+                if self.blueprint.pretrained.get(name, commit) != commit:
+                    raise DisentextError(
+                        f"the checkpoint has another commit of {name} than this model; build the "
+                        "model with load_from_checkpoint, which keeps to the checkpoint's"
+                    )
+        findings = checkpoint.get("disentext", {})
+        prior = {name: moment.cpu() for name, moment in (findings.get("prior") or {}).items()}
+        self.fitted_prior = FittedPrior(**prior) if prior else None
+        self.dev_scores = findings.get("dev_scores", {})
+
+    @classmethod
+    def load_from_checkpoint(cls, *args: Any, **options: Any) -> Self:
+        """As Lightning's, but a checkpoint from a URL is not trusted to run code either."""
+        options.setdefault("weights_only", True)
+        return super().load_from_checkpoint(*args, **options)
