@@ -43,16 +43,15 @@ def tally(styles: Styles, labels: np.ndarray) -> dict[str, int]:
 
 def associations(styles: Styles, labels: np.ndarray) -> Iterator[dict[str, Any]]:
     """For each two attributes, among the rows that have both: the counts, and Cramér's V."""
-    from scipy.stats.contingency import association
+    columns = zip(styles.attributes, styles.values[labels].T, map(range, styles.sizes), strict=True)
+    for pair in combinations(columns, 2):
+        from scipy.stats.contingency import association, crosstab
 
-    values, names = styles.values[labels], list(styles.attributes)
-    for pair in combinations(range(len(names)), 2):
-        both = values[:, pair][(values[:, pair] != OPEN).all(1)]
-        counts = np.zeros(np.take(styles.sizes, pair), np.int64)
-        np.add.at(counts, tuple(both.T), 1)
+        names, values, levels = zip(*pair, strict=True)
+        counts = crosstab(*values, levels=levels).count
         seen = counts[counts.any(1)][:, counts.any(0)]
         yield {
-            "attributes": [names[place] for place in pair],
+            "attributes": list(names),
             "counts": counts.tolist(),
             "cramers_v": round(association(seen), 2) if min(seen.shape) > 1 else None,
         }

@@ -25,7 +25,7 @@ if TYPE_CHECKING:  # They need torch, which reading a corpus does not.
     from disentext.evaluation.selection import SelectionClassifier
 
 KIND_SAMPLE = 2000
-FORMAT = 6  # Part of the cache key: raise it whenever reading or preparation changes.
+FORMAT = 7  # Part of the cache key: raise it whenever reading or preparation changes.
 
 
 class Split:

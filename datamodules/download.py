@@ -8,11 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from filelock import FileLock
+
 from disentext.datamodules import pins
 from disentext.datamodules.pins import Pin
 from disentext.datamodules.text.lines import read_lines
 from disentext.errors import DisentextError
-from disentext.files import FOLDERS, cache_dir
+from disentext.files import FOLDERS, cache_dir, checksum, writing
 
 RETRIES = 2
 
@@ -70,7 +72,7 @@ def require(*names: str) -> Path:
 
 
 def git_blob_id(path: Path) -> str:
-    return _hash(path, hashlib.sha1(b"blob %d\0" % path.stat().st_size))
+    return checksum(path, lambda: hashlib.sha1(b"blob %d\0" % path.stat().st_size))
 
 
 def is_published(path: Path, pin: Pin) -> bool:
@@ -79,7 +81,7 @@ def is_published(path: Path, pin: Pin) -> bool:
         lines = (b" ".join(line.split()) for line in path.read_bytes().splitlines())
         text = b"".join(line + b"\n" for line in lines if line)
         return f"words:{hashlib.sha256(text).hexdigest()}" == pin.checksum
-    found = git_blob_id(path) if len(pin.checksum) == 40 else _hash(path, hashlib.sha256())
+    found = git_blob_id(path) if len(pin.checksum) == 40 else checksum(path)
     return found == pin.checksum
 
 
@@ -139,16 +141,11 @@ def _download_dir() -> Path:
 @contextmanager
 def _one_at_a_time(name: str) -> Iterator[None]:
     """A lock beside the downloads, which every node that shares them can see."""
-    from filelock import FileLock
-
     file = _download_dir() / ".locks" / name.replace("/", "-")
-    try:
+    with writing(_download_dir()):
         file.parent.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(file).acquire()
-    except OSError as error:
-        raise DisentextError(f"cannot write {file}: {error.strerror}") from error
-    with lock:
-        yield
+        with FileLock(file):
+            yield
 
 
 def _download(pin: Pin, missing: Sequence[Pin], members: Sequence[str] = ()) -> Path:
@@ -177,11 +174,3 @@ def _download(pin: Pin, missing: Sequence[Pin], members: Sequence[str] = ()) -> 
                 f"`disentext prepare` where there is a network, or put these in {data_dir()}, or "
                 f"in a folder that DISENTEXT_DATA names: {wanted}{other}"
             ) from error
-
-
-def _hash(path: Path, state: "hashlib._Hash") -> str:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, lambda: state).hexdigest()
-    except OSError as error:
-        raise DisentextError(f"cannot read {path}: {error.strerror}") from error

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import asdict
+from tempfile import TemporaryFile
 from typing import Any
 
 from disentext.datamodules.config import DataConfig
@@ -10,10 +11,10 @@ from disentext.datamodules.corpora import amazon, cebab, paradetox, personality,
 from disentext.datamodules.corpus import FORMAT, Corpus
 from disentext.datamodules.prepare import prepare
 from disentext.datamodules.readers import own
-from disentext.datamodules.rows import Notes, Source
+from disentext.datamodules.rows import Source
 from disentext.datamodules.survey import survey
 from disentext.errors import DisentextError, unknown
-from disentext.files import cached, digest
+from disentext.files import cached, digest, writing
 
 log = logging.getLogger(__name__)
 
@@ -52,19 +53,16 @@ def load_corpus(config: DataConfig, *, quiet: bool = False) -> Corpus:
 
 def describe(config: DataConfig) -> dict[str, Any]:
     """What `load_corpus` would read: counts, lengths, coverage and overlap. Nothing is stored."""
-    source, notes = _find(config), Notes()
-    # The source is read twice, and what it skips must be counted once.
-    passes = iter([source.rows(notes), source.rows(Notes())])
-    report = survey(source, config, lambda: next(passes), notes).report
+    source = _find(config)
+    with writing("a temporary file"), TemporaryFile() as spool:
+        report = survey(source, config, spool).report
     _warn(source.name, report)
     return {"description": source.description(report["splits"]["train"]["sentences"]), **report}
 
 
 def _find(config: DataConfig) -> Source:
-    if not config.source.strip():
-        raise unknown("corpus", config.source, BUILT_IN)
     try:
-        source = BUILT_IN.get(config.source, own.source)(config)
+        source = BUILT_IN.get(config.source, own.source)(config) if config.source.strip() else None
     except OSError as error:
         raise DisentextError(f"cannot read {error.filename}: {error.strerror}") from error
     if source is None:

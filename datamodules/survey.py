@@ -1,20 +1,21 @@
 """Everything that is decided by looking at a whole corpus: styles, splits and vocabulary.
 
-Sentences stream past twice. Only a few numbers for each, and the word counts, stay in memory.
+The source is read once, into a temporary file. Only a few numbers for each sentence, and the word
+counts, stay in memory.
 """
 
 import hashlib
+import itertools
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from disentext.datamodules.attributes import associations, settle, tally
 from disentext.datamodules.config import DataConfig
-from disentext.datamodules.rows import SPLITS, Notes, Row, Source
+from disentext.datamodules.rows import SPLITS, Notes, Source
 from disentext.datamodules.text.vocabulary import Vocabulary
 from disentext.errors import DisentextError
 from disentext.styles import MAX_STYLES, Styles
@@ -25,8 +26,7 @@ TAKEN = ("layout", "encoding", "separator")
 FEW_SENTENCES, FEW_PER_STYLE = 2000, 50
 
 
-@dataclass(frozen=True)
-class Survey:
+class Survey(NamedTuple):
     styles: Styles
     labels: np.ndarray  # For each row, an index into `styles`.
     splits: np.ndarray  # For each row, an index into `SPLITS`, or `LEAKED`.
@@ -37,11 +37,13 @@ class Survey:
     report: dict[str, Any]
 
 
-def survey(
-    source: Source, config: DataConfig, rows: Callable[[], Iterator[Row]], notes: Notes
-) -> Survey:
-    """Settle the styles, make the splits that the source lacks, and count what is in each."""
-    styles, numbers = _first_pass(source.name, rows(), config.split_seed, notes)
+def survey(source: Source, config: DataConfig, spool: IO[bytes]) -> Survey:
+    """Settle the styles, make the splits that the source lacks, and count what is in each.
+
+    The sentences are written to the empty file `spool`, from which `spooled` reads them back.
+    """
+    notes = Notes()
+    styles, numbers = _read(source, config.split_seed, notes, spool)
     labels, splits, lengths, pairs, groups, keys = numbers
     if TRAIN not in splits and DEV in splits:  # Sets of references often come so.
         notes.remarks.append("there is no training split, so the dev split is used as one")
@@ -67,19 +69,28 @@ def survey(
 
     max_length = config.max_length or source.max_length
     kept = np.where(splits == TRAIN, np.minimum(lengths, max_length), lengths)
-    counts: list[Counter[str]] = [Counter() for _ in range(LEAKED + 1)]
-    content = hashlib.sha256()
-    for row, split, label, length in zip(rows(), splits.data, labels.data, kept.data, strict=True):
-        counts[split].update(row.text.split(" ")[:length])
-        content.update(f"{split} {label} {row.text}\n".encode())
+    counts = [
+        Counter(word for words, _ in spooled(spool, kept, splits == split) for word in words)
+        for split in (TRAIN, DEV, TEST)
+    ]
     vocabulary = Vocabulary.from_counts(
         counts[TRAIN],
         config.min_count or source.min_count,
         config.max_vocabulary or source.max_vocabulary,
     )
 
-    sizes = np.bincount(splits, minlength=LEAKED + 1).tolist()
-    distinct = [np.unique(keys[splits == split]) for split in range(3)]
+    def split_report(split: int) -> dict[str, Any]:
+        rows = np.flatnonzero(splits == split)
+        return {
+            "sentences": len(rows),
+            "styles": tally(styles, labels[rows]),
+            "made": split in made,
+            "mean_length": round(int(lengths[rows].sum()) / max(len(rows), 1), 1),
+            "longest": int(lengths[rows].max(initial=0)),
+            "coverage": _coverage(counts[split], vocabulary),
+            "duplicates": len(rows) - len(np.unique(keys[rows])),
+        }
+
     report: dict[str, Any] = {
         "sentences": int(used.sum()),
         "styles": tally(styles, labels[used]),
@@ -90,58 +101,53 @@ def survey(
         "language": notes.language or source.tokenizer.language,
         "pairs": len(np.unique(pairs[used & (pairs > 0)])),
         **{kind: ", ".join(notes.taken[kind]) or None for kind in TAKEN},
-        "splits": {
-            name: {
-                "sentences": sizes[split],
-                "styles": tally(styles, labels[splits == split]),
-                "made": split in made,
-                "mean_length": round(int(lengths[splits == split].sum()) / max(sizes[split], 1), 1),
-                "longest": int(lengths[splits == split].max(initial=0)),
-                "coverage": _coverage(counts[split], vocabulary),
-                "duplicates": sizes[split] - len(distinct[split]),
-            }
-            for split, name in enumerate(SPLITS)
-        },
+        "splits": {name: split_report(split) for split, name in enumerate(SPLITS)},
         "split_by": config.group_column or "row",
         "overlap": {
             f"{SPLITS[a]} in {SPLITS[b]}": _overlap(splits == a, splits == b, keys, groups)
             for a, b in ((DEV, TRAIN), (TEST, TRAIN), (TEST, DEV))
         },
-        "left_out_of_dev": sizes[LEAKED],
+        "left_out_of_dev": int((~used).sum()),
         "vocabulary": len(vocabulary),
         "max_length": max_length,
         "cut": int((kept < lengths).sum()),
         "skipped": dict(notes.skipped),
-        "checksum": content.hexdigest()[:16],
+        "checksum": hashlib.sha256(np.r_[splits, labels, keys.view("<i8")]).hexdigest()[:16],
     }
     report["warnings"] = [*_warnings(report, notes), *_out_of_range(kept, splits)]
     return Survey(styles, labels, splits, kept, pairs, vocabulary, max_length, report)
 
 
-def _first_pass(
-    name: str, rows: Iterator[Row], seed: int, notes: Notes
+def spooled(
+    spool: IO[bytes], lengths: np.ndarray, chosen: np.ndarray
+) -> Iterator[tuple[list[str], bytes]]:
+    """The sentences where `chosen` is true: their tokens, cut to `lengths`, and their raw line."""
+    spool.seek(0)
+    for line, length in itertools.compress(zip(spool, lengths.data, strict=True), chosen.data):
+        text, _, raw = line.rpartition(b"\t")
+        yield text.decode().split(" ")[:length], raw
+
+
+def _read(
+    source: Source, seed: int, notes: Notes, spool: IO[bytes]
 ) -> tuple[Styles, list[np.ndarray]]:
-    """The styles, and each row's label, given split, length, pair, group and seeded hash."""
+    """The styles, and each sentence's label, given split, length, pair, group and seeded hash."""
     spellings: dict[str, int] = {}
-    spelt, splits, lengths = array("i"), array("b"), array("i")
-    pairs, groups, keys = array("q"), array("q"), bytearray()
-    for split, style, text, pair, _, group in rows:
-        pairs.append(pair)
-        groups.append(group)
-        spelt.append(spellings.setdefault(style, len(spellings)))
+    numbers, keys = array("q"), bytearray()
+    for split, style, text, pair, raw, group in source.rows(notes):
+        spelling = spellings.setdefault(style, len(spellings))
         if len(spellings) > MAX_STYLES:
             raise DisentextError(
-                f"{name} has over {MAX_STYLES:,} styles; name the column of styles with "
+                f"{source.name} has over {MAX_STYLES:,} styles; name the column of styles with "
                 "--label-column"
             )
-        splits.append(SPLITS.index(split))
-        lengths.append(text.count(" ") + 1)
+        numbers.extend((spelling, SPLITS.index(split), text.count(" ") + 1, pair, group))
         keys += hashlib.blake2b(f"{seed} {text}".encode(), digest_size=8).digest()
-    uses = np.bincount(spelt, minlength=len(spellings)).tolist()
-    styles, by_spelling = settle(dict(zip(spellings, uses, strict=True)), notes.attributes)
-    labels = by_spelling[np.asarray(spelt)]
-    numbers = map(np.asarray, (splits, lengths, pairs, groups))
-    return styles, [labels, *numbers, np.frombuffer(keys, "<u8")]
+        spool.write(f"{text}\t{raw}\n".encode(errors="replace"))
+    spelt, *others = np.asarray(numbers).reshape(-1, 5).T
+    uses = dict(zip(spellings, np.bincount(spelt).tolist(), strict=True))
+    styles, label_of_spelling = settle(uses, notes.attributes)
+    return styles, [label_of_spelling[spelt], *others, np.frombuffer(keys, "<u8")]
 
 
 def _families(keys: np.ndarray, pairs: np.ndarray) -> np.ndarray:
@@ -205,7 +211,8 @@ def _check_styles(
     for attribute, values in styles.attributes.items():
         if len(values) < 2:
             found = f"only the {attribute} {values[0]!r}" if values else "no labelled sentences"
-            found += f" for {attribute}" * (styles.several and not values)
+            if styles.several and not values:
+                found += f" for {attribute}"
             skipped = "".join(f"; {line}" for line in notes.lines())
             raise DisentextError(f"{name} has {found}, and at least two styles are needed{skipped}")
     for style, count in tally(styles, labels[splits == TRAIN]).items():
@@ -227,7 +234,10 @@ def _warnings(report: dict[str, Any], notes: Notes) -> Iterator[str]:
     if count := report["left_out_of_dev"]:
         yield f"left {count:,} sentence(s) out of dev, because the test set has them too"
     if report["cut"]:
-        yield "cut {cut:,} training sentence(s) to max_length, {max_length} tokens".format(**report)
+        yield (
+            "{cut:,} training sentence(s) are long, and a method that trains on tokens cuts them "
+            "to max_length, {max_length} tokens"
+        ).format_map(report)
     train = report["splits"]["train"]
     size = train["sentences"] - train["duplicates"]
     if size < FEW_SENTENCES:

@@ -1,20 +1,58 @@
 """The word vectors that a model starts from."""
 
+import io
+import logging
+import zlib
 from pathlib import Path
 
 import numpy as np
 
 from disentext.backbone.config import ModelConfig
-from disentext.backbone.vectors import read_vectors, spread, word2vec
+from disentext.backbone.vectors import read_vectors
 from disentext.datamodules.corpus import Corpus
 from disentext.datamodules.download import glove_file
 from disentext.datamodules.text.tokenizer import NUMBER_TOKENS
 from disentext.errors import DisentextError
+from disentext.files import cached, digest
+
+log = logging.getLogger(__name__)
 
 
 def corpus_word2vec(corpus: Corpus, dim: int) -> np.ndarray:
-    words, train = corpus.vocabulary.words, corpus.train
-    return word2vec(lambda: map(str.split, train.texts()), words, dim, corpus.train_fingerprint)
+    """Skip-gram vectors of the training split, one row a word. They are trained once and cached."""
+    words = corpus.vocabulary.words
+
+    def build(folder: Path) -> None:
+        from gensim.models.word2vec import LineSentence, Word2Vec
+
+        log.info("Training word2vec (once for this corpus)")
+        # One worker and a stable hash make the result repeatable.
+        model = Word2Vec(
+            LineSentence(io.StringIO("\n".join(corpus.train.texts()))),
+            vector_size=dim,
+            sg=1,
+            window=3,
+            min_count=1,
+            workers=1,
+            hashfxn=lambda word: zlib.crc32(word.encode()),
+        )
+        trained = dict(zip(model.wv.index_to_key, model.wv.vectors, strict=True))
+        zero = np.zeros(dim, np.float32)
+        np.save(folder / "vectors.npy", [trained.get(word, zero) for word in words])
+
+    key = digest(1, corpus.train_fingerprint, words, dim)
+    return cached("word2vec", key, build, lambda folder: np.load(folder / "vectors.npy"))
+
+
+def spread(vectors: np.ndarray) -> np.ndarray:
+    """Centre, partly whiten and normalise the rows that are not zero.
+
+    word2vec leaves rare words in a narrow cone, where a decoder is slow to tell them apart.
+    """
+    known, result = vectors.any(1), np.zeros_like(vectors)
+    left, values, right = np.linalg.svd(vectors[known] - vectors[known].mean(0), False)
+    result[known] = left * values**0.3 @ right
+    return result / np.linalg.norm(result, axis=1, keepdims=True).clip(1e-12)
 
 
 def word_vectors(model: ModelConfig, corpus: Corpus) -> np.ndarray | None:

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from disentext.errors import DisentextError
+from disentext.files import cause_of
 
 if TYPE_CHECKING:
     import torch
@@ -128,7 +129,7 @@ def _probe() -> GPUs:
         with warnings.catch_warnings(action="ignore"):  # They repeat the error, at length.
             (torch.ones(1, device=f"cuda:{index}") + 1).item()
     except (RuntimeError, AssertionError) as error:
-        cause = str(error).strip().partition("\n")[0].partition(". ")[0]
+        cause = cause_of(error).partition(". ")[0]
         mend = "free it" if "out of memory" in cause or "busy" in cause else OTHER_BUILD
         return GPUs(0, f"torch {torch.__version__} cannot run on the one here ({cause}); {mend}")
     return GPUs(count)

@@ -29,7 +29,7 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
 
     A link is followed, and a pipe or a device is written to directly.
     """
-    with _writing(path):
+    with writing(path):
         if path.exists() and not path.is_file():
             with path.open("wb") as file:
                 yield file
@@ -59,7 +59,7 @@ def update_together(folder: Path, contents: Mapping[str, bytes]) -> None:
         for name, content in contents.items():
             with atomic_write(staged / name) as file:
                 file.write(content)
-        with _writing(folder):
+        with writing(folder):
             staged.replace(folder / UPDATE)
     finally:
         shutil.rmtree(staged, ignore_errors=True)
@@ -70,7 +70,7 @@ def complete_update(folder: Path) -> None:
     """Move the files that `update_together` has committed, if any, into their places."""
     if not (update := folder / UPDATE).is_dir() or update.is_symlink():
         return
-    with _writing(folder), suppress(FileNotFoundError):  # Another process is completing it.
+    with writing(folder), suppress(FileNotFoundError):  # Another process is completing it.
         for file in sorted(update.iterdir()):
             if file.stat().st_size:
                 file.replace(folder / file.name)
@@ -81,14 +81,35 @@ def complete_update(folder: Path) -> None:
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def writing(path: object) -> Iterator[None]:
     """Report a failure to write to `path` in one line."""
     try:
         yield
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise DisentextError(f"cannot write {path}: {error.strerror or error}") from error
+        raise DisentextError(f"cannot write {path}: {cause_of(error)}") from error
+
+
+@contextmanager
+def reading(what: object, advice: str = "") -> Iterator[None]:
+    """Report any failure to read `what` in one line, with `advice` on how to mend it.
+
+    Damaged files fail in many ways, and the libraries that read them share no exception.
+    """
+    try:
+        yield
+    except DisentextError:
+        raise
+    except Exception as error:
+        message = f"cannot read {what}: {cause_of(error)}"
+        raise DisentextError(f"{message}; {advice}" if advice else message) from error
+
+
+def cause_of(error: Exception) -> str:
+    """What a library's error says, in one line."""
+    first_line = str(error).strip().partition("\n")[0]
+    return getattr(error, "strerror", None) or first_line or repr(error)
 
 
 def require_apart(output: Any, name: str, *inputs: Any) -> None:
@@ -133,7 +154,8 @@ def write_csv(path: Path, rows: Iterable[Iterable[Any]], *, for_excel: bool = Fa
     """
     text = io.StringIO()
     csv.writer(text).writerows([*map(inert, row)] for row in rows)
-    write_text(path, "\ufeff" * for_excel + text.getvalue())
+    with atomic_write(path) as file:
+        file.write(text.getvalue().encode("utf-8-sig" if for_excel else "utf-8"))
 
 
 def write_columns(path: Path, columns: Mapping[str, Iterable[Any]]) -> None:
@@ -147,12 +169,12 @@ def inert(cell: Any) -> Any:
 
 
 def read_json(path: Path) -> Any:
-    try:
-        return json.loads(path.read_bytes())
-    except OSError as error:
-        raise DisentextError(f"cannot read {path}: {error.strerror}") from error
-    except ValueError as error:
-        raise DisentextError(f"{path} is not valid JSON: {error}") from error
+    """The value in a JSON file."""
+    with reading(path):
+        try:
+            return json.loads(path.read_bytes())
+        except ValueError as error:
+            raise DisentextError(f"{path} is not valid JSON: {error}") from error
 
 
 def require_format(record: Any, source: object, expected: int = 1) -> Any:
@@ -190,9 +212,9 @@ def cached(kind: str, key: str, build: Callable[[Path], None], load: Callable[[P
     folder = cache_dir() / kind / key
 
     def intact() -> T:
-        stored = read_json(folder / CHECKSUMS)
-        if stored != _checksums(folder, stored):
-            raise ValueError(f"{folder} is damaged")
+        for name, expected in read_json(folder / CHECKSUMS).items():
+            if checksum(folder / name) != expected:
+                raise ValueError(f"{folder} is damaged")
         return load(folder)
 
     with suppress(Exception):  # Without the lock, which a read-only cache cannot give.
@@ -208,8 +230,8 @@ def cached(kind: str, key: str, build: Callable[[Path], None], load: Callable[[P
             try:
                 partial.mkdir()
                 build(partial)
-                names = [path.name for path in partial.iterdir() if path.is_file()]
-                write_json(partial / CHECKSUMS, _checksums(partial, names))
+                files = filter(Path.is_file, partial.iterdir())
+                write_json(partial / CHECKSUMS, {file.name: checksum(file) for file in files})
                 partial.replace(folder)
             finally:
                 shutil.rmtree(partial, ignore_errors=True)
@@ -221,15 +243,13 @@ def using_cache(also: type[Exception] = OSError) -> Iterator[None]:
     try:
         yield
     except (OSError, also) as error:
-        cause = getattr(error, "strerror", None) or error
         raise DisentextError(
-            f"cannot use the cache {cache_dir()} ({cause}); make room, or set DISENTEXT_CACHE"
+            f"cannot use the cache {cache_dir()} ({cause_of(error)}); make room, or set "
+            "DISENTEXT_CACHE"
         ) from error
 
 
-def _checksums(folder: Path, names: Iterable[str]) -> dict[str, str]:
-    found = {}
-    for name in names:
-        with (folder / name).open("rb") as file:
-            found[name] = hashlib.file_digest(file, "sha256").hexdigest()
-    return found
+def checksum(path: Path, algorithm: Any = "sha256") -> str:
+    """The hash of a file's content. `algorithm` is as for `hashlib.file_digest`."""
+    with reading(path), path.open("rb") as file:
+        return hashlib.file_digest(file, algorithm).hexdigest()

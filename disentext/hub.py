@@ -4,22 +4,23 @@ transformers is only ever given a folder, so a model that is in the cache needs 
 """
 
 import importlib
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from disentext.errors import DisentextError
-from disentext.files import digest
+from disentext.files import cause_of, digest
 
-# The files of a model that are fetched: its settings, its tokeniser and its weights.
+# The files of a model that are fetched: its settings, its tokeniser and its weights. The only
+# folders fetched are the numbered layers of a sentence encoder, such as 1_Pooling and 2_Dense.
 FILES: dict[str, Any] = {
     "allow_patterns": [
         *("*.json", "*.jinja", "*.txt", "vocab.*", "*.model", "*.spm"),
-        "model*.safetensors",
+        *("model*.safetensors", "*/model.safetensors"),
     ],
-    "ignore_patterns": "*/*",
+    "ignore_patterns": "[!0-9]*/*",
 }
 
 
@@ -56,18 +57,6 @@ def folder(name: str, pinned: str | None = None) -> Path:
     return snapshot
 
 
-def file(name: str, pinned: str | None, path: str) -> Path:
-    """Where one of a model's files lies, if it has it. `folder` does not make sure of them all."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.errors import RemoteEntryNotFoundError
-
-    found = folder(name, pinned)
-    if not Path(name).is_dir() and not try_to_load_from_cache(name, path, revision=found.name):
-        with _fetching(name), suppress(RemoteEntryNotFoundError):
-            hf_hub_download(name, path, revision=found.name)
-    return found / path
-
-
 def load_tokenizer(name: str, revision: str | None = None) -> Any:
     return _load(name, revision, "AutoTokenizer")
 
@@ -84,11 +73,15 @@ def load_model(name: str, architecture: str, revision: str | None = None, **opti
 def _load(name: str, pinned: str | None, kind: str, **options: Any) -> Any:
     import transformers
 
-    load, place = getattr(transformers, kind).from_pretrained, folder(name, pinned)
+    return load(getattr(transformers, kind).from_pretrained, name, pinned, **options)
+
+
+def load(loader: Callable[..., Any], name: str, pinned: str | None, **options: Any) -> Any:
+    """Call a library's `loader` on a model's folder, and forbid it to run the model's code."""
     try:
-        return load(str(place), trust_remote_code=False, **options)
-    except (OSError, ValueError, ImportError) as error:
-        raise DisentextError(f"cannot load {name}: {_first_line(error)}") from error
+        return loader(str(folder(name, pinned)), trust_remote_code=False, **options)
+    except (OSError, ValueError, ImportError, TypeError) as error:
+        raise DisentextError(f"cannot load {name}: {cause_of(error)}") from error
 
 
 def _snapshot(name: str, pinned: str | None) -> Path:
@@ -132,10 +125,6 @@ def _fetching(name: str) -> Iterator[None]:
         ) from error
     except Exception as error:  # The hub's own errors, and those of its HTTP client.
         raise DisentextError(
-            f"cannot fetch {name} ({_first_line(error)}); check the name, or run `disentext "
+            f"cannot fetch {name} ({cause_of(error)}); check the name, or run `disentext "
             "prepare` on a machine with a network and point HF_HOME at its cache"
         ) from error
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0] or type(error).__name__

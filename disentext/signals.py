@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 log = logging.getLogger(__name__)
 
 # Slurm sends one of these before a job's time is up, if `sbatch --signal` asked for it.
-WARNINGS = tuple(getattr(signal, name) for name in ("SIGUSR1", "SIGUSR2") if hasattr(signal, name))
+WARNINGS = (signal.SIGUSR1, signal.SIGUSR2)
 STOPS = (signal.SIGINT, signal.SIGTERM, *WARNINGS)
 
 

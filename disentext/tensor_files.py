@@ -23,20 +23,16 @@ def save_tensors(path: Path, value: Any) -> None:
 
 
 def load_tensors(path: Path) -> Any:
-    """Onto the CPU, wherever they were saved, and without running any code."""
+    """Read a file of tensors onto the CPU, wherever they were saved, without running any code."""
+    is_archive = path.name.endswith((".tar", ".tar.gz", ".tgz"))
     try:
         with zipfile.ZipFile(path) as archive:  # torch.load does not check the checksums.
             if archive.testzip() is not None:
                 raise ValueError("wrong checksum")
-            if not any(name.endswith("data.pkl") for name in archive.namelist()):
-                raise DisentextError(f"{path} is an archive; unpack it, and name what it holds")
+            is_archive = not any(name.endswith("data.pkl") for name in archive.namelist())
         return torch.load(path, map_location="cpu", weights_only=True)
-    except DisentextError:
-        raise
     except Exception as error:
-        if path.name.endswith((".tar", ".tar.gz", ".tgz")):
-            raise DisentextError(
-                f"{path} is an archive; unpack it, and name what it holds"
-            ) from error
         cause = "is damaged, or holds more than tensors" if path.exists() else "is missing"
+        if is_archive:
+            cause = "is an archive; unpack it, and name what it holds"
         raise DisentextError(f"{path} {cause}") from error

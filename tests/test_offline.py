@@ -70,12 +70,18 @@ def test_a_gated_model_gets_advice_that_helps(monkeypatch):
         hub.commit("owner/gated")
 
 
-@pytest.mark.parametrize("lost", ["merges.txt", "source.spm", "model-2.safetensors", None])
+LAYERS = "1_Pooling/config.json", "2_Dense/config.json", "2_Dense/model.safetensors"
+
+
+@pytest.mark.parametrize("lost", ["merges.txt", "source.spm", "model-2.safetensors", *LAYERS, None])
 def test_a_download_is_completed_whichever_file_it_lacks(lost, tmp_path, monkeypatch):
     needed = {"vocab.json", "merges.txt", "source.spm", "model.safetensors", "model-2.safetensors"}
-    listing = [SimpleNamespace(path=p) for p in (*needed, "pytorch_model.bin", "onnx/a.json")]
+    needed |= {*LAYERS}
+    others = "pytorch_model.bin", "onnx/a.json", "checkpoint-5/model.safetensors"
+    listing = [SimpleNamespace(path=p) for p in (*needed, *others)]
     downloads = []
     for name in needed - {lost}:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     monkeypatch.setattr(hub, "_snapshot", lambda *_: tmp_path)
     monkeypatch.setattr("huggingface_hub.get_cached_repo_tree", lambda *_, **__: listing)

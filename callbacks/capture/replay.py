@@ -14,6 +14,7 @@ from disentext.backbone.batch import Batch
 from disentext.callbacks.capture.fixed_step import FixedStep
 from disentext.callbacks.capture.obstacles import NotCaptured, NoWaiting
 from disentext.callbacks.capture.snapshot import Snapshot
+from disentext.files import cause_of
 
 if TYPE_CHECKING:
     from disentext.lightning_modules.base import Terms
@@ -112,6 +113,6 @@ class Replayer:
             yield before
         except Exception as error:
             before.restore()
-            cause = str(error).strip().partition("\n")[0]
-            own = isinstance(error, NotCaptured)
-            raise NotCaptured(cause if own else f"{type(error).__name__}: {cause}") from error
+            if isinstance(error, NotCaptured):
+                raise
+            raise NotCaptured(f"{type(error).__name__}: {cause_of(error)}") from error

@@ -18,8 +18,9 @@ from disentext.datamodules.download import fetch, find, git_blob_id, require
 from disentext.datamodules.readers.entries import Entry, labelled
 from disentext.datamodules.readers.examples import examples
 from disentext.datamodules.rows import POLARITIES, SPLITS, Notes, Source
-from disentext.datamodules.text.lines import read_lines, reading
+from disentext.datamodules.text.lines import read_lines
 from disentext.datamodules.text.tokenizer import Tokenizer
+from disentext.files import reading
 
 ASPECTS = ("food", "service", "ambiance", "noise")
 MEMBERS = {"train": "train_inclusive.json", "dev": "dev.json", "test": "test.json"}
@@ -85,7 +86,9 @@ def _tables(files: list[Path]) -> Splits:
 def _archive(file: Path) -> Splits:
     def review(record: dict[str, str]) -> Review:
         majorities = {aspect: record[f"{aspect}_aspect_majority"].lower() for aspect in ASPECTS}
-        labels = {aspect: label * (label in POLARITIES) for aspect, label in majorities.items()}
+        labels = {
+            aspect: label if label in POLARITIES else "" for aspect, label in majorities.items()
+        }
         return Review(" ".join(record["description"].split()), labels)
 
     with reading(f"{file} as CEBaB's archive", "delete it"), zipfile.ZipFile(file) as archive:

@@ -72,15 +72,11 @@ def source(config: DataConfig) -> Source:
         "toy",
         "toy (synthetic)",
         [SIZES, SLOTS, TEMPLATES],
-        rows=_rows,
+        rows=lambda _: (row for row, _ in _sample()),
         references=lambda: [[twin] for row, twin in _sample() if row.split == "test"],
         min_count=1,
         max_length=12,
     )
-
-
-def _rows(notes: Notes) -> Iterator[Row]:
-    return (row for row, _ in _sample())
 
 
 def _sample() -> Iterator[tuple[Row, str]]:
@@ -112,7 +108,7 @@ def _tensed_rows(config: DataConfig, notes: Notes) -> Iterator[Row]:
     for split, (name, sides) in itertools.product(("dev", "train"), names.items()):
         agreement = config.agreement if split == "train" else 0.5
         share = (agreement if sides[0] == sides[1] else 1 - agreement) / 2
-        count = round(SIZES[split] * share) * (name != config.held_out)
+        count = 0 if name == config.held_out else round(SIZES[split] * share)
         yield from (row(split, content, sides) for content in itertools.islice(unused, count))
 
 

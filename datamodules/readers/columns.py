@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -31,6 +32,7 @@ NAMES = {
         ("mood",),
     ),
 }
+COLUMN_SETTINGS = ("text_column", "label_column", "style_columns", "group_column")
 MISSING_LABELS = ("", "na", "n/a", "#n/a", "nan", "null")
 _NO_REWRITE = re.compile(r"[-–—]+|#?n[./]?a\.?|nan|null|(?-i:None)", re.I)
 _WHOLE_NUMBER = re.compile(r"\+?(-?)(\d++)(?:[.,]0+)?")
@@ -80,6 +82,17 @@ def asked_columns(config: DataConfig, *settings: str) -> set[str]:
     """The keys of the columns that the user has named in these settings."""
     lists = (getattr(config, setting) or "" for setting in settings)
     return {key(name) for names in lists for name in [names, *names.split(",")]} - {"", ALL}
+
+
+def with_positions_named(config: DataConfig, names: Sequence[str]) -> DataConfig:
+    """`config`, with a column's name wherever it gives the column's position, counted from 1."""
+    by_position = {str(n): name for n, name in enumerate(names, 1) if str(n) not in names}
+    changes: dict[str, Any] = {
+        setting: ",".join(by_position.get(name.strip(), name) for name in asked.split(","))
+        for setting in COLUMN_SETTINGS
+        if (asked := getattr(config, setting))
+    }
+    return replace(config, **changes)
 
 
 def header_score(cells: Sequence[Any], config: DataConfig) -> int:
@@ -150,10 +163,12 @@ def _find_header(rows: list[list[Any]], config: DataConfig) -> tuple[list[Any], 
     is_data = [any(uses[cell] > 1 for cell in cells) for cells in labels]
     usual = max(sorted(set(sizes), reverse=True), key=sizes.count)
     wide = [i for i, size in enumerate(sizes) if size >= max(usual - 1, min(usual, 2))]
+    if config.rules > 2 and _first_row_stands_out([rows[i] for i in wide]):
+        is_data[wide[0]] = False
     scores = [header_score(cells, config) for cells in rows]
     scores = [s if s == 2 or (i < 30 and not is_data[i]) else 0 for i, s in enumerate(scores)]
     index = scores.index(max(scores)) if any(scores) else wide[0]
-    asked = asked_columns(config, "text_column", "label_column", "style_columns", "group_column")
+    asked = asked_columns(config, *COLUMN_SETTINGS)
     names = {name for name in asked if not name.isdigit()}
     if names and scores[index] < 2:  # The first row that has them is the header, whatever recurs.
         hits = [len(names & {key(plain(cell)) for cell in rows[i]}) for i in wide]
@@ -164,6 +179,16 @@ def _find_header(rows: list[list[Any]], config: DataConfig) -> tuple[list[Any], 
     if scores[index] < 2 and (start < index or is_data[index]):  # A sentence such as "Review".
         return ([], wide[0]) if is_data[wide[0]] else (rows[wide[0]], wide[0])
     return rows[index], start
+
+
+def _first_row_stands_out(rows: list[list[Any]]) -> bool:
+    """Whether it has no sentence, and has a word over a column of a few other, repeated values."""
+    columns = ([*map(label_of, cells)] for cells in itertools.zip_longest(*rows))
+    return not any(holds_sentences([cell], varied=False) for cell in rows[0]) and any(
+        head[:1].isalpha() and head not in cells and len({*cells}) <= MAX_VALUES
+        for head, *cells in columns
+        if _holds_labels(cells)
+    )
 
 
 def _column_names(header: Sequence[Any]) -> list[str]:

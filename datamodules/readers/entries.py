@@ -22,6 +22,7 @@ from disentext.datamodules.readers.columns import (
     named,
     plain,
     rewrite_of,
+    with_positions_named,
 )
 from disentext.datamodules.readers.parallel import PAIR_COLUMNS, dice, style_columns, trigrams
 from disentext.datamodules.rows import BETWEEN_LABELS, Notes, split_named
@@ -52,6 +53,7 @@ def entries(table: Table, config: DataConfig, notes: Notes, style: str = "") -> 
         raise DisentextError(f"{table.name} has no rows of data")
     names = list(dict.fromkeys(name for _, record in sample for name in record))
     columns = {name: [record.get(name) for _, record in sample] for name in names}
+    config = with_positions_named(config, names)
     group = key(config.group_column or "")
     if config.group_column and group not in columns:
         raise DisentextError(f"{table.name}: {unknown('group column', group, columns)}")
@@ -130,10 +132,8 @@ def _form(
         raise DisentextError(f"{table.name}: {text!r} cannot be both the text and the label")
     notes.columns = {"text": text, "label": ",".join(labels)}
     notes.other_columns = could_be_attributes(columns, [text, *labels])
-    if len(labels) == 1:
-        return [text, *labels], lambda cell: [(label_of(cell(labels[0])), plain(cell(text)))]
-
-    notes.attributes = labels
+    if len(labels) > 1:
+        notes.attributes = labels
     return [text, *labels], lambda cell: [
         (labelled([label_of(cell(name)) for name in labels]), plain(cell(text)))
     ]

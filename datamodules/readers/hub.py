@@ -9,9 +9,10 @@ from typing import Any
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.readers.columns import Record, Table
 from disentext.datamodules.readers.documents import flatten
+from disentext.datamodules.readers.entries import Entry, entries
 from disentext.datamodules.rows import Notes, split_named
-from disentext.datamodules.text.lines import reading
 from disentext.errors import DisentextError
+from disentext.files import reading
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +22,7 @@ ID = re.compile(
 BATCH = 1000
 
 
-def read_id(identifier: str, notes: Notes) -> Iterator[Table]:
+def read_id(identifier: str, config: DataConfig, notes: Notes) -> Iterator[Entry]:
     """`owner/name`, then optionally `:configuration` and `@revision`."""
     import datasets
 
@@ -33,7 +34,7 @@ def read_id(identifier: str, notes: Notes) -> Iterator[Table]:
     mend = "check the name and the network" if "/" in parts["path"] else owner
     with reading(f"{identifier}, which is not a file or folder here, from Hugging Face", mend):
         splits = datasets.load_dataset(**parts.groupdict())
-    yield from _splits(identifier, splits, notes)
+    return _entries(identifier, splits, config, notes)
 
 
 def is_saved(folder: Path) -> bool:
@@ -41,12 +42,13 @@ def is_saved(folder: Path) -> bool:
     return any(all((folder / name).is_file() for name in names) for names in markers)
 
 
-def read_saved(folder: Path, notes: Notes) -> Iterator[Table]:
+def read_saved(folder: Path, config: DataConfig, notes: Notes) -> Iterator[Entry]:
     import datasets
 
     with reading(f"the dataset in {folder}", "save it again"):
         saved = datasets.load_from_disk(str(folder))
-    yield from _splits(str(folder), saved if isinstance(saved, dict) else {"train": saved}, notes)
+    splits = saved if isinstance(saved, dict) else {"train": saved}
+    return _entries(str(folder), splits, config, notes)
 
 
 def read_parquet(path: Path, config: DataConfig, notes: Notes) -> Iterator[Table]:
@@ -62,11 +64,14 @@ def read_parquet(path: Path, config: DataConfig, notes: Notes) -> Iterator[Table
     yield Table(str(path), "row", records())
 
 
-def _splits(name: str, splits: Mapping[str, Any], notes: Notes) -> Iterator[Table]:
+def _entries(
+    name: str, splits: Mapping[str, Any], config: DataConfig, notes: Notes
+) -> Iterator[Entry]:
     for split, dataset in splits.items():
         if split_named(split) or len(splits) == 1:
             records = _records(dataset.with_format("arrow").iter(BATCH), dataset.features)
-            yield Table(f"{name}, {split}", "row", records, split_named(split))
+            table = Table(f"{name}, {split}", "row", records, split_named(split))
+            yield from entries(table, config, notes)
         else:
             notes.remarks.append(f"left out the split {split!r}, which is not train, dev or test")
 

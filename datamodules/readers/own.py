@@ -28,17 +28,17 @@ OTHER_FORMATS = (".xls", ".ods", ".numbers", ".zip", ".doc", ".docx", ".pdf", ".
 def source(config: DataConfig) -> Source | None:
     """The corpus at `config.source`, or None if that is no path and no dataset's id."""
     name, path = config.source, Path(config.source).expanduser()
-    raw: Callable[[Notes], Iterator[Entry]]
+    read_entries: Callable[[DataConfig, Notes], Iterator[Entry]]
     identity: object
     if hub.is_saved(path) and not config.files:
         files = sorted([*path.rglob("data-*.arrow"), *path.rglob("dataset_info.json")])
         identity = [(str(file.relative_to(path)), git_blob_id(file)) for file in files]
-        name, raw = path.resolve().name, partial(_labelled, partial(hub.read_saved, path), config)
-    elif (found := find_parts(path, config))[0]:
-        identity = list(map(_identity, found[0]))
-        name, raw = path.absolute().name, partial(_read, *found, config)
+        name, read_entries = path.resolve().name, partial(hub.read_saved, path)
+    elif (layout := find_parts(path, config))[0]:
+        identity = list(map(_identity, layout[0]))
+        name, read_entries = path.absolute().name, partial(_read, *layout)
     elif name.startswith("hf:") or _could_be_id(name, path):
-        identity, raw = name, partial(_labelled, partial(hub.read_id, name), config)
+        identity, read_entries = name, partial(hub.read_id, name)
     elif path.exists():
         raise DisentextError(f"{path} is not a regular file; save the data to one first")
     elif path.suffix or len(path.parts) > 1:
@@ -50,7 +50,9 @@ def source(config: DataConfig) -> Source | None:
         name,
         name,
         identity,
-        lambda notes: examples(refusing_slips(raw(notes), config), tokenizer, config, notes),
+        lambda notes: examples(
+            refusing_slips(read_entries(config, notes), config), tokenizer, config, notes
+        ),
         tokenizer=tokenizer,
         clean_dev=config.rules > 1,
         as_rewriting=config.reads_as_rewriting,
@@ -66,12 +68,6 @@ def _could_be_id(name: str, path: Path) -> bool:
     """A mistyped path should not be sent to the Hub."""
     local = path.parent.is_dir() or suffix(path) in (*TABLES, *OTHER_FORMATS, ".txt")
     return bool(hub.ID.fullmatch(name)) and not local
-
-
-def _labelled(
-    read: Callable[..., Iterator[Table]], config: DataConfig, notes: Notes
-) -> Iterator[Entry]:
-    return (entry for table in read(notes) for entry in entries(table, config, notes))
 
 
 def read_tables(path: Path, config: DataConfig, notes: Notes) -> Iterator[Table]:

@@ -9,8 +9,8 @@ from typing import Any
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.readers.columns import Table, from_grid, header_score
 from disentext.datamodules.rows import Notes, split_named
-from disentext.datamodules.text.lines import reading
 from disentext.errors import DisentextError
+from disentext.files import reading
 
 MAX_UNZIPPED = 2_000_000_000  # bytes
 MEND = "save it again as .xlsx without a password, or as CSV"
@@ -38,7 +38,8 @@ def read(path: Path, config: DataConfig, notes: Notes) -> Iterator[Table]:
         if len(scores) > 1:
             left = ", ".join(repr(sheet.title) for sheet in scores if sheet not in best)
             read = ", ".join(repr(sheet.title) for sheet in best)
-            notes.remarks.append(f"{path}: read the sheet(s) {read}" + f", not {left}" * bool(left))
+            remark = f"{path}: read the sheet(s) {read}"
+            notes.remarks.append(f"{remark}, not {left}" if left else remark)
         for sheet in best:
             name = f"{path}, sheet {sheet.title!r}"
             table = from_grid(name, "row", _rows(path, sheet), config, notes)

@@ -5,13 +5,13 @@ import gzip
 import io
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import regex
 
 from disentext.errors import DisentextError
+from disentext.files import reading
 
 MAX_LINE = 1_000_000  # characters
 PAUSE: Any = object()  # Among a pipe's lines: no more have come for now, so answer those that have.
@@ -34,12 +34,7 @@ def encoding_of(path: Path) -> str:
     found = chardet.detect(
         data,
         encoding_era=eras.MODERN_WEB | eras.LEGACY_ISO | eras.LEGACY_MAC,
-        exclude_encodings=[
-            "iso8859-1",
-            "iso8859-15",
-            "utf-7",
-            "hz",
-        ],  # Twins of likelier ones.
+        exclude_encodings=["iso8859-1", "iso8859-15", "utf-7", "hz"],  # Twins of likelier ones.
         compat_names=False,
         max_bytes=len(data) + 1,
     )["encoding"]
@@ -96,15 +91,3 @@ def _opened(file: Any) -> io.BufferedReader:
     stream = io.BufferedReader(io.FileIO(file) if isinstance(file, Path) else file)
     zipped = stream.peek().startswith(b"\x1f\x8b")
     return io.BufferedReader(gzip.GzipFile(fileobj=stream)) if zipped else stream
-
-
-@contextmanager
-def reading(what: object, mend: str = "") -> Iterator[None]:
-    """Damaged files fail in many ways, and the libraries that read them share no exception."""
-    try:
-        yield
-    except DisentextError:
-        raise
-    except Exception as error:
-        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0] or repr(error)
-        raise DisentextError(f"cannot read {what}: {cause}{mend and '; '}{mend}") from error

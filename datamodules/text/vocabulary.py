@@ -29,10 +29,9 @@ class Vocabulary:
     @cached_property
     def tokens(self) -> "Tokens":
         """What the models need to know about these ids."""
-        from disentext.backbone.tokens import Tokens  # Reading a corpus needs no torch.
+        from disentext.backbone.tokens import WHOLE_WORDS  # Reading a corpus needs no torch.
 
-        pad, bos, eos, unk, mask = map(self.words.index, SPECIALS)
-        return Tokens(pad, bos, eos, unk, mask)
+        return WHOLE_WORDS
 
     def __len__(self) -> int:
         return len(self.words)

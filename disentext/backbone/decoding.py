@@ -151,8 +151,10 @@ def _constrain(log_probs: Tensor, time: int, bounds: Bounds, tokens: Tokens) -> 
 
 
 def _bar_special_tokens(log_probs: Tensor, time: int, bounds: Bounds, tokens: Tokens) -> None:
-    for token in tokens.pad, tokens.bos, tokens.mask, *[tokens.eos] * (time == 0):
+    for token in tokens.pad, tokens.bos, tokens.mask:
         log_probs[:, token].fill_(-torch.inf)
+    if time == 0:  # No sentence is empty.
+        log_probs[:, tokens.eos].fill_(-torch.inf)
     log_probs[:, tokens.unk].masked_fill_(~bounds.unknown, -torch.inf)
 
 

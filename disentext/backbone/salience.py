@@ -13,15 +13,10 @@ if TYPE_CHECKING:  # Reading a corpus needs no torch.
 Counts = TypeVar("Counts", np.ndarray, "Tensor")
 
 
-def word_counts(split: "PackedSentences", styles: int, size: int, step: int = 50_000) -> np.ndarray:
-    """How often each style uses each word. `step` sentences are in memory at once."""
-    counts = np.zeros(styles * size, np.int64)
-    for start in range(0, len(split.labels), step):
-        offsets = split.offsets[start : start + step + 1]
-        labels = np.repeat(split.labels[start : start + step], np.diff(offsets))
-        cells = labels * size + split.tokens[offsets[0] : offsets[-1]]
-        counts += np.bincount(cells, minlength=len(counts))
-    return counts.reshape(styles, size)
+def word_counts(split: "PackedSentences", styles: int, size: int) -> np.ndarray:
+    """How often each of `styles` styles uses each of the vocabulary's `size` words."""
+    cells = np.repeat(split.labels, np.diff(split.offsets)) * size + split.tokens
+    return np.bincount(cells, minlength=styles * size).reshape(styles, size)
 
 
 def contrasted(counts: np.ndarray, styles: "Styles", attribute: int) -> np.ndarray:

@@ -11,25 +11,13 @@ import torch
 from torch import Tensor, nn
 
 from disentext import hub
-from disentext.errors import DisentextError
-from disentext.files import read_json
 
 MAX_TOKENS = 512  # For a model that has no sentence-transformers files.
 # E5's model cards ask for "query: " before any text that is used as features. Its files do not.
 E5 = re.compile(r"(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?")
 
 
-def fetch_encoder(name: str, commit: str | None = None) -> Path:
-    """The folder of an encoder, with the files of its pooling and Dense layers fetched too."""
-    listing = hub.file(name, commit, "modules.json")
-    hub.file(name, commit, "sentence_bert_config.json")
-    for layer in read_json(listing) if listing.exists() else ():
-        kind = layer["type"].rpartition(".")[2]
-        if kind not in ("Transformer", "Normalize"):
-            hub.file(name, commit, f"{layer['path']}/config.json")
-            if kind != "Pooling":
-                hub.file(name, commit, f"{layer['path']}/model.safetensors")
-    return listing.parent
+fetch_encoder = hub.folder
 
 
 class SentenceEncoder(nn.Module):
@@ -94,20 +82,16 @@ class SentenceEncoder(nn.Module):
     def _model(self) -> Any:
         from sentence_transformers import SentenceTransformer
 
-        folder = fetch_encoder(self.name, self.revision)
-        try:
-            with torch.random.fork_rng(devices=[]):  # Layers are initialised before they are read.
-                model: Any = SentenceTransformer(
-                    str(folder),
-                    device="cpu",
-                    local_files_only=True,
-                    trust_remote_code=False,
-                    model_kwargs={"dtype": torch.float32, "use_safetensors": True},
-                )
-        except (OSError, ValueError, ImportError, TypeError) as error:
-            cause = str(error).strip().partition("\n")[0]
-            raise DisentextError(f"cannot load {self.name}: {cause}") from error
-        if not (folder / "modules.json").exists():  # The mean, even of a causal model.
-            model[1].pooling_mode = "mean"
+        with torch.random.fork_rng(devices=[]):  # Layers are initialised before they are read.
+            model = hub.load(
+                SentenceTransformer,
+                self.name,
+                self.revision,
+                device="cpu",
+                local_files_only=True,
+                model_kwargs={"dtype": torch.float32, "use_safetensors": True},
+            )
+        if not (hub.folder(self.name, self.revision) / "modules.json").exists():
+            model[1].pooling_mode = "mean"  # Even for a causal model.
             model.max_seq_length = min(model.max_seq_length, MAX_TOKENS)
         return model

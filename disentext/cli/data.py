@@ -3,7 +3,10 @@
 import argparse
 import dataclasses
 import json
+from collections.abc import Iterable
 from typing import Any
+
+from disentext.datamodules.config import DataConfig
 
 MAX_STYLE_ROWS = 30
 
@@ -20,11 +23,11 @@ def register(commands: Any) -> None:
         help="yelp, amazon, personality, paradetox, cebab, toy, a path or a Hugging Face id",
     )
     add_reading(parser)
-    add("--split-seed", type=int, default=0, help="chooses dev and test where they are missing")
+    add("--split-seed", type=int, help="chooses dev and test where they are missing")
     add("--min-count", type=int, help="rarer training words become <unk>")
     add("--max-vocabulary", type=int, help="the most words to keep")
-    add("--max-length", type=int, help="cut training sentences to this many tokens")
-    add("--test-set", default="references", help="Yelp and Amazon: references, or paper")
+    add("--max-length", type=int, help="the most tokens of a sentence to train on")
+    add("--test-set", help="Yelp and Amazon: references, or paper")
     add("--all-traits", action="store_true", help="Personality-Captions: all 215 traits")
     add("--json", action="store_true", help="print JSON")
     parser.set_defaults(run=run)
@@ -56,54 +59,59 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
 
 def data_flags(args: argparse.Namespace) -> dict[str, Any]:
     """The fields of `DataConfig` that the command has flags for, and was given."""
-    from disentext.datamodules.config import DataConfig
 
     flags = {f.name: getattr(args, f.name, None) for f in dataclasses.fields(DataConfig)}
     return {name: value for name, value in flags.items() if value is not None}
 
 
 def run(args: argparse.Namespace) -> None:
-    from disentext.datamodules.config import DataConfig
     from disentext.datamodules.sources import describe
 
     report = describe(DataConfig(**data_flags(args)))
     print(json.dumps(report, indent=1) if args.json else _render(report))
 
 
-def _together(pair: dict[str, Any], attributes: dict[str, Any]) -> list[str]:
+def _cross_table(pair: dict[str, Any], attributes: dict[str, Any]) -> str:
     """How many training sentences have each two values of two attributes."""
-    from tabulate import tabulate
+    first, second = pair["attributes"]
+    title = f"{first} by {second}, in train"
+    if pair["cramers_v"] is not None:
+        title += f": Cramér's V is {pair['cramers_v']} (0 is unrelated, 1 the same)"
+    rows = [
+        [name, *map("{:,}".format, counts)]
+        for name, counts in zip(attributes[first], pair["counts"], strict=True)
+    ]
+    return f"{title}\n{_table(rows, attributes[second])}"
 
-    (first, second), strength = pair["attributes"], pair["cramers_v"]
-    rows = [[name, *own] for name, own in zip(attributes[first], pair["counts"], strict=True)]
-    measure = f": Cramér's V is {strength} (0 is unrelated, 1 the same)" * (strength is not None)
-    table = tabulate(rows, ["", *attributes[second]], "plain", intfmt=",", disable_numparse=[0])
-    return ["", f"{first} by {second}, in train{measure}", table]
+
+def _table(rows: list[list[str]], headings: Iterable[str]) -> str:
+    """Rows that each begin with their name, with the other cells set to the right."""
+    width = max(len(name) for name, *_ in rows)
+    return "\n".join(
+        name.ljust(width) + "".join(f" {cell:>10}" for cell in cells)
+        for name, *cells in [["", *headings], *rows]
+    )
 
 
 def _render(report: dict[str, Any]) -> str:
     """A table of the splits, above a line for each fact that applies."""
-    splits = report["splits"].values()
-    styles = list(report["styles"])
+    splits, styles = report["splits"].values(), list(report["styles"])
 
     def row(label: str, field: str, form: str = "{:,}") -> list[str]:
         return [label, *(form.format(split[field]) for split in splits)]
 
     rows = [
-        ["", *(f"{name}*" if split["made"] else name for name, split in report["splits"].items())]
-    ]
-    rows.append(row("sentences", "sentences"))
-    for style in styles[:MAX_STYLE_ROWS]:
-        rows.append([f"  {style[:40]}", *(f"{split['styles'][style]:,}" for split in splits)])
-    rows += [
-        row("mean tokens", "mean_length", "{:.1f}"),
+        row("sentences", "sentences"),
+        *(
+            [f"  {style:.40}", *(f"{split['styles'][style]:,}" for split in splits)]
+            for style in styles[:MAX_STYLE_ROWS]
+        ),
+        row("mean tokens", "mean_length"),
         row("most tokens", "longest"),
         row("known tokens", "coverage", "{:.2f}%"),
         row("duplicates", "duplicates"),
     ]
-    width = max(len(label) for label, *_ in rows)
-    lines = [report["description"], ""]
-    lines += [label.ljust(width) + "".join(c.rjust(11) for c in cells) for label, *cells in rows]
+    headings = [f"{name}*" if split["made"] else name for name, split in report["splits"].items()]
     facts = {kind: report[kind] for kind in ("layout", "encoding", "separator", "language")}
     if report["pairs"]:
         facts["pairs"] = f"{report['pairs']:,}, each within one split"
@@ -118,11 +126,13 @@ def _render(report: dict[str, Any]) -> str:
     facts["vocabulary"] = f"{report['vocabulary']:,}"
     facts["split by"] = report["split_by"]
     facts["overlap"] = ", ".join(f"{count:,} {pair}" for pair, count in report["overlap"].items())
-    if left_out := report["left_out_of_dev"]:
-        facts["left out"] = f"{left_out:,} test sentences, from dev"
     facts["skipped"] = f"{sum(report['skipped'].values()):,} rows or rewrites"
-    facts["cut"] = f"{report['cut']:,} training sentences, to {report['max_length']} tokens"
     if any(split["made"] for split in splits):
         facts["*"] = "held out from the source's training rows"
-    lines += [line for pair in report["together"] for line in _together(pair, report["attributes"])]
-    return "\n".join([*lines, "", *(f"{name:<11}{fact}" for name, fact in facts.items() if fact)])
+    paragraphs = [
+        report["description"],
+        _table(rows, headings),
+        *(_cross_table(pair, report["attributes"]) for pair in report["together"]),
+        "\n".join(f"{name:<11}{fact}" for name, fact in facts.items() if fact),
+    ]
+    return "\n\n".join(paragraphs)

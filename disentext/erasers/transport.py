@@ -81,16 +81,20 @@ class Transport(nn.Module):
         Each μ_k is off by its sampling error in every direction, and on new texts a linear probe
         adds those errors up. So only as many of Σ's main directions stay as the rows can fit.
         """
+        from ot.gaussian import bures_wasserstein_mapping
+
         x, dim = x.double(), x.shape[1]
         groups = {int(k): x[guesses == k] for k in guesses.unique()}
-        scatters = {k: len(own) * _covariance(own) for k, own in groups.items()}
+        scatters = {k: _scatter(own) for k, own in groups.items()}
         common, borrowed = torch.stack([*scatters.values()]).sum(0) / len(x), dim / 4
         floor = (ridge * common.diagonal().mean() + 1e-12) * torch.eye(dim)
         directions = max(len(x) // ROWS_A_DIRECTION, LEAST_DIRECTIONS)
         axes = torch.linalg.eigh(common)[1][:, -directions:]
         for k, own in groups.items():
             covariance = (scatters[k] + borrowed * common) / (len(own) + borrowed)
-            matrix = optimal_map(covariance + floor, common + floor) @ axes @ axes.T
+            means = own.mean(0), x.mean(0)
+            optimal, _ = bures_wasserstein_mapping(*means, covariance + floor, common + floor)
+            matrix = optimal @ axes @ axes.T
             self.maps[k], self.shifts[k] = matrix, x.mean(0) - own.mean(0) @ matrix
 
     def forward(self, x: Tensor, guesses: Tensor) -> Tensor:
@@ -100,17 +104,7 @@ class Transport(nn.Module):
         return moved
 
 
-def optimal_map(source: Tensor, target: Tensor) -> Tensor:
-    """S^-½ (S^½ T S^½)^½ S^-½, between two covariances (Olkin and Pukelsheim 1982)."""
-    root, inverse = _powers(source, 0.5, -0.5)
-    (middle,) = _powers(root @ target @ root, 0.5)
-    return inverse @ middle @ inverse
-
-
-def _covariance(x: Tensor) -> Tensor:
-    return (x - x.mean(0)).T @ (x - x.mean(0)) / len(x)
-
-
-def _powers(matrix: Tensor, *exponents: float) -> list[Tensor]:
-    values, axes = torch.linalg.eigh(matrix)
-    return [axes * values.clamp(min=0) ** exponent @ axes.T for exponent in exponents]
+def _scatter(x: Tensor) -> Tensor:
+    """The covariance of some rows, times their number."""
+    centred = x - x.mean(0)
+    return centred.T @ centred

@@ -59,12 +59,12 @@ def find_cards(workers: int | None) -> list[Card]:
     if workers:
         return [Card(name, math.ceil(workers / len(names))) for name in names]
     cores, host = machine.cores() // len(names), host_megabytes() // len(names)
-    cards = []
-    for name, size in zip(names, gpu_megabytes() or [host], strict=True):
-        megabytes = min(size, host)
-        run_megabytes = GPU_RUN_MEGABYTES if count else CPU_RUN_MEGABYTES
-        cards.append(Card(name, max(min(cores, megabytes // run_megabytes), 1), megabytes))
-    return cards
+    run_megabytes = GPU_RUN_MEGABYTES if count else CPU_RUN_MEGABYTES
+    sizes = (min(size, host) for size in gpu_megabytes() or [host])
+    return [
+        Card(name, max(min(cores, size // run_megabytes), 1), size)
+        for name, size in zip(names, sizes, strict=True)
+    ]
 
 
 def default_workers() -> int:

@@ -79,9 +79,8 @@ class Forecast:
 
     def text(self) -> str:
         lines = [*(f"{run.state:6}  {run.folder}" for run in self.runs), "", f"{self.summary()}."]
-        kinds = Counter(run.profile for run in self.todo)
         count = self.sbatch.devices * self.sbatch.nodes if self.sbatch else 1
-        for profile in kinds:
+        for profile in dict.fromkeys(run.profile for run in self.todo):
             device = "GPU" if self._on_gpu(profile) else "CPU process"
             lines.append(f"Devices for each run at {profile}: {count} × {device}.")
         if self.sbatch:
@@ -91,7 +90,7 @@ class Forecast:
             own = [f"{k}={shlex.quote(v)}" for k, v in inherited if k.startswith("SBATCH_")]
             for gpu, runs in arrays.items():
                 jobs = math.ceil(runs / self.sbatch.runs_per_job)
-                lines.append(" ".join([*own, "sbatch", *self.sbatch.lines(gpu, jobs)]))
+                lines.append(" ".join([*own, "sbatch", *self.sbatch.flags(gpu, jobs)]))
         lines.append(
             "The time is a guess from Yelp at the preset's length, without any queueing. "
             "Methods with a pretrained model take longer."

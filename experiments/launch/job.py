@@ -13,15 +13,23 @@ from disentext.devices import require_gpu
 from disentext.errors import DisentextError
 from disentext.experiments.config import RunConfig
 from disentext.experiments.methods import preset
-from disentext.files import read_json, write_json
+from disentext.files import read_json, write_json, writing
 
 VANISHED = "its process was cancelled or killed, or ran out of memory or disk"
 CANCELLED = "it was cancelled"
 
+# A job's fields as plain data. Its config may hold a user's class, which cannot be unpickled.
+Packed = dict[str, Any]
+
 
 def log_of(run: Path) -> Path:
-    """Where a launcher writes the output of a run."""
-    return run.with_name(f"{run.name}.log")
+    """Where a launcher writes the output of the run in a directory."""
+    return Path(f"{run}.log")
+
+
+def outcome_of(run: Path) -> Path:
+    """The file that a run's worker writes as it ends, with its error if it failed."""
+    return Path(f"{run}.outcome")
 
 
 @dataclass
@@ -39,41 +47,26 @@ class Job:
 
     @property
     def outcome(self) -> Path:
-        """The worker writes this file as it ends, with its error if it failed."""
-        return self.out.with_name(f"{self.out.name}.outcome")
+        """The file that says how the job ended."""
+        return outcome_of(self.out)
 
-    def begin(self) -> dict[str, Any]:
-        """Start a new part of the log, and give the arguments of `work`, which need no torch."""
-        try:
+    def begin(self) -> Packed:
+        """Start a new part of the log, and give the job in a form that a worker can be sent."""
+        with writing(self.log):
             self.log.parent.mkdir(parents=True, exist_ok=True)
             self.outcome.unlink(missing_ok=True)
             with self.log.open("a") as file:
-                file.write(f"\n{time.strftime('Launched at %F %T')}\n")
-        except OSError as error:
-            raise DisentextError(f"cannot write {self.log}: {error.strerror}") from error
-        paths = {name: getattr(self, name).absolute() for name in ("out", "log", "outcome")}
-        return paths | {
-            "settings": self.config.to_dict(),
-            "method": self.config.require_preset().source,
-            "corpus_section": self.config.corpus_section,
-            "evaluate": self.evaluate,
-            "measure_dev": self.measure_dev,
-        }
+                file.write(time.strftime("\nLaunched at %F %T\n"))
+        config = self.config
+        plain_data = config.to_dict(), config.require_preset().source, config.corpus_section
+        return vars(self) | {"config": plain_data, "out": self.out.absolute()}
 
     @classmethod
-    def of(
-        cls,
-        settings: dict[str, Any],
-        method: str,
-        corpus_section: str | None,
-        out: Path,
-        evaluate: bool,
-        measure_dev: bool,
-        **_: Any,
-    ) -> Self:
-        """From what `begin` gave, in another process."""
+    def unpack(cls, packed: Packed) -> Self:
+        """The job that `begin` packed in another process."""
+        settings, method, corpus_section = packed["config"]
         config = RunConfig.from_dict(settings, preset(method))
-        return cls(replace(config, corpus_section=corpus_section), out, evaluate, measure_dev)
+        return cls(**packed | {"config": replace(config, corpus_section=corpus_section)})
 
     def error(self) -> str | None:
         """Why the job failed, if it did, now that its process has gone."""
@@ -81,21 +74,11 @@ class Job:
 
 
 def work(
-    settings: dict[str, Any],
-    method: str,
-    out: Path,
-    log: Path,
-    outcome: Path,
-    evaluate: bool,
-    measure_dev: bool,
-    devices: int = 1,
-    nodes: int = 1,
-    first: bool = True,
-    needs_gpu: bool = False,
-    corpus_section: str | None = None,
+    packed: Packed, needs_gpu: bool, devices: int = 1, nodes: int = 1, first: bool = True
 ) -> None:
     """Do a job in this process, with all output in its log. The `first` rank reports the end."""
-    with log.open("a") as file:
+    outcome = outcome_of(packed["out"])
+    with log_of(packed["out"]).open("a") as file:
         for stream in 1, 2:
             os.dup2(file.fileno(), stream)
     logger = logging.getLogger("disentext")
@@ -106,10 +89,10 @@ def work(
 
         if needs_gpu:
             require_gpu()
-        config = Job.of(settings, method, corpus_section, out, evaluate, measure_dev).config
-        train(config, out, devices=devices, nodes=nodes)
+        job = Job.unpack(packed)
+        train(job.config, job.out, devices=devices, nodes=nodes)
         if first:
-            _score(out, method, evaluate, measure_dev)
+            _score(job)
     except Exception as error:
         expected = isinstance(error, DisentextError)
         if not expected:
@@ -124,14 +107,15 @@ def work(
         write_json(outcome, {"error": None})
 
 
-def _score(out: Path, method: str, on_test: bool, on_dev: bool) -> None:
+def _score(job: Job) -> None:
     from disentext.callbacks.ranks import without_other_ranks
     from disentext.experiments.runs.directory import Run
     from disentext.experiments.scoring.run import evaluate_run
     from disentext.experiments.sweeps.metrics import measure_dev
 
+    run = Run(job.out, [job.config.require_preset().source])
     with without_other_ranks():
-        if on_test:
-            evaluate_run(Run(out, [method]))
-        if on_dev:
-            measure_dev(Run(out, [method]))
+        if job.evaluate:
+            evaluate_run(run)
+        if job.measure_dev:
+            measure_dev(run)

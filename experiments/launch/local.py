@@ -16,7 +16,7 @@ import torch
 from disentext.devices import refuse_unusable_gpu
 from disentext.experiments.config import GPU_PROFILES
 from disentext.experiments.launch.cards import Card, find_cards
-from disentext.experiments.launch.job import VANISHED, Job, work
+from disentext.experiments.launch.job import VANISHED, Job, Packed, work
 from disentext.signals import handling, stop
 
 log = logging.getLogger(__name__)
@@ -90,8 +90,8 @@ class LocalPool:
         environment = os.environ | {"OMP_NUM_THREADS": "1"}
         if card.name is not None:
             environment["CUDA_VISIBLE_DEVICES"] = card.name
-        arguments = job.begin() | {"needs_gpu": self.needs_gpu}
-        process = self.context.Process(target=_work, args=(environment, arguments))
+        arguments = environment, job.begin(), self.needs_gpu
+        process = self.context.Process(target=_work, args=arguments)
         process.start()
         self.running.append(Worker(job, process, card))
         for worker in (sharing := self.on(card)):
@@ -132,7 +132,7 @@ class LocalPool:
                 worker.process.kill()
 
 
-def _work(environment: dict[str, str], arguments: dict[str, Any]) -> None:
+def _work(environment: dict[str, str], packed: Packed, needs_gpu: bool) -> None:
     from threadpoolctl import threadpool_limits
 
     def outlive_nobody() -> None:
@@ -140,11 +140,10 @@ def _work(environment: dict[str, str], arguments: dict[str, Any]) -> None:
         launcher.join()
         os.kill(os.getpid(), signal.SIGTERM)
 
-    if hasattr(os, "setsid"):
-        os.setsid()  # Ctrl-C goes to the launcher alone, which passes it on once.
+    os.setsid()  # Ctrl-C goes to the launcher alone, which passes it on once.
     os.environ.clear()
     os.environ.update(environment)
     torch.set_num_threads(1)
     with handling(stop), threadpool_limits(1):
         threading.Thread(target=outlive_nobody, daemon=True).start()
-        work(**arguments)
+        work(packed, needs_gpu)

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from dataclasses import astuple
 
 from disentext import hub
-from disentext.backbone.sentence_encoder import fetch_encoder
 from disentext.datamodules.corpus import Corpus
 from disentext.datamodules.download import glove_file
 from disentext.datamodules.sources import load_corpus
@@ -30,7 +29,7 @@ def prepare(configs: Iterable[RunConfig], *, evaluate: bool, pretrained: bool = 
             if evaluate:
                 build_evaluator(corpora[key], pretrained=pretrained)
             if pretrained:  # It defines the neighbours of a content code.
-                fetch_encoder(EraseOptions().encoder_for(corpora[key].tokenizer.language))
+                hub.folder(EraseOptions().encoder_for(corpora[key].tokenizer.language))
         config.cls.lexicon(corpora[key])
         language = corpora[key].tokenizer.language
         for name, commit in config.cls.pretrained(config.model, config.loss, language).items():

@@ -2,13 +2,18 @@
 
 import math
 import os
+import shlex
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from submitit import SlurmExecutor
+from submitit.helpers import clean_env
+
 from disentext.errors import DisentextError
+from disentext.files import cause_of
 
 ASKS_FOR_GPU = ("gpu", "plain", "paper")  # The profiles whose jobs get one by default.
 MAX_ARRAY = 1000  # Slurm's default limit.
@@ -17,6 +22,19 @@ RESOURCE_LISTS = ("gres", "tres_per_task")
 # sbatch reads SBATCH_PARTITION for --partition, and so on, but for these.
 VARIABLES = {"time": "SBATCH_TIMELIMIT", "mem": "SBATCH_MEM_PER_NODE"}
 USERS_OWN = ("SBATCH_", "SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT")
+# submitit's options that shape its script, and that sbatch does not have under these names.
+NOT_SBATCHS = (
+    *("array_parallelism", "additional_parameters", "signal_delay_s", "stderr_to_stdout"),
+    *("setup", "teardown", "srun_args", "use_srun"),
+)
+
+
+class _Executor(SlurmExecutor):
+    """submitit's executor, which checks options even where there is no Slurm, as in a dry run."""
+
+    @classmethod
+    def affinity(cls) -> int:
+        return 1
 
 
 class SbatchOptions:
@@ -42,7 +60,7 @@ class SbatchOptions:
         if not isinstance(self.extra, Mapping):
             raise DisentextError("Slurm's additional_parameters must be a mapping, as in {a: b}")
         self.named = {str(k).replace("-", "_"): v for k, v in {**given, **self.extra}.items()}
-        self.lines(gpu=False, jobs=1)
+        self.executor(gpu=False)  # This checks the options.
 
     def gpu_request(self) -> str | None:
         """The user's own, if there is one. `mem_per_gpu` and the like ask for none."""
@@ -68,22 +86,31 @@ class SbatchOptions:
         extra = {"additional_parameters": {"requeue": True, **self.extra}}
         return {**defaults, **self.given, **fixed, **extra}
 
-    def lines(self, gpu: bool, jobs: int) -> list[str]:
-        """The options of the script that submits so many jobs, as submitit writes them."""
-        from submitit.slurm.slurm import _make_sbatch_string
-
+    def executor(self, gpu: bool) -> SlurmExecutor:
+        """What submits jobs with these options. `gpu` says whether their profile wants one."""
         # submitit warns that cpus_per_gpu needs gpus_per_task, but Slurm takes any GPU request.
         warnings.filterwarnings("ignore", '"cpus_per_gpu" requires')
-        array = min(jobs, MAX_ARRAY) if jobs > 1 else None
+        executor = _Executor(self.folder)
         try:
-            script = _make_sbatch_string("", self.folder, map_count=array, **self.parameters(gpu))
+            executor.update_parameters(**self.parameters(gpu))
         except (ValueError, TypeError) as error:
-            cause = str(error).splitlines()[0].removeprefix("_make_sbatch_string() got an ")
             raise DisentextError(
-                f"bad Slurm options ({cause}); use submitit's names, such as partition, time and "
-                "mem, and put any others under additional_parameters"
+                f"bad Slurm options ({cause_of(error)}); use submitit's names, such as partition, "
+                "time and mem, and put any others under additional_parameters"
             ) from error
-        return [line[8:] for line in script.splitlines() if line.startswith("#SBATCH ")]
+        return executor
+
+    def flags(self, gpu: bool, jobs: int) -> list[str]:
+        """What an array of so many jobs asks for, as flags of sbatch, for a dry run to show."""
+        options = self.parameters(gpu)
+        options |= options["additional_parameters"]
+        if (size := min(jobs, MAX_ARRAY)) > 1:
+            options["array"] = f"0-{size - 1}%{min(size, options['array_parallelism'])}"
+        return [
+            f"--{key.replace('_', '-')}" + ("" if value is True else f"={shlex.quote(str(value))}")
+            for key, value in options.items()
+            if key not in NOT_SBATCHS and value is not None
+        ]
 
     def inherited(self) -> dict[str, str]:
         """The user's variables that reach sbatch. They would override options that were named."""
@@ -94,8 +121,6 @@ class SbatchOptions:
     @contextmanager
     def environment(self) -> Iterator[None]:
         """Hide the variables of an enclosing job, which would leak into the new ones."""
-        from submitit.helpers import clean_env
-
         kept = self.inherited()
         with clean_env(["CUDA_VISIBLE_DEVICES"] if "SLURM_JOB_ID" in os.environ else []):
             os.environ.update(kept)

@@ -14,8 +14,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from submitit.core.utils import FailedJobError, FailedSubmissionError
+
 from disentext.errors import DisentextError
-from disentext.experiments.launch.job import CANCELLED, Job, work
+from disentext.experiments.launch.job import CANCELLED, Job, Packed, outcome_of, work
 from disentext.experiments.launch.local import LocalPool
 from disentext.experiments.launch.sbatch import ASKS_FOR_GPU, MAX_ARRAY, SbatchOptions
 from disentext.files import write_json, write_text
@@ -50,37 +52,28 @@ class SlurmPool:
         self.changed = time.monotonic()
 
     def submit(self, jobs: Sequence[Job]) -> None:
-        known = defaultdict(list)
-        for job in jobs:
-            if _id_file(job).exists():
-                known[_id_file(job).read_text().strip()].append(job)
-        queued = self.queued() if known else set()
+        ids = {job.out: _id_file(job).read_text().strip() for job in jobs if _id_file(job).exists()}
+        queued = self.queued() if ids else set()
         if queued is None:
             raise DisentextError("squeue fails, so earlier jobs cannot be found; try again later")
-        adopted = {name: held for name, held in known.items() if name in queued}
-        for name, held in adopted.items():
-            self.active.setdefault(name, []).extend(held)
-        if adopted:
-            log.info("Taking over Slurm jobs %s", ", ".join(adopted))
-        taken = {job.out for held in adopted.values() for job in held}
-        for gpu in False, True:
-            new = [
-                j for j in jobs if j.out not in taken and (j.config.profile in ASKS_FOR_GPU) == gpu
-            ]
-            for array in _chunks(_chunks(new, self.sbatch.runs_per_job), MAX_ARRAY):
+        new = defaultdict(list)  # By whether they ask for a GPU, since an array asks for one thing.
+        for job in jobs:
+            if ids.get(job.out) in queued:
+                self.active.setdefault(ids[job.out], []).append(job)
+            else:
+                new[job.config.profile in ASKS_FOR_GPU].append(job)
+        if adopted := queued.intersection(ids.values()):
+            log.info("Taking over Slurm jobs %s", ", ".join(sorted(adopted)))
+        for gpu, alike in new.items():
+            for array in _chunks(_chunks(alike, self.sbatch.runs_per_job), MAX_ARRAY):
                 self.submit_array(array, gpu)
 
     def submit_array(self, groups: Sequence[list[Job]], gpu: bool) -> None:
-        from submitit import SlurmExecutor
-        from submitit.core.utils import FailedJobError, FailedSubmissionError
-
-        executor, needs_gpu = SlurmExecutor(self.sbatch.folder), self.sbatch.asks_for_gpu(gpu)
-        executor.update_parameters(**self.sbatch.parameters(gpu))
-        shape = {"devices": self.devices, "nodes": self.nodes, "needs_gpu": needs_gpu}
+        executor, needs_gpu = self.sbatch.executor(gpu), self.sbatch.asks_for_gpu(gpu)
         tasks = [
             partial(_work_side_by_side, [job.begin() for job in held], needs_gpu)
             if len(held) > 1
-            else partial(_work, **held[0].begin(), **shape)
+            else partial(_work, held[0].begin(), needs_gpu, self.devices, self.nodes)
             for held in groups
         ]
         try:
@@ -89,7 +82,7 @@ class SlurmPool:
         except (FailedJobError, FailedSubmissionError, OSError) as error:
             mend = NO_GPU if needs_gpu else ""
             raise DisentextError(f"sbatch failed: {' '.join(str(error).split())}{mend}") from error
-        self.active |= dict(zip(names, groups, strict=True))
+        self.active |= zip(names, groups, strict=True)
         self.changed = time.monotonic()
         for name in names:
             for job in self.active[name]:
@@ -155,20 +148,20 @@ def _chunks(items: list[T], size: int) -> list[list[T]]:
 
 
 def _id_file(job: Job) -> Path:
-    return job.out.with_name(f"{job.out.name}.slurm")
+    return Path(f"{job.out}.slurm")
 
 
-def _work(**arguments: Any) -> None:
+def _work(*arguments: Any) -> None:
     with requeueing():  # In place of submitit's handlers, which cannot save from all ranks.
         os.environ.setdefault("OMP_NUM_THREADS", os.environ.get("SLURM_CPUS_PER_TASK", "1"))
-        work(**arguments, first=os.environ["SLURM_PROCID"] == "0")
+        work(*arguments, first=os.environ["SLURM_PROCID"] == "0")
 
 
-def _work_side_by_side(runs: Sequence[dict[str, Any]], needs_gpu: bool) -> None:
+def _work_side_by_side(runs: Sequence[Packed], needs_gpu: bool) -> None:
     """One Slurm job's runs, on the cores and cards that it was given."""
     with requeueing(), closing(LocalPool(None, needs_gpu)) as pool:
         # The others ended before the job was requeued, or were cancelled while it waited.
-        left = [Job.of(**run) for run in runs if not run["outcome"].exists()]
+        left = [Job.unpack(run) for run in runs if not outcome_of(run["out"]).exists()]
         pool.submit(left)
         while left:
             pool.cancel([job for job in left if job.error() == CANCELLED])

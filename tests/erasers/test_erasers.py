@@ -1,5 +1,4 @@
 import numpy as np
-import ot
 import pytest
 import torch
 from concept_erasure import LeaceEraser
@@ -44,11 +43,15 @@ def test_leace_is_that_of_its_authors(classes):
     torch.testing.assert_close(ours(x + 1), theirs(x + 1), atol=1e-6, rtol=1e-6)
 
 
-def test_the_map_between_gaussians_is_the_optimal_one():
-    source, target = (np.cov(np.random.default_rng(seed).normal(size=(6, 9))) for seed in (0, 1))
-    expected, _ = ot.gaussian.bures_wasserstein_mapping(np.zeros(6), np.zeros(6), source, target)
-    found = transport.optimal_map(torch.tensor(source), torch.tensor(target))
-    np.testing.assert_allclose(found, expected, atol=1e-7)
+def test_transport_scales_two_round_gaussians_to_their_mean_variance():
+    noise = torch.randn(4000, 3, generator=torch.Generator().manual_seed(0))
+    guesses = torch.arange(4000) % 2
+    x = noise * (1 + 2 * guesses[:, None]) + 5 * guesses[:, None]  # Variances of 1 and 9.
+    move = transport.Transport(3, 2)
+    move.fit(x, guesses, ridge=0)
+    for guess, scale in enumerate((5**0.5, 5**0.5 / 3)):
+        np.testing.assert_allclose(move.maps[guess], scale * np.eye(3), atol=0.1)
+        np.testing.assert_allclose(move(x, guesses)[guesses == guess].mean(0), x.mean(0), atol=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import torch
 
 import disentext
 from disentext import hub
-from disentext.backbone.sentence_encoder import SentenceEncoder, fetch_encoder
+from disentext.backbone.sentence_encoder import SentenceEncoder
 from disentext.datamodules import TextDataModule
 from disentext.erasers.eraser import Eraser
 from disentext.evaluation.embeddings import cached_embeddings
@@ -100,19 +100,6 @@ def test_an_encoder_follows_its_module_and_adds_no_weights_to_it(encoder, monkey
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # `meta` has none.
     holder(TEXTS), holder.to("meta")(TEXTS)
     assert devices == ["cpu", "meta"] and not holder.state_dict()
-
-
-def test_the_files_of_an_encoders_layers_are_fetched_at_its_commit(encoder, tmp_path, monkeypatch):
-    def file(name, commit, path):
-        asked.add((commit, path))
-        return tmp_path / path
-
-    asked = set()
-    with_layers(encoder, tmp_path, dense=True)
-    monkeypatch.setattr(hub, "file", file)
-    assert fetch_encoder("owner/model", "abc") == tmp_path
-    needed = "1_Pooling/config.json", "2_Dense/config.json", "2_Dense/model.safetensors"
-    assert asked >= {("abc", path) for path in needed}
 
 
 def test_stored_runs_go_on_without_the_encoders_prompt(root, tmp_path, monkeypatch):

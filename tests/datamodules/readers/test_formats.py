@@ -159,6 +159,22 @@ def test_a_column_may_be_named_as_one_of_its_labels(tmp_path, title, name):
     assert read(path, text_column="note", label_column=name) == clean()
 
 
+@pytest.mark.parametrize("name", ["negative", "Positive", "kind"])
+@pytest.mark.parametrize("separator", ",\t")
+def test_a_header_is_no_row_when_columns_go_by_position(tmp_path, name, separator):
+    rows = [[text, place > 2, label] for place, (text, label) in enumerate(ROWS)]
+    for header in [["remarks", "is new", name]], []:
+        path = write(tmp_path, "a.csv", table(header + rows, delimiter=separator))
+        assert read(path, text_column="1", label_column="3") == clean()
+
+
+def test_a_first_row_with_a_rare_value_is_no_header(tmp_path):
+    for first in ["It was very good", "rare", "positive"], ["Good", "5", "positive"]:
+        rows = [first, *([text, "1", label] for text, label in ROWS)]
+        path = write(tmp_path, "a.csv", table(rows))
+        assert read(path, text_column="1", label_column="3") == clean([first[::2], *ROWS])
+
+
 def test_a_separator_of_ones_own(tmp_path):
     path = write(tmp_path, "a.txt", "".join(f"{text}@{label}\n" for text, label in ROWS))
     assert read(path, separator="@") == clean()

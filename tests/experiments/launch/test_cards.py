@@ -8,7 +8,7 @@ import pytest
 from disentext import devices
 from disentext.experiments.launch import cards, local
 from disentext.experiments.launch.cards import find_cards
-from disentext.experiments.launch.job import Job
+from disentext.experiments.launch.job import Job, outcome_of
 from disentext.experiments.launch.local import LocalPool
 from disentext.experiments.training import machine
 from disentext.files import write_json
@@ -60,8 +60,8 @@ def work_through(tiny, tmp_path, monkeypatch):
         assert pool.context.get_start_method() == "spawn" or not has_gpu
 
         def process(target, args):
-            card, outcome = args[0]["CUDA_VISIBLE_DEVICES"], args[1]["outcome"]
-            assert args[1]["needs_gpu"] == has_gpu and args[0]["OMP_NUM_THREADS"] == "1"
+            card, outcome = args[0]["CUDA_VISIBLE_DEVICES"], outcome_of(args[1]["out"])
+            assert args[2] == has_gpu and args[0]["OMP_NUM_THREADS"] == "1"
             company = sum(worker.card.name in (card, None) for worker in pool.running)
             starts.append((card, company))
             if (error := fate(card, company)) != "killed":
