@@ -12,26 +12,28 @@ from disentext.styles import OPEN, Styles, style_key
 
 
 def settle(uses: Mapping[str, int], attributes: Sequence[str]) -> tuple[Styles, np.ndarray]:
-    """The styles, and the label of each spelling. `uses` counts the rows of each."""
+    """The styles, and the label of each spelling. `uses` counts the rows with each spelling."""
     if not attributes:
         names, labels = _merged(list(uses), list(uses.values()))
         return Styles(names), np.array(labels, np.int32)
     cells = [spelling.split(BETWEEN_LABELS) for spelling in uses]
     merged = [_merged([row[i] for row in cells], [*uses.values()]) for i in range(len(attributes))]
-    styles = Styles.combining(dict(zip(attributes, (own for own, _ in merged), strict=True)))
+    styles = Styles.combining(
+        dict(zip(attributes, (distinct for distinct, _ in merged), strict=True))
+    )
     values = np.array([labels for _, labels in merged], np.int32).T
     return styles, styles.label(values).astype(np.int32)
 
 
 def _merged(spellings: Sequence[str], counts: Sequence[int]) -> tuple[list[str], list[int]]:
-    """The distinct values, each by its commonest spelling, and the place of each spelling."""
+    """The distinct values, each by its commonest spelling, and the index of each spelling's."""
     uses: Counter[str] = Counter()
     for spelling, count in zip(spellings, counts, strict=True):
         uses[spelling] += count
     names = {style_key(s): s for s in sorted(uses, key=lambda s: (uses[s], -len(s), s)) if s}
     order = sorted(names, key=lambda key: names[key].casefold().rstrip("."))
-    places = [order.index(style_key(spelling)) if spelling else OPEN for spelling in spellings]
-    return [names[key] for key in order], places
+    indices = [order.index(style_key(spelling)) if spelling else OPEN for spelling in spellings]
+    return [names[key] for key in order], indices
 
 
 def tally(styles: Styles, labels: np.ndarray) -> dict[str, int]:

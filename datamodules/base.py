@@ -25,11 +25,12 @@ SPARE = -1  # The row number in a batch that only keeps an idle rank in step.
 
 
 def is_spare(batch: Batch) -> bool:
+    """Whether a batch only keeps an idle rank in step, so that it must not be scored."""
     return bool(batch.rows[0] == SPARE)
 
 
 def default_seed() -> int:
-    """That of `pl.seed_everything`, or 0."""
+    """The seed that `pl.seed_everything` has set, or 0."""
     return int(os.environ.get("PL_GLOBAL_SEED", 0))
 
 
@@ -52,6 +53,7 @@ class CorpusDataModule(pl.LightningDataModule):
 
     @cached_property
     def corpus(self) -> Corpus:
+        """The prepared corpus, which is downloaded and tokenised on first use."""
         return load_corpus(self.config)
 
     def use(self, config: DataConfig) -> None:
@@ -77,7 +79,7 @@ class CorpusDataModule(pl.LightningDataModule):
         return [self._texts[split][row] for row in rows.tolist()]
 
     def targets(self, split: str, rows: Tensor) -> Tensor:
-        """The styles that those sentences are rewritten into."""
+        """The styles into which a dev or test batch's `rows` are rewritten."""
         return rows.new_tensor(getattr(self.corpus, split).targets[rows.tolist()])
 
     def setting(self, name: str) -> Any:
@@ -85,7 +87,10 @@ class CorpusDataModule(pl.LightningDataModule):
         return getattr(self._blueprint.train if self._blueprint else TrainConfig(), name)
 
     def train_dataloader(self) -> DataLoader[Batch]:
-        """A batch's sentences depend on its number alone, so a run resumes at the very batch."""
+        """Shuffled batches.
+
+        A batch's sentences depend on its number alone, so a run resumes at the very batch.
+        """
         size, seed = self.batch_size or self.setting("batch_size"), self.seed
         if seed is None:
             seed = self._blueprint.seed if self._blueprint else default_seed()
@@ -103,20 +108,22 @@ class CorpusDataModule(pl.LightningDataModule):
         return self._loader(train, plan.per_epoch, rows)
 
     def val_dataloader(self) -> DataLoader[Batch]:
+        """A fixed sample of the dev split, in batches of similar lengths."""
         dev = self.corpus.dev
         rows = self.corpus.sample(dev, self.setting("dev_size"))
         return self._shard(dev, by_length(rows, np.diff(dev.offsets)))
 
     def test_dataloader(self) -> DataLoader[Batch]:
+        """The whole test split, in batches of similar lengths."""
         test = self.corpus.test
         return self._shard(test, by_length(np.arange(len(test)), np.diff(test.offsets)))
 
     def predict_dataloader(self) -> DataLoader[Batch]:
         """The test set in its own order. Each rank takes one stretch of it."""
         rank, ranks = self._ranks
-        mine = np.array_split(np.arange(len(self.corpus.test)), ranks)[rank]
+        share = np.array_split(np.arange(len(self.corpus.test)), ranks)[rank]
         size = self.batch_size or self.setting("batch_size")
-        batches = [mine[start : start + size] for start in range(0, len(mine), size)]
+        batches = [share[start : start + size] for start in range(0, len(share), size)]
         return self._loader(self.corpus.test, len(batches), batches.__getitem__)
 
     def training_sample(self, limit: int | None) -> Iterator[Batch]:
@@ -132,8 +139,8 @@ class CorpusDataModule(pl.LightningDataModule):
         and the others would wait for it for ever.
         """
         rank, ranks = self._ranks
-        mine = batches[rank::ranks] or [np.array([SPARE])]
-        return self._loader(split, len(mine), mine.__getitem__)
+        share = batches[rank::ranks] or [np.array([SPARE])]
+        return self._loader(split, len(share), share.__getitem__)
 
     def _loader(
         self, split: Split, count: int, rows: Callable[[int], np.ndarray]
@@ -152,7 +159,7 @@ class CorpusDataModule(pl.LightningDataModule):
 
 
 def check_batch_size(batch_size: int, ranks: int) -> None:
-    """Some losses compare the sentences of one device's batch with each other."""
+    """Refuse fewer than two sentences a device, since some losses compare a device's sentences."""
     if ranks > 1 and batch_size < 2 * ranks:
         raise DisentextError(
             f"{ranks} devices share each batch, so train.batch_size must be at least {2 * ranks}"
@@ -160,6 +167,8 @@ def check_batch_size(batch_size: int, ranks: int) -> None:
 
 
 class _Batches(Dataset[Batch]):
+    """A split, indexed by an array of rows."""
+
     def __init__(self, split: Split, tokens: Tokens) -> None:
         self.split, self.tokens = split, tokens
 

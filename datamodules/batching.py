@@ -46,7 +46,7 @@ class Plan:
 
 
 def take(split: Split, rows: np.ndarray, tokens: Tokens = WHOLE_WORDS) -> Batch:
-    """Slice a batch out of a split's token array."""
+    """The batch of these rows of a split."""
     ids = np.asarray(split.tokens)  # Slices of a plain array cost a tenth of a memmap's.
     spans = zip(split.offsets[rows].tolist(), split.offsets[rows + 1].tolist(), strict=True)
     return Batch.of([ids[start:stop] for start, stop in spans], split.labels[rows], rows, tokens)

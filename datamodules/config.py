@@ -70,11 +70,12 @@ class DataConfig:
 
     @property
     def names_several_attributes(self) -> bool:
+        """Whether `label_column` asks for more than one attribute."""
         asked = self.label_column or (ALL if self.source == "cebab" else "")
         return asked == ALL or "," in asked
 
     def attributes_among(self, names: Sequence[str], usual: Sequence[str]) -> list[str]:
-        """Those of a built-in corpus that `label_column` chooses."""
+        """Which of a built-in corpus's attributes `label_column` chooses; by default, `usual`."""
         if self.label_column in (None, ALL):
             return list(names if self.label_column else usual)
         asked = list(dict.fromkeys(map(str.strip, str(self.label_column).lower().split(","))))
@@ -84,6 +85,7 @@ class DataConfig:
 
     @property
     def reads_as_rewriting(self) -> bool:
+        """Whether training text is read as `transfer` reads it, with its markup hidden."""
         return self.rules > 1 and self.sentence_ends != "marks"
 
     @property

@@ -29,7 +29,11 @@ FORMAT = 7  # Part of the cache key: raise it whenever reading or preparation ch
 
 
 class Split:
-    """Sentence `i` is `tokens[offsets[i] : offsets[i + 1]]`, in the style `labels[i]`."""
+    """Train, dev or test, opened from the files of a prepared corpus.
+
+    Sentence `i` is `tokens[offsets[i] : offsets[i + 1]]`, in the style `labels[i]`. Sentences with
+    the same number above 0 in `pairs` are rewrites of one another.
+    """
 
     def __init__(
         self, folder: Path, name: str, styles: Styles, references: list[list[str]] | None = None
@@ -69,15 +73,15 @@ class Split:
 
     @cached_property
     def references(self) -> list[list[str]] | None:
-        """Each sentence's human rewrites as its target asks."""
+        """Each sentence's human rewrites into its target style, if the split has any."""
         if not self.pairs.any():
             return self._references
         wanted = self.styles.changed(self.labels, self.targets)
-        texts, found = self.texts(), [list[str]() for _ in self.labels]
+        texts, references = self.texts(), [list[str]() for _ in self.labels]
         for source, rewrite in self.rewrites():
             if self.labels[rewrite] == wanted[source]:
-                found[source].append(texts[rewrite])
-        return found
+                references[source].append(texts[rewrite])
+        return references
 
     def texts(self) -> list[str]:
         """The tokenised sentences, with their own words where `tokens` has <unk>."""
@@ -92,11 +96,14 @@ class Split:
 
 
 class Sample(NamedTuple):
+    """Tokenised sentences, each with its style and the style that it is to be rewritten into."""
+
     texts: list[str]
     labels: np.ndarray
     targets: np.ndarray
 
     def where(self, chosen: np.ndarray) -> "Sample":
+        """The sentences at which `chosen` is true."""
         return Sample([*compress(self.texts, chosen)], self.labels[chosen], self.targets[chosen])
 
 
@@ -128,6 +135,7 @@ class Corpus:
 
     @classmethod
     def open(cls, folder: Path, source: Source) -> "Corpus":
+        """The corpus that was prepared from `source` into `folder`."""
         stored = read_json(folder / "corpus.json")
         train = Split(folder, "train", styles := Styles.from_dict(stored))
         return cls(
@@ -153,22 +161,22 @@ class Corpus:
         """What each attribute's values are found to be, such as "rude" and "polite"."""
         if self.tokenizer.language != "en":  # The kinds' examples are English.
             return [("",) * size for size in self.styles.sizes]
-        whole: Any = self.selection_classifier
+        classifier_of_all: Any = self.selection_classifier
         rows, texts = self.sample(self.train, KIND_SAMPLE), self.train.texts()
         sample, values = [texts[row] for row in rows], self.styles.values[self.train.labels[rows]]
 
         def known(text: str) -> str:
             return " ".join(word for word in self.tokenize(text).split() if word in self.vocabulary)
 
-        def of(classifier: Any, own: np.ndarray, size: int) -> tuple[str, ...]:
-            if len({*own} - {OPEN}) < size:
+        def kinds_of(classifier: Any, labels: np.ndarray, size: int) -> tuple[str, ...]:
+            if len({*labels} - {OPEN}) < size:
                 return ("",) * size
             margins = classifier.margins(sample)
-            real = np.stack([margins[own == value].mean(0) for value in range(size)])
+            real = np.stack([margins[labels == value].mean(0) for value in range(size)])
             return kinds.find_sides(lambda new: classifier.margins([*map(known, new)]), real)
 
-        classifiers = whole.classifiers if self.styles.several else [whole]
-        return list(map(of, classifiers, values.T, self.styles.sizes))
+        classifiers = classifier_of_all.classifiers if self.styles.several else [classifier_of_all]
+        return list(map(kinds_of, classifiers, values.T, self.styles.sizes))
 
     @property
     def meaning(self) -> str:
@@ -182,7 +190,7 @@ class Corpus:
         return min(self.report["splits"]["train"]["longest"], self.max_length)
 
     def tokenize(self, text: str) -> str:
-        """Any text, as the corpus's own sentences were."""
+        """Tokenise any text as the corpus's own sentences were, with spaces between the tokens."""
         if self.as_rewriting:
             return " ".join(all_tokens(text, self.tokenizer))
         return " ".join(self.tokenizer.tokenize(text))
@@ -220,6 +228,7 @@ class Corpus:
         return self._balanced(held & [text not in elsewhere for text in texts], limit)
 
     def apart_from_probes(self, limit: int) -> np.ndarray:
+        """Training rows for an eraser to learn from, which `for_probes` never gives."""
         return self._balanced(~self._last_quarter(), limit)
 
     def _balanced(self, chosen: np.ndarray, limit: int) -> np.ndarray:
@@ -229,7 +238,10 @@ class Corpus:
         return rows[balanced_sample(self.train.labels[rows], limit)]
 
     def _last_quarter(self) -> np.ndarray:
-        """Of each style's training rows. Neighbouring rows are often from one document."""
+        """True at the last quarter of each style's training rows.
+
+        They are taken together because neighbouring rows are often from one document.
+        """
         labels, held = self.train.labels, np.zeros(len(self.train), bool)
         for rows in (np.flatnonzero(labels == style) for style in np.unique(labels)):
             held[rows[len(rows) - len(rows) // 4 :]] = True
@@ -242,7 +254,10 @@ class Corpus:
 
     @cached_property
     def selection_classifier(self) -> "SelectionClassifier":
-        """With several attributes, it has only `predict`."""
+        """The quick style classifier that scores validations and chooses the best weights.
+
+        With several attributes, it has only `predict`.
+        """
         from disentext.evaluation.attributes import for_each_attribute
         from disentext.evaluation.selection import SelectionClassifier
 
@@ -260,21 +275,26 @@ class Corpus:
         if self.opinion_lexicon:
             return download.opinion_lexicon()
         words = self.vocabulary.words
-        return frozenset().union(*(lexicon.style_words(words, own) for own in self._counts()))
+        return frozenset().union(*(lexicon.style_words(words, counts) for counts in self._counts()))
 
     @cached_property
     def style_marks(self) -> frozenset[str]:
+        """The tokens that carry the style, and so are no facts that a rewrite must keep."""
         sentences = np.bincount(self.train.labels, minlength=len(self.styles))
         marks = (
-            facts.style_marks(self.vocabulary.words, own, self.styles.totals(sentences, attribute))
-            for attribute, own in enumerate(self._counts())
+            facts.style_marks(
+                self.vocabulary.words, counts, self.styles.totals(sentences, attribute)
+            )
+            for attribute, counts in enumerate(self._counts())
         )
         return frozenset().union(*marks)
 
     def stop_words(self) -> frozenset[str]:
         """Punctuation and function words, in the corpus's language."""
         words = self.vocabulary.words
-        return frozenset.intersection(*(lexicon.stop_words(words, own) for own in self._counts()))
+        return frozenset.intersection(
+            *(lexicon.stop_words(words, counts) for counts in self._counts())
+        )
 
     def _counts(self) -> list[np.ndarray]:
         """For each attribute, how often each of its values uses each word."""

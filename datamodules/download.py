@@ -38,7 +38,10 @@ def published_outputs() -> dict[str, tuple[Path, Path]]:
 
 
 def later_outputs() -> dict[str, list[list[str]]]:
-    """The same of the systems from 2021 on, as lines, since not all are saved line for line."""
+    """The rewrites of Yelp's two test files by the systems from 2021 on.
+
+    They are given as lines, since not all were published line for line.
+    """
     lines = {
         system: [list(read_lines(path)) for path in fetch(pair)]
         for system, pair in pins.LATER_YELP_OUTPUTS.items()
@@ -64,7 +67,7 @@ def find(name: str) -> Path | None:
 
 
 def require(*names: str) -> Path:
-    """The first of `names` that is there."""
+    """The path of the first of `names` that `find` finds. It is an error if none is there."""
     for name in names:
         if path := find(name):
             return path
@@ -72,6 +75,7 @@ def require(*names: str) -> Path:
 
 
 def git_blob_id(path: Path) -> str:
+    """The hash by which git knows a file's content."""
     return checksum(path, lambda: hashlib.sha1(b"blob %d\0" % path.stat().st_size))
 
 
@@ -81,8 +85,8 @@ def is_published(path: Path, pin: Pin) -> bool:
         lines = (b" ".join(line.split()) for line in path.read_bytes().splitlines())
         text = b"".join(line + b"\n" for line in lines if line)
         return f"words:{hashlib.sha256(text).hexdigest()}" == pin.checksum
-    found = git_blob_id(path) if len(pin.checksum) == 40 else checksum(path)
-    return found == pin.checksum
+    actual = git_blob_id(path) if len(pin.checksum) == 40 else checksum(path)
+    return actual == pin.checksum
 
 
 def fetch(files: Sequence[Pin]) -> list[Path]:
@@ -91,16 +95,16 @@ def fetch(files: Sequence[Pin]) -> list[Path]:
     A complete set is used as it is. An incomplete one is filled only if what is there is the
     published data: a stand-in's training set may well hold the published test sentences.
     """
-    found = {pin: find(pin.name) for pin in files}
-    missing = [pin for pin, path in found.items() if path is None]
-    for pin, path in found.items():
+    paths = {pin: find(pin.name) for pin in files}
+    missing = [pin for pin, path in paths.items() if path is None]
+    for pin, path in paths.items():
         if missing and path and not is_published(path, pin):
             raise mixed_error(path, [pin.name for pin in missing])
-    return [found[pin] or _download(pin, missing[missing.index(pin) :]) for pin in files]
+    return [paths[pin] or _download(pin, missing[missing.index(pin) :]) for pin in files]
 
 
 def unpack(archive: Pin, names: Sequence[str]) -> None:
-    """Extract those of `names` that it has from an archive, which is found or downloaded."""
+    """Extract the files `names` from an archive, which is downloaded if it is not there."""
     import pooch
 
     with _one_at_a_time(f"{archive.name}.unpacking"):
@@ -125,6 +129,7 @@ def unpack(archive: Pin, names: Sequence[str]) -> None:
 
 
 def mixed_error(stand_in: Path, missing: Sequence[str]) -> DisentextError:
+    """The error for a corpus that has some stand-in files, and lacks others."""
     return DisentextError(
         f"{stand_in} is not the published file, and a download must not be mixed with it; "
         f"add {', '.join(missing)} to {data_dir()}, or set DISENTEXT_DATA to an empty folder"

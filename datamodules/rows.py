@@ -53,24 +53,31 @@ class Notes:
     first_skipped: dict[str, str] = field(default_factory=dict)
 
     def take(self, kind: str, value: str) -> None:
+        """Record an encoding, separator or layout that a file was taken to have."""
         if value not in self.taken[kind]:
             self.taken[kind].append(value)
 
-    def encoding(self, path: Path, given: str | None) -> str:
-        self.take("encoding", found := given or encoding_of(path))
-        if not (given or found.startswith("utf")):
-            self.remark_once(f"took the encoding to be {found}; if not, use --encoding", str(path))
-        return found
+    def encoding(self, path: Path, named: str | None) -> str:
+        """The encoding that the user has `named`, or else the one that the file seems to have."""
+        self.take("encoding", encoding := named or encoding_of(path))
+        if not (named or encoding.startswith("utf")):
+            self.remark_once(
+                f"took the encoding to be {encoding}; if not, use --encoding", str(path)
+            )
+        return encoding
 
     def remark_once(self, remark: str, where: str) -> None:
+        """Tell the user something, unless it has been said of another place already."""
         if not any(made.startswith(remark) for made in self.remarks):
             self.remarks.append(f"{remark} (first: {where})")
 
     def skip(self, cause: str, where: str) -> None:
+        """Count a row that is left out."""
         self.skipped[cause] += 1
         self.first_skipped.setdefault(cause, where)
 
     def lines(self) -> Iterator[str]:
+        """The remarks, and then a line for each cause of skipped rows."""
         yield from self.remarks
         for cause, count in self.skipped.items():
             what = "missing rewrite(s)" if cause == NO_REWRITE else f"row(s) with {cause}"
@@ -95,4 +102,5 @@ class Source:
     max_length: int = 50
 
     def description(self, training_sentences: int) -> str:
+        """How tables and reports name the corpus."""
         return f"{self.title}, {training_sentences:,} training sentences"

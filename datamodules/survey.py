@@ -27,6 +27,8 @@ FEW_SENTENCES, FEW_PER_STYLE = 2000, 50
 
 
 class Survey(NamedTuple):
+    """What was decided about a corpus. A row here is one sentence."""
+
     styles: Styles
     labels: np.ndarray  # For each row, an index into `styles`.
     splits: np.ndarray  # For each row, an index into `SPLITS`, or `LEAKED`.
@@ -68,9 +70,9 @@ def survey(source: Source, config: DataConfig, spool: IO[bytes]) -> Survey:
         )
 
     max_length = config.max_length or source.max_length
-    kept = np.where(splits == TRAIN, np.minimum(lengths, max_length), lengths)
+    cut_lengths = np.where(splits == TRAIN, np.minimum(lengths, max_length), lengths)
     counts = [
-        Counter(word for words, _ in spooled(spool, kept, splits == split) for word in words)
+        Counter(word for words, _ in spooled(spool, cut_lengths, splits == split) for word in words)
         for split in (TRAIN, DEV, TEST)
     ]
     vocabulary = Vocabulary.from_counts(
@@ -110,12 +112,12 @@ def survey(source: Source, config: DataConfig, spool: IO[bytes]) -> Survey:
         "left_out_of_dev": int((~used).sum()),
         "vocabulary": len(vocabulary),
         "max_length": max_length,
-        "cut": int((kept < lengths).sum()),
+        "cut": int((cut_lengths < lengths).sum()),
         "skipped": dict(notes.skipped),
         "checksum": hashlib.sha256(np.r_[splits, labels, keys.view("<i8")]).hexdigest()[:16],
     }
-    report["warnings"] = [*_warnings(report, notes), *_out_of_range(kept, splits)]
-    return Survey(styles, labels, splits, kept, pairs, vocabulary, max_length, report)
+    report["warnings"] = [*_warnings(report, notes), *_out_of_range(cut_lengths, splits)]
+    return Survey(styles, labels, splits, cut_lengths, pairs, vocabulary, max_length, report)
 
 
 def spooled(
@@ -210,11 +212,13 @@ def _check_styles(
 ) -> None:
     for attribute, values in styles.attributes.items():
         if len(values) < 2:
-            found = f"only the {attribute} {values[0]!r}" if values else "no labelled sentences"
+            contents = f"only the {attribute} {values[0]!r}" if values else "no labelled sentences"
             if styles.several and not values:
-                found += f" for {attribute}"
+                contents += f" for {attribute}"
             skipped = "".join(f"; {line}" for line in notes.lines())
-            raise DisentextError(f"{name} has {found}, and at least two styles are needed{skipped}")
+            raise DisentextError(
+                f"{name} has {contents}, and at least two styles are needed{skipped}"
+            )
     for style, count in tally(styles, labels[splits == TRAIN]).items():
         if not count:
             raise DisentextError(

@@ -56,7 +56,10 @@ def spread(vectors: np.ndarray) -> np.ndarray:
 
 
 def word_vectors(model: ModelConfig, corpus: Corpus) -> np.ndarray | None:
-    """One row for each word, with zeros where there is none. Random vectors are None."""
+    """The vectors that `model` asks for, one row a word, with zeros for a word that has none.
+
+    Random vectors are None, since the backbone draws them itself.
+    """
     source = model.vectors
     if model.backbone == "pretrained":
         from disentext.backbone.pretrained.adapters import piece_vectors

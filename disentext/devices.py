@@ -31,10 +31,12 @@ LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}
 
 
 class GPUs(NamedTuple):
+    """What trying this machine's GPUs has shown."""
+
     usable: int
     why_none: str = ""
     present: bool = True  # Whether the machine seems to have one, usable or not.
-    megabytes: Sequence[int] = ()  # Of each card, if they were tried `apart`.
+    megabytes: Sequence[int] = ()  # Of each GPU, if they were tried `apart`.
 
 
 _decided: GPUs | None = None
@@ -81,18 +83,20 @@ def available_megabytes(device: "torch.device") -> int:
 
 
 def best_device() -> str:
+    """The device to compute on: "cuda" if there is a usable GPU, or else "cpu"."""
     return "cuda" if gpu_count() else "cpu"
 
 
 def require_gpu() -> None:
+    """Stop, with the reason, unless there is a usable GPU."""
     if not gpu_count():
         raise DisentextError(f"this needs a GPU, but {_decide(False).why_none}")
 
 
 def refuse_unusable_gpu(*, apart: bool = False) -> None:
-    """Work that is meant for this machine's GPU must not turn into days on its processor."""
-    if (found := _decide(apart)).present and not found.usable:
-        raise DisentextError(f"{found.why_none}. To train without a GPU, give --profile cpu")
+    """Stop if there is a GPU that torch cannot use, since the CPU might take days in its place."""
+    if (gpus := _decide(apart)).present and not gpus.usable:
+        raise DisentextError(f"{gpus.why_none}. To train without a GPU, give --profile cpu")
 
 
 def _decide(apart: bool) -> GPUs:
@@ -138,12 +142,12 @@ def _probe() -> GPUs:
 def _megabytes(count: int) -> list[int]:
     import torch
 
-    cards = map(torch.cuda.get_device_properties, range(count))
-    return [card.total_memory // 2**20 for card in cards]
+    gpus = map(torch.cuda.get_device_properties, range(count))
+    return [gpu.total_memory // 2**20 for gpu in gpus]
 
 
 def has_bfloat16(device: "torch.device") -> bool:
-    """Whether the device multiplies it natively, which is two to three times as fast."""
+    """Whether the device multiplies bfloat16 natively, which is two to three times as fast."""
     import torch
 
     if device.type == "cuda":
@@ -152,5 +156,5 @@ def has_bfloat16(device: "torch.device") -> bool:
 
 
 if __name__ == "__main__":
-    found = _probe()
-    print(json.dumps(found._replace(megabytes=_megabytes(found.usable))))
+    probed = _probe()
+    print(json.dumps(probed._replace(megabytes=_megabytes(probed.usable))))

@@ -125,15 +125,16 @@ def require_apart(output: Any, name: str, *inputs: Any) -> None:
         raise DisentextError(f"{name} would overwrite a file that is read; choose another file")
 
 
-def require_replaceable(output: Path, name: str, mark: bytes, suffix: str) -> None:
-    """Refuse to write over a file of another kind: one with neither our suffix nor our mark."""
+def require_replaceable(output: Path, name: str, signature: bytes, suffix: str) -> None:
+    """Refuse to write over another kind of file: one without our `suffix` or `signature`."""
     if output.is_file() and output.suffix != suffix:
         with suppress(OSError), output.open("rb") as file:
-            if (start := file.read(1000)) and mark not in start:
+            if (start := file.read(1000)) and signature not in start:
                 raise DisentextError(f"{name} would overwrite {output}, which is no {suffix} file")
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write a UTF-8 file atomically."""
     with atomic_write(path) as file:
         file.write(text.encode())
 
@@ -144,13 +145,14 @@ def json_text(value: Any) -> str:
 
 
 def write_json(path: Path, value: Any) -> None:
+    """Write a JSON file atomically."""
     write_text(path, json_text(value))
 
 
 def write_csv(path: Path, rows: Iterable[Iterable[Any]], *, for_excel: bool = False) -> None:
-    """Text that a spreadsheet would run as a formula gets an apostrophe before it.
+    """Write a CSV file atomically, in which no text is a spreadsheet's formula.
 
-    `for_excel` adds the mark by which Excel knows UTF-8.
+    `for_excel` adds the byte-order mark by which Excel knows UTF-8.
     """
     text = io.StringIO()
     csv.writer(text).writerows([*map(inert, row)] for row in rows)
@@ -159,11 +161,12 @@ def write_csv(path: Path, rows: Iterable[Iterable[Any]], *, for_excel: bool = Fa
 
 
 def write_columns(path: Path, columns: Mapping[str, Iterable[Any]]) -> None:
-    """A CSV file with a heading over each column."""
+    """Write a CSV file with a heading over each column."""
     write_csv(path, [list(columns), *zip(*columns.values(), strict=True)])
 
 
 def inert(cell: Any) -> Any:
+    """A cell, with an apostrophe before it if a spreadsheet would run it as a formula."""
     formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{cell}" if formula else cell
 
@@ -187,7 +190,7 @@ def require_format(record: Any, source: object, expected: int = 1) -> Any:
 
 
 def read_record(path: Path, expected: int = 1) -> dict[str, Any]:
-    """A JSON file that disentext has stored."""
+    """The content of a JSON file that disentext has stored, if it is in the `expected` format."""
     return require_format(read_json(path), path, expected)
 
 
@@ -240,6 +243,7 @@ def cached(kind: str, key: str, build: Callable[[Path], None], load: Callable[[P
 
 @contextmanager
 def using_cache(also: type[Exception] = OSError) -> Iterator[None]:
+    """Report in one line that the cache cannot be used, after an OSError or an `also`."""
     try:
         yield
     except (OSError, also) as error:

@@ -25,6 +25,7 @@ FILES: dict[str, Any] = {
 
 
 def optional(package: str) -> ModuleType:
+    """Import a package of one of our extras, or say how to install it."""
     try:
         return importlib.import_module(package)
     except ImportError as error:
@@ -32,14 +33,14 @@ def optional(package: str) -> ModuleType:
 
 
 def commit(name: str) -> str | None:
-    """That of a model on the hub: the one in the cache, if there is one. Your folder has none."""
+    """A hub model's commit: the one in the cache, if there is one. A folder has none."""
     return None if Path(name).is_dir() else _snapshot(name, None).name
 
 
 def revision(name: str, pinned: str | None = None) -> str:
     """The start of the model's commit or, for a folder, a digest of its files' sizes and times."""
-    if found := pinned or commit(name):
-        return found[:8]
+    if known := pinned or commit(name):
+        return known[:8]
     files = sorted(Path(name).iterdir())
     return digest([(file.name, file.stat().st_size, file.stat().st_mtime) for file in files])[:8]
 
@@ -58,15 +59,17 @@ def folder(name: str, pinned: str | None = None) -> Path:
 
 
 def load_tokenizer(name: str, revision: str | None = None) -> Any:
+    """The tokeniser of a model on the hub or in a folder."""
     return _load(name, revision, "AutoTokenizer")
 
 
 def load_config(name: str, revision: str | None = None) -> Any:
+    """The transformers config of a model on the hub or in a folder."""
     return _load(name, revision, "AutoConfig")
 
 
 def load_model(name: str, architecture: str, revision: str | None = None, **options: Any) -> Any:
-    """`architecture` is a class of transformers, such as "AutoModelForCausalLM"."""
+    """A model in evaluation mode. `architecture` is a class such as "AutoModelForCausalLM"."""
     return _load(name, revision, architecture, use_safetensors=True, **options).eval()
 
 

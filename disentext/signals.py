@@ -25,6 +25,7 @@ class Stopped(SystemExit):
 
 
 def stop(number: int, frame: Any = None) -> NoReturn:
+    """The signal handler that ends the work by raising `Stopped`."""
     raise Stopped(number)
 
 
@@ -36,6 +37,7 @@ def listen(handler: Callable[[int, Any], None]) -> dict[signal.Signals, Any]:
 
 @contextmanager
 def handling(handler: Callable[[int, Any], None]) -> Iterator[None]:
+    """Send the stop signals to `handler` within the block."""
     before = listen(handler)
     try:
         yield

@@ -38,39 +38,46 @@ class Styles(tuple[str, ...]):
 
     @classmethod
     def combining(cls, attributes: Mapping[str, Sequence[str]]) -> Self:
-        if (count := math.prod(len(own) + 1 for own in attributes.values())) > MAX_STYLES:
+        """The styles of several attributes: every combination of their values, or of none."""
+        if (count := math.prod(len(values) + 1 for values in attributes.values())) > MAX_STYLES:
             raise DisentextError(
                 f"the attributes {', '.join(attributes)} have {count:,} combinations, and the "
                 f"limit is {MAX_STYLES:,}; name fewer with --label-column"
             )
-        choices = (["", *(f"{name}={value}" for value in own)] for name, own in attributes.items())
+        choices = (
+            ["", *(f"{name}={value}" for value in values)] for name, values in attributes.items()
+        )
         styles = cls(", ".join(filter(None, chosen)) for chosen in itertools.product(*choices))
-        styles._attributes = {name: tuple(own) for name, own in attributes.items()}
+        styles._attributes = {name: tuple(values) for name, values in attributes.items()}
         return styles
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        """The styles that `to_dict` has stored."""
         attributes = stored.get("attributes")
         return cls.combining(dict(attributes)) if attributes else cls(stored["styles"])
 
     def to_dict(self) -> dict[str, Any]:
-        attributes = [[name, list(own)] for name, own in self.attributes.items()]
+        """The styles as JSON."""
+        attributes = [[name, list(values)] for name, values in self.attributes.items()]
         return {"styles": list(self)} | ({"attributes": attributes} if self.several else {})
 
     # Attributes, which go by their places
 
     @property
     def several(self) -> bool:
+        """Whether the styles combine several attributes."""
         return self._attributes is not None
 
     @property
     def attributes(self) -> dict[str, tuple[str, ...]]:
-        """The values of each."""
+        """The values of each attribute, by its name. A single attribute is called "style"."""
         return self._attributes or {"style": tuple(self)}
 
     @property
     def sizes(self) -> list[int]:
-        return [len(own) for own in self.attributes.values()]
+        """How many values each attribute has."""
+        return [len(values) for values in self.attributes.values()]
 
     @cached_property
     def values(self) -> np.ndarray:
@@ -79,7 +86,7 @@ class Styles(tuple[str, ...]):
         return np.array(list(itertools.product(*ranges)))
 
     def label(self, values: np.ndarray) -> np.ndarray:
-        """The inverse of `values`."""
+        """The style that has these values, one for each attribute: the inverse of `values`."""
         shape = np.add(self.sizes, self.several)
         return np.ravel_multi_index(tuple(np.transpose(values) + self.several), tuple(shape))
 
@@ -90,8 +97,10 @@ class Styles(tuple[str, ...]):
 
     def totals(self, by_style: np.ndarray, attribute: int) -> np.ndarray:
         """Rows for the styles, added up to rows for an attribute's values."""
-        own = self.values[:, attribute]
-        return np.stack([by_style[own == value].sum(0) for value in range(self.sizes[attribute])])
+        values = self.values[:, attribute]
+        return np.stack(
+            [by_style[values == value].sum(0) for value in range(self.sizes[attribute])]
+        )
 
     # Requests to change a style
 
@@ -118,19 +127,20 @@ class Styles(tuple[str, ...]):
         return self.label(np.where(new == self.values[labels], OPEN, new))
 
     def meets(self, labels: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """Whether each of `labels` has every value that its target asks for."""
         return self.changed(labels, targets) == labels
 
     # Names
 
     @property
     def choices(self) -> tuple[str, ...]:
-        """What a user can ask for."""
+        """The names that a user can ask for: each style, or each value of each attribute."""
         return tuple(self[k] for place in range(len(self.sizes)) for k in self.alone(place))
 
     def attribute(self, name: str) -> int:
-        """By its name, or its number from 1."""
+        """The place of an attribute that a user has given by its name, or by its number from 1."""
         places = {str(place + 1): place for place in range(len(self.sizes))}
-        places |= {_column_key(own): place for place, own in enumerate(self.attributes)}
+        places |= {_column_key(known): place for place, known in enumerate(self.attributes)}
         if _column_key(name) not in places:
             raise unknown("attribute", name, self.attributes)
         return places[_column_key(name)]
@@ -138,7 +148,7 @@ class Styles(tuple[str, ...]):
     def among(self, names: str | Iterable[str] | None) -> list[int]:
         """The attributes in a list such as "food,noise", or all if there is none."""
         listed = [names] if isinstance(names, str) else names or ()
-        places = {self.attribute(name) for own in listed for name in own.split(",")}
+        places = {self.attribute(name) for joined in listed for name in joined.split(",")}
         return sorted(places or range(len(self.sizes)))
 
     def find(self, named: Named) -> int:
@@ -171,11 +181,11 @@ class Styles(tuple[str, ...]):
             places = [self.attribute(name)]
         else:
             value = text
-        owns = [list(map(style_key, own)) for own in self.attributes.values()]
-        found = [place for place in places if style_key(value) in owns[place]]
-        if len(found) != 1:
+        keys = [list(map(style_key, values)) for values in self.attributes.values()]
+        matches = [place for place in places if style_key(value) in keys[place]]
+        if len(matches) != 1:
             raise unknown("style", text, self.choices)
-        return found[0], owns[found[0]].index(style_key(value))
+        return matches[0], keys[matches[0]].index(style_key(value))
 
 
 def _column_key(name: str) -> str:

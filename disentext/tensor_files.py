@@ -18,6 +18,7 @@ def tensor_bytes(value: Any) -> bytes:
 
 
 def save_tensors(path: Path, value: Any) -> None:
+    """Write what torch.save would, atomically."""
     with atomic_write(path) as file:
         file.write(tensor_bytes(value))
 

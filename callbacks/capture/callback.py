@@ -41,9 +41,11 @@ class Capture(pl.Callback):
         self.attempted = False  # Whether it has set out to capture, even if it then gave up.
 
     def recorder(self, module: TransferModule) -> Recorder | None:
+        """What records graphs on the module's device, or None on a device that has none."""
         return CudaRecorder(module.device) if module.device.type == "cuda" else None
 
     def on_train_start(self, trainer: pl.Trainer, module: TransferModule) -> None:
+        """Take the place of the module's `training_step`, if it is to be captured."""
         if self.mode == "off" or (self.mode == "auto" and not is_proven(module)):
             return
         recorder = self.recorder(module)
@@ -58,6 +60,7 @@ class Capture(pl.Callback):
             vars(module)["training_step"] = self.training_step
 
     def obstacle(self, trainer: pl.Trainer, module: TransferModule) -> str | None:
+        """Why this run cannot be captured at all, if it cannot."""
         others = [c for c in trainer.callbacks if c is not self]  # type: ignore[attr-defined]
         if dist.is_initialized():
             return "the devices would have to record and check their graphs together"
@@ -66,6 +69,7 @@ class Capture(pl.Callback):
         return meddler(module, others) if self.mode == "auto" else None
 
     def training_step(self, batch: Batch, batch_idx: int) -> STEP_OUTPUT:
+        """Take a captured step or, if that fails, an ordinary one."""
         assert self.replayer
         try:
             terms = self.replayer(batch, batch_idx)
@@ -79,12 +83,14 @@ class Capture(pl.Callback):
         return self.ordinary_step(batch, batch_idx)
 
     def give_up(self, reason: str, level: int = logging.WARNING) -> None:
+        """Take ordinary steps from now on, and log why."""
         self.unwrap()
         if self.module.trainer.is_global_zero:
             method, step = self.module.blueprint.method, self.module.global_step
             log.log(level, "From step %d, %s runs without capture: %s", step, method, reason)
 
     def unwrap(self, *_: Any) -> None:
+        """Give the module its own `training_step` back."""
         if self.replayer:
             self.replayer = None
             del self.module.training_step

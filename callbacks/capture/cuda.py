@@ -15,14 +15,17 @@ if TYPE_CHECKING:
 
 
 class CudaRecorder:
-    """Its graphs share their memory: only one runs at a time, and none keeps anything there."""
+    """Records steps as CUDA graphs. This class alone needs a GPU.
+
+    Its graphs share their memory: only one runs at a time, and none keeps anything there.
+    """
 
     def __init__(self, device: torch.device) -> None:
         self.device, self.stream = device, torch.cuda.Stream(device)
         self.pool = torch.cuda.graph_pool_handle()
 
     def rehearse(self, step: Callable[[], Terms]) -> Terms:
-        """Waiting is an error here, where that is harmless, and not only in the recording."""
+        """Take the step, and fail if it waits for the device, while that is still harmless."""
         before = torch.cuda.get_sync_debug_mode()
         with self._on_own_stream(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Synchronization debug mode")
@@ -33,6 +36,7 @@ class CudaRecorder:
                 torch.cuda.set_sync_debug_mode(before)
 
     def record(self, step: Callable[[], Tensor]) -> Callable[[], Tensor]:
+        """Without taking the step, give a function that replays it."""
         graph, generator = torch.cuda.CUDAGraph(), torch.cuda.default_generators[self.device.index]
         spare = generator.clone_state()
         # Lightning's autocast keeps no cache of cast weights, which a graph could not share.

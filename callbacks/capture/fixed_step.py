@@ -20,10 +20,11 @@ Place = tuple[dict[str, Any], str]  # A dictionary that holds a setting, and its
 
 
 class FixedStep:
-    """A graph would freeze a Python number, so the step gets views of one tensor in their place.
+    """A method's own `training_step`, in the form that a graph can record.
 
-    Those are the module's floats, such as β, its count of batches, and the learning rates. Between
-    steps they are plain numbers again, so schedules, logs and checkpoints know nothing of this.
+    A graph would freeze a Python number, so the step gets views of one tensor in their place. Those
+    numbers are the module's floats, such as β, its count of batches, and the learning rates.
+    Between steps they are numbers again, so schedules, logs and checkpoints know nothing of this.
     """
 
     def __init__(self, module: TransferModule, training_step: Callable[[Batch, Any], Any]) -> None:
@@ -34,12 +35,15 @@ class FixedStep:
         warnings.filterwarnings("ignore", "This instance was constructed with capturable=True")
 
     def load_numbers(self, batch_idx: int) -> None:
-        """Copy their present values to the device."""
+        """Copy the present values of the step's numbers to the device."""
         if not self.places:  # Only now has each schedule set its weight.
-            own = vars(self.module)
-            floats = {name for name, value in own.items() if isinstance(value, float)}
+            attributes = vars(self.module)
+            floats = {name for name, value in attributes.items() if isinstance(value, float)}
             names = sorted(floats | {"beta", "kl_weight", "batches_done"})
-            self.places = [*((own, name) for name in names), *((g, "lr") for g in self.groups)]
+            self.places = [
+                *((attributes, name) for name in names),
+                *((g, "lr") for g in self.groups),
+            ]
             self.numbers = torch.zeros(len(self.places) + 1, device=self.module.device)
         values = [float(holder[key]) for holder, key in self.places]
         self.numbers.copy_(torch.tensor([*values, batch_idx]), non_blocking=True)

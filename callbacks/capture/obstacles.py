@@ -16,7 +16,7 @@ TORCH = Path(torch.__file__).parent
 
 
 class NotCaptured(Exception):
-    """The message says why the step runs the ordinary way."""
+    """A step cannot be captured, and runs the ordinary way. The message says why."""
 
 
 def refuse(name: str) -> Callable[..., NoReturn]:

@@ -1,4 +1,4 @@
-"""Where `auto` captures: steps that a real card has replayed, with no other code to change them."""
+"""Where `auto` captures: steps that a real GPU has replayed, with no other code to change them."""
 
 from __future__ import annotations
 

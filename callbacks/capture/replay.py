@@ -25,6 +25,8 @@ TOLERANCE = 0.02  # Relative. A GPU adds in no fixed order, so two steps never q
 
 
 class Recorder(Protocol):
+    """What records steps: `CudaRecorder`, or an imitation of it in tests."""
+
     def rehearse(self, step: Callable[[], Terms]) -> Terms:
         """Take the step, so that whatever it sets up on first use is there."""
 
@@ -34,21 +36,23 @@ class Recorder(Protocol):
 
 @dataclass
 class Graph:
+    """A recorded step, which is called with a batch of its shape."""
+
     batch: Batch  # The tensors that it reads.
     replay: Callable[[], Tensor]
     names: list[str]  # Of the terms.
     checked: bool = False
 
     def __call__(self, batch: Batch) -> Terms:
-        for own, new in zip(self.batch, batch, strict=True):
-            if isinstance(own, Tensor) and isinstance(new, Tensor):
-                own.copy_(new)
+        for recorded, new in zip(self.batch, batch, strict=True):
+            if isinstance(recorded, Tensor) and isinstance(new, Tensor):
+                recorded.copy_(new)
         # Cloned, because the graphs share their memory, and the next replay writes over it.
         return dict(zip(self.names, self.replay().clone(), strict=True))
 
 
 class Replayer:
-    """Takes one step. If it raises `NotCaptured`, it has changed nothing.
+    """Takes training steps by graphs. If one raises `NotCaptured`, it has changed nothing.
 
     The first batch of a shape is a rehearsal, after which the graph is recorded. The second is
     both replayed and run, from the same state. Without a recorder, every step is run.
@@ -70,22 +74,26 @@ class Replayer:
         return graph(batch)
 
     def first_of_its_shape(self, batch: Batch) -> Terms:
-        own = Batch._make(part.clone() if isinstance(part, Tensor) else part for part in batch)
+        """Take the step without a graph, and then record one for this shape."""
+        inputs = Batch._make(part.clone() if isinstance(part, Tensor) else part for part in batch)
 
         def watched() -> Terms:
             with NoWaiting():
-                return self.step(own)
+                return self.step(inputs)
 
         def stacked() -> Tensor:
-            return torch.stack([term.float() for term in self.step(own).values()])
+            return torch.stack([term.float() for term in self.step(inputs).values()])
 
         with self.undone_on_failure():
             terms = self.recorder.rehearse(watched) if self.recorder else watched()
-            graph = Graph(own, self.recorder.record(stacked), [*terms]) if self.recorder else None
+            graph = (
+                Graph(inputs, self.recorder.record(stacked), [*terms]) if self.recorder else None
+            )
         self.graphs[batch.words.shape] = graph
         return terms
 
     def checked(self, graph: Graph, batch: Batch) -> Terms:
+        """Take the step both with and without its graph, and require that the two agree."""
         with self.undone_on_failure() as before:
             self.module.reseed()
             with NoWaiting():
@@ -107,7 +115,10 @@ class Replayer:
 
     @contextmanager
     def undone_on_failure(self) -> Iterator[Snapshot]:
-        """A fault of the step's own comes up again when it runs the ordinary way."""
+        """Turn any failure into `NotCaptured`, after undoing what the block has changed.
+
+        A fault of the step's own comes up again when it runs the ordinary way.
+        """
         before = Snapshot(self.module)
         try:
             yield before

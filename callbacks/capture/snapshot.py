@@ -13,13 +13,15 @@ if TYPE_CHECKING:
 
 
 class Snapshot:
+    """All that a training step changes, so that a step can be undone or compared with another."""
+
     def __init__(self, module: TransferModule) -> None:
         self.module = module
         self.states = [
             (optimizer, {weight: dict(state) for weight, state in optimizer.state.items()})
             for optimizer in module.trainer.optimizers
         ]
-        states = (state for _, own in self.states for state in own.values())
+        states = (state for _, by_weight in self.states for state in by_weight.values())
         moments = (v for state in states for v in state.values() if isinstance(v, Tensor))
         tensors = *module.parameters(), *module.buffers(), *moments
         self.values = {tensor: tensor.detach().clone() for tensor in tensors}
@@ -28,13 +30,13 @@ class Snapshot:
 
     @torch.no_grad()
     def restore(self) -> None:
-        """In place, since a graph knows each tensor by its address."""
+        """Put everything back in place, since a graph knows each tensor by its address."""
         for tensor, value in self.values.items():
             tensor.copy_(value)
-        for optimizer, own in self.states:
+        for optimizer, by_weight in self.states:
             optimizer.zero_grad()
             optimizer.state.clear()
-            optimizer.state.update({weight: dict(state) for weight, state in own.items()})
+            optimizer.state.update({weight: dict(state) for weight, state in by_weight.items()})
         for part, training in self.modes.items():
             part.training = training
         for weight, trained in self.trained.items():

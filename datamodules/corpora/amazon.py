@@ -16,6 +16,7 @@ TOKENIZER = Tokenizer("amazon")
 
 
 def source(config: DataConfig) -> Source:
+    """Amazon, with the test set that `config` chooses. Missing files are downloaded."""
     files, rewrites = fetch(pins.AMAZON), fetch(pins.AMAZON_REFERENCES)
     referenced = config.test_set == "references"
 

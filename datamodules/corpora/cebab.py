@@ -28,6 +28,8 @@ TABLES = [f"cebab/{split}.tsv" for split in SPLITS] + [f"cebab_edits/{s}.tsv" fo
 
 
 class Review(NamedTuple):
+    """A review's text, with the sentiment of each aspect."""
+
     text: str
     labels: dict[str, str]  # Empty where an aspect is not mentioned, or its raters did not agree.
 
@@ -37,6 +39,7 @@ Splits = Iterator[tuple[str, list[Review], list[tuple[Review, Review]]]]
 
 
 def source(config: DataConfig) -> Source:
+    """CEBaB, with the aspects that `config` chooses, from its archive or from tables of it."""
     aspects = config.attributes_among(ASPECTS, ASPECTS)
     as_tables = any(map(find, TABLES))
     files = list(map(require, TABLES)) if as_tables else fetch([pins.CEBAB])
@@ -51,7 +54,7 @@ def source(config: DataConfig) -> Source:
             pairs = [pair for pair in edits if side(pair[0])[0] != side(pair[1])[0]]
             paired = {review.text for pair in pairs for review in pair}
             groups = [*pairs, *([review] for review in reviews if review.text not in paired)]
-            yield from (Entry(f"CEBaB's {split}", split, [*map(side, own)]) for own in groups)
+            yield from (Entry(f"CEBaB's {split}", split, [*map(side, group)]) for group in groups)
 
     return Source(
         "cebab",

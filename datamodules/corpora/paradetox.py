@@ -20,6 +20,7 @@ HELD_OUT = 1000  # Toxic sentences for test, and as many for dev.
 
 
 def source(config: DataConfig) -> Source:
+    """ParaDetox, split and unpaired. Its table is downloaded if it is missing."""
     (path,) = fetch([pins.PARADETOX])
 
     def rows(notes: Notes) -> Iterator[Row]:

@@ -23,11 +23,16 @@ FULL_SIZE = 180_000  # Only the archive has a checksum, so its training file is 
 
 
 def source(config: DataConfig) -> Source:
+    """The captions by the polarity of their trait or, with `all_traits`, by the trait itself."""
     *files, traits = _files()
 
     def rows(notes: Notes) -> Iterator[Row]:
-        kinds = {trait: kind for kind, names in read_json(traits).items() for trait in names}
-        styles = {trait: trait for trait in kinds} if config.all_traits else OFF_LIST | kinds
+        polarities = {
+            trait: polarity for polarity, names in read_json(traits).items() for trait in names
+        }
+        styles = (
+            {trait: trait for trait in polarities} if config.all_traits else OFF_LIST | polarities
+        )
         tokenize = Tokenizer().tokenize
         for split, path in zip(SPLITS, files, strict=True):
             for number, (trait, caption) in enumerate(_captions(path), 1):

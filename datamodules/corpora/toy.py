@@ -57,6 +57,7 @@ TENSED_FEELINGS = {"hated|loved": "hate|love", "disliked|enjoyed": "dislike|enjo
 
 
 def source(config: DataConfig) -> Source:
+    """The toy corpus, with tenses if `config` names both attributes."""
     if (attributes := config.attributes_among([*ATTRIBUTES], ["sentiment"])) != ["sentiment"]:
         if attributes != [*ATTRIBUTES]:
             raise DisentextError("toy's tense comes with its sentiment, as in sentiment,tense")
@@ -124,6 +125,7 @@ def _in_tense(content: str, sentiment: int, tense: int) -> str:
 
 
 def contents() -> Iterator[str]:
+    """Every sentence of the grammar, with both sides of each `negative|positive` pair left in."""
     for template in TEMPLATES:
         slots = [slot for _, slot, _, _ in string.Formatter().parse(template) if slot]
         for choice in itertools.product(*(SLOTS[slot].split() for slot in slots)):

@@ -13,6 +13,7 @@ from disentext.errors import DisentextError
 
 
 def source(config: DataConfig) -> Source:
+    """Yelp, with the test set that `config` chooses. Missing files are downloaded."""
     files = fetch(pins.YELP)
     published = all(map(is_published, files[:2], pins.YELP))
     if config.test_set == "paper":
@@ -68,7 +69,7 @@ def _referenced_test() -> list[Path]:
 
 
 def _aligned(test: Path, rewrites: list[Path]) -> list[list[str]]:
-    """Each test sentence's rewrites."""
+    """Each test sentence's human rewrites, from files that match it line for line."""
     size = sum(1 for line in read_lines(test) if line.strip())
     columns = [[" ".join(line.split()) for line in read_lines(path)] for path in rewrites]
     for path, column in zip(rewrites, columns, strict=True):

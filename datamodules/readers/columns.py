@@ -45,6 +45,8 @@ Columns = dict[str, list[Any]]  # The first records' cells, by name.
 
 
 class Table(NamedTuple):
+    """The numbered records of a file, sheet or split, each with its cells by column name."""
+
     name: str
     unit: str  # What a record's number counts: lines, rows or records.
     records: Iterator[Record]
@@ -53,18 +55,19 @@ class Table(NamedTuple):
     parallel: bool = False  # Whether each heading is known to name a style.
 
     def heading(self, name: str) -> str:
+        """A column's name as the file spells it."""
         return self.headings.get(name) or name
 
 
 @functools.lru_cache(MAX_COLUMNS)
-def key(name: str) -> str:
+def column_key(name: str) -> str:
     """A column's name without regard to case, spacing or punctuation."""
     return re.sub(r"[^\w.]+", "_", visible(name).casefold()).strip("_")
 
 
 def label_of(value: Any) -> str:
     """One spelling for ` a `, for `1`, `1.0` and `01`, and for `TRUE`; empty if it is missing."""
-    label = unicodedata.normalize("NFKC", plain(value))
+    label = unicodedata.normalize("NFKC", cell_text(value))
     if number := _WHOLE_NUMBER.fullmatch(label):
         return number[1] + (number[2].lstrip("0") or "0")
     if label.lower() in ("true", "false"):
@@ -73,15 +76,15 @@ def label_of(value: Any) -> str:
 
 
 def rewrite_of(value: Any, config: DataConfig) -> str:
-    """One side of a pair as plain text, which is empty where a mark such as N/A stands for it."""
-    text = plain(value)
+    """One side of a pair as text. It is empty where N/A or the like stands in its place."""
+    text = cell_text(value)
     return "" if config.rules > 2 and _NO_REWRITE.fullmatch(text) else text
 
 
 def asked_columns(config: DataConfig, *settings: str) -> set[str]:
     """The keys of the columns that the user has named in these settings."""
     lists = (getattr(config, setting) or "" for setting in settings)
-    return {key(name) for names in lists for name in [names, *names.split(",")]} - {"", ALL}
+    return {column_key(name) for names in lists for name in [names, *names.split(",")]} - {"", ALL}
 
 
 def with_positions_named(config: DataConfig, names: Sequence[str]) -> DataConfig:
@@ -96,10 +99,12 @@ def with_positions_named(config: DataConfig, names: Sequence[str]) -> DataConfig
 
 
 def header_score(cells: Sequence[Any], config: DataConfig) -> int:
-    """How many of the two columns these cells would name."""
-    filled = [key(str(cell)) for cell in cells if plain(cell)]
+    """How many of the text column and the label column these cells would name, as a header."""
+    filled = [column_key(str(cell)) for cell in cells if cell_text(cell)]
     names = [name for name in filled if not name.isdigit()]  # Numbers are data, or positions.
-    return sum(bool(named(names, role, config)) for role in NAMES) if len(filled) > 1 else 0
+    return (
+        sum(bool(columns_named_as(names, role, config)) for role in NAMES) if len(filled) > 1 else 0
+    )
 
 
 def from_grid(name: str, unit: str, grid: Grid, config: DataConfig, notes: Notes) -> Table:
@@ -107,11 +112,11 @@ def from_grid(name: str, unit: str, grid: Grid, config: DataConfig, notes: Notes
 
     def filled() -> Iterator[tuple[int, list[Any]]]:
         for number, cells in grid:
-            if any(map(plain, cells[MAX_COLUMNS:])):
+            if any(map(cell_text, cells[MAX_COLUMNS:])):
                 raise DisentextError(f"{name}, {unit} {number}: over {MAX_COLUMNS:,} columns")
-            if len(cells) == 1 and re.fullmatch(r"```\w*", plain(cells[0])):
+            if len(cells) == 1 and re.fullmatch(r"```\w*", cell_text(cells[0])):
                 notes.skip("a code fence", f"{name}, {unit} {number}")
-            elif any(map(plain, cells)):
+            elif any(map(cell_text, cells)):
                 yield number, list(cells[:MAX_COLUMNS])
             else:
                 notes.skip("nothing in them", f"{name}, {unit} {number}")
@@ -129,12 +134,15 @@ def from_grid(name: str, unit: str, grid: Grid, config: DataConfig, notes: Notes
             remark = "found no header; if the first row is one, name a column by it"
             notes.remark_once(f"{remark}, as with --label-column NAME", name)
         names, seen = _column_names(header or [""] * len(sample[titles][1])), False
-        headings.update(zip(names, map(plain, header), strict=False))
+        headings.update(zip(names, map(cell_text, header), strict=False))
         for number, cells in itertools.chain(sample[titles:], rows):
             where = f"{name}, {unit} {number}"
-            if unit == "line" and any(map(plain, cells[len(names) :])):
+            if unit == "line" and any(map(cell_text, cells[len(names) :])):
                 raise DisentextError(f"{where}: {len(cells)} cells, {len(names)} columns; {QUOTE}")
-            same = (key(plain(a)) == key(plain(b)) for a, b in zip(cells, header, strict=False))
+            same = (
+                column_key(cell_text(a)) == column_key(cell_text(b))
+                for a, b in zip(cells, header, strict=False)
+            )
             if not (header and len(cells) > 1 and all(same)):
                 if unit == "line" and any(c.count("\n") for c in cells):
                     notes.remark_once("quoted text that runs over several lines is one row", where)
@@ -149,14 +157,15 @@ def from_grid(name: str, unit: str, grid: Grid, config: DataConfig, notes: Notes
     return Table(name, unit, records(), "", headings)
 
 
-def plain(value: Any) -> str:
+def cell_text(value: Any) -> str:
+    """A cell as text, with single spaces and no invisible characters. A missing one is empty."""
     missing = value is None or (isinstance(value, float) and not math.isfinite(value))
     return "" if missing else " ".join(visible(str(value)).split())
 
 
 def _find_header(rows: list[list[Any]], config: DataConfig) -> tuple[list[Any], int]:
     """The header (empty if there is none), and how many title rows open the table."""
-    sizes = [sum(bool(plain(cell)) for cell in cells) for cells in rows]
+    sizes = [sum(bool(cell_text(cell)) for cell in cells) for cells in rows]
     labels = [{(i, label_of(cell).casefold()) for i, cell in enumerate(row)} for row in rows]
     uses = Counter(cell for cells in set(map(frozenset, labels)) for cell in cells if cell[1])
     # A row is data if one of its cells recurs in that column of another row, as labels do.
@@ -171,7 +180,7 @@ def _find_header(rows: list[list[Any]], config: DataConfig) -> tuple[list[Any], 
     asked = asked_columns(config, *COLUMN_SETTINGS)
     names = {name for name in asked if not name.isdigit()}
     if names and scores[index] < 2:  # The first row that has them is the header, whatever recurs.
-        hits = [len(names & {key(plain(cell)) for cell in rows[i]}) for i in wide]
+        hits = [len(names & {column_key(cell_text(cell)) for cell in rows[i]}) for i in wide]
         if any(hits):
             index = wide[hits.index(max(hits))]
             scores[index] = 2
@@ -195,40 +204,50 @@ def _column_names(header: Sequence[Any]) -> list[str]:
     """A column without a name goes by its number, and a repeated name gets it as a prefix."""
     names: list[str] = []
     for number, cell in enumerate(header, 1):
-        name = key(plain(cell)) or str(number)
+        name = column_key(cell_text(cell)) or str(number)
         names.append(f"{number}.{name}" if name in names else name)
     return names
 
 
-def named(names: Sequence[str], role: str, config: DataConfig) -> list[str]:
-    """The columns whose names give them this role. `a.b` is `b` nested in `a`."""
+def columns_named_as(names: Sequence[str], role: str, config: DataConfig) -> list[str]:
+    """The columns whose names say that they hold the "text" or the "label".
+
+    `a.b` is `b` nested in `a`.
+    """
     if asked := getattr(config, f"{role}_column"):
-        wanted = [key(asked)]
+        wanted = [column_key(asked)]
         if role == "label" and not _is_one_column(config, names):
-            wanted = [] if asked == ALL else list(map(key, asked.split(",")))
+            wanted = [] if asked == ALL else list(map(column_key, asked.split(",")))
         if wanted:
             return [name for name in dict.fromkeys(wanted) if name in names]
     matches = ([n for n in names if n.rpartition(".")[2] in tier] for tier in NAMES[role])
     return next(filter(None, matches), [])
 
 
-def choose(table: str, columns: Columns, role: str, config: DataConfig, taken: list[str]) -> str:
-    found = named(list(columns), role, config)
+def choose_column(
+    table: str, columns: Columns, role: str, config: DataConfig, taken: list[str]
+) -> str:
+    """The one column with the `role` "text" or "label": by its name, or else by its cells."""
+    candidates = columns_named_as(list(columns), role, config)
     if asked := getattr(config, f"{role}_column"):
-        if not found:
+        if not candidates:
             raise DisentextError(f"{table}: {unknown(f'{role} column', asked, columns)}")
-        return found[0]
+        return candidates[0]
     fits = holds_sentences if role == "text" else _holds_labels
     free = [name for name in columns if name not in (*taken, "split")]
-    found = [name for name in found if name in free] or [n for n in free if fits(columns[n])]
-    if len(found) != 1:
-        cause = f"could be {' or '.join(map(repr, found[:9]))}" if found else "is not obvious"
+    candidates = [name for name in candidates if name in free] or [
+        n for n in free if fits(columns[n])
+    ]
+    if len(candidates) != 1:
+        cause = (
+            f"could be {' or '.join(map(repr, candidates[:9]))}" if candidates else "is not obvious"
+        )
         listed = ", ".join(name[:40] for name in list(columns)[:30])
         raise DisentextError(
             f"{table}: the {role} column {cause}; name it with --{role}-column, or those of a "
             f"parallel corpus with --style-columns (columns: {listed})"
         )
-    return found[0]
+    return candidates[0]
 
 
 def _is_one_column(config: DataConfig, names: Sequence[str]) -> bool:
@@ -236,24 +255,27 @@ def _is_one_column(config: DataConfig, names: Sequence[str]) -> bool:
     asked = config.label_column or ""
     if config.rules == 1 or not config.names_several_attributes:
         return True
-    return key(asked) in names and (
-        asked == ALL or {*map(key, asked.split(","))} - {*names} != set()
+    return column_key(asked) in names and (
+        asked == ALL or {*map(column_key, asked.split(","))} - {*names} != set()
     )
 
 
 def label_columns(table: str, columns: Columns, config: DataConfig, text: str) -> list[str]:
-    """One for each attribute."""
+    """The column of labels or, with several attributes, one for each. `text` is not among them."""
     asked = config.label_column or ""
     if _is_one_column(config, list(columns)):
-        return [choose(table, columns, "label", config, taken=[text])]
+        return [choose_column(table, columns, "label", config, taken=[text])]
     if asked != ALL:
-        for name in (name for name in asked.split(",") if key(name) not in columns):
+        for name in (name for name in asked.split(",") if column_key(name) not in columns):
             raise DisentextError(f"{table}: {unknown('label column', name, columns)}")
-        return named(list(columns), "label", config)
-    found = {*named(list(columns), "label", config), *could_be_attributes(columns, [text])}
-    if not found - {text}:
+        return columns_named_as(list(columns), "label", config)
+    candidates = {
+        *columns_named_as(list(columns), "label", config),
+        *could_be_attributes(columns, [text]),
+    }
+    if not candidates - {text}:
         raise DisentextError(f"{table}: no column seems to hold labels; use --label-column")
-    return [name for name in columns if name in found - {text}]
+    return [name for name in columns if name in candidates - {text}]
 
 
 def could_be_attributes(columns: Columns, taken: Sequence[str]) -> list[str]:
@@ -269,7 +291,8 @@ def could_be_attributes(columns: Columns, taken: Sequence[str]) -> list[str]:
 
 
 def holds_sentences(values: list[Any], varied: bool = True) -> bool:
-    texts = [plain(value) for value in values if isinstance(value, str) and value.strip()]
+    """Whether most cells are sentences. If `varied`, they must not repeat as labels do."""
+    texts = [cell_text(value) for value in values if isinstance(value, str) and value.strip()]
     # Chinese has no spaces, but its sentences are not short and ASCII as ids and labels are.
     wordy = sum(text.count(" ") >= 2 or (len(text) > 4 and not text.isascii()) for text in texts)
     return 2 * wordy > len(values) and not (varied and _holds_labels(values))

@@ -31,6 +31,8 @@ _QUOTED = {
 
 
 class Line(NamedTuple):
+    """A row of a file of separated cells."""
+
     number: int  # Where the row begins.
     cells: list[str]
     bare: str  # As it is written, without its quoted cells.
@@ -93,7 +95,7 @@ def _refuse_single_quotes(path: Path, sample: list[str], separator: str) -> None
 
 def _refuse_a_token_a_line(path: Path, sample: list[str]) -> None:
     groups = itertools.groupby(map(str.strip, sample), bool)
-    blocks = [list(own) for filled, own in groups if filled]
+    blocks = [list(block) for filled, block in groups if filled]
     tokens = [line.split("\t" if "\t" in line else " ")[0] for block in blocks for line in block]
     if len(tokens) > 3 * len(blocks) > 9 and not any(" " in token for token in tokens):
         tagged = not any(re.search(r"\w[,;|]\D|[,;|]\d$", line) for line in blocks[1])

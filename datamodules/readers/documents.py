@@ -8,7 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from disentext.datamodules.config import DataConfig
-from disentext.datamodules.readers.columns import Table, from_grid, header_score, key, label_of
+from disentext.datamodules.readers.columns import (
+    Table,
+    column_key,
+    from_grid,
+    header_score,
+    label_of,
+)
 from disentext.datamodules.readers.parallel import line_up
 from disentext.datamodules.rows import Notes, split_named
 from disentext.datamodules.text.lines import read_lines
@@ -20,7 +26,7 @@ RECORD = '{"text": ..., "label": ...}'
 
 
 def read(path: Path, config: DataConfig, notes: Notes) -> Iterator[Table]:
-    """One value is a document, and several are JSON Lines, whatever the suffix."""
+    """The tables in a JSON file. It is JSON Lines if it has several values, whatever its suffix."""
     values = _values(path, config, notes)
     first = list(itertools.islice(values, 2))
     if len(first) == 1:
@@ -34,9 +40,9 @@ def flatten(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for name, value in record.items():
         if isinstance(value, dict) and prefix.count(".") < 2:
-            flat |= flatten(value, f"{prefix}{key(name)}.")
+            flat |= flatten(value, f"{prefix}{column_key(name)}.")
         else:
-            flat[prefix + key(name)] = value
+            flat[prefix + column_key(name)] = value
     return flat
 
 
@@ -46,27 +52,27 @@ def _values(path: Path, config: DataConfig, notes: Notes) -> Iterator[tuple[int,
     decoder = json.JSONDecoder(
         strict=False, object_pairs_hook=_object if config.rules > 1 else None
     )
-    while found := _START.search(text, start):
-        number, end = number + text.count("\n", start, found.start()), found.end()
+    while match := _START.search(text, start):
+        number, end = number + text.count("\n", start, match.start()), match.end()
         try:
-            if found["comment"]:
+            if match["comment"]:
                 notes.skip("a comment", f"{path}, line {number}")
             else:
-                value, end = decoder.raw_decode(text, found.start())
+                value, end = decoder.raw_decode(text, match.start())
                 yield number, value
         except (ValueError, RecursionError) as error:
             cause = error if isinstance(error, ValueError) else "too deep"
             raise DisentextError(f"{path}, line {number}: not valid JSON ({cause})") from error
-        number, start = number + text.count("\n", found.start(), end), end
+        number, start = number + text.count("\n", match.start(), end), end
 
 
 def _object(members: list[tuple[str, Any]]) -> dict[str, Any]:
     """Of two values under one name, the first would be lost."""
-    found = dict(members)
-    for name, value in members if len(found) < len(members) else ():
-        if found[name] != value:
+    by_name = dict(members)
+    for name, value in members if len(by_name) < len(members) else ():
+        if by_name[name] != value:
             raise ValueError(f"an object has {name!r:.40} twice")
-    return found
+    return by_name
 
 
 def _document(name: str, value: Any, config: DataConfig, notes: Notes) -> Iterator[Table]:
@@ -100,7 +106,7 @@ def _document(name: str, value: Any, config: DataConfig, notes: Notes) -> Iterat
 
 def _by_style(name: str, lists: dict[str, Any], config: DataConfig, notes: Notes) -> Table:
     first, *others = (list(map(str, texts)) for texts in lists.values())
-    if config.rules > 1 and others and all(line_up(first, own) for own in others):
+    if config.rules > 1 and others and all(line_up(first, texts) for texts in others):
         headings = {str(place): label_of(style) for place, style in enumerate(lists)}
         rows = (dict(zip(headings, row, strict=True)) for row in zip(*lists.values(), strict=True))
         return Table(name, "sentence", enumerate(rows, 1), "", headings, parallel=True)

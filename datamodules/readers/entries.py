@@ -13,14 +13,14 @@ from disentext.datamodules.readers.columns import (
     Columns,
     Table,
     asked_columns,
-    choose,
+    cell_text,
+    choose_column,
+    column_key,
+    columns_named_as,
     could_be_attributes,
     holds_sentences,
-    key,
     label_columns,
     label_of,
-    named,
-    plain,
     rewrite_of,
     with_positions_named,
 )
@@ -54,7 +54,7 @@ def entries(table: Table, config: DataConfig, notes: Notes, style: str = "") -> 
     names = list(dict.fromkeys(name for _, record in sample for name in record))
     columns = {name: [record.get(name) for _, record in sample] for name in names}
     config = with_positions_named(config, names)
-    group = key(config.group_column or "")
+    group = column_key(config.group_column or "")
     if config.group_column and group not in columns:
         raise DisentextError(f"{table.name}: {unknown('group column', group, columns)}")
     # The group column is no candidate for another role, unless the user has named it for one.
@@ -66,7 +66,7 @@ def entries(table: Table, config: DataConfig, notes: Notes, style: str = "") -> 
         where = f"{table.name}, {table.unit} {number}"
         if has_spilt(record):
             raise DisentextError(f"{where}: a cell is in no named column; name it, or {QUOTE}")
-        split = "" if "split" in (*used, group) else plain(record.get("split"))
+        split = "" if "split" in (*used, group) else cell_text(record.get("split"))
         if split and not split_named(split):
             raise DisentextError(f"{where}: the split is {split!r}; use train, dev or test")
         cells = {name: _single(record.get(name), name, where) for name in used}
@@ -109,22 +109,24 @@ def _form(
 ) -> tuple[list[str], Callable[[Cell], list[tuple[str | None, str]]]]:
     """The columns that are read, and what makes a record's sides of them."""
     if style:
-        text = choose(table.name, columns, "text", config, taken=[])
-        return [text], lambda cell: [(style, plain(cell(text)))]
+        text = choose_column(table.name, columns, "text", config, taken=[])
+        return [text], lambda cell: [(style, cell_text(cell(text)))]
     asked = config.text_column or config.label_column or config.style_columns
-    usual = all(named(list(columns), role, config) for role in ("text", "label"))
+    usual = all(columns_named_as(list(columns), role, config) for role in ("text", "label"))
     if config.rules > 1 and not (asked or usual) and columns.keys() >= {*PAIR_COLUMNS}:
         notes.take("layout", "pairs, as a source, an output and a target")
         return list(PAIR_COLUMNS), lambda cell: [
-            (None, plain(cell("source"))),
-            (label_of(cell("target")), plain(cell("output"))),
+            (None, cell_text(cell("source"))),
+            (label_of(cell("target")), cell_text(cell("output"))),
         ]
     if config.rules > 1 and (styles := style_columns(table, columns, config)):
         notes.take("layout", "pairs, with a column for each style")
         if not config.style_columns:
             _remark_on_ignored(table, columns, styles, notes)
-        return list(styles), lambda cell: [(styles[name], plain(cell(name))) for name in styles]
-    text = choose(table.name, columns, "text", config, taken=named(list(columns), "label", config))
+        return list(styles), lambda cell: [(styles[name], cell_text(cell(name))) for name in styles]
+    text = choose_column(
+        table.name, columns, "text", config, taken=columns_named_as(list(columns), "label", config)
+    )
     if config.label_column == ALL and notes.columns:  # Every table has the first one's attributes.
         config = replace(config, label_column=notes.columns["label"])
     labels = label_columns(table.name, columns, config, text)
@@ -135,7 +137,7 @@ def _form(
     if len(labels) > 1:
         notes.attributes = labels
     return [text, *labels], lambda cell: [
-        (labelled([label_of(cell(name)) for name in labels]), plain(cell(text)))
+        (labelled([label_of(cell(name)) for name in labels]), cell_text(cell(text)))
     ]
 
 
@@ -146,7 +148,7 @@ def _remark_on_ignored(
     if ignored := [name for name in columns if name not in (*styles, "split")]:
         advice = "if one is the label, use --label-column and --text-column"
         if wordy := [name for name in ignored if holds_sentences(columns[name], varied=False)]:
-            every = ",".join(dict.fromkeys([*map(key, styles.values()), *wordy]))
+            every = ",".join(dict.fromkeys([*map(column_key, styles.values()), *wordy]))
             advice = f"for more styles, use --style-columns {every}"
         notes.remark_once(f"ignored the columns {', '.join(ignored):.99}; {advice}", table.name)
 
@@ -163,8 +165,8 @@ def _spill_test(
     rows = list(zip(columns[last], columns[spare], strict=True))
     if 2 * sum(bool(after) for _, after in rows) >= len(rows):
         return lambda _: False
-    usual = {label_of(cell) for cell, after in rows if last in labels and not plain(after)}
-    return lambda record: bool(plain(record[spare])) and label_of(record[last]) not in usual
+    usual = {label_of(cell) for cell, after in rows if last in labels and not cell_text(after)}
+    return lambda record: bool(cell_text(record[spare])) and label_of(record[last]) not in usual
 
 
 def _single(value: Any, column: str, where: str) -> Any:

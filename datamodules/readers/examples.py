@@ -85,8 +85,10 @@ def _sentences(text: str, tokenizer: Tokenizer, config: DataConfig) -> list[_Tex
     else:
         parts = SPLITTERS[config.sentence_ends](text) if config.split_sentences else [text]
         read = ((tokenizer.tokenize(part), part) for part in parts)
-    found = [_Text(" ".join(own), " ".join(visible(raw).split())) for own, raw in read if own]
-    return found if config.split_sentences or not found else [_joined(found)]
+    sentences = [
+        _Text(" ".join(tokens), " ".join(visible(raw).split())) for tokens, raw in read if tokens
+    ]
+    return sentences if config.split_sentences or not sentences else [_joined(sentences)]
 
 
 def _aligned(sides: list[list[_Text]]) -> Iterator[tuple[_Text, ...]]:
@@ -110,7 +112,9 @@ def _with_styles_settled(entries: Iterator[Entry]) -> Iterator[Entry]:
     for entry in entries:
         styles = [style for style, _ in entry.sides]
         seen |= {style_key(style): style for style in styles if style}
-        labels = [own for style in styles for own in enumerate((style or "").split(BETWEEN_LABELS))]
+        labels = [
+            pair for style in styles for pair in enumerate((style or "").split(BETWEEN_LABELS))
+        ]
         signed |= {attribute for attribute, label in labels if label.startswith("+")}
         if None in styles or any(label == "-" for _, label in labels):
             waiting.append(entry)
@@ -128,7 +132,9 @@ def _with_styles_settled(entries: Iterator[Entry]) -> Iterator[Entry]:
     for where, split, sides, group in waiting:
         others = [name for key, name in seen.items() if key != style_key(sides[-1][0] or "")]
         source = others[0] if len(seen) == 2 else ORIGINAL
-        settled = [(source if own is None else dashes_settled(own), text) for own, text in sides]
+        settled = [
+            (source if style is None else dashes_settled(style), text) for style, text in sides
+        ]
         yield Entry(where, split, [*settled], group)
 
 
@@ -136,8 +142,8 @@ def _refusing_several_labels(entries: Iterator[Entry], config: DataConfig) -> It
     """`joy,surprise` is two labels if either is found alone, and `joy surprise` if both are."""
     places: dict[tuple[int, str], str] = {}
     for entry in entries:
-        for own in enumerate((entry.sides[0][0] or "").split(BETWEEN_LABELS)):
-            places.setdefault(own, entry.where)
+        for attribute_and_label in enumerate((entry.sides[0][0] or "").split(BETWEEN_LABELS)):
+            places.setdefault(attribute_and_label, entry.where)
         yield entry
     alone = {(attribute, _bare(label)) for attribute, label in places if label}
     for (attribute, label), where in places.items():

@@ -23,7 +23,7 @@ BATCH = 1000
 
 
 def read_id(identifier: str, config: DataConfig, notes: Notes) -> Iterator[Entry]:
-    """`owner/name`, then optionally `:configuration` and `@revision`."""
+    """The entries of the dataset `owner/name`, or `owner/name:configuration@revision`."""
     import datasets
 
     parts = ID.fullmatch(identifier)
@@ -38,11 +38,13 @@ def read_id(identifier: str, config: DataConfig, notes: Notes) -> Iterator[Entry
 
 
 def is_saved(folder: Path) -> bool:
+    """Whether `save_to_disk` has written a dataset to this folder."""
     markers = [["dataset_dict.json"], ["state.json", "dataset_info.json"]]
     return any(all((folder / name).is_file() for name in names) for names in markers)
 
 
 def read_saved(folder: Path, config: DataConfig, notes: Notes) -> Iterator[Entry]:
+    """The entries of a dataset that `save_to_disk` has written."""
     import datasets
 
     with reading(f"the dataset in {folder}", "save it again"):
@@ -52,6 +54,7 @@ def read_saved(folder: Path, config: DataConfig, notes: Notes) -> Iterator[Entry
 
 
 def read_parquet(path: Path, config: DataConfig, notes: Notes) -> Iterator[Table]:
+    """The one table in a Parquet file, with the names of its classes if it stores them."""
     import datasets
     from pyarrow.parquet import ParquetFile
 

@@ -76,13 +76,13 @@ def find_parts(path: Path, config: DataConfig) -> tuple[list[Part], list[Path]]:
 
 
 def line_for_line(parts: list[Part], config: DataConfig, notes: Notes) -> list[list[Part]]:
-    """Each part alone, but for the files of a split whose lines are rewrites of one another."""
+    """The parts in groups: files whose lines are rewrites of one another, and others alone."""
 
     def lines(part: Part, limit: int | None = None) -> list[str]:
-        found = list(itertools.islice(read_lines(part.path, config.encoding), limit))
-        while found and not found[-1].strip():
-            found.pop()
-        return found
+        first_lines = list(itertools.islice(read_lines(part.path, config.encoding), limit))
+        while first_lines and not first_lines[-1].strip():
+            first_lines.pop()
+        return first_lines
 
     documents = defaultdict(list)
     for part in parts:
@@ -180,11 +180,11 @@ def _head(file: Path, config: DataConfig) -> list[str]:
 
 def _by_convention(files: list[Path], folder: Path) -> list[Part]:
     """`sentiment.train.0`, `train.pos.txt` and the like."""
-    found = {f: _CONVENTION.fullmatch(_stem(f)) for f in files if suffix(f) not in TABLES}
-    if len(prefixes := {named[1] or "" for named in found.values() if named}) > 1:
+    matches = {f: _CONVENTION.fullmatch(_stem(f)) for f in files if suffix(f) not in TABLES}
+    if len(prefixes := {match[1] or "" for match in matches.values() if match}) > 1:
         choices = " or ".join(str(folder / name.rstrip(".")) for name in sorted(prefixes) if name)
         raise UnclearLayoutError(f"{folder} may hold several corpora, to be named as {choices}")
-    return [Part(file, split_named(named[2]), named[3]) for file, named in found.items() if named]
+    return [Part(file, split_named(match[2]), match[3]) for file, match in matches.items() if match]
 
 
 def _by_name(files: list[Path], folder: Path) -> list[Part]:
@@ -237,5 +237,5 @@ def _by_content(parts: list[Part], config: DataConfig) -> list[Part]:
 
 def _are_labels(lines: list[str], place: str) -> bool:
     """Whether nearly every line has one of a few values at that place."""
-    found = [match[1] for line in lines if (match := re.search(place, line))]
-    return len(found) > 0.9 * sum(map(bool, lines)) and 2 * len(set(found)) < len(found)
+    values = [match[1] for line in lines if (match := re.search(place, line))]
+    return len(values) > 0.9 * sum(map(bool, lines)) and 2 * len(set(values)) < len(values)

@@ -80,10 +80,17 @@ def read_tables(path: Path, config: DataConfig, notes: Notes) -> Iterator[Table]
 
 
 def _names(lines: list[str]) -> dict[str, str]:
-    """Each line has a name, with its number before or after it, or else in its own place."""
-    found = (re.fullmatch(r"(?:(\d+)[\s,;:]+)?(.+?)(?:[\t,;:]\s*(\d+))?", n.strip()) for n in lines)
-    numbered = enumerate(filter(None, found))
-    return {label_of(one[1] or one[3] or place): label_of(one[2]) for place, one in numbered}
+    """The name of each numbered label, from the lines of a mapping file.
+
+    A line has a name with its number before or after it. Without one, the lines count from 0.
+    """
+    matches = (
+        re.fullmatch(r"(?:(\d+)[\s,;:]+)?(.+?)(?:[\t,;:]\s*(\d+))?", n.strip()) for n in lines
+    )
+    numbered = enumerate(filter(None, matches))
+    return {
+        label_of(match[1] or match[3] or place): label_of(match[2]) for place, match in numbered
+    }
 
 
 def _read(

@@ -9,9 +9,9 @@ from disentext.datamodules.config import DataConfig
 from disentext.datamodules.readers.columns import (
     Columns,
     Table,
+    column_key,
+    columns_named_as,
     holds_sentences,
-    key,
-    named,
     rewrite_of,
 )
 from disentext.errors import DisentextError, unknown
@@ -25,13 +25,13 @@ PAIR_COLUMNS = ("source", "output", "target")
 def are_rewrites(first: Sequence[str], second: Sequence[str]) -> bool:
     """Whether most sentences are much like their partners, and more so than like other rows."""
     rows = [pair for pair in zip(first, second, strict=False) if all(map(str.strip, pair))]
-    own, other = ([trigrams(pair[side]) for pair in rows[:COMPARED]] for side in (0, 1))
-    if (count := len(own)) < 3 or sum(starmap(_opens, rows[:count])) > 0.8 * count:
+    firsts, seconds = ([trigrams(pair[side]) for pair in rows[:COMPARED]] for side in (0, 1))
+    if (count := len(firsts)) < 3 or sum(starmap(_opens, rows[:count])) > 0.8 * count:
         return False
     shifts = range(0, count, max(count // (RIVALS + 1), 1))
     likeness = [
-        [dice(grams, other[(row + shift) % count]) for shift in shifts]
-        for row, grams in enumerate(own)
+        [dice(grams, seconds[(row + shift) % count]) for shift in shifts]
+        for row, grams in enumerate(firsts)
     ]
     wins = sum(partner > max(rivals) for partner, *rivals in likeness)
     return wins > 0.6 * count and median(partner for partner, *_ in likeness) > 0.25
@@ -57,8 +57,8 @@ def style_columns(table: Table, columns: Columns, config: DataConfig) -> dict[st
     }
     if config.style_columns:
         styles: dict[str, str] = {}
-        for asked in map(key, config.style_columns.split(",")):
-            numbered = {name: stem for name, stem in stems.items() if key(stem) == asked}
+        for asked in map(column_key, config.style_columns.split(",")):
+            numbered = {name: stem for name, stem in stems.items() if column_key(stem) == asked}
             if not (asked in columns or numbered):
                 raise DisentextError(f"{table.name}: {unknown('style column', asked, columns)}")
             styles |= {asked: table.heading(asked)} if asked in columns else numbered
@@ -78,7 +78,7 @@ def style_columns(table: Table, columns: Columns, config: DataConfig) -> dict[st
 
 
 def _has_usual_names(names: list[str], config: DataConfig) -> bool:
-    return any(named(names, role, config) for role in ("text", "label"))
+    return any(columns_named_as(names, role, config) for role in ("text", "label"))
 
 
 def _alike(columns: Columns, config: DataConfig) -> Iterator[str]:

@@ -23,12 +23,12 @@ def style_words(words: Sequence[str], counts: np.ndarray) -> frozenset[str]:
     with np.errstate(divide="ignore", invalid="ignore"):  # A word may be in one style, or in none.
         frequent = salience(counts, 0) >= MIN_RATIO
     significant = bdtrc(counts - 1, counts.sum(0), shares(counts)) < CHANCE / len(counts)
-    marked = np.flatnonzero((frequent & significant).any(0)).tolist()
-    return frozenset(words[i] for i in marked if i >= len(SPECIALS))
+    markers = np.flatnonzero((frequent & significant).any(0)).tolist()
+    return frozenset(words[i] for i in markers if i >= len(SPECIALS))
 
 
 def stop_words(words: Sequence[str], counts: np.ndarray) -> frozenset[str]:
-    """Punctuation, with scikit-learn's list for English or else the commonest unmarked words."""
+    """Punctuation, with scikit-learn's list for English or else the commonest neutral words."""
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
     rates = dict(zip(words, counts.sum(0) / counts.sum(), strict=True))

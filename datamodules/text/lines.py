@@ -31,36 +31,39 @@ def encoding_of(path: Path) -> str:
     with reading(path):
         data = _opened(path).read() if path.is_file() else b""
     eras = chardet.EncodingEra
-    found = chardet.detect(
+    guess = chardet.detect(
         data,
         encoding_era=eras.MODERN_WEB | eras.LEGACY_ISO | eras.LEGACY_MAC,
         exclude_encodings=["iso8859-1", "iso8859-15", "utf-7", "hz"],  # Twins of likelier ones.
         compat_names=False,
         max_bytes=len(data) + 1,
     )["encoding"]
-    if found and found.startswith("utf"):
-        return found
-    if found in (None, "ascii") or _has_utf8(data):
+    if guess and guess.startswith("utf"):
+        return guess
+    if guess in (None, "ascii") or _has_utf8(data):
         return "utf-8"
     foreign = len(data) - len(data.translate(None, bytes(range(128, 256))))
-    garbled = len(_GARBLED.findall(data.decode(found, "replace")))
-    if (found != "cp1252" and foreign < EVIDENCE) or garbled > foreign / 50:
+    garbled = len(_GARBLED.findall(data.decode(guess, "replace")))
+    if (guess != "cp1252" and foreign < EVIDENCE) or garbled > foreign / 50:
         raise DisentextError(
             f"{path} is not UTF-8, and a guess could garble it; name its encoding with "
             "--encoding, such as cp1252 for Western text from Windows, or save it as UTF-8"
         )
-    return found
+    return guess
 
 
 def _has_utf8(data: bytes) -> bool:
-    """A mark, a whole line, or half the words beyond ASCII. Fewer may be valid by chance."""
+    """Whether it has a byte-order mark, or a line or half its non-ASCII words in valid UTF-8.
+
+    Fewer may be valid by chance.
+    """
     lines = [
         line for line in data.decode(errors="surrogateescape").split("\n") if not line.isascii()
     ]
     words = [word for line in lines for word in line.split(" ") if not word.isascii()]
     valid_line = not all(map(_UNDECODED.search, lines))
-    stray = sum(bool(_UNDECODED.search(word)) for word in words)
-    return data.startswith(codecs.BOM_UTF8) or valid_line or 0 < 2 * stray <= len(words)
+    invalid = sum(bool(_UNDECODED.search(word)) for word in words)
+    return data.startswith(codecs.BOM_UTF8) or valid_line or 0 < 2 * invalid <= len(words)
 
 
 def read_lines(path: Path, encoding: str | None = None, limit: int = MAX_LINE) -> Iterator[str]:
@@ -70,7 +73,10 @@ def read_lines(path: Path, encoding: str | None = None, limit: int = MAX_LINE) -
 
 
 def ended_lines(file: Any, name: str, encoding: str, limit: int = MAX_LINE) -> Iterator[str]:
-    """Of a path or a binary stream. A line ends at LF, or at CR in a file that has no LF."""
+    """Stream the lines of a path or a binary stream, with their endings. Errors call it `name`.
+
+    A line ends at LF, or at CR in a file that has no LF.
+    """
     with reading(name), _opened(file) as stream:
         head = stream.peek().decode(encoding, "ignore")
         newline = "\r" if "\r" in head[:-1] and "\n" not in head else "\n"

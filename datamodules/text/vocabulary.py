@@ -22,7 +22,7 @@ class Vocabulary:
 
     @classmethod
     def from_counts(cls, counts: Mapping[str, int], min_count: int, max_size: int) -> "Vocabulary":
-        """The commonest words first, as the adaptive softmax needs."""
+        """The words seen `min_count` times, commonest first, as the adaptive softmax needs."""
         words = [word for word, n in counts.items() if n >= min_count and word not in SPECIALS]
         return cls(sorted(words, key=lambda word: (-counts[word], word))[:max_size])
 
@@ -40,6 +40,7 @@ class Vocabulary:
         return word in self._ids
 
     def encode(self, tokens: Iterable[str]) -> list[int]:
+        """The id of each token, which is that of <unk> for a word outside the vocabulary."""
         find = self._ids.get
         return [find(token, self._unknown) for token in tokens]
 

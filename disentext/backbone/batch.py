@@ -20,7 +20,9 @@ class PackedSentences(Protocol):
 
 
 class Batch(NamedTuple):
-    """Everything that depends on the lengths is worked out on the host, so a step never waits.
+    """Padded sentences of token ids, with their styles and what a decoder must predict.
+
+    Everything that depends on the lengths is worked out on the host, so a step never waits.
 
     In a `fixed` batch no shape depends on the lengths: the padding is scored too, and counts for
     nothing. That is more arithmetic, but a step on it can be replayed as a CUDA graph.
@@ -44,6 +46,7 @@ class Batch(NamedTuple):
         rows: np.ndarray | None = None,
         tokens: Tokens = WHOLE_WORDS,
     ) -> "Batch":
+        """Pad some sentences. By default every label is 0, and the rows count from 0."""
         count = len(sentences)
         lengths = np.fromiter(map(len, sentences), np.int64, count)
         steps = np.arange(max(lengths.max(), 1) + 1)
@@ -80,10 +83,12 @@ class Batch(NamedTuple):
         return self._replace(fixed=True).rebuilt(words, self.lengths)
 
     def sentences(self) -> list[list[int]]:
+        """Each sentence's ids, without the padding."""
         return [row[:n] for row, n in zip(self.words.tolist(), self.lengths.tolist(), strict=True)]
 
     @property
     def size(self) -> int:
+        """The number of sentences."""
         return len(self.words)
 
     @property
@@ -97,6 +102,7 @@ class Batch(NamedTuple):
         return _closed(self.words, self.lengths, self.tokens)
 
     def to(self, device: torch.device) -> "Batch":
+        """The same batch on a device."""
         return Batch._make(
             part.to(device, non_blocking=True) if isinstance(part, Tensor) else part
             for part in self

@@ -22,7 +22,7 @@ class SoftText(NamedTuple):
     ids: Tensor  # The tokens that take part.
 
     def as_vectors(self, table: Tensor, tokens: Tokens) -> tuple[Tensor, Tensor]:
-        """The expected word vectors, and where each sentence first favours the end token."""
+        """The expected word vectors, and each sentence's length up to its likely end token."""
         going = self.ids[self.chances.argmax(-1)] != tokens.eos
         return self.chances @ table[self.ids], going.cumprod(1).sum(1).clamp(min=1)
 
@@ -40,7 +40,7 @@ class Decoder(nn.Module, ABC):
 
     @abstractmethod
     def start(self, code: Tensor) -> State:
-        """The state before the first token."""
+        """The state before the first token, for a batch of codes."""
 
     @abstractmethod
     def read(self, vectors: Tensor, state: State) -> tuple[Tensor, State]:
@@ -51,7 +51,7 @@ class Decoder(nn.Module, ABC):
         raise DisentextError("this method needs attention; set model.backbone=pretrained")
 
     def log_probs(self, outputs: Tensor, among: Tensor | None = None) -> Tensor:
-        """Of every token, or only of the commonest ones, whose ids are `among`."""
+        """The log-probability of every next token, or only of the commonest ones, `among`."""
         log_probs = self.softmax(outputs, self.embedding.weight)
         return log_probs if among is None else log_probs[:, among]
 
@@ -62,6 +62,7 @@ class Decoder(nn.Module, ABC):
         return log_probs.topk(min(count, log_probs.shape[1]))
 
     def token_nll(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        """The negative log-likelihood of one target token for each output."""
         return self.softmax.nll(outputs, self.embedding.weight, targets)  # type: ignore[operator]
 
     def teacher_forced(self, batch: Batch, code: Tensor) -> Tensor:
@@ -71,13 +72,13 @@ class Decoder(nn.Module, ABC):
     def _forced_from(self, batch: Batch, state: State) -> Tensor:
         inputs = batch.inputs
         if self.training and self.word_dropout:
-            chance = torch.rand(inputs.shape, device=inputs.device)
-            hidden = chance.gather(1, self.tokens.word_starts(inputs)) < self.word_dropout
+            draws = torch.rand(inputs.shape, device=inputs.device)
+            hidden = draws.gather(1, self.tokens.word_starts(inputs)) < self.word_dropout
             inputs = inputs.masked_fill(hidden & (inputs != self.tokens.bos), self.tokens.mask)
         return self.read(self.embedding(inputs), state)[0]
 
     def score(self, batch: Batch, outputs: Tensor) -> Tensor:
-        """Each sentence's negative log-likelihood."""
+        """Each sentence's negative log-likelihood, given its teacher-forced `outputs`."""
         if batch.fixed:  # Every word at every place: the shortcuts' shapes depend on the words.
             log_probs = self.log_probs(outputs.flatten(0, 1))
             return batch.per_sentence(F.nll_loss(log_probs, batch.targets, reduction="none"))
@@ -89,6 +90,7 @@ class Decoder(nn.Module, ABC):
         return self.score(batch, self.teacher_forced(batch, code))
 
     def nll_from(self, batch: Batch, state: State) -> Tensor:
+        """Each sentence's negative log-likelihood, starting from a state in place of a code."""
         return self.score(batch, self._forced_from(batch, state))
 
     def write_softly(
@@ -98,7 +100,7 @@ class Decoder(nn.Module, ABC):
 
         Only the `top` commonest tokens take part, since each step multiplies them all twice.
         """
-        table, state, outputs, chances = self.embedding.weight, self.start(code), [], []
+        table, state, outputs, probabilities = self.embedding.weight, self.start(code), [], []
         ids = self.tokens.commonest_ids(len(table), top, code.device)
         vector, frequent = table[self.tokens.bos].expand(len(code), -1), table.index_select(0, ids)
         for _ in range(steps):
@@ -107,22 +109,25 @@ class Decoder(nn.Module, ABC):
             if gumbel:
                 logits = logits - torch.empty_like(logits).exponential_().clamp(min=1e-20).log()
             outputs.append(output)
-            chances.append((logits / temperature).softmax(-1))
-            vector = chances[-1] @ frequent
-        return SoftText(torch.cat(outputs, 1), torch.stack(chances, 1), ids)
+            probabilities.append((logits / temperature).softmax(-1))
+            vector = probabilities[-1] @ frequent
+        return SoftText(torch.cat(outputs, 1), torch.stack(probabilities, 1), ids)
 
     def step(self, words: Tensor, state: State) -> tuple[Tensor, State]:
-        """Log-probabilities of the next token."""
+        """Read one token a sentence, and give the next one's log-probabilities and the state."""
         outputs, state = self.read(self.embedding(words[:, None]), state)
         return self.log_probs(outputs[:, 0]), state
 
     def write(self, code: Tensor, bounds: Bounds, decoding: Decoding) -> list[list[int]]:
+        """Decode a sentence of token ids from each code."""
         return self.write_from(self.start(code), bounds, decoding)
 
     def write_from(self, state: State, bounds: Bounds, decoding: Decoding) -> list[list[int]]:
+        """Decode a sentence of token ids from each state."""
         return decode(self.step, state, bounds, decoding, self.tokens)
 
     def write_padded(
         self, code: Tensor, bounds: Bounds, decoding: Decoding, width: int
     ) -> tuple[Tensor, Tensor]:
+        """Decode for exactly `width` steps, and give the padded ids and their lengths."""
         return decode_padded(self.step, self.start(code), bounds, decoding, self.tokens, width)

@@ -15,12 +15,13 @@ Hypothesis = tuple[float, list[int]]  # A log-probability and its words.
 
 
 class Bounds(NamedTuple):
-    """What each sentence may be."""
+    """The limits within which each sentence is decoded."""
 
     limits: Tensor  # The most tokens.
     unknown: Tensor  # Whether it may have the unknown token.
 
     def at(self, rows: Tensor) -> "Bounds":
+        """The bounds of some of the sentences."""
         return Bounds(self.limits[rows], self.unknown[rows])
 
 
@@ -95,7 +96,7 @@ def search_beams(
     size: int,
     tokens: Tokens,
 ) -> list[list[Hypothesis]]:
-    """Each hypothesis that ends narrows its sentence's beam by one.
+    """Beam search over any model. Each hypothesis that ends narrows its sentence's beam by one.
 
     `propose` is given each live hypothesis's last token, state and sentence, and the time.
     """
@@ -135,9 +136,9 @@ def _choose(log_probs: Tensor, decoding: Decoding) -> Tensor:
     return log_probs.max(-1).indices
 
 
-def _draw(chances: Tensor) -> Tensor:
+def _draw(probabilities: Tensor) -> Tensor:
     """By the inverse CDF: one random number a row, where `torch.multinomial` takes one a word."""
-    totals = chances.cumsum(-1)
+    totals = probabilities.cumsum(-1)
     # The point is above 0, so the first total to reach it is never that of an impossible word.
     points = (1 - torch.rand_like(totals[:, -1:])) * totals[:, -1:]
     return torch.searchsorted(totals, points)[:, 0]

@@ -10,24 +10,29 @@ from disentext.backbone.config import ModelConfig
 
 
 class Code(NamedTuple):
-    """A diagonal Gaussian, or a point when there is no variance."""
+    """A batch of style or content codes: diagonal Gaussians, or points if there is no variance."""
 
     mean: Tensor
     log_var: Tensor | None = None
 
     def sample(self) -> Tensor:
+        """Draw one code a sentence, in such a way that gradients pass."""
         if self.log_var is None:
             return self.mean
         return self.mean + torch.randn_like(self.mean) * (0.5 * self.log_var).exp()
 
     def at(self, rows: slice) -> "Code":
+        """The codes of some of the sentences."""
         return Code(self.mean[rows], None if self.log_var is None else self.log_var[rows])
 
     def detach(self) -> "Code":
+        """The same codes, through which no gradient passes."""
         return Code(self.mean.detach(), None if self.log_var is None else self.log_var.detach())
 
 
 class CodeHead(nn.Module):
+    """The linear layers from a sentence's summary to its code."""
+
     def __init__(self, inputs: int, dim: int, variational: bool) -> None:
         super().__init__()
         self.mean = nn.Linear(inputs, dim)
@@ -45,7 +50,7 @@ class Encoder(nn.Module, ABC):
     """q(s, c | x). It reads token vectors, not ids, so that it can read soft text too."""
 
     def add_heads(self, config: ModelConfig, summary_dim: int, style: bool) -> None:
-        """A subclass calls this once its own layers are built."""
+        """Add the layers that make the codes. A subclass calls this once its own are built."""
         if style:
             self.style = CodeHead(summary_dim, config.style_dim, config.variational)
         self.content = CodeHead(summary_dim, config.content_dim, config.variational)
@@ -60,6 +65,8 @@ class Encoder(nn.Module, ABC):
 
 
 class SequenceEncoder(nn.Module, ABC):
+    """An encoder that gives a vector of size `dim` for each token, and makes no codes."""
+
     dim: int
 
     @abstractmethod

@@ -30,7 +30,8 @@ class Backbone(ABC):
         self.embedding = self.make_embedding(vocabulary_size)
 
     @abstractmethod
-    def make_embedding(self, vocabulary_size: int) -> nn.Embedding: ...
+    def make_embedding(self, vocabulary_size: int) -> nn.Embedding:
+        """A new table with a vector for each token."""
 
     @abstractmethod
     def encoder(self, style: bool = True) -> Encoder:
@@ -45,19 +46,20 @@ class Backbone(ABC):
         """p(x | code). With a `width` it is a light one of that size, for an auxiliary loss."""
 
     def in_subwords(self, tokens: Tokens) -> "Backbone":
-        """The same with a pretrained model's own tokens, whose vectors are not stored."""
+        """This backbone with a pretrained model's own tokens, whose vectors are not stored."""
         raise DisentextError("this method needs subwords; set model.backbone=pretrained")
 
     def load_word_vectors(self, vectors: np.ndarray) -> None:
         """Copy the rows that are not zero into `embedding`, at its own scale."""
         table = self.embedding.weight.data
-        found = table.new_tensor(vectors)
-        known = found.any(1)
-        table[known] = found[known] * (table.std() / found[known].std())
+        loaded = table.new_tensor(vectors)
+        known = loaded.any(1)
+        table[known] = loaded[known] * (table.std() / loaded[known].std())
 
 
 def make_backbone(
     config: ModelConfig, tokens: Tokens, vocabulary_size: int, revision: str | None = None
 ) -> Backbone:
+    """The backbone that `config.backbone` names, with a new table of token vectors."""
     module, _, name = BACKBONES[config.backbone].rpartition(".")
     return getattr(importlib.import_module(module), name)(config, tokens, vocabulary_size, revision)

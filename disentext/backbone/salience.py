@@ -48,5 +48,5 @@ def salience(counts: Counts, smoothing: float) -> Counts:
     `smoothing` is added to each count, so that a rare word marks no style by chance.
     """
     share = shares(counts)
-    own, others = counts / share, (counts.sum(0) - counts) / (1 - share)
-    return (own + smoothing / share.min()) / (others + smoothing / share.min())
+    in_style, others = counts / share, (counts.sum(0) - counts) / (1 - share)
+    return (in_style + smoothing / share.min()) / (others + smoothing / share.min())

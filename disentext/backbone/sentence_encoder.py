@@ -40,7 +40,7 @@ class SentenceEncoder(nn.Module):
 
     @cached_property
     def signature(self) -> str:
-        """All that its embeddings depend on."""
+        """A string that changes whenever the embeddings would, as a key for caching them."""
         commit = hub.revision(self.name, self.revision)
         return f"{self.name}@{commit}:{self._model.max_seq_length}:{self._model}:{self.prompt}"
 

@@ -10,7 +10,7 @@ REACH = 2  # A window holds a word and this many on each side.
 
 
 class StyleReader(nn.Module):
-    """Each window of five words votes, and the votes add up to the logits."""
+    """A style classifier in which each window of five words votes, and the votes add up."""
 
     def __init__(self, inputs: int, dim: int, styles: int) -> None:
         super().__init__()

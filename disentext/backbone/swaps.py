@@ -24,38 +24,38 @@ def marking(train: PackedSentences, styles: Styles, size: int) -> list[np.ndarra
     return [salience(contrasted(counts, styles, a), SMOOTHING) for a in range(len(styles.sizes))]
 
 
-def swap_chance(marked: np.ndarray, threshold: float, tokens: Tokens) -> np.ndarray:
-    """For each word, from its salience in each style."""
-    chance = 1 / (1 + (threshold / marked.max(0)) ** STEEPNESS)
-    chance[[tokens.pad, tokens.unk]] = 0
-    return chance
+def swap_chance(saliences: np.ndarray, threshold: float, tokens: Tokens) -> np.ndarray:
+    """The probability that each word is swapped, from its salience in each style."""
+    probability = 1 / (1 + (threshold / saliences.max(0)) ** STEEPNESS)
+    probability[[tokens.pad, tokens.unk]] = 0
+    return probability
 
 
 def fitting_threshold(
-    train: PackedSentences, tokens: Tokens, marked: np.ndarray, attributes: int = 1
+    train: PackedSentences, tokens: Tokens, saliences: np.ndarray, attributes: int = 1
 ) -> float:
-    """The highest at which swaps hide the style, if they can do so and leave the content.
+    """The highest salience above which swaps hide the style, if they can and leave the content.
 
     Each use of a word is evidence of the style, in proportion to its squared log-salience. The
     decoder can trust no word that any attribute may swap, so several share what may be swapped.
     """
-    uses = np.bincount(train.tokens, minlength=marked.shape[1])
-    evidence = uses * np.log(marked.max(0)) ** 2
+    uses = np.bincount(train.tokens, minlength=saliences.shape[1])
+    evidence = uses * np.log(saliences.max(0)) ** 2
     for threshold in THRESHOLDS[(THRESHOLDS <= HIGHEST_ALONE) | (attributes > 1)].tolist():
-        chance = swap_chance(marked, threshold, tokens)
-        hides_style = chance @ evidence >= EVIDENCE * evidence.sum()
-        if hides_style or chance @ uses >= MOST_SWAPPED / attributes * uses.sum():
+        probability = swap_chance(saliences, threshold, tokens)
+        hides_style = probability @ evidence >= EVIDENCE * evidence.sum()
+        if hides_style or probability @ uses >= MOST_SWAPPED / attributes * uses.sum():
             break
     return threshold
 
 
 class MarkedSwaps(nn.Module):
-    """Replaces each marked word with a marked word, of any style, that can follow the same word.
+    """Replaces each attribute marker with a marker, of any style, that can follow the same word.
 
     `was rude` becomes `was friendly` or `was slow`, whatever the sentence's style. The result
     still reads well, and only the style code can tell what it should have been.
 
-    Neither code can tell that a kind review once said `rude`. Asking for such a stray word
+    Neither code can tell that a kind review once said `rude`. Asking for such a word
     teaches the decoder to write against its style code, so `weights` waives part of its loss.
 
     Only words of a single token are swapped: a part of a word would not fit in another's place.

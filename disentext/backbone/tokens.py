@@ -27,6 +27,7 @@ class Tokens:
 
     @property
     def special(self) -> tuple[int, ...]:
+        """The ids that are no words."""
         return self.pad, self.bos, self.eos, self.unk, self.mask
 
     def commonest(self, size: int, count: int | None = None) -> Sequence[int]:
@@ -44,6 +45,7 @@ class Tokens:
         return ids if self.by_frequency is None else self._ranks.to(ids.device)[ids]
 
     def starts_word(self, ids: Tensor) -> Tensor:
+        """True at each token that begins a word."""
         if not self.continuations:
             return torch.ones_like(ids, dtype=torch.bool)
         return torch.isin(ids, self._continuations.to(ids.device), invert=True)

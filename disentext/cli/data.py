@@ -12,6 +12,7 @@ MAX_STYLE_ROWS = 30
 
 
 def register(commands: Any) -> None:
+    """Add the verb `data` to the command."""
     parser = commands.add_parser(
         "data",
         help="show what is read from a corpus",
@@ -34,7 +35,7 @@ def register(commands: Any) -> None:
 
 
 def add_reading(parser: argparse.ArgumentParser) -> None:
-    """How a user's own files are read. A flag that is not given is None."""
+    """Add the flags that say how a user's own files are read. One that is not given is None."""
     add = parser.add_argument
     add("--text-column", help="where the sentences are, if that is not obvious")
     add("--label-column", help="where the styles are; several attributes as in sentiment,tense")
@@ -65,6 +66,7 @@ def data_flags(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def run(args: argparse.Namespace) -> None:
+    """Read the corpus, and print what is in it."""
     from disentext.datamodules.sources import describe
 
     report = describe(DataConfig(**data_flags(args)))

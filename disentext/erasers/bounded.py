@@ -11,7 +11,10 @@ WEIGHT = 1.0  # Of the bound, against the squared change of one dimension of uni
 
 
 class Bounded(nn.Module):
-    """c = x + f(x, guess), which minimises |c - x|² + Î(y; c)."""
+    """A network that changes embeddings as little as it can, while IDEL's bound falls.
+
+    It gives c = x + f(x, guess), and minimises |c - x|² + Î(y; c).
+    """
 
     def __init__(self, dim: int, values: int) -> None:
         super().__init__()
@@ -22,18 +25,18 @@ class Bounded(nn.Module):
 
     @torch.enable_grad()
     def fit(self, x: Tensor, guesses: Tensor) -> None:
-        """The guesses stand for the style code, as the estimator's target."""
+        """Train the network. The guessed styles stand for the style code in the bound."""
         club = Club(x.shape[1], self.values, HIDDEN, limit=0)
-        own = torch.optim.Adam(self.requires_grad_().parameters(), RATE, fused=True)
-        sigma = torch.optim.Adam(club.parameters(), 2 * RATE, fused=True)
+        optimizer = torch.optim.Adam(self.requires_grad_().parameters(), RATE, fused=True)
+        estimator_optimizer = torch.optim.Adam(club.parameters(), 2 * RATE, fused=True)
         style = rescale(torch.eye(self.values)[guesses])
         for _ in range(max(EPOCHS * len(x) // BATCH, LEAST_STEPS)):
             rows = torch.randint(len(x), (min(BATCH, len(x)),))
             content = self(x[rows], guesses[rows]).float()
             for _ in range(ESTIMATOR_STEPS):
-                _step(sigma, club.nll(style[rows], content.detach()))
+                _step(estimator_optimizer, club.nll(style[rows], content.detach()))
             bound = club.full(style[rows], content).clamp(min=0)
-            _step(own, (content - x[rows]).square().mean() + WEIGHT * bound)
+            _step(optimizer, (content - x[rows]).square().mean() + WEIGHT * bound)
 
     def forward(self, x: Tensor, guesses: Tensor) -> Tensor:
         # As long as an embedding, so that the network does not overlook it.

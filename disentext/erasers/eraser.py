@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from disentext.erasers.bounded import Bounded
 from disentext.erasers.leace import Leace
 from disentext.erasers.mixture import transports
-from disentext.erasers.transport import Reader
+from disentext.erasers.transport import Classifier
 from disentext.styles import OPEN
 
 Kind = Literal["none", "leace", "transport", "bound"]
@@ -19,7 +19,10 @@ DEAD = 1e-5  # A dimension with less than this share of the usual spread is only
 
 
 class Eraser(nn.Module):
-    """Each attribute is guessed and moved in turn, and LEACE then takes what is left of all."""
+    """Removes attributes from embeddings. Make one with `fitted`, then call it on any.
+
+    Each attribute is guessed and moved in turn, and LEACE then takes what is left of them all.
+    """
 
     mean: Tensor
     scale: Tensor
@@ -30,7 +33,7 @@ class Eraser(nn.Module):
         super().__init__()
         self.kind, self.sizes = kind, list(sizes)
         moved = self.sizes if kind in MOVES else []
-        self.readers: Any = nn.ModuleList(Reader(dim, size) for size in moved)
+        self.readers: Any = nn.ModuleList(Classifier(dim, size) for size in moved)
         self.moves: Any = nn.ModuleList(nn.ModuleList(MOVES[kind](dim, size)) for size in moved)
         self.leace = Leace(dim, sum(sizes))
         self.register_buffer("mean", torch.zeros(dim))
@@ -40,7 +43,10 @@ class Eraser(nn.Module):
 
     @classmethod
     def fitted(cls, kind: Kind, x: Tensor, values: Tensor, sizes: list[int], seed: int) -> "Eraser":
-        """On the CPU. `values` has a column for each attribute, and `OPEN` for a missing label."""
+        """An eraser that is fitted, on the CPU, to the embeddings `x`.
+
+        `values` has a column of labels for each attribute, with `OPEN` for a missing one.
+        """
         with (
             torch.inference_mode(False),
             torch.autocast("cpu", enabled=False),
@@ -58,8 +64,8 @@ class Eraser(nn.Module):
         self.mean, self.scale = x.mean(0), spread.square().mean().sqrt().clamp(min=1e-30)
         self.live = spread > DEAD * self.scale
         content = x = (x - self.mean) / self.scale
-        for reader, moves, own in zip(self.readers, self.moves, values.T, strict=False):
-            guesses = reader.fit(x, own)
+        for classifier, moves, labels in zip(self.readers, self.moves, values.T, strict=False):
+            guesses = classifier.fit(x, labels)
             for move in moves:
                 move.fit(content, guesses)
                 content = move(content, guesses)
@@ -69,8 +75,8 @@ class Eraser(nn.Module):
         if self.kind == "none":
             return x
         content = x = (x - self.mean) / self.scale
-        for reader, moves in zip(self.readers, self.moves, strict=True):
-            guesses = reader.guess(x)
+        for classifier, moves in zip(self.readers, self.moves, strict=True):
+            guesses = classifier.guess(x)
             for move in moves:
                 content = move(content, guesses)
         # A probe that standardises each dimension would read the style from a dead one's errors.

@@ -28,7 +28,7 @@ class StyleEraser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.eraser, self.random_state = eraser, random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        """`y` has a label for each row, or a column of them for each attribute to remove.
+        """Learn from the embeddings `X` and their labels `y`, with a column for each attribute.
 
         None, NaN and the empty string stand for a missing label.
         """
@@ -42,12 +42,13 @@ class StyleEraser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         classes, values = zip(*map(_numbered, y.reshape(len(X), -1).T), strict=True)
         self.classes_ = classes[0] if y.ndim == 1 else list(classes)
         seed = check_random_state(self.random_state).randint(2**31)
-        given = _tensor(X).float(), torch.tensor(np.stack(values, 1)), list(map(len, classes))
+        data = _tensor(X).float(), torch.tensor(np.stack(values, 1)), list(map(len, classes))
         # In double precision, a row's result does not depend on the rows beside it.
-        self.eraser_ = Eraser.fitted(self.eraser, *given, seed).double()
+        self.eraser_ = Eraser.fitted(self.eraser, *data, seed).double()
         return self
 
     def transform(self, X: Any) -> np.ndarray:
+        """The embeddings without their style, in the same shape and type."""
         check_is_fitted(self)
         X = validate_data(self, X, dtype=FLOATS, reset=False)
         return self.eraser_(_tensor(X).double()).numpy().astype(X.dtype)
@@ -65,10 +66,10 @@ def _tensor(array: np.ndarray) -> torch.Tensor:
 
 def _numbered(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct labels, and each row's place among them."""
-    given = ~pandas.isna(labels) & [str(label) != "" for label in labels]
-    check_classification_targets(present := np.array(labels[given].tolist()))
+    labelled = ~pandas.isna(labels) & [str(label) != "" for label in labels]
+    check_classification_targets(present := np.array(labels[labelled].tolist()))
     values = np.full(len(labels), OPEN)
-    classes, values[given] = np.unique(present, return_inverse=True)
+    classes, values[labelled] = np.unique(present, return_inverse=True)
     if not 2 <= len(classes) <= MAX_STYLES:
         raise ValueError(f"y has {len(classes)} class(es), and needs from 2 to {MAX_STYLES:,}")
     return classes, values

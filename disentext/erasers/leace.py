@@ -5,7 +5,11 @@ from torch import Tensor, nn
 
 
 class Leace(nn.Module):
-    """x - Σ_xz (Σ_xzᵀ Σ_xx⁺ Σ_xz)⁺ Σ_xzᵀ Σ_xx⁺ (x - μ), which is its Eq. 1 without the roots."""
+    """LEACE (Belrose et al. 2023): the least change after which no linear probe beats a constant.
+
+    It gives x - Σ_xz (Σ_xzᵀ Σ_xx⁺ Σ_xz)⁺ Σ_xzᵀ Σ_xx⁺ (x - μ), which is their Eq. 1 without the
+    roots.
+    """
 
     mean: Tensor
     reads: Tensor
@@ -18,7 +22,10 @@ class Leace(nn.Module):
         self.register_buffer("writes", torch.zeros(concepts, dim))
 
     def fit(self, x: Tensor, concept: Tensor, ridge: float = 1e-3) -> None:
-        """`ridge`, a share of the mean variance, steadies Σ_xx. The guarantee holds with any."""
+        """Fit to embeddings and their centred one-hot labels, `concept`.
+
+        `ridge`, a share of the mean variance, steadies Σ_xx. The guarantee holds with any.
+        """
         x, concept = x.double(), concept.double()
         centred = x - x.mean(0)
         xx, xz = centred.T @ centred / len(x), centred.T @ concept / len(x)

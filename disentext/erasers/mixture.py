@@ -14,7 +14,11 @@ MAX_SHIFTS = 4000  # Of all styles together.
 
 
 class LocalShift(nn.Module):
-    """A mixture of round Gaussians, in each of which every guess is moved to the common mean."""
+    """Evens the styles out within each small region, since one Gaussian cannot describe a style.
+
+    The regions are a mixture of round Gaussians. In each, every guessed style is moved to the
+    common mean.
+    """
 
     centres: Tensor
     width: Tensor
@@ -30,6 +34,7 @@ class LocalShift(nn.Module):
         self.register_buffer("shifts", torch.zeros(values, regions, dim))
 
     def fit(self, x: Tensor, guesses: Tensor) -> None:
+        """Find the regions by k-means, and each guessed style's shift in each of them."""
         count = min(len(self.centres), max(len(x) // ROWS_EACH, 1))
         centres = x[torch.randperm(len(x))[:count]]
         for _ in range(CLUSTERING_STEPS):
@@ -42,9 +47,9 @@ class LocalShift(nn.Module):
         shares = self._shares(x)
         common = shares.T @ x / shares.sum(0).clamp(min=1e-6)[:, None]
         for k in guesses.unique():
-            own, rows = shares[guesses == k], x[guesses == k]
-            sizes = own.sum(0)[:, None]
-            self.shifts[k] = (sizes * common - own.T @ rows) / (sizes + DOUBT)
+            weights, rows = shares[guesses == k], x[guesses == k]
+            sizes = weights.sum(0)[:, None]
+            self.shifts[k] = (sizes * common - weights.T @ rows) / (sizes + DOUBT)
 
     def forward(self, x: Tensor, guesses: Tensor) -> Tensor:
         moved, shares = x.clone(), self._shares(x)
@@ -58,6 +63,10 @@ class LocalShift(nn.Module):
 
 
 def transports(dim: int, values: int) -> list[nn.Module]:
-    """Each round has other regions. They disturb the covariances, which the last step restores."""
+    """The steps of the "transport" eraser for one attribute.
+
+    Each round of shifts has other regions. They disturb the covariances, which the last step
+    restores.
+    """
     shifts = (LocalShift(dim, values) for _ in range(ROUNDS))
     return [Transport(dim, values), *shifts, Transport(dim, values)]

@@ -13,7 +13,7 @@ RIDGE = 0.05  # Of the mean variance.
 ROWS_A_DIRECTION, LEAST_DIRECTIONS = 32, 64
 
 
-class Reader(nn.Sequential):
+class Classifier(nn.Sequential):
     """The small MLP that guesses one attribute."""
 
     def __init__(self, dim: int, values: int) -> None:
@@ -22,20 +22,21 @@ class Reader(nn.Sequential):
         self.dim, self.size = dim, values
 
     def fit(self, x: Tensor, values: Tensor) -> Tensor:
-        """Gives a guess for each row from a reader that has not seen it.
+        """Train, and give a guess for each row from a classifier that has not seen that row.
 
-        A reader is nearly always right about its own training rows. What is fitted to such
+        A classifier is nearly always right about its own training rows. What is fitted to such
         guesses would not suit new sentences.
         """
         folds, guesses = _folds(values), torch.empty_like(values)
         for fold in range(FOLDS):
-            other, held_out = Reader(self.dim, self.size).to(x), folds == fold
+            other, held_out = Classifier(self.dim, self.size).to(x), folds == fold
             other._learn(x[~held_out], values[~held_out])
             guesses[held_out] = other.guess(x[held_out])
         self._learn(x, values)
         return guesses
 
     def guess(self, x: Tensor) -> Tensor:
+        """The likeliest value for each embedding."""
         return self.eval()(x).argmax(1)
 
     @torch.enable_grad()
@@ -59,8 +60,8 @@ def _folds(values: Tensor) -> Tensor:
     """Stretches of each value's rows, since neighbouring rows are often from one document."""
     folds = torch.empty_like(values)
     for value in values.unique():
-        count = int((own := values == value).sum())
-        folds[own] = torch.arange(count) * FOLDS // count
+        count = int((rows := values == value).sum())
+        folds[rows] = torch.arange(count) * FOLDS // count
     return folds
 
 
@@ -76,7 +77,7 @@ class Transport(nn.Module):
         self.register_buffer("shifts", torch.zeros(values, dim))
 
     def fit(self, x: Tensor, guesses: Tensor, ridge: float = RIDGE) -> None:
-        """Σ is the mean of the Σ_k. A guess with few rows borrows from it.
+        """Fit the maps. Σ is the mean of the Σ_k, and a guess with few rows borrows from it.
 
         Each μ_k is off by its sampling error in every direction, and on new texts a linear probe
         adds those errors up. So only as many of Σ's main directions stay as the rows can fit.
@@ -85,17 +86,17 @@ class Transport(nn.Module):
 
         x, dim = x.double(), x.shape[1]
         groups = {int(k): x[guesses == k] for k in guesses.unique()}
-        scatters = {k: _scatter(own) for k, own in groups.items()}
+        scatters = {k: _scatter(rows) for k, rows in groups.items()}
         common, borrowed = torch.stack([*scatters.values()]).sum(0) / len(x), dim / 4
         floor = (ridge * common.diagonal().mean() + 1e-12) * torch.eye(dim)
         directions = max(len(x) // ROWS_A_DIRECTION, LEAST_DIRECTIONS)
         axes = torch.linalg.eigh(common)[1][:, -directions:]
-        for k, own in groups.items():
-            covariance = (scatters[k] + borrowed * common) / (len(own) + borrowed)
-            means = own.mean(0), x.mean(0)
+        for k, rows in groups.items():
+            covariance = (scatters[k] + borrowed * common) / (len(rows) + borrowed)
+            means = rows.mean(0), x.mean(0)
             optimal, _ = bures_wasserstein_mapping(*means, covariance + floor, common + floor)
             matrix = optimal @ axes @ axes.T
-            self.maps[k], self.shifts[k] = matrix, x.mean(0) - own.mean(0) @ matrix
+            self.maps[k], self.shifts[k] = matrix, x.mean(0) - rows.mean(0) @ matrix
 
     def forward(self, x: Tensor, guesses: Tensor) -> Tensor:
         moved = torch.empty_like(x)

@@ -10,6 +10,8 @@ from disentext.backbone.tokens import Tokens
 
 
 class Bag(NamedTuple):
+    """Each sentence's content words, as a distribution over them."""
+
     ids: Tensor
     weights: Tensor  # Each row sums to 1, or to 0 for a sentence without a content word.
 

@@ -1,4 +1,4 @@
-"""How many runs a GPU, or the CPU, takes at once. One small model leaves most of a card idle."""
+"""How many runs a GPU, or the CPU, takes at once. One small model leaves most of a GPU idle."""
 
 import math
 import os
@@ -11,16 +11,16 @@ from disentext.experiments.config import RunConfig
 from disentext.experiments.training import machine
 from disentext.lightning_modules.options import PromptOptions
 
-# What a run is taken to need, of its card and of the host. Where that is too little, the card
+# What a run is taken to need, of its device and of the host. Where that is too little, the device
 # finds out and takes fewer.
 CPU_RUN_MEGABYTES, GPU_RUN_MEGABYTES = 1000, 2500
 WRITER_MEGABYTES = 7000  # A run that loads the default writer.
 OUT_OF_MEMORY = re.compile("out of memory|_ALLOC_FAILED|_ALLOCATION_FAILED")
-TAKEN = re.compile("busy or unavailable")  # A card in exclusive mode, to a second process.
+TAKEN = re.compile("busy or unavailable")  # A GPU in exclusive mode, to a second process.
 
 
 @dataclass(eq=False)
-class Card:
+class Device:
     """A GPU or the processors, with the number of runs and the memory that it has room for."""
 
     name: str | None  # For CUDA_VISIBLE_DEVICES. None stands for the processors.
@@ -34,7 +34,7 @@ class Card:
         return len(runs) == 1 or (len(runs) <= self.room and needed <= self.megabytes)
 
     def shrink(self, error: str, crowd: int) -> bool:
-        """Whether a run's error came from `crowd` runs sharing this card. It then takes fewer."""
+        """If a run's error came from `crowd` runs sharing this device, take fewer, and say so."""
         if crowd == 1:
             return False
         if TAKEN.search(error):
@@ -50,23 +50,23 @@ def _loads_writer(run: RunConfig) -> bool:
     return isinstance(run.loss, PromptOptions) and not run.loss.served
 
 
-def find_cards(workers: int | None) -> list[Card]:
-    """Each with its share of `workers` or else, of the cores and the memory."""
+def find_devices(workers: int | None) -> list[Device]:
+    """The visible GPUs or else the CPU, each with its share of `workers` or of the machine."""
     count = gpu_count(apart=True)
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     numbers = visible.split(",") if visible else [*map(str, range(count))]
     names: Sequence[str | None] = numbers[:count] or [None]
     if workers:
-        return [Card(name, math.ceil(workers / len(names))) for name in names]
+        return [Device(name, math.ceil(workers / len(names))) for name in names]
     cores, host = machine.cores() // len(names), host_megabytes() // len(names)
     run_megabytes = GPU_RUN_MEGABYTES if count else CPU_RUN_MEGABYTES
     sizes = (min(size, host) for size in gpu_megabytes() or [host])
     return [
-        Card(name, max(min(cores, size // run_megabytes), 1), size)
+        Device(name, max(min(cores, size // run_megabytes), 1), size)
         for name, size in zip(names, sizes, strict=True)
     ]
 
 
 def default_workers() -> int:
     """How many runs this machine takes at once, if none of them loads a writer."""
-    return sum(card.room for card in find_cards(None))
+    return sum(device.room for device in find_devices(None))

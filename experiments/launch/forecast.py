@@ -15,7 +15,7 @@ from disentext.experiments.runs.directory import Run
 
 
 class Cost(NamedTuple):
-    """Of one run of IDEL on Yelp.
+    """The time and the disk space for one run of IDEL on Yelp.
 
     On a GPU only `gpu` has been timed, among seven runs on one H100. `paper`'s times are guesses.
     """
@@ -35,12 +35,15 @@ COSTS = {
 
 
 class PlannedRun(NamedTuple):
+    """A run that a launch is asked for. It is `done` if it has been trained and scored."""
+
     folder: Path
     profile: str
     done: bool
 
     @property
     def state(self) -> str:
+        """What the launch would do with it: skip, score, resume or train."""
         run = Run(self.folder)
         if self.done:
             return "skip"
@@ -48,6 +51,8 @@ class PlannedRun(NamedTuple):
 
 
 class Forecast:
+    """What launching some runs would do, and roughly what it would cost."""
+
     def __init__(
         self,
         runs: Sequence[PlannedRun],
@@ -67,6 +72,7 @@ class Forecast:
         self.at_once = max(min(limit, len(self.todo)), 1)
 
     def summary(self) -> str:
+        """One line with the number of runs, their time and their disk space."""
         profiles = ", ".join(dict.fromkeys(run.profile for run in self.runs))
         costs = [(COSTS[run.profile], self._on_gpu(run.profile)) for run in self.todo]
         minutes = [cost.gpu_minutes if gpu else cost.cpu_minutes for cost, gpu in costs]
@@ -78,6 +84,7 @@ class Forecast:
         )
 
     def text(self) -> str:
+        """What `--dry-run` prints: each run, the summary, the devices and the options of sbatch."""
         lines = [*(f"{run.state:6}  {run.folder}" for run in self.runs), "", f"{self.summary()}."]
         count = self.sbatch.devices * self.sbatch.nodes if self.sbatch else 1
         for profile in dict.fromkeys(run.profile for run in self.todo):
@@ -87,10 +94,10 @@ class Forecast:
             arrays = Counter(run.profile in ASKS_FOR_GPU for run in self.todo)
             # Other inherited variables are left out: one of them is a credential.
             inherited = self.sbatch.inherited().items()
-            own = [f"{k}={shlex.quote(v)}" for k, v in inherited if k.startswith("SBATCH_")]
+            variables = [f"{k}={shlex.quote(v)}" for k, v in inherited if k.startswith("SBATCH_")]
             for gpu, runs in arrays.items():
                 jobs = math.ceil(runs / self.sbatch.runs_per_job)
-                lines.append(" ".join([*own, "sbatch", *self.sbatch.flags(gpu, jobs)]))
+                lines.append(" ".join([*variables, "sbatch", *self.sbatch.flags(gpu, jobs)]))
         lines.append(
             "The time is a guess from Yelp at the preset's length, without any queueing. "
             "Methods with a pretrained model take longer."

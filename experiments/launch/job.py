@@ -43,6 +43,7 @@ class Job:
 
     @property
     def log(self) -> Path:
+        """The file that gets the job's output."""
         return log_of(self.out)
 
     @property

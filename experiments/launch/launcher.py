@@ -24,6 +24,7 @@ def launched_profile(launcher: str) -> str:
 
 
 def check_launcher(launcher: str, workers: int | None) -> None:
+    """Refuse an unknown launcher, or fewer than one worker."""
     if launcher not in LAUNCHERS:
         raise unknown("launcher", launcher, LAUNCHERS)
     if workers is not None and workers < 1:
@@ -31,11 +32,12 @@ def check_launcher(launcher: str, workers: int | None) -> None:
 
 
 def common_folder(runs: Sequence[Path]) -> Path:
+    """The deepest folder that holds all of these run directories."""
     return Path(os.path.commonpath([run.absolute().parent for run in runs] or [Path()]))
 
 
 def make_pool(launcher: str, folder: Path, workers: int | None, slurm: Mapping[str, Any]) -> Pool:
-    """Checks the arguments, and starts nothing. Slurm's own files will go under `folder`."""
+    """The pool of a launcher, with nothing started. Slurm's own files will go under `folder`."""
     check_launcher(launcher, workers)
     return LocalPool(workers) if launcher == "local" else SlurmPool(folder, workers, slurm)
 
@@ -46,7 +48,7 @@ def launch(
     workers: int | None = None,
     slurm: Mapping[str, Any] | None = None,
 ) -> Iterator[tuple[Job, str | None]]:
-    """Each job as it ends, with its error if it failed. One failure does not stop the others."""
+    """Run the jobs, and give each as it ends, with its error if it failed. The others go on."""
     folder = common_folder([job.out for job in jobs])
     with handling(stop), closing(make_pool(launcher, folder, workers, slurm or {})) as pool:
         prepare([job.config for job in jobs], evaluate=any(job.evaluate for job in jobs))

@@ -15,7 +15,7 @@ import torch
 
 from disentext.devices import refuse_unusable_gpu
 from disentext.experiments.config import GPU_PROFILES
-from disentext.experiments.launch.cards import Card, find_cards
+from disentext.experiments.launch.cards import Device, find_devices
 from disentext.experiments.launch.job import VANISHED, Job, Packed, work
 from disentext.signals import handling, stop
 
@@ -27,10 +27,12 @@ PRELOAD = ["disentext.experiments.training.fit", "torch._dynamo", "sklearn.svm",
 
 @dataclass(eq=False)
 class Worker:
+    """A job that is running, with its process and its device."""
+
     job: Job
     process: Any
-    card: Card
-    crowd: int = 1  # The most runs that its card has had at once, since it started.
+    device: Device
+    crowd: int = 1  # The most runs that its device has had at once, since it started.
     cancelled: bool = False
 
 
@@ -40,8 +42,8 @@ class LocalPool:
     devices = nodes = 1
 
     def __init__(self, workers: int | None, needs_gpu: bool = False) -> None:
-        self.cards, self.limit = find_cards(workers), workers
-        has_gpu = self.cards[0].name is not None
+        self.hardware, self.limit = find_devices(workers), workers
+        has_gpu = self.hardware[0].name is not None
         self.needs_gpu = needs_gpu or has_gpu
         # CUDA does not survive a fork, and macOS's libraries may not.
         forking = sys.platform == "linux" and not has_gpu
@@ -55,10 +57,11 @@ class LocalPool:
     @property
     def workers(self) -> int:
         """How many may run at once."""
-        room = sum(card.room for card in self.cards)
+        room = sum(device.room for device in self.hardware)
         return min(room, self.limit or room)
 
     def submit(self, jobs: Sequence[Job]) -> None:
+        """Queue some jobs. `wait` starts them."""
         if not self.needs_gpu and any(job.config.profile in GPU_PROFILES for job in jobs):
             refuse_unusable_gpu(apart=True)
         self.waiting += jobs
@@ -68,13 +71,13 @@ class LocalPool:
         ended, self.cancelled = self.cancelled, []
         while self.waiting and len(self.running) < self.workers:
             free = [
-                card
-                for card in self.cards
-                if card.fits([self.waiting[0].config, *(w.job.config for w in self.on(card))])
+                device
+                for device in self.hardware
+                if device.fits([self.waiting[0].config, *(w.job.config for w in self.on(device))])
             ]
             if not free:
                 break
-            self.start(self.waiting.pop(0), min(free, key=lambda card: len(self.on(card))))
+            self.start(self.waiting.pop(0), min(free, key=lambda device: len(self.on(device))))
         if not ended:
             multiprocessing.connection.wait([w.process.sentinel for w in self.running], 2)
         for worker in [worker for worker in self.running if not worker.process.is_alive()]:
@@ -83,36 +86,41 @@ class LocalPool:
                 ended.append(worker.job)
         return ended
 
-    def on(self, card: Card) -> list[Worker]:
-        return [worker for worker in self.running if worker.card is card]
+    def on(self, device: Device) -> list[Worker]:
+        """The workers that are running on a device."""
+        return [worker for worker in self.running if worker.device is device]
 
-    def start(self, job: Job, card: Card) -> None:
+    def start(self, job: Job, device: Device) -> None:
+        """Start a job's process on a device."""
         environment = os.environ | {"OMP_NUM_THREADS": "1"}
-        if card.name is not None:
-            environment["CUDA_VISIBLE_DEVICES"] = card.name
+        if device.name is not None:
+            environment["CUDA_VISIBLE_DEVICES"] = device.name
         arguments = environment, job.begin(), self.needs_gpu
         process = self.context.Process(target=_work, args=arguments)
         process.start()
-        self.running.append(Worker(job, process, card))
-        for worker in (sharing := self.on(card)):
+        self.running.append(Worker(job, process, device))
+        for worker in (sharing := self.on(device)):
             worker.crowd = max(worker.crowd, len(sharing))
 
     def put_back(self, worker: Worker) -> bool:
-        """A run that its neighbours crowded out waits for room, and goes on from its checkpoint."""
-        job, card = worker.job, worker.card
+        """Queue a job again if its neighbours crowded it out, and say whether they did.
+
+        It waits for room, and goes on from its checkpoint.
+        """
+        job, device = worker.job, worker.device
         if worker.cancelled or not (error := job.error()):
             return False
         # That is how the system ends a process when the host's memory runs out.
         killed = error == VANISHED and worker.process.exitcode == -signal.SIGKILL
-        if not card.shrink("out of memory" if killed else error, worker.crowd):
+        if not device.shrink("out of memory" if killed else error, worker.crowd):
             return False
-        log.info("%s had no room, and waits: its device now takes %d at once", job.out, card.room)
+        log.info("%s had no room, and waits: its device now takes %d at once", job.out, device.room)
         job.outcome.unlink(missing_ok=True)
         self.waiting.insert(0, job)
         return True
 
     def cancel(self, jobs: Sequence[Job]) -> None:
-        """They save and stop, and `wait` gives them like any others."""
+        """Make some jobs save and stop. `wait` then gives them like any that have ended."""
         outs = {job.out for job in jobs}
         self.cancelled += [job for job in self.waiting if job.out in outs]
         self.waiting = [job for job in self.waiting if job.out not in outs]

@@ -17,7 +17,11 @@ from disentext.lightning_modules.options import EraseOptions
 
 
 def prepare(configs: Iterable[RunConfig], *, evaluate: bool, pretrained: bool = False) -> None:
-    """`evaluate` adds the judges of the test set, and `pretrained` the pretrained ones."""
+    """Fetch and build all that these runs will need, before any of them starts.
+
+    Compute nodes often have no network, and many jobs should not each wait for the same file.
+    `evaluate` adds the models that score the test set, and `pretrained` the pretrained ones.
+    """
     corpora: dict[tuple, Corpus] = {}
     judged = set()
     for config in configs:

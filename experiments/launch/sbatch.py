@@ -21,9 +21,9 @@ GPU_COUNTS = ("gpus", "num_gpus", "gpus_per_node", "gpus_per_task", "gpus_per_so
 RESOURCE_LISTS = ("gres", "tres_per_task")
 # sbatch reads SBATCH_PARTITION for --partition, and so on, but for these.
 VARIABLES = {"time": "SBATCH_TIMELIMIT", "mem": "SBATCH_MEM_PER_NODE"}
-USERS_OWN = ("SBATCH_", "SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT")
+USER_VARIABLES = ("SBATCH_", "SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT")
 # submitit's options that shape its script, and that sbatch does not have under these names.
-NOT_SBATCHS = (
+SUBMITIT_ONLY = (
     *("array_parallelism", "additional_parameters", "signal_delay_s", "stderr_to_stdout"),
     *("setup", "teardown", "srun_args", "use_srun"),
 )
@@ -38,13 +38,14 @@ class _Executor(SlurmExecutor):
 
 
 class SbatchOptions:
-    """`given` has submitit's names for sbatch's options. A job has a task for each rank.
+    """What a job asks of Slurm. None of this needs Slurm to be there.
 
-    With `runs_per_job`, which is our own, its one task starts that many runs.
+    `options` are the user's, under submitit's names. A job has a task for each rank. With our
+    option `runs_per_job`, its one task starts that many runs.
     """
 
-    def __init__(self, folder: Path, workers: int | None, given: Mapping[str, Any]) -> None:
-        counts = {key: given.get(key, 1) for key in ("ntasks_per_node", "nodes", "runs_per_job")}
+    def __init__(self, folder: Path, workers: int | None, options: Mapping[str, Any]) -> None:
+        counts = {key: options.get(key, 1) for key in ("ntasks_per_node", "nodes", "runs_per_job")}
         for key, count in counts.items():
             if type(count) is not int or count < 1:
                 raise DisentextError(f"Slurm's {key} must be a positive whole number")
@@ -55,15 +56,15 @@ class SbatchOptions:
                 "runs_per_job, or ntasks_per_node and nodes"
             )
         self.folder, self.workers = folder / "slurm", workers or MAX_ARRAY * self.runs_per_job
-        self.given = given = {k: v for k, v in given.items() if k != "runs_per_job"}
-        self.extra = given.get("additional_parameters", {})
+        self.options = options = {k: v for k, v in options.items() if k != "runs_per_job"}
+        self.extra = options.get("additional_parameters", {})
         if not isinstance(self.extra, Mapping):
             raise DisentextError("Slurm's additional_parameters must be a mapping, as in {a: b}")
-        self.named = {str(k).replace("-", "_"): v for k, v in {**given, **self.extra}.items()}
+        self.named = {str(k).replace("-", "_"): v for k, v in {**options, **self.extra}.items()}
         self.executor(gpu=False)  # This checks the options.
 
     def gpu_request(self) -> str | None:
-        """The user's own, if there is one. `mem_per_gpu` and the like ask for none."""
+        """The user's own request for GPUs, if there is one. `mem_per_gpu` and the like are none."""
         for key in GPU_COUNTS + RESOURCE_LISTS:
             value = self.named.get(key, os.environ.get(f"SBATCH_{key.upper()}"))
             if value is not None and (key in GPU_COUNTS or "gpu" in str(value)):
@@ -71,11 +72,12 @@ class SbatchOptions:
         return None
 
     def asks_for_gpu(self, gpu: bool) -> bool:
-        """`gpu` says whether the job's profile is meant for one."""
+        """Whether a job gets a GPU. `gpu` says whether its profile is meant for one."""
         request = self.gpu_request()
         return gpu if request is None else request.rpartition(":")[2] != "0"
 
     def parameters(self, gpu: bool) -> dict[str, Any]:
+        """The options for submitit: the user's, over our defaults."""
         at_once = math.ceil(self.workers / self.runs_per_job)
         defaults = {"job_name": "disentext", "time": 240, "array_parallelism": at_once}
         if self.runs_per_job > 1 and "cpus_per_gpu" not in self.named:
@@ -84,7 +86,7 @@ class SbatchOptions:
             defaults["gpus_per_node"] = self.devices
         fixed = {"ntasks_per_node": self.devices, "stderr_to_stdout": True}
         extra = {"additional_parameters": {"requeue": True, **self.extra}}
-        return {**defaults, **self.given, **fixed, **extra}
+        return {**defaults, **self.options, **fixed, **extra}
 
     def executor(self, gpu: bool) -> SlurmExecutor:
         """What submits jobs with these options. `gpu` says whether their profile wants one."""
@@ -109,14 +111,16 @@ class SbatchOptions:
         return [
             f"--{key.replace('_', '-')}" + ("" if value is True else f"={shlex.quote(str(value))}")
             for key, value in options.items()
-            if key not in NOT_SBATCHS and value is not None
+            if key not in SUBMITIT_ONLY and value is not None
         ]
 
     def inherited(self) -> dict[str, str]:
-        """The user's variables that reach sbatch. They would override options that were named."""
+        """The user's variables that reach sbatch, without those that would override an option."""
         named = {VARIABLES.get(key, f"SBATCH_{key.upper()}") for key in self.named}
         named.add("SBATCH_EXPORT")  # The jobs need DISENTEXT_DATA and the like.
-        return {k: v for k, v in os.environ.items() if k.startswith(USERS_OWN) and k not in named}
+        return {
+            k: v for k, v in os.environ.items() if k.startswith(USER_VARIABLES) and k not in named
+        }
 
     @contextmanager
     def environment(self) -> Iterator[None]:

@@ -52,6 +52,7 @@ class SlurmPool:
         self.changed = time.monotonic()
 
     def submit(self, jobs: Sequence[Job]) -> None:
+        """Take over the jobs that are in the queue already, and submit the others."""
         ids = {job.out: _id_file(job).read_text().strip() for job in jobs if _id_file(job).exists()}
         queued = self.queued() if ids else set()
         if queued is None:
@@ -69,6 +70,7 @@ class SlurmPool:
                 self.submit_array(array, gpu)
 
     def submit_array(self, groups: Sequence[list[Job]], gpu: bool) -> None:
+        """Submit one array, with a Slurm job for each group of runs."""
         executor, needs_gpu = self.sbatch.executor(gpu), self.sbatch.asks_for_gpu(gpu)
         tasks = [
             partial(_work_side_by_side, [job.begin() for job in held], needs_gpu)
@@ -91,7 +93,10 @@ class SlurmPool:
         log.info("Submitted %d to Slurm as job %s", runs, names[0].partition("_")[0])
 
     def queued(self) -> set[str] | None:
-        """Asked of squeue, because submitit asks sacct, which not every cluster has."""
+        """The ids of the user's jobs in the queue, or None if squeue fails.
+
+        submitit would ask sacct, which not every cluster has.
+        """
         command = ["squeue", "--all", "--array", "--noheader", "--format=%i"]
         reply = subprocess.run(
             [*command, f"--user={getpass.getuser()}"],
@@ -105,6 +110,7 @@ class SlurmPool:
         return set(reply.stdout.split())
 
     def wait(self) -> list[Job]:
+        """Wait a while, and give the jobs that have ended."""
         # The longer nothing has happened, the less often the controller is asked.
         time.sleep(min(1 + (time.monotonic() - self.changed) / 20, 30))
         queued = self.queued()
@@ -116,13 +122,16 @@ class SlurmPool:
         return jobs
 
     def has_reported(self, name: str) -> bool:
-        """NFS may go on saying for a minute that a file is absent, so a missing one is awaited."""
+        """Whether a job that has left the queue has written its outcomes, or never will.
+
+        NFS may go on saying for a minute that a file is absent, so a missing one is awaited.
+        """
         since = self.gone.setdefault(name, time.monotonic())
-        found = all(job.outcome.exists() for job in self.active[name])
-        return found or time.monotonic() - since > STALE
+        reported = all(job.outcome.exists() for job in self.active[name])
+        return reported or time.monotonic() - since > STALE
 
     def cancel(self, jobs: Sequence[Job]) -> None:
-        """A Slurm job that holds other runs too goes on, and is told to stop these alone."""
+        """Stop some jobs. A Slurm job that holds other runs too is told to stop these alone."""
         outs, names = {job.out for job in jobs}, []
         for name, held in self.active.items():
             if all(job.out in outs for job in held):
@@ -136,6 +145,7 @@ class SlurmPool:
             subprocess.run(["scancel", "--quiet", *names])
 
     def close(self) -> None:
+        """Cancel every job, and wait up to a minute for them to save."""
         self.cancel([job for held in self.active.values() for job in held])
         deadline = time.monotonic() + 60
         self.changed = time.monotonic()
@@ -158,7 +168,7 @@ def _work(*arguments: Any) -> None:
 
 
 def _work_side_by_side(runs: Sequence[Packed], needs_gpu: bool) -> None:
-    """One Slurm job's runs, on the cores and cards that it was given."""
+    """One Slurm job's runs, on the cores and GPUs that it was given."""
     with requeueing(), closing(LocalPool(None, needs_gpu)) as pool:
         # The others ended before the job was requeued, or were cancelled while it waited.
         left = [Job.unpack(run) for run in runs if not outcome_of(run["out"]).exists()]

@@ -77,7 +77,7 @@ def test_frozen_weights_take_the_dtype_that_suits_the_device_they_are_on(halving
     monkeypatch.setattr(adapters, "has_bfloat16", lambda device: device.type == halving)
     layers = torch.nn.Sequential(
         adapters.FrozenEmbedding(torch.nn.Embedding(3, 4), ModelConfig()),
-        adapters.LowRank(torch.nn.Linear(4, 4), ModelConfig()),
+        adapters.LoRALinear(torch.nn.Linear(4, 4), ModelConfig()),
     )
     for device in "cpu", "meta":
         dtype = torch.bfloat16 if device == halving else torch.float32

@@ -20,8 +20,11 @@ from disentext.backbone.tokens import Tokens
 
 
 class PretrainedBackbone(Backbone):
+    """Makes encoders and decoders from one published BART, each with adapters of its own."""
+
     @property
     def bart(self) -> Any:
+        """The published model."""
         return load_bart(self.config.pretrained, self.revision, self.config.dropout)
 
     def make_embedding(self, vocabulary_size: int) -> nn.Embedding:
@@ -34,7 +37,7 @@ class PretrainedBackbone(Backbone):
         return other
 
     def load_word_vectors(self, vectors: np.ndarray) -> None:
-        """They are BART's own, so they keep their scale."""
+        """Copy the vectors into `embedding`. They are BART's own, so they keep their scale."""
         table = self.embedding.weight.data
         table.copy_(table.new_tensor(vectors))
 

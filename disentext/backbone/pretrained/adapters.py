@@ -54,8 +54,8 @@ class FrozenEmbedding(Frozen):
         return F.embedding(ids, self.weight)
 
 
-class LowRank(Frozen):
-    """A frozen linear layer, plus the product of two thin matrices (Hu et al. 2022)."""
+class LoRALinear(Frozen):
+    """LoRA: a frozen linear layer, plus the product of two thin matrices (Hu et al. 2022)."""
 
     bias: Tensor
 
@@ -94,13 +94,13 @@ def adapted(stack: Any, config: ModelConfig) -> Any:
     stack.embed_positions.requires_grad_(False)
     for name, part in list(stack.named_modules()):
         if isinstance(part, nn.Linear):
-            stack.set_submodule(name, LowRank(part, config))
+            stack.set_submodule(name, LoRALinear(part, config))
     return stack.train()
 
 
 @torch.no_grad()
 def piece_vectors(config: ModelConfig, spellings: Sequence[str]) -> np.ndarray:
-    """The mean of the vectors of each word's pieces, made as long as they are."""
+    """A vector for each word: the direction of its subwords' vectors, at their mean length."""
     table = load_bart(config.pretrained, hub.commit(config.pretrained), config.dropout).shared
     pieces = hub.load_tokenizer(config.pretrained)(list(spellings), add_special_tokens=False)
     words = (table.weight[ids] for ids in pieces.input_ids)

@@ -18,6 +18,8 @@ KEPT = 4  # Tensors for each decoder layer: the keys and values of its two kinds
 
 
 class BartStates(SequenceEncoder):
+    """BART's encoder, which gives its state at each token and the mean of those."""
+
     def __init__(self, stack: Any) -> None:
         super().__init__()
         self.stack, self.dim = stack, stack.config.d_model
@@ -32,6 +34,8 @@ class BartStates(SequenceEncoder):
 
 
 class BartEncoder(Encoder):
+    """Makes the codes from the mean of BART's states."""
+
     def __init__(self, states: BartStates, config: ModelConfig, style: bool) -> None:
         super().__init__()
         self.states = states
@@ -52,11 +56,12 @@ class TiedSoftmax(nn.Module):
         return (F.linear(states.to(table.dtype), table) + self.bias).float().log_softmax(-1)
 
     def nll(self, states: Tensor, table: Tensor, targets: Tensor) -> Tensor:
+        """The negative log-likelihood of each target."""
         return F.nll_loss(self(states, table), targets, reduction="none")
 
 
 class BartDecoder(Decoder):
-    """The code stands where BART expects its encoder's output.
+    """BART's decoder, with the code in the place where it expects its encoder's output.
 
     A state is that memory, which of its places are real, and then each layer's keys and values.
     """
@@ -100,5 +105,5 @@ class BartDecoder(Decoder):
         pairs = zip(
             cache.self_attention_cache.layers, cache.cross_attention_cache.layers, strict=True
         )
-        kept = (part for pair in pairs for own in pair for part in (own.keys, own.values))
+        kept = (part for pair in pairs for layer in pair for part in (layer.keys, layer.values))
         return outputs[:, -steps:], (memory, real, *kept)

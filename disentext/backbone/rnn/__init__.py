@@ -10,6 +10,8 @@ from disentext.backbone.rnn.encoder import BiRNN, RNNEncoder
 
 
 class RNNBackbone(Backbone):
+    """Makes LSTM or GRU encoders and decoders, over one table of word vectors."""
+
     def make_embedding(self, vocabulary_size: int) -> nn.Embedding:
         embedding = nn.Embedding(vocabulary_size, self.config.embedding_dim)
         nn.init.normal_(embedding.weight, std=0.3)

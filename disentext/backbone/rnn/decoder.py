@@ -13,6 +13,8 @@ from disentext.backbone.tokens import Tokens
 
 
 class RNNDecoder(Decoder):
+    """p(x | code): an RNN that starts from the code and sees it again at every word."""
+
     def __init__(
         self, config: ModelConfig, embedding: nn.Embedding, tokens: Tokens, code_dim: int
     ) -> None:

@@ -14,7 +14,7 @@ CELLS = {"lstm": nn.LSTM, "gru": nn.GRU}
 
 
 def run_rnn(rnn: nn.RNNBase, inputs: Tensor, memory: Any = None) -> tuple[Tensor, Any]:
-    """In float32: on a GPU, autocast would give cuDNN's RNNs fp16, not bf16, with no loss scale."""
+    """Run an RNN in float32. On a GPU, autocast would give it fp16 with no loss scale, not bf16."""
     with torch.autocast(inputs.device.type, enabled=False):
         return rnn(inputs.float(), memory)
 
@@ -78,6 +78,8 @@ class PositionPooling(nn.Module):
 
 
 class RNNEncoder(Encoder):
+    """q(s, c | x): a bidirectional RNN whose summary gives a style code and a content code."""
+
     def __init__(self, config: ModelConfig, style: bool = True) -> None:
         super().__init__()
         dim, heads = 2 * config.encoder_dim, config.attention_heads

@@ -22,10 +22,10 @@ class _LinearNLL(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, states: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
         rows, buffer = torch.arange(len(states)), F.linear(states, weight, bias)
-        chance = torch.softmax(buffer, 1, out=buffer)[rows, targets]
-        buffer[rows, targets] = chance - 1
+        probability = torch.softmax(buffer, 1, out=buffer)[rows, targets]
+        buffer[rows, targets] = probability - 1
         ctx.save_for_backward(states, weight, buffer)
-        return -chance.clamp(min=torch.finfo(chance.dtype).tiny).log()
+        return -probability.clamp(min=torch.finfo(probability.dtype).tiny).log()
 
     @staticmethod
     def backward(ctx: Any, scale: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
@@ -50,6 +50,7 @@ class ExactSoftmax(nn.Module):
         return self.logits(states).float().log_softmax(-1)[:, :top]
 
     def nll(self, states: Tensor, table: Tensor, targets: Tensor) -> Tensor:
+        """The negative log-likelihood of each target."""
         if states.is_cpu and not torch.is_autocast_enabled("cpu"):
             return _LinearNLL.apply(states, self.logits.weight, self.logits.bias, targets)
         return F.cross_entropy(self.logits(states), targets, reduction="none")
@@ -80,6 +81,7 @@ class AdaptiveSoftmax(nn.Module):
         return [(torch.cat([weight, self.clusters]), torch.cat([bias, self.cluster_bias])), *tails]
 
     def forward(self, states: Tensor, table: Tensor, top: int | None = None) -> Tensor:
+        """Log-probabilities of every word, or of the `top` first ids."""
         query, frequent = self.query(states), self.sizes[0]
         needed = self.layers(table)[: sum(edge < (top or len(table)) for edge in self.edges[:-1])]
         head, *tails = (F.linear(query, *layer).float().log_softmax(-1) for layer in needed)
@@ -89,7 +91,10 @@ class AdaptiveSoftmax(nn.Module):
     def likeliest(
         self, states: Tensor, table: Tensor, count: int, banned: Sequence[int]
     ) -> tuple[Tensor, Tensor]:
-        """No word is likelier than its cluster, so most rows need not open the rare clusters."""
+        """The log-probabilities and ids of the `count` likeliest words that are not `banned`.
+
+        No word is likelier than its cluster, so most rows need not open the rare clusters.
+        """
         query, (first, *tails), frequent = self.query(states), self.layers(table), self.sizes[0]
         ban = query.new_zeros(len(table), dtype=torch.float32)
         ban[list(banned)] = -torch.inf
@@ -106,6 +111,7 @@ class AdaptiveSoftmax(nn.Module):
         return best, words
 
     def nll(self, states: Tensor, table: Tensor, targets: Tensor) -> Tensor:
+        """The negative log-likelihood of each target. A CPU scores only the target's cluster."""
         if not states.is_cpu:  # A GPU scores every word sooner than it reports which are rare.
             return F.nll_loss(self(states, table), targets, reduction="none")
         query, (head, *tails) = self.query(states), self.layers(table)

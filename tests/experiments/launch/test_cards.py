@@ -7,7 +7,7 @@ import pytest
 
 from disentext import devices
 from disentext.experiments.launch import cards, local
-from disentext.experiments.launch.cards import find_cards
+from disentext.experiments.launch.cards import find_devices
 from disentext.experiments.launch.job import Job, outcome_of
 from disentext.experiments.launch.local import LocalPool
 from disentext.experiments.training import machine
@@ -46,7 +46,7 @@ def host(monkeypatch):
 )
 def test_a_card_takes_as_many_as_the_cores_and_both_memories_allow(hardware, workers, rooms, host):
     host(*hardware)
-    assert [card.room for card in find_cards(workers)] == rooms
+    assert [card.room for card in find_devices(workers)] == rooms
 
 
 @pytest.fixture
@@ -62,7 +62,7 @@ def work_through(tiny, tmp_path, monkeypatch):
         def process(target, args):
             card, outcome = args[0]["CUDA_VISIBLE_DEVICES"], outcome_of(args[1]["out"])
             assert args[2] == has_gpu and args[0]["OMP_NUM_THREADS"] == "1"
-            company = sum(worker.card.name in (card, None) for worker in pool.running)
+            company = sum(worker.device.name in (card, None) for worker in pool.running)
             starts.append((card, company))
             if (error := fate(card, company)) != "killed":
                 write_json(outcome, {"error": error})
@@ -74,7 +74,7 @@ def work_through(tiny, tmp_path, monkeypatch):
         pool.submit([Job(config, tmp_path / str(number)) for number in range(count)])
         while len(errors) < count:
             errors |= {job.out.name: job.error() for job in pool.wait()}
-        return list(errors.values()), starts, [card.room for card in pool.cards]
+        return list(errors.values()), starts, [card.room for card in pool.hardware]
 
     return run
 

@@ -57,7 +57,7 @@ def test_a_killed_worker_is_a_failure_however_it_ended_before(tiny, tmp_path, un
     job = Job(tiny(**LONG), tmp_path / "run")
     job.outcome.write_text('{"error": null}')
     with closing(LocalPool(1)) as pool:
-        pool.start(job, pool.cards[0])
+        pool.start(job, pool.hardware[0])
         until(lambda: saving(job))
         pool.running[0].process.kill()
         until(pool.wait)
@@ -72,7 +72,7 @@ def test_a_worker_saves_and_stops_if_its_launcher_is_killed(tiny, tmp_path, unti
         sys.stderr = sys.__stderr__  # Not pytest's, or the worker's log would stay empty.
         pool = LocalPool(1)
         pool.context = multiprocessing.get_context("fork")  # This process is warm already.
-        pool.start(job, pool.cards[0])
+        pool.start(job, pool.hardware[0])
         until(lambda: saving(job))
         os.kill(os.getpid(), signal.SIGKILL)
 
