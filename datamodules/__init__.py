@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from disentext.datamodules.named import (
+    from disentext.datamodules.base import (
         AmazonDataModule,
         CEBaBDataModule,
         PersonalityCaptionsDataModule,
@@ -26,6 +26,6 @@ def __getattr__(name: str) -> Any:
     """Lightning takes seconds to import, and reading a file should not wait for it."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from disentext.datamodules import named
+    from disentext.datamodules import base
 
-    return getattr(named, name)
+    return getattr(base, name)

@@ -1,11 +1,11 @@
-"""The LightningDataModule over any corpus."""
+"""The LightningDataModules: one over any corpus, and a subclass for each by name."""
 
 import itertools
 import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pytorch_lightning as pl
@@ -16,7 +16,7 @@ from disentext.backbone.batch import Batch
 from disentext.backbone.config import TrainConfig
 from disentext.backbone.tokens import Tokens
 from disentext.datamodules.batching import Plan, by_length, take
-from disentext.datamodules.config import DataConfig
+from disentext.datamodules.config import BUILT_IN, DataConfig
 from disentext.datamodules.corpus import Corpus, Split
 from disentext.datamodules.sources import load_corpus
 from disentext.errors import DisentextError, require_at_least
@@ -202,3 +202,61 @@ class _Loader(DataLoader[Batch]):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         pass
+
+
+class _BuiltIn(CorpusDataModule):
+    source: ClassVar[str]
+
+    def __init__(
+        self, batch_size: int | None = None, *, seed: int | None = None, **options: Any
+    ) -> None:
+        super().__init__(DataConfig(self.source, **options), batch_size, seed)
+
+
+class YelpDataModule(_BuiltIn):
+    """Negative and positive Yelp reviews. `options` are the fields of `DataConfig`."""
+
+    source = "yelp"
+
+
+class AmazonDataModule(_BuiltIn):
+    """Negative and positive Amazon reviews. `options` are the fields of `DataConfig`."""
+
+    source = "amazon"
+
+
+class PersonalityCaptionsDataModule(_BuiltIn):
+    """Captions with a negative or positive personality or, with `all_traits=True`, one of 215."""
+
+    source = "personality"
+
+
+class CEBaBDataModule(_BuiltIn):
+    """Short reviews with four attributes: the sentiment of food, service, ambiance and noise."""
+
+    source = "cebab"
+
+
+class ToyDataModule(_BuiltIn):
+    """A small synthetic corpus of reviews, which needs no download."""
+
+    source = "toy"
+
+
+class TextDataModule(CorpusDataModule):
+    """Your own labelled text: a file, a folder or a Hugging Face dataset.
+
+    `options` are the fields of `DataConfig`, such as `text_column` and `label_column`.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        batch_size: int | None = None,
+        *,
+        seed: int | None = None,
+        **options: Any,
+    ) -> None:
+        source = os.fspath(path)
+        source = f"./{source}" if source in BUILT_IN else source  # A folder may be named "yelp".
+        super().__init__(DataConfig(source, **options), batch_size, seed)

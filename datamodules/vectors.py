@@ -62,7 +62,7 @@ def word_vectors(model: ModelConfig, corpus: Corpus) -> np.ndarray | None:
     """
     source = model.vectors
     if model.backbone == "pretrained":
-        from disentext.backbone.pretrained.adapters import piece_vectors
+        from disentext.backbone.pretrained import piece_vectors
 
         return piece_vectors(model, list(map(_in_running_text, corpus.vocabulary.words)))
     if source == "random":

@@ -15,8 +15,7 @@ from typing import NamedTuple
 from disentext.datamodules import pins
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.download import fetch, find, git_blob_id, require
-from disentext.datamodules.readers.entries import Entry, labelled
-from disentext.datamodules.readers.examples import examples
+from disentext.datamodules.readers.entries import Entry, examples, labelled
 from disentext.datamodules.rows import POLARITIES, SPLITS, Notes, Source
 from disentext.datamodules.text.lines import read_lines
 from disentext.datamodules.text.tokenizer import Tokenizer

@@ -9,18 +9,17 @@ from pathlib import Path
 
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.download import git_blob_id
-from disentext.datamodules.readers import delimited, documents, hub, workbook
+from disentext.datamodules.readers import documents, hub
 from disentext.datamodules.readers.columns import Table, label_of
-from disentext.datamodules.readers.entries import Entry, entries, refusing_slips
-from disentext.datamodules.readers.examples import examples
-from disentext.datamodules.readers.layout import TABLES, find_parts, line_for_line, suffix
-from disentext.datamodules.readers.patterns import Part
+from disentext.datamodules.readers.entries import Entry, entries, examples, refusing_slips
+from disentext.datamodules.readers.layout import TABLES, Part, find_parts, line_for_line, suffix
+from disentext.datamodules.readers.spreadsheets import read_csv, read_workbook
 from disentext.datamodules.rows import Notes, Source
 from disentext.datamodules.text.lines import read_lines
 from disentext.datamodules.text.tokenizer import Tokenizer
 from disentext.errors import DisentextError
 
-BINARY = {".parquet": hub.read_parquet, ".xlsx": workbook.read, ".xlsm": workbook.read}
+BINARY = {".parquet": hub.read_parquet, ".xlsx": read_workbook, ".xlsm": read_workbook}
 READERS = BINARY | dict.fromkeys((".json", ".jsonl", ".ndjson"), documents.read)
 OTHER_FORMATS = (".xls", ".ods", ".numbers", ".zip", ".doc", ".docx", ".pdf", ".pkl", ".pickle")
 
@@ -76,7 +75,7 @@ def read_tables(path: Path, config: DataConfig, notes: Notes) -> Iterator[Table]
         raise DisentextError(f"cannot read {path}: save its data as .xlsx or .csv")
     if suffix(path) not in BINARY:
         config = replace(config, encoding=notes.encoding(path, config.encoding))
-    return READERS.get(suffix(path), delimited.read)(path, config, notes)
+    return READERS.get(suffix(path), read_csv)(path, config, notes)
 
 
 def _names(lines: list[str]) -> dict[str, str]:

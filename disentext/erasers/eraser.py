@@ -1,4 +1,4 @@
-"""An eraser as a whole: fit it to labelled embeddings, then call it on any."""
+"""Erasers as torch modules: fit one to labelled embeddings, then call it on any."""
 
 from collections.abc import Sequence
 from typing import Any, Literal, get_args
@@ -6,16 +6,96 @@ from typing import Any, Literal, get_args
 import torch
 from torch import Tensor, nn
 
-from disentext.erasers.bounded import Bounded
-from disentext.erasers.leace import Leace
-from disentext.erasers.mixture import transports
-from disentext.erasers.transport import Classifier
+from disentext.erasers.transport import Classifier, transports
+from disentext.objectives.club import Club, rescale
 from disentext.styles import OPEN
+
+HIDDEN, BATCH, RATE = 256, 200, 1e-3
+EPOCHS, LEAST_STEPS, ESTIMATOR_STEPS = 8, 50, 2
+WEIGHT = 1.0  # Of the bound, against the squared change of one dimension of unit variance.
 
 Kind = Literal["none", "leace", "transport", "bound"]
 KINDS = get_args(Kind)
-MOVES: dict[str, Any] = {"transport": transports, "bound": lambda *sizes: [Bounded(*sizes)]}
 DEAD = 1e-5  # A dimension with less than this share of the usual spread is only rounding error.
+
+
+class Leace(nn.Module):
+    """LEACE (Belrose et al. 2023): the least change after which no linear probe beats a constant.
+
+    It gives x - Σ_xz (Σ_xzᵀ Σ_xx⁺ Σ_xz)⁺ Σ_xzᵀ Σ_xx⁺ (x - μ), which is their Eq. 1 without the
+    roots.
+    """
+
+    mean: Tensor
+    reads: Tensor
+    writes: Tensor
+
+    def __init__(self, dim: int, concepts: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(dim))
+        self.register_buffer("reads", torch.zeros(dim, concepts))
+        self.register_buffer("writes", torch.zeros(concepts, dim))
+
+    def fit(self, x: Tensor, concept: Tensor, ridge: float = 1e-3) -> None:
+        """Fit to embeddings and their centred one-hot labels, `concept`.
+
+        `ridge`, a share of the mean variance, steadies Σ_xx. The guarantee holds with any.
+        """
+        x, concept = x.double(), concept.double()
+        centred = x - x.mean(0)
+        xx, xz = centred.T @ centred / len(x), centred.T @ concept / len(x)
+        xx = xx + ridge * xx.diagonal().mean() * torch.eye(len(xx))
+        regression = torch.linalg.pinv(xx, hermitian=True) @ xz
+        explained = torch.linalg.pinv(xz.T @ regression, atol=1e-10, rtol=1e-8, hermitian=True)
+        self.mean.copy_(x.mean(0))
+        self.reads.copy_(regression @ explained)
+        self.writes.copy_(xz.T)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x - (x - self.mean) @ self.reads @ self.writes
+
+
+class Bounded(nn.Module):
+    """A network that changes embeddings as little as it can, while IDEL's bound falls.
+
+    It gives c = x + f(x, guess), and minimises |c - x|² + Î(y; c).
+    """
+
+    def __init__(self, dim: int, values: int) -> None:
+        super().__init__()
+        self.values = values
+        last = nn.Linear(HIDDEN, dim, bias=False)
+        nn.init.zeros_(last.weight)
+        self.change = nn.Sequential(nn.Linear(dim + values, HIDDEN), nn.ReLU(), last)
+
+    @torch.enable_grad()
+    def fit(self, x: Tensor, guesses: Tensor) -> None:
+        """Train the network. The guessed styles stand for the style code in the bound."""
+        club = Club(x.shape[1], self.values, HIDDEN, limit=0)
+        optimizer = torch.optim.Adam(self.requires_grad_().parameters(), RATE, fused=True)
+        estimator_optimizer = torch.optim.Adam(club.parameters(), 2 * RATE, fused=True)
+        style = rescale(torch.eye(self.values)[guesses])
+        for _ in range(max(EPOCHS * len(x) // BATCH, LEAST_STEPS)):
+            rows = torch.randint(len(x), (min(BATCH, len(x)),))
+            content = self(x[rows], guesses[rows]).float()
+            for _ in range(ESTIMATOR_STEPS):
+                _step(estimator_optimizer, club.nll(style[rows], content.detach()))
+            bound = club.full(style[rows], content).clamp(min=0)
+            _step(optimizer, (content - x[rows]).square().mean() + WEIGHT * bound)
+
+    def forward(self, x: Tensor, guesses: Tensor) -> Tensor:
+        # As long as an embedding, so that the network does not overlook it.
+        guess = torch.eye(self.values).to(x)[guesses] * x.shape[1] ** 0.5
+        return x + self.change(torch.cat([x, guess], 1))
+
+
+def _step(optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
+    optimizer.zero_grad()
+    loss.backward()
+    optimizer.step()
+
+
+MOVES: dict[str, Any] = {"transport": transports, "bound": lambda *sizes: [Bounded(*sizes)]}
 
 
 class Eraser(nn.Module):

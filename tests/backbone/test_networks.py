@@ -9,8 +9,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import GREEDY, Decoding, ModelConfig
 from disentext.backbone.decoding import Bounds, beam_search, decode
-from disentext.backbone.rnn import RNNBackbone
-from disentext.backbone.rnn.encoder import CELLS, BiRNN
+from disentext.backbone.rnn import CELLS, BiRNN, RNNBackbone
 from disentext.backbone.rnn.softmax import AdaptiveSoftmax, ExactSoftmax
 from disentext.backbone.style_reader import StyleReader
 from disentext.backbone.tokens import WHOLE_WORDS as TOKENS

@@ -2,10 +2,10 @@ import pytest
 import torch
 
 from disentext import DisentextError, hub
+from disentext.backbone import pretrained
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import GREEDY, ModelConfig
 from disentext.backbone.interface import make_backbone
-from disentext.backbone.pretrained import adapters
 from disentext.backbone.tokens import Tokens
 from disentext.datamodules.vectors import word_vectors
 
@@ -74,10 +74,10 @@ def test_other_models_and_backbones_are_refused(build, batch, tmp_path):
 
 @pytest.mark.parametrize("halving", ["cpu", "meta"])
 def test_frozen_weights_take_the_dtype_that_suits_the_device_they_are_on(halving, monkeypatch):
-    monkeypatch.setattr(adapters, "has_bfloat16", lambda device: device.type == halving)
+    monkeypatch.setattr(pretrained, "has_bfloat16", lambda device: device.type == halving)
     layers = torch.nn.Sequential(
-        adapters.FrozenEmbedding(torch.nn.Embedding(3, 4), ModelConfig()),
-        adapters.LoRALinear(torch.nn.Linear(4, 4), ModelConfig()),
+        pretrained.FrozenEmbedding(torch.nn.Embedding(3, 4), ModelConfig()),
+        pretrained.LoRALinear(torch.nn.Linear(4, 4), ModelConfig()),
     )
     for device in "cpu", "meta":
         dtype = torch.bfloat16 if device == halving else torch.float32

@@ -15,9 +15,9 @@ from disentext.backbone.batch import Batch
 from disentext.backbone.rnn import softmax
 from disentext.callbacks import Capture, Schedule
 from disentext.callbacks.capture import replay
-from disentext.callbacks.capture.fixed_step import FixedStep
 from disentext.callbacks.capture.obstacles import NoWaiting
 from disentext.callbacks.capture.proven import PROVEN
+from disentext.callbacks.capture.replay import FixedStep
 from disentext.datamodules import ToyDataModule
 from disentext.datamodules.batching import Plan, take
 from disentext.datamodules.config import DataConfig

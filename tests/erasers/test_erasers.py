@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.estimator_checks import check_estimator
 
 from disentext.erasers import StyleEraser, transport
-from disentext.erasers.leace import Leace
+from disentext.erasers.eraser import Leace
 from disentext.evaluation.features import finds_rewrite, neighbours_kept, probes
 from disentext.styles import Styles
 

@@ -7,7 +7,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from disentext.callbacks import Capture
-from disentext.callbacks.capture.snapshot import Snapshot
+from disentext.callbacks.capture.replay import Snapshot
 
 
 class Tape(TorchDispatchMode):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from disentext.experiments.launch.sbatch import SbatchOptions
+from disentext.experiments.launch.slurm import SbatchOptions
 from disentext.experiments.training import trainer as trainers
 
 TABLE = "reproduce", "table1", "--launcher", "slurm", "--dry-run"
