@@ -67,7 +67,7 @@ class Job:
         """The job that `begin` packed in another process."""
         settings, method, corpus_section = packed["config"]
         config = RunConfig.from_dict(settings, preset(method))
-        return cls(**packed | {"config": replace(config, corpus_section=corpus_section)})
+        return replace(cls(**packed), config=replace(config, corpus_section=corpus_section))
 
     def error(self) -> str | None:
         """Why the job failed, if it did, now that its process has gone."""

@@ -279,10 +279,10 @@ def _id_file(job: Job) -> Path:
     return Path(f"{job.out}.slurm")
 
 
-def _work(*arguments: Any) -> None:
+def _work(packed: Packed, needs_gpu: bool, devices: int, nodes: int) -> None:
     with requeueing():  # In place of submitit's handlers, which cannot save from all ranks.
         os.environ.setdefault("OMP_NUM_THREADS", os.environ.get("SLURM_CPUS_PER_TASK", "1"))
-        work(*arguments, first=os.environ["SLURM_PROCID"] == "0")
+        work(packed, needs_gpu, devices, nodes, first=os.environ["SLURM_PROCID"] == "0")
 
 
 def _work_side_by_side(runs: Sequence[Packed], needs_gpu: bool) -> None:
