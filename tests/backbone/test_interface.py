@@ -107,20 +107,20 @@ def test_another_backbone_with_subwords_fits_and_no_loss_depends_on_the_ids(
     method, build, batch, corpus, monkeypatch
 ):
     monkeypatch.setitem(sys.modules, "sums", sys.modules[__name__])
-    monkeypatch.setitem(config.BACKBONES, "sums", "sums.Sums")
+    monkeypatch.setitem(config.BACKBONES, "rnn", "sums.Sums")
     few = {"caae": "soft_words", "ctrlgen": "soft_words", "drlst": "bow_size"}
     settings = {f"loss.{few[method]}": 30} if method in few else {}
     settings |= {"loss.temperature": 0.001} if method == "bt" else {}  # A draw goes by id.
     if method == "idel-pretrained":  # So does that of a marked word.
         settings |= {"model.content_dim": WIDTH, "model.swap_salience": None}
-    plan = build(method, **settings, **{"model.backbone": "sums"})
+    plan = build(method, **settings, **{"model.backbone": "rnn"})
     size = len(corpus.vocabulary)
     continuations = corpus.vocabulary.encode(["very", "really", "at", "."])
 
     def step(new):
         vocabulary = Renumbered(corpus, new, continuations)
         torch.manual_seed(0)
-        module = type(plan)(replace(plan.blueprint, vocabulary=vocabulary), plan.loss_options)
+        module = type(plan)(replace(plan.blueprint, vocabulary=vocabulary))
         for weight in module.parameters():
             if len(weight) == size:  # The token vectors and the output layers.
                 weight.data[new] = weight.data.clone()

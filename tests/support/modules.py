@@ -31,7 +31,7 @@ def build(corpus):
     def make(method, profile="smoke", corpus=corpus, **settings):
         config = resolve(
             {"method": method, "profile": profile, "data": "toy"},
-            used_by(method, {"model.vectors": "random"}) | narrow(method),
+            used_by(method, {"model.vectors": "random"} | narrow(method) | settings),
             settings,
         )
         torch.manual_seed(0)
