@@ -16,7 +16,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from submitit import SlurmExecutor
+from submitit import JobEnvironment, SlurmExecutor
 from submitit.core.utils import FailedJobError, FailedSubmissionError
 from submitit.helpers import clean_env
 
@@ -99,12 +99,17 @@ class SbatchOptions:
     def parameters(self, gpu: bool) -> dict[str, Any]:
         """The options for submitit: the user's, over our defaults."""
         at_once = math.ceil(self.workers / self.runs_per_job)
-        defaults = {"job_name": "disentext", "time": 240, "array_parallelism": at_once}
+        defaults = {
+            "job_name": "disentext",
+            "time": 240,
+            "signal_delay_s": 90,
+            "array_parallelism": at_once,
+        }
         if self.runs_per_job > 1 and "cpus_per_gpu" not in self.named:
             defaults["cpus_per_task"] = self.runs_per_job
         if gpu and self.gpu_request() is None:
             defaults["gpus_per_node"] = self.devices
-        fixed = {"ntasks_per_node": self.devices, "stderr_to_stdout": True}
+        fixed = {"nodes": self.nodes, "ntasks_per_node": self.devices, "stderr_to_stdout": True}
         extra = {"additional_parameters": {"requeue": True, **self.extra}}
         return {**defaults, **self.options, **fixed, **extra}
 
@@ -125,6 +130,7 @@ class SbatchOptions:
     def flags(self, gpu: bool, jobs: int) -> list[str]:
         """What an array of so many jobs asks for, as flags of sbatch, for a dry run to show."""
         options = self.parameters(gpu)
+        options["signal"] = f"{JobEnvironment.USR_SIG}@{options['signal_delay_s']}"
         options |= options["additional_parameters"]
         if (size := min(jobs, MAX_ARRAY)) > 1:
             options["array"] = f"0-{size - 1}%{min(size, options['array_parallelism'])}"

@@ -140,7 +140,8 @@ def test_after_prepare_an_outside_method_on_two_ranks_needs_no_download(
     assert read_json(tmp_path / "toy/smoke/mine/seed-0/metrics.json")["hardware"][:7] == "2 cores"
     assert mirror.requests == [pins.GLOVE.name] and sorted(cache_dir().glob("*/*/")) == built
     script = next(tmp_path.rglob("*_submission.sh")).read_text()
-    assert foretold == " ".join(["sbatch", *re.findall("#SBATCH (.*)", script)])
+    asked = re.findall("#SBATCH (?!--output|--open-mode|--wckey)(.*)", script)  # Not submitit's.
+    assert sorted(foretold.split()[1:]) == sorted(asked)
 
 
 @pytest.mark.parametrize(
