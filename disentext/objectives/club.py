@@ -58,8 +58,8 @@ class Club(nn.Module):
         pairs, count = _log_normal(style[:, None], mean[None], log_var[None]), len(style)
         if count == 1:
             return pairs.sum() * 0
-        own = torch.eye(count, dtype=torch.bool, device=style.device)
-        others = pairs.masked_fill(own, -torch.inf).logsumexp(1) - math.log(count - 1)
+        diagonal = torch.eye(count, dtype=torch.bool, device=style.device)
+        others = pairs.masked_fill(diagonal, -torch.inf).logsumexp(1) - math.log(count - 1)
         return (pairs.diagonal() - others).mean()
 
     def saturation(self, content: Tensor) -> Tensor:
