@@ -70,6 +70,7 @@ class ReadOnce(Results):
     known: dict[tuple[str, Variant, str], list[dict[str, Any]]] = field(default_factory=dict)
 
     def read(self, data: str, variant: Variant, part: str = "") -> list[dict[str, Any]]:
+        """As `Results.read`, but from memory after the first time."""
         if (key := (data, variant, part)) not in self.known:
             self.known[key] = super().read(data, variant, part)
         return self.known[key]

@@ -43,6 +43,7 @@ def plant(share: float, form: str, rng: np.random.Generator) -> tuple[np.ndarray
 
 
 def bits(share: float) -> float:
+    """The mutual information of a leak that shows the style for this share of the sentences."""
     return float(1 - entropy([(1 - share) / 2, (1 + share) / 2], base=2))
 
 
@@ -93,26 +94,27 @@ def examine(share: float, form: str, shuffles: int = SHUFFLES) -> dict[str, tupl
 
 
 def table() -> Table:
+    """What each measure reads of each planted leak."""
     planted = [(0.0, "plain"), *((share, form) for form in FORMS for share in SHARES[1:])]
-    found = {leak: examine(*leak) for leak in planted}
+    by_leak = {leak: examine(*leak) for leak in planted}
     rows: list[list[Cell]] = [
         [
             form if share else "none",
             f"{share:.0%}",
             bits(share),
             *(
-                f"{value:.{1 if 'probe' in name else 3}f}{' ✓' * is_found}"
+                f"{value:.{1 if 'probe' in name else 3}f}{' ✓' if is_found else ''}"
                 for name, (value, is_found) in measured.items()
             ),
         ]
-        for (share, form), measured in found.items()
+        for (share, form), measured in by_leak.items()
     ]
     note = (
         f"✓: found, that is, above the values under all of {SHUFFLES} shuffles of the styles. "
         f"Planted codes of the synthetic toy corpus, {SEEN:,} to learn from and "
         f"{UNSEEN} to measure; seed 0."
     )
-    columns = ["Leak", "Share", "Bits", *found[planted[0]]]
+    columns = ["Leak", "Share", "Bits", *by_leak[planted[0]]]
     return Table("Leaks that are known to be there", columns, rows, [note], {"Bits": 3})
 
 

@@ -50,8 +50,8 @@ class Verdicts:
     ) -> list[str]:
         """The distinct texts that have no entry, or one that is not `usable`."""
         with self._open() as store:
-            found = {text: store.execute(_FIND, [text]).fetchone() for text in dict.fromkeys(texts)}
-        return [text for text, row in found.items() if not (row and usable(row[0]))]
+            rows = {text: store.execute(_FIND, [text]).fetchone() for text in dict.fromkeys(texts)}
+        return [text for text, row in rows.items() if not (row and usable(row[0]))]
 
     def add(self, verdicts: Iterable[tuple[str, bytes]]) -> None:
         """Store pairs of a text and its value, in the place of any earlier ones."""

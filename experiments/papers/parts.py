@@ -85,8 +85,8 @@ def _rewrites(run: Run, corpus: Corpus) -> Record:
     """Ten random test sentences, in their target style's mean code (DRLST's Table 5)."""
     rows = balanced_sample(corpus.test.labels, 10)
     test = HeldOut(run.load().rewriter, corpus, corpus.test, rows)
-    given = {"Source": test.sources, "To": [corpus.styles[target] for target in test.targets]}
-    return {"given": given, "rewrites": test.tokenised_rewrites()}
+    inputs = {"Source": test.sources, "To": [corpus.styles[target] for target in test.targets]}
+    return {"given": inputs, "rewrites": test.tokenised_rewrites()}
 
 
 def _rewrites_like(run: Run, corpus: Corpus) -> Record:
@@ -94,8 +94,8 @@ def _rewrites_like(run: Run, corpus: Corpus) -> Record:
     rows = balanced_sample(corpus.test.labels, 4).repeat(3)
     test = HeldOut(run.load().rewriter, corpus, corpus.test, rows)
     examples = draw(corpus.train.texts(), corpus.train.labels, test.targets, corpus.styles.meets)
-    given = {"Content source": test.sources, "Style source": examples}
-    return {"given": given, "rewrites": test.rewrites(examples=examples)}
+    inputs = {"Content source": test.sources, "Style source": examples}
+    return {"given": inputs, "rewrites": test.rewrites(examples=examples)}
 
 
 def _tsne(run: Run, corpus: Corpus) -> Record:

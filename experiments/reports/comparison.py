@@ -122,7 +122,7 @@ def write_report(
     if not 0 <= top <= len(COLOURS):
         raise DisentextError(f"--top must be from 0 to {len(COLOURS)}")
     problems, tables, sweeps = Problems(), [], []
-    given: dict[Path, str] = {}  # What each run of a sweep was given, to follow its name.
+    suffixes: dict[Path, str] = {}  # For the name of each run of a sweep: its trial's values.
     for latex in sorted(root.rglob("*.tex")):  # A saved table has its JSON beside it.
         if (file := latex.with_suffix(".json")).exists():
             with problems.noted(_name(file, root), "The table"):
@@ -131,12 +131,12 @@ def write_report(
         with problems.noted(_name(file.parent, root), "The sweep"):
             sweep = Sweep.load(file.parent)
             for trial in sweep.trials:
-                given |= {sweep.folder(trial, s): f" ({trial.name})" for s in sweep.spec.seeds}
+                suffixes |= {sweep.folder(trial, s): f" ({trial.name})" for s in sweep.spec.seeds}
             plots = [_plot(plot, legend=True) for plot in sweep_plots(sweep).values()]
             sweeps += [html.table(sweep.table()), _figures(f"{sweep.path.name}: trials", plots)]
     corpora: dict[str, list[Entry]] = {}
     for path in models_under(root):
-        with problems.noted(name := _name(path, root) + given.get(path, ""), "The run"):
+        with problems.noted(name := _name(path, root) + suffixes.get(path, ""), "The run"):
             entry = Entry.read(name, open_model(path, methods, data))
             corpora.setdefault(entry.run.record["data"]["fingerprint"], []).append(entry)
     if not (corpora or tables or sweeps or problems):

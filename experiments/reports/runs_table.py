@@ -63,21 +63,21 @@ def find_groups(
 
     A model that has no scores is evaluated now. `methods` and `data` are as for a `StoredModel`.
     """
-    found: dict[Path, StoredModel] = {}
+    finished: dict[Path, StoredModel] = {}
     for path in paths:
         models = [open_model(folder, methods, data) for folder in models_under(path)]
         if not any(model.finished for model in models):
             raise DisentextError(f"there is no finished run under {path}")
         for model in models:
             if model.finished:
-                found.setdefault(model.path.resolve(), model)
+                finished.setdefault(model.path.resolve(), model)
             else:
                 log.warning("%s is not finished, and is left out", model.path)
-    if not (runs := [run for run in found.values() if not run.is_eraser]):
+    if not (runs := [run for run in finished.values() if not run.is_eraser]):
         raise DisentextError(
-            f"{min(found)} has no rewrites to compare; `disentext report` shows it"
+            f"{min(finished)} has no rewrites to compare; `disentext report` shows it"
         )
-    if len(runs) < len(found):
+    if len(runs) < len(finished):
         log.warning("Leaving out the erasers, which write no text; `report` shows them")
 
     groups: dict[str, Group] = {}
