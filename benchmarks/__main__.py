@@ -10,6 +10,7 @@ os.environ["OMP_NUM_THREADS"] = "1"  # torch reads it when it is imported.
 
 
 def main() -> None:
+    """Measure this machine, and save and print the figures."""
     from benchmarks import cpu, gpu, summary
     from disentext.devices import gpu_count
     from disentext.errors import DisentextError

@@ -28,6 +28,7 @@ Padded = tuple[Tensor, Tensor, Tensor]  # Words, lengths and labels.
 
 
 def padded(split: Split, rows: np.ndarray, width: int) -> Padded:
+    """Some rows of a split, cut or padded to one width, with their lengths and labels."""
     lengths = np.diff(split.offsets)[rows].clip(max=width)
     places = (split.offsets[rows, None] + np.arange(width)).clip(max=len(split.tokens) - 1)
     words = np.where(np.arange(width) < lengths[:, None], split.tokens[places], PAD)
@@ -35,6 +36,7 @@ def padded(split: Split, rows: np.ndarray, width: int) -> Padded:
 
 
 def batches(split: Split, size: int, width: int) -> Iterator[Padded]:
+    """Random padded batches, without end."""
     rng = np.random.default_rng(0)
     while True:
         for rows in np.array_split(rng.permutation(len(split)), -(-len(split) // size)):
@@ -42,6 +44,7 @@ def batches(split: Split, size: int, width: int) -> Iterator[Padded]:
 
 
 def nll(decoder: Decoder, words: Tensor, lengths: Tensor, code: Tensor) -> Tensor:
+    """The mean negative log-likelihood of a padded batch's sentences."""
     vectors = decoder.embedding(F.pad(words, (1, 0), value=BOS))
     outputs, softmax = decoder.read(vectors, decoder.start(code))[0], decoder.softmax
     if isinstance(softmax, AdaptiveSoftmax):  # The same tied weights, over every word at once.
@@ -63,14 +66,16 @@ class Loop:
 
     def __init__(self, module: Any, *apart: nn.Module) -> None:
         self.module = module
-        theirs = {weight for part in apart for weight in part.parameters()}
-        ours = [w for w in module.parameters() if w.requires_grad and w not in theirs]
-        self.main = torch.optim.Adam(ours, module.blueprint.train.learning_rate)
+        excluded = {weight for part in apart for weight in part.parameters()}
+        weights = [w for w in module.parameters() if w.requires_grad and w not in excluded]
+        self.main = torch.optim.Adam(weights, module.blueprint.train.learning_rate)
 
     def read(self, words: Tensor, lengths: Tensor) -> Reading:
+        """The codes of a padded batch."""
         return self.module.read(SimpleNamespace(words=words, lengths=lengths))
 
     def update(self, optimizer: Optimizer, loss: Tensor) -> None:
+        """One step of an optimiser on a loss."""
         optimizer.zero_grad()
         loss.backward()
         if self.module.blueprint.train.clip:
@@ -81,6 +86,8 @@ class Loop:
 
 
 class DRLSTLoop(Loop):
+    """DRLST's training step, in plain PyTorch."""
+
     def __init__(self, module: Any) -> None:
         adversaries = module.dis_style, module.dis_content
         super().__init__(module, *adversaries)
@@ -88,6 +95,7 @@ class DRLSTLoop(Loop):
         self.others = [torch.optim.RMSprop(part.parameters(), rate) for part in adversaries]
 
     def step(self, words: Tensor, lengths: Tensor, labels: Tensor) -> Tensor:
+        """Train on one batch, and give its loss."""
         m, w = self.module, self.module.loss_options
         ids = m.bag.places[words]
         bag = torch.zeros(len(words), m.bag.size).scatter_add(
@@ -112,6 +120,8 @@ class DRLSTLoop(Loop):
 
 
 class IDELLoop(Loop):
+    """IDEL's training step, in plain PyTorch."""
+
     def __init__(self, module: Any) -> None:
         super().__init__(module, module.estimator)
         self.sigma = torch.optim.Adam(
@@ -119,6 +129,7 @@ class IDELLoop(Loop):
         )
 
     def step(self, words: Tensor, lengths: Tensor, labels: Tensor) -> Tensor:
+        """Train on one batch, and give its loss."""
         m, w = self.module, self.module.loss_options
         q_s, q_c, q_unswapped = self.read(words, lengths)
         s, c = q_s.sample(), q_c.sample()

@@ -20,10 +20,12 @@ REWRITING: dict[str, tuple[Any, ...]] = {
 
 
 def peak_fraction(rounds: list[dict[str, Any]], rate: str) -> float:
+    """The median share of a matrix product's `rate` that our training reaches."""
     return median(pair["ours"]["gflops"] / pair["ours"][rate] for pair in rounds)
 
 
 def measure_scale(data: str, scratch: Path) -> dict[str, Any]:
+    """The memory of a run, and the cost of a tenfold corpus and of a million lines."""
     short = "train.max_steps=100", "train.validations=1"
     memory = apart(scale.train, "idel", data, "cpu", scratch / "cpu", *short)["megabytes"]
     preparation = []
@@ -39,7 +41,7 @@ def measure_scale(data: str, scratch: Path) -> dict[str, Any]:
 
 
 def measure_rewriting(data: str, scratch: Path) -> dict[str, Any]:
-    """A search takes as long after brief training as after the whole of it."""
+    """The pretrained methods' speed. A brief training is enough, as a search takes as long."""
     rates = {}
     for method, (count, *settings) in REWRITING.items():
         apart(scale.train, method, data, "cpu", scratch / method, "train.dev_size=2", *settings)
@@ -48,6 +50,7 @@ def measure_rewriting(data: str, scratch: Path) -> dict[str, Any]:
 
 
 def measure(data: str, scratch: Path) -> dict[str, Any]:
+    """Every figure of the benchmark, as it is stored."""
     from benchmarks import speed
     from disentext.experiments.training import machine
 

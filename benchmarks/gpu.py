@@ -55,7 +55,7 @@ class Busy:
 
 
 class _Enough(Exception):
-    pass
+    """Ends a training once it has been measured."""
 
 
 class _Pace(pl.Callback):
@@ -79,6 +79,7 @@ class _Pace(pl.Callback):
 
 
 def pace(settings: Settings) -> dict[str, Any]:
+    """The speed of training with some settings, and how busy the GPU is."""
     logging.basicConfig()  # For the reason, if a step is not captured.
     config, clock = resolve(settings, {"train.validations": 1}), _Pace()
     with tempfile.TemporaryDirectory() as folder, suppress(_Enough):
@@ -87,6 +88,7 @@ def pace(settings: Settings) -> dict[str, Any]:
 
 
 def paces(settings: Settings, methods: Sequence[str]) -> dict[str, Any]:
+    """Each method's pace, with capture and without."""
     return {
         method: {
             mode: pace({**settings, "method": method, "train.capture": mode})
@@ -127,12 +129,15 @@ def use_one_card() -> None:
 
 
 def measure(settings: Settings, methods: Sequence[str], scratch: Path) -> dict[str, Any]:
+    """Every figure of the benchmark, as it is stored."""
     steps = apart(paces, settings, methods)  # So that this process keeps off the card.
     card = full_card({**settings, "train.capture": "on"}, methods, scratch)
     return {"format": 1, "torch": torch.__version__, **settings, "steps": steps, "card": card}
 
 
 def summarise(bench: dict[str, Any]) -> Table:
+    """The stored figures as a table."""
+
     def percent(share: float | None) -> str | None:
         return None if share is None else f"{share:.0%}"
 
@@ -140,7 +145,7 @@ def summarise(bench: dict[str, Any]) -> Table:
     for method, both in bench["steps"].items():
         off, on = (both[mode]["steps_per_second"] for mode in ("off", "on"))
         gain = f"{on / off:.1f}×" if both["on"]["captured"] else "not captured"
-        rows.append([method, off, on, gain, *(percent(own["busy"]) for own in both.values())])
+        rows.append([method, off, on, gain, *(percent(mode["busy"]) for mode in both.values())])
     card = bench["card"]
     note = (
         f"With capture and {card['at_once']} runs at once, the card trains and scores "

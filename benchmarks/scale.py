@@ -28,6 +28,7 @@ def _command(*words: object) -> dict[str, float]:
 
 
 def help_cost() -> dict[str, float]:
+    """How long `disentext --help` takes, and whether it imports torch."""
     start = perf_counter()
     command = [sys.executable, "-X", "importtime", "-m", "disentext", "--help"]
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
@@ -44,6 +45,7 @@ def write_corpus(data: str, folder: Path, times: int) -> None:
 
 
 def prepare(folder: Path) -> dict[str, float]:
+    """The time and memory of reading a corpus into an empty cache."""
     os.environ["DISENTEXT_CACHE"] = f"{folder}-cache"
     import datasets  # noqa: F401  Its import is a fixed cost, which would hide the growth.
 
@@ -52,6 +54,7 @@ def prepare(folder: Path) -> dict[str, float]:
 
 
 def train(method: str, data: str, profile: str, out: Path, *settings: str) -> dict[str, float]:
+    """The time and memory of one `disentext train`."""
     flags = "--method", method, "--data", data, "--profile", profile, "--out", out
     return _command("train", *flags, "--set", *settings)
 

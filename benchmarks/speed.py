@@ -28,7 +28,7 @@ BASELINE_STEPS, DEV_SENTENCES = 250, 500
 
 
 class _Enough(Exception):
-    pass
+    """Ends a training once it has been measured."""
 
 
 def _config(method: str, profile: str, data: str) -> tuple[RunConfig, Corpus]:
@@ -70,12 +70,14 @@ class _Clock(pl.Callback):
         self.mark = process_time()
 
     def check(self, module: Any) -> None:
+        """After each step: start or stop the measurement."""
         if module.global_step == WARM_UP:
             self.batches, self.seconds, self.inside = [], 0.0, 0.0
         if module.global_step == WARM_UP + EXACT_STEPS:
             raise _Enough
 
     def fit(self, config: RunConfig) -> None:
+        """Train until `check` has seen enough."""
         with tempfile.TemporaryDirectory() as folder, suppress(_Enough):
             train(config, folder, callbacks=[self])
 
@@ -119,6 +121,7 @@ def useful_flops(module: Any, batch: Batch) -> int:
 
 
 def exact_ours(data: str) -> dict[str, float]:
+    """The speed of DRLST at the paper's size, beside that of plain matrix products."""
     clock = _BesideProducts()
     clock.fit(_config("drlst", "paper", data)[0])
     return {
@@ -131,6 +134,7 @@ def exact_ours(data: str) -> dict[str, float]:
 
 
 def exact_baseline(data: str) -> dict[str, float]:
+    """The speed of the same mathematics in a plain PyTorch loop."""
     config, corpus = _config("drlst", "paper", data)
     loop = baseline.DRLSTLoop(_module(config, corpus))
     batches = baseline.batches(corpus.train, config.train.batch_size, corpus.max_length)
@@ -168,6 +172,7 @@ def to_loss_baseline(data: str) -> dict[str, float]:
 
 
 def to_loss_ours(data: str, goal: float) -> dict[str, float]:
+    """The steps and seconds that the `cpu` run takes to reach a dev NLL of `goal`."""
     config, corpus = _config("idel", "cpu", data)
     dev = _dev(corpus)
     reached: dict[str, float] = {}

@@ -6,15 +6,17 @@ from disentext.experiments.reports.table import Table
 
 
 def speedup(pair: dict[str, Any]) -> float:
+    """How many times as fast as the baseline we trained, in one round."""
     return pair["ours"]["sentences_per_second"] / pair["baseline"]["sentences_per_second"]
 
 
 def summarise(bench: dict[str, Any]) -> Table:
+    """The stored figures as a table."""
     rounds, to_loss = bench["exact"], bench["to_loss"]
     exact = sorted(rounds, key=speedup)[len(rounds) // 2]
 
     def flops(rate: str) -> str:
-        runs = (one["ours"] for one in rounds)
+        runs = (turn["ours"] for turn in rounds)
         return ", ".join(f"{run['gflops']:.0f} of {run[rate]:.0f}" for run in runs) + " GFLOPS"
 
     def pair(parts: Any, key: str, unit: str, digits: int = 0) -> str:
@@ -26,7 +28,7 @@ def summarise(bench: dict[str, Any]) -> Table:
             "speedup_exact",
             f"{bench['speedup_exact']:.2f}",
             pair(exact.values(), "sentences_per_second", "sentences a second")
-            + f"; rounds {', '.join(f'{speedup(one):.2f}' for one in rounds)}",
+            + f"; rounds {', '.join(f'{speedup(turn):.2f}' for turn in rounds)}",
         ],
         [
             "speedup_to_loss",
@@ -56,10 +58,10 @@ def summarise(bench: dict[str, Any]) -> Table:
     rows += [
         [
             f"rewriting with {method}",
-            f"{own['sentences'] / own['seconds']:.1f} a second, {own['megabytes']:,.0f} MB",
-            f"{own['sentences']} dev sentences",
+            f"{cost['sentences'] / cost['seconds']:.1f} a second, {cost['megabytes']:,.0f} MB",
+            f"{cost['sentences']} dev sentences",
         ]
-        for method, own in bench.get("rewriting", {}).items()
+        for method, cost in bench.get("rewriting", {}).items()
     ]
     note = f"{bench['data']}; seed 0; {bench['hardware']}."
     return Table("make bench", ["", "Measured", ""], rows, [note])

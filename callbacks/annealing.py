@@ -6,12 +6,14 @@ import math
 from typing import TYPE_CHECKING, Any
 
 import pytorch_lightning as pl
+from pytorch_lightning.callbacks import Timer
 
-from disentext.callbacks.progress import is_open_ended, progress
 from disentext.errors import require_at_least, require_share
 
 if TYPE_CHECKING:
     from disentext.lightning_modules.base import BaseModule
+
+LIGHTNINGS_EPOCHS = 1000  # What `max_epochs` becomes when a Trainer is given no limit.
 
 
 class Schedule(pl.Callback):
@@ -21,15 +23,19 @@ class Schedule(pl.Callback):
         self.apply(module, progress(trainer, module))
 
     def apply(self, module: BaseModule, progress: float) -> None:
+        """Set whatever the schedule controls."""
         raise NotImplementedError
 
 
 class _WarmUp(Schedule):
+    """A weight that rises over the first `warmup` share of a run."""
+
     def __init__(self, warmup: float = 0.25) -> None:
         self.warmup = warmup
         require_at_least(0, self, "warmup")
 
     def done(self, progress: float) -> float:
+        """The share of the warm-up that is over, from 0 to 1."""
         return min(progress / self.warmup, 1.0) if self.warmup else 1.0
 
 
@@ -68,3 +74,27 @@ class RateDecay(Schedule):
             groups = module.trainer.optimizers[0].param_groups
             for group, rate in zip(groups, self.rates, strict=True):
                 group["lr"] = rate * min((1 - progress) / self.share, 1.0)
+
+
+def is_open_ended(trainer: pl.Trainer) -> bool:
+    """Whether only early stopping, or the user, will end the run."""
+    unlimited = trainer.max_steps == -1 and trainer.max_epochs in (-1, LIGHTNINGS_EPOCHS)
+    return unlimited and not _timers(trainer)
+
+
+def progress(trainer: pl.Trainer, module: BaseModule) -> float:
+    """From 0 to 1, and the same on all ranks. An open-ended run goes by its preset's length."""
+    steps = trainer.estimated_stepping_batches
+    if is_open_ended(trainer):
+        steps = module.blueprint.train.steps(int(trainer.num_training_batches))
+    share = trainer.global_step / steps
+    for timer in _timers(trainer):
+        spent = timer.time_elapsed()
+        allowed = spent + (timer.time_remaining() or 0)
+        share = max(share, trainer.strategy.broadcast(spent / allowed if allowed else 1.0))
+    return min(share, 1.0)
+
+
+def _timers(trainer: pl.Trainer) -> list[Timer]:
+    timers = (c for c in trainer.callbacks if isinstance(c, Timer))  # type: ignore[attr-defined]
+    return [timer for timer in timers if timer.time_remaining() is not None]

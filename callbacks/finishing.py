@@ -31,10 +31,13 @@ class ValidateLast(pl.Callback):
 
 
 class _AfterValidation(pl.Callback):
+    """Acts after each validation of a run or, with `last_only`, after its last."""
+
     def __init__(self, last_only: bool = False) -> None:
         self.last_only = last_only
 
     def is_due(self, trainer: pl.Trainer) -> bool:
+        """Whether to act after the present validation."""
         return in_training(trainer) and (trainer.should_stop or not self.last_only)
 
 

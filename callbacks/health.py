@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import pytorch_lightning as pl
 
+from disentext.callbacks.annealing import progress
 from disentext.callbacks.finishing import in_training
 from disentext.callbacks.losses import logged
-from disentext.callbacks.progress import progress
 from disentext.errors import DisentextError
 
 if TYPE_CHECKING:
@@ -61,30 +61,33 @@ class HealthCheck(pl.Callback):
 
 
 def symptoms(row: Mapping[str, float], variational: bool) -> dict[str, str]:
-    found = {}
+    """What looks wrong in a row of logged terms: some advice, by the symptom's name."""
+    advice = {}
     if variational and (kl := row.get("train/kl_content", math.inf)) < 1:
-        found["collapse"] = (
+        advice["collapse"] = (
             f"posterior collapse, with {kl:.2f} nats in the content code; lower loss.kl_content"
         )
     if (bound := row.get("train/bound", 0)) < -0.5:
-        found["negative_bound"] = (
+        advice["negative_bound"] = (
             f"the bound is negative ({bound:.2f}), so the encoder is outrunning its estimator; "
             "raise loss.estimator_steps"
         )
     if (share := row.get("train/estimator_saturation", 0)) > 0.5:
-        found["stuck_variance"] = (
+        advice["stuck_variance"] = (
             f"{share:.0%} of the estimator's variances are stuck at their limit, so the bound "
             "is unreliable; raise loss.bound"
         )
-    return found
+    return advice
 
 
 def require_finite(module: pl.LightningModule) -> None:
+    """Stop the run if any weight is infinite or NaN."""
     if not all(weight.isfinite().all() for weight in module.state_dict().values()):
         raise diverged(module.global_step)
 
 
 def diverged(step: int) -> DisentextError:
+    """The error that ends a run whose numbers are no longer finite."""
     return DisentextError(
         f"training diverged to NaN by step {step}; any good checkpoint is kept. Train again with "
         "a lower train.learning_rate or with train.clip, and with another --out"

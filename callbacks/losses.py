@@ -26,6 +26,7 @@ class LossLogging(pl.Callback):
         self.log_terms(module, terms)
 
     def log_terms(self, module: BaseModule, terms: Mapping[str, Any]) -> dict[str, Any]:
+        """Log a step's terms with the scheduled values, and give the row that was logged."""
         rate = module.trainer.optimizers[0].param_groups[0]["lr"]
         scheduled = {"beta": module.beta, "kl_weight": module.kl_weight, "learning_rate": rate}
         row = {f"train/{name}": value for name, value in {**terms, **scheduled}.items()}

@@ -40,12 +40,15 @@ class Measurement(pl.Callback):
     splits: tuple[str, ...] = ("dev", "test")
 
     def begin(self, module: BaseModule) -> None:
+        """Start afresh, before a split's first batch."""
         raise NotImplementedError
 
     def see(self, module: BaseModule, batch: Batch, outputs: Validated) -> None:
+        """Take in what the module made of one batch."""
         raise NotImplementedError
 
     def finish(self) -> Mapping[str, Tensor]:
+        """The values to log, over all ranks, by their names."""
         raise NotImplementedError
 
     def on_validation_epoch_start(self, trainer: pl.Trainer, module: BaseModule) -> None:
@@ -73,6 +76,7 @@ class _Score(Measurement):
     """Accuracy, self-BLEU, their geometric mean as `score`, and any NLL of a token."""
 
     def judge(self, module: BaseModule) -> StylePredictor:
+        """The classifier by which accuracy is measured."""
         raise NotImplementedError
 
     def begin(self, module: BaseModule) -> None:

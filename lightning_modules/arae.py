@@ -22,6 +22,8 @@ def _mlp(inputs: int, outputs: int) -> nn.Module:
 
 
 class ARAE(PerStyleMethod):
+    """The adversarially regularised autoencoder: a critic fits a generator to its codes."""
+
     options = ARAEOptions
     max_styles = 2  # The encoder is trained toward the flipped label.
     loss_options: ARAEOptions
@@ -38,8 +40,8 @@ class ARAE(PerStyleMethod):
             (self.adversary, self.critic, self.generator),
             self.loss_options.adversary_rate,
         )
-        own = (torch.optim.Adam(m.parameters(), rate, (0.5, 0.999), fused=True) for m in apart)
-        return [self.adam(*apart), *own]
+        others = (torch.optim.Adam(m.parameters(), rate, (0.5, 0.999), fused=True) for m in apart)
+        return [self.adam(*apart), *others]
 
     def content(self, batch: Batch) -> Code:
         return Code(_on_sphere(super().content(batch).mean))

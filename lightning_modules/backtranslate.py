@@ -39,6 +39,8 @@ WORTH_A_NOTE = 5000  # Sentences.
 
 
 class BackTranslate(PerStyleMethod):
+    """Each style's decoder writes a sentence from the code of its translation."""
+
     options = BackTranslateOptions
     loss_options: BackTranslateOptions
 
@@ -62,10 +64,10 @@ class BackTranslate(PerStyleMethod):
 
     def configure_optimizers(self) -> list[Optimizer]:
         """The classifier learns from real sentences alone."""
-        own = torch.optim.Adam(
+        classifier = torch.optim.Adam(
             self.reader.parameters(), self.blueprint.train.learning_rate, fused=True
         )
-        return [self.adam(self.reader), own]
+        return [self.adam(self.reader), classifier]
 
     def on_fit_start(self) -> None:
         """Here, unlike once training has started, a signal stops the run at once."""
@@ -74,6 +76,7 @@ class BackTranslate(PerStyleMethod):
         self.translator.remember(self.texts(used.sentences()), self.device)
 
     def texts(self, sentences: Sequence[Sequence[int]]) -> list[str]:
+        """Sentences of ids as the tokenised texts that the translator is given."""
         words, unknown = self.blueprint.words, self.tokens.unk
         return [" ".join(UNKNOWN if i == unknown else words[i] for i in ids) for ids in sentences]
 
@@ -111,7 +114,7 @@ class BackTranslate(PerStyleMethod):
 
 
 class Translator:
-    """It gives the ids of its own word pieces. It is no torch module, so runs do not store it."""
+    """A pretrained translator that gives ids of its word pieces. Runs do not store it."""
 
     def __init__(self, name: str, commit: str | None, instruction: str, words: Tokenizer) -> None:
         """It is given texts as `words` tokenises them."""
@@ -120,22 +123,25 @@ class Translator:
 
     @cached_property
     def tokenizer(self) -> Any:
+        """The pretrained model's tokeniser."""
         return hub.load_tokenizer(self.name, self.commit)
 
     @cached_property
     def model(self) -> Any:
+        """The pretrained model, which is loaded when it is first needed."""
         return hub.load_model(
             self.name, "AutoModelForSeq2SeqLM", revision=self.commit, attn_implementation="eager"
         )
 
     @cached_property
     def vectors(self) -> Tensor:
-        """One of unit variance for each piece."""
+        """The model's vector for each word piece, scaled to unit variance."""
         table = self.model.get_input_embeddings().weight.detach()
         return torch.nn.functional.layer_norm(table, table.shape[1:])
 
     @cached_property
-    def kept(self) -> Verdicts:
+    def cache(self) -> Verdicts:
+        """The translations on disk, which runs share."""
         revision = self.commit or hub.revision(self.name)
         return Verdicts(
             digest("translations", 1, self.name, revision, self.instruction, self.words.scheme)
@@ -148,10 +154,10 @@ class Translator:
     def __call__(self, texts: Sequence[str], device: torch.device) -> list[list[int]]:
         if all(text in self.remembered for text in texts):
             return [self.remembered[text] for text in texts]
-        if self.kept.missing(texts):
-            with self.kept.lock():  # Other ranks and seeds wait for the same translations.
-                self._fill_cache(self.kept.missing(texts), device)
-        return [json.loads(value) for value in self.kept.of(texts)]
+        if self.cache.missing(texts):
+            with self.cache.lock():  # Other ranks and seeds wait for the same translations.
+                self._fill_cache(self.cache.missing(texts), device)
+        return [json.loads(value) for value in self.cache.of(texts)]
 
     def _fill_cache(self, texts: Sequence[str], device: torch.device) -> None:
         if not texts:
@@ -164,7 +170,7 @@ class Translator:
         batches = by_length(np.arange(len(ids)), np.array(list(map(len, ids))), PIECES_AT_ONCE)
         for rows in tqdm(batches, leave=False, disable=None if many else True):
             written = self._translate([ids[row] for row in rows], device)
-            self.kept.add(
+            self.cache.add(
                 (texts[row], json.dumps(pieces).encode())
                 for row, pieces in zip(rows, written, strict=True)
             )

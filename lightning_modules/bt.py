@@ -16,6 +16,8 @@ from disentext.objectives.kl import kl_to_prior
 
 
 class BT(LabelledMethod):
+    """Restores a sentence from a noisy copy, and from its own rewrite in a random style."""
+
     options = BTOptions
     takes_attributes = True
     loss_options: BTOptions

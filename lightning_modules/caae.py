@@ -19,6 +19,8 @@ from disentext.lightning_modules.options import CAAEOptions
 
 
 class CAAE(LabelledMethod):
+    """An autoencoder whose rewrites must pass for real sentences of their new style."""
+
     options = CAAEOptions
     max_styles = 2
     loss_options: CAAEOptions
@@ -39,18 +41,20 @@ class CAAE(LabelledMethod):
         weight, labels, steps = self.loss_options, batch.labels, batch.lengths + 1
         autoencoder, discriminators = self.trainer.optimizers
         c = self.content(corrupt(batch, shuffle=weight.shuffle)).mean
-        own, other = (torch.cat([self.style_vectors[y], c], -1) for y in (labels, 1 - labels))
-        real = self.decoder.teacher_forced(batch, own)
+        original, transferred = (
+            torch.cat([self.style_vectors[y], c], -1) for y in (labels, 1 - labels)
+        )
+        real = self.decoder.teacher_forced(batch, original)
         fake = self.decoder.write_softly(
-            other, real.shape[1], weight.temperature, weight.soft_words, gumbel=True
+            transferred, real.shape[1], weight.temperature, weight.soft_words, gumbel=True
         ).outputs
 
-        caught = self.judge(real.detach(), steps, labels, True)
-        caught = caught + self.judge(fake.detach(), steps, 1 - labels, False)
+        caught = self.discriminator_loss(real.detach(), steps, labels, True)
+        caught = caught + self.discriminator_loss(fake.detach(), steps, 1 - labels, False)
         self.update(discriminators, caught.sum())
 
         gate = (over_ranks(caught) < weight.gate).all().float()
-        fooled = self.judge(fake, steps, 1 - labels, True).sum()
+        fooled = self.discriminator_loss(fake, steps, 1 - labels, True).sum()
         nll, reader = self.decoder.score(batch, real).mean(), self.classifier_loss(batch)
         loss = nll + weight.adversary * gate * fooled + reader
         self.update(autoencoder, loss)
@@ -58,8 +62,14 @@ class CAAE(LabelledMethod):
             loss, nll=nll, adv_style=fooled, dis_style=caught.mean(), gate=gate, classifier=reader
         )
 
-    def judge(self, states: Tensor, steps: Tensor, styles: Tensor, real: bool) -> Tensor:
+    def discriminator_loss(
+        self, states: Tensor, steps: Tensor, styles: Tensor, real: bool
+    ) -> Tensor:
         """Each style's discriminator's mean loss, on the rows of that style."""
-        logits = torch.cat([judge(states, steps) for judge in self.discriminators], 1)
-        mine = self.style_vectors[styles]
-        return (F.softplus(-logits if real else logits) * mine).sum(0) / mine.sum(0).clamp(min=1)
+        logits = torch.cat(
+            [discriminator(states, steps) for discriminator in self.discriminators], 1
+        )
+        in_style = self.style_vectors[styles]
+        return (F.softplus(-logits if real else logits) * in_style).sum(0) / in_style.sum(0).clamp(
+            min=1
+        )

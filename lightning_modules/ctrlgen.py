@@ -16,6 +16,8 @@ from disentext.objectives.kl import kl_to_prior
 
 
 class CtrlGen(LabelledMethod):
+    """A VAE whose decoder also learns from a classifier and an encoder of its soft sentences."""
+
     options = CtrlGenOptions
     loss_options: CtrlGenOptions
 
@@ -26,10 +28,10 @@ class CtrlGen(LabelledMethod):
         ]
 
     def configure_optimizers(self) -> list[Optimizer]:
-        own = torch.optim.Adam(
+        discriminator = torch.optim.Adam(
             self.reader.parameters(), self.blueprint.train.learning_rate, fused=True
         )
-        return [self.adam(self.reader), own]
+        return [self.adam(self.reader), discriminator]
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         weight = self.loss_options
@@ -68,7 +70,7 @@ class CtrlGen(LabelledMethod):
         )
 
     def soft_sentences(self, labels: Tensor, z: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
-        """They may be one token longer than the batch's longest sentence."""
+        """Expected word vectors and lengths, up to one token longer than the batch's longest."""
         temperature = self.loss_options.cooled(self.beta, self.loss_options.temperature)
         code, steps = torch.cat([self.style_vectors[labels], z], -1), batch.words.shape[1] + 1
         text = self.decoder.write_softly(

@@ -29,7 +29,7 @@ _BLEU = BLEU(tokenize="none", effective_order=True)
 
 
 class CycleRL(PerStyleMethod):
-    """The encoder and the decoders are the emotionaliser."""
+    """A neutraliser removes words, and an encoder with a decoder for each style restores some."""
 
     options = CycleRLOptions
     loss_options: CycleRLOptions
@@ -46,8 +46,8 @@ class CycleRL(PerStyleMethod):
 
     def configure_optimizers(self) -> list[Optimizer]:
         rate = self.loss_options.neutraliser_rate
-        own = torch.optim.Adam(self.neutraliser.parameters(), rate, fused=True)
-        return [self.adam(self.neutraliser), own]
+        neutraliser = torch.optim.Adam(self.neutraliser.parameters(), rate, fused=True)
+        return [self.adam(self.neutraliser), neutraliser]
 
     def policy(self, batch: Batch) -> Bernoulli:
         """P(α | x): whether each word is removed."""
@@ -55,7 +55,7 @@ class CycleRL(PerStyleMethod):
         return Bernoulli(logits=logits, validate_args=False)
 
     def neutral_code(self, batch: Batch, removed: Tensor) -> Code:
-        """Of x̂, in which each removed word leaves a mark in its place."""
+        """The content code of x̂, in which each removed word leaves a mask token."""
         vectors = self.embedding(batch.words.masked_fill(removed.bool(), self.tokens.mask))
         return self.encoder.content(self.encoder.summarise(vectors, batch.lengths))
 
@@ -111,6 +111,7 @@ class CycleRL(PerStyleMethod):
 
 
 def is_word(batch: Batch) -> Tensor:
+    """True at each place of a batch that is no padding."""
     return ~padding(batch.lengths, batch.words.shape[1])
 
 
@@ -147,7 +148,7 @@ class Neutraliser(nn.Module):
 
 
 def sentence_bleu(outputs: Sentences, sources: Sentences) -> Tensor:
-    """From 0 to 1. A sentence of under four words is scored on the orders that it has."""
+    """Each output's BLEU, from 0 to 1. One of under four words is scored on the orders it has."""
     written, wanted = ([" ".join(map(str, ids)) for ids in side] for side in (outputs, sources))
     pairs = zip(written, wanted, strict=True)
     return torch.tensor(
@@ -156,5 +157,5 @@ def sentence_bleu(outputs: Sentences, sources: Sentences) -> Tensor:
 
 
 def reward(bleu: Tensor, confidence: Tensor, beta: float) -> Tensor:
-    """Their harmonic mean, in which the confidence counts β² times as much as BLEU."""
+    """The harmonic mean of BLEU and a classifier's confidence, which counts β² times as much."""
     return (1 + beta**2) * bleu * confidence / (beta**2 * bleu + confidence).clamp(min=1e-8)

@@ -31,6 +31,8 @@ Gram = tuple[int, ...]
 
 
 class DRG(LabelledMethod):
+    """Writes a sentence from what is left without its attribute markers, and others' markers."""
+
     options = DRGOptions
     loss_options: DRGOptions
     marker_table: Tensor  # Padded n-grams.
@@ -73,13 +75,16 @@ class DRG(LabelledMethod):
         return super().load_state_dict(*args, **options)
 
     def unpadded(self, table: Tensor) -> list[list[int]]:
+        """The rows of a table of ids, without their padding."""
         return [[word for word in row if word != self.tokens.pad] for row in table.tolist()]
 
     @cached_property
     def grams(self) -> frozenset[Gram]:
+        """The attribute markers of all styles."""
         return frozenset(map(tuple, self.unpadded(self.marker_table)))
 
     def marked(self, words: list[int]) -> list[bool]:
+        """Whether each word of a sentence is in an attribute marker."""
         return mark(words, self.grams, self.tokens)
 
     def delete(self, sentences: list[list[int]]) -> tuple[Batch, Batch]:
@@ -93,6 +98,7 @@ class DRG(LabelledMethod):
         return super().content(self.delete(batch.sentences())[0])
 
     def code(self, style: Tensor, markers: Batch, content: Tensor) -> Tensor:
+        """What the decoder starts from: the label, a summary of the markers, and the content."""
         summary = self.marker_encoder(self.embedding(markers.words), markers.lengths)[1]
         return torch.cat([style, summary, content], -1)
 
@@ -149,13 +155,15 @@ def find_markers(
     counts: list[Counter[Gram]] = [Counter() for _ in range(styles)]
     total: Counter[Gram] = Counter()
     for words, label in sentences:
-        found = (gram for start in range(len(words)) for gram in _grams(words, start, tokens))
-        grams = [gram for gram in found if tokens.unk not in gram]
+        runs = (gram for start in range(len(words)) for gram in _grams(words, start, tokens))
+        grams = [gram for gram in runs if tokens.unk not in gram]
         counts[label].update(grams)
         total.update(grams)
     markers = []
-    for label, own in enumerate(counts):
-        scored = (((count + 1) / (total[gram] - count + 1), gram) for gram, count in own.items())
+    for label, in_style in enumerate(counts):
+        scored = (
+            ((count + 1) / (total[gram] - count + 1), gram) for gram, count in in_style.items()
+        )
         salient = sorted((pair for pair in scored if pair[0] > threshold), reverse=True)
         markers += [(gram, label) for _, gram in salient[:limit]]
     return markers
@@ -166,7 +174,7 @@ def mark(words: Sequence[int], markers: Container[Gram], tokens: Tokens) -> list
     flags: list[bool] = []
     while (start := len(flags)) < len(words):
         size = next((len(gram) for gram in _grams(words, start, tokens) if gram in markers), 0)
-        flags += [True] * size or [False]
+        flags += [True] * size if size else [False]
     return flags
 
 

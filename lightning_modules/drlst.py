@@ -17,7 +17,7 @@ from disentext.objectives.kl import kl_to_prior
 
 
 class DRLST(Method):
-    """The VAE. With `model.variational` off, as in the `drlst-dae` preset, it is the DAE."""
+    """John et al.'s VAE. With `model.variational` off, as in `drlst-dae`, it is their DAE."""
 
     options = DRLSTOptions
     takes_attributes = True

@@ -14,7 +14,7 @@ from disentext.objectives.adversary import classifier, entropy
 
 
 class StyleEmbedding(LabelledMethod):
-    """The decoder's first layers turn the one-hot label into the learned style vector."""
+    """One decoder, whose first layers turn the one-hot label into a learned style vector."""
 
     options = FuOptions
     loss_options: FuOptions
@@ -26,10 +26,10 @@ class StyleEmbedding(LabelledMethod):
         )
 
     def configure_optimizers(self) -> list[Optimizer]:
-        own = torch.optim.Adam(
+        adversary = torch.optim.Adam(
             self.adversary.parameters(), self.loss_options.adversary_rate, fused=True
         )
-        return [self.adam(self.adversary), own]
+        return [self.adam(self.adversary), adversary]
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         autoencoder, adversary = self.trainer.optimizers
@@ -45,4 +45,4 @@ class StyleEmbedding(LabelledMethod):
 
 
 class MultiDecoder(PerStyleMethod, StyleEmbedding):
-    """The same losses, with a decoder for each style."""
+    """Style-Embedding's losses, with a decoder for each style."""

@@ -22,6 +22,8 @@ PARTS_ESTIMATOR_DIM = 32
 
 
 class IDEL(Method):
+    """A VAE whose codes are kept apart by an upper bound on their mutual information (Eq. 7)."""
+
     options = IDELOptions
     protocol = "example"
     takes_attributes = True
@@ -94,11 +96,11 @@ class IDEL(Method):
 
         # Ours: the same bound holds the parts of the style code apart.
         if self.parts_bound is not None:
-            given = self.parts, s, batch.labels
+            inputs = self.parts, s, batch.labels
             self.update(
-                self.trainer.optimizers[2 if self.estimator else 1], self.parts_bound.nll(*given)
+                self.trainer.optimizers[2 if self.estimator else 1], self.parts_bound.nll(*inputs)
             )
-            terms["parts_bound"] = self.parts_bound(*given)
+            terms["parts_bound"] = self.parts_bound(*inputs)
             loss = loss + self.beta * weight.parts_bound * terms["parts_bound"]
 
         self.update(self.trainer.optimizers[0], loss)

@@ -10,7 +10,7 @@ from disentext.lightning_modules.labelled import LabelledMethod
 
 
 class PerStyleMethod(LabelledMethod):
-    """A style code only chooses among the decoders, so `strength` has no finer effect."""
+    """A decoder for each style. A style code only chooses one, so `strength` does no more."""
 
     def build_autoencoder(self, model: ModelConfig) -> None:
         self.encoder = self.backbone.encoder(style=False)
@@ -18,6 +18,7 @@ class PerStyleMethod(LabelledMethod):
         self.registered = nn.ModuleList(self.decoders)
 
     def routes(self, style: Tensor) -> list[tuple[Decoder, Tensor]]:
+        """Each decoder that some style codes choose, with the rows that choose it."""
         labels = style.argmax(1)
         return [(self.decoders[k], (labels == k).nonzero()[:, 0]) for k in labels.unique().tolist()]
 

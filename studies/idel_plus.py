@@ -82,8 +82,8 @@ if __name__ == "__main__":
     parser.add_argument("--results", type=Path, default=Path("runs/results"))
     args = parser.parse_args()
     try:
-        found = sorted(args.runs.glob("seed-*/evaluation.json"))
-        if not (models := [Run(file.parent) for file in found]):
+        files = sorted(args.runs.glob("seed-*/evaluation.json"))
+        if not (models := [Run(file.parent) for file in files]):
             raise DisentextError(
                 f"{args.runs} has no finished run; `make reproduce-idel-plus` first"
             )

@@ -34,12 +34,16 @@ COLUMNS = {"acc": "ACC", "self_bleu": "self-BLEU", "ref_bleu": "ref-BLEU"}
 
 
 class Line(NamedTuple):
+    """A held-out sentence, the style that it is asked for, and its human rewrites."""
+
     source: str
     target: str
     references: list[str]
 
 
 class Small(NamedTuple):
+    """A corpus as a user would have it, and its held-out lines by split."""
+
     rows: list[tuple[str, str]]  # Each sentence with its label.
     held_out: dict[str, list[Line]]
 
@@ -52,11 +56,13 @@ def _unpaired(origin: str, target: str, pairs: list[tuple[str, list[str]]]) -> S
 
 
 def detoxified() -> Small:
+    """From ParaDetox: toxic comments and neutral ones."""
     (file,) = download.fetch([pins.PARADETOX])
     return _unpaired("toxic", "neutral", paradetox.pairs(file, tokenised=False))
 
 
 def bible() -> Small:
+    """Verses in archaic English and in plain English."""
     lines = read_lines(download.require("bible/verses.tsv"))
     rows = csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE)
     verses = {row["KJV"]: [row["BBE"]] for row in rows}
@@ -64,15 +70,18 @@ def bible() -> Small:
 
 
 def reviews() -> Small:
+    """From Yelp: bad reviews and good ones, as natural text."""
     yelp, names = open_corpus("yelp"), ["bad", "good"]
 
     def spelt(text: str) -> str:
         return plain(yelp.tokenize(text).split(), yelp.tokenizer)
 
     def lines(split: Any) -> list[Line]:
-        each = split.texts(), split.targets, split.references or [[]] * len(split)
-        found = (Line(spelt(a), names[k], [*map(spelt, b)]) for a, k, b in zip(*each, strict=True))
-        return sorted(found, key=digest)
+        columns = split.texts(), split.targets, split.references or [[]] * len(split)
+        held_out = (
+            Line(spelt(a), names[k], [*map(spelt, b)]) for a, k, b in zip(*columns, strict=True)
+        )
+        return sorted(held_out, key=digest)
 
     texts, chosen = yelp.train.texts(), yelp.sample(yelp.train, 2 * EACH)
     rows = [(spelt(texts[row]), names[yelp.train.labels[row]]) for row in chosen]
@@ -83,6 +92,7 @@ CORPORA = {"ParaDetox": detoxified, "Bible": bible, "Yelp": reviews}
 
 
 def saved(name: str, folder: Path = RUNS) -> Path:
+    """Write one of the corpora as a CSV file, and give its path."""
     write_csv(file := folder / f"{name}.csv", [("text", "label"), *CORPORA[name]().rows])
     return file
 
@@ -103,19 +113,22 @@ def study(name: str, method: str | None, split: str, size: int, folder: Path) ->
     began, written = time.process_time(), dict[tuple[str, str], Any]()
     for target in sorted({line.target for line in lines}):
         sources = [line.source for line in lines if line.target == target]
-        written |= {(own.source, target): own for own in model.rewrite(sources, target)}
-    seconds, ours = (time.process_time() - began) / len(lines), [written[own[:2]] for own in lines]
+        written |= {(new.source, target): new for new in model.rewrite(sources, target)}
+    seconds, results = (
+        (time.process_time() - began) / len(lines),
+        [written[line[:2]] for line in lines],
+    )
 
-    each = list(zip(lines, ours, strict=True))
-    sheet = [(*line[:2], own.rewrite, model.method, own.status) for line, own in each]
+    pairs = list(zip(lines, results, strict=True))
+    sheet = [(*line[:2], new.rewrite, model.method, new.status) for line, new in pairs]
     sheet += [(*line[:2], line.references[0], "human", "") for line in lines if line.references]
     head = "source", "target", "output", "systems", "status"
     write_csv(out.with_name(f"{out.name}-{split}.csv"), [head, *sorted(sheet, key=digest)])
 
     sources, targets, references = map(list, zip(*lines, strict=True))
-    outputs = [own.rewrite for own in ours]
+    outputs = [new.rewrite for new in results]
     result = score(corpus, Pairs(sources, outputs, targets, references, [name] * len(lines)))
-    failed = 100 * sum(own.status == "failed" for own in ours) / len(ours)
+    failed = 100 * sum(new.status == "failed" for new in results) / len(results)
     costs = [failed, seconds, Run(out).metrics["processor_seconds"] / 60]
     copy = result["reference_rows"]["copy"]
     return [
@@ -125,6 +138,7 @@ def study(name: str, method: str | None, split: str, size: int, folder: Path) ->
 
 
 def table(rows: list[list[Cell]], split: str, size: int) -> Table:
+    """The rows of all the studies, under their heading."""
     note = (
         f"{size} {split} sentences of each, with all defaults and 95% intervals. Failed is the "
         f"percentage that `transfer` calls so. cpu profile; seed 0; {machine.describe()}."
@@ -149,10 +163,12 @@ if __name__ == "__main__":
     parser.add_argument("--runs", type=Path, default=RUNS)
     parser.add_argument("--out", type=Path, default=Path("runs/results/small-corpora.md"))
     args = parser.parse_args()
-    given = args.split, min(args.sentences, HELD_OUT)
+    sample = args.split, min(args.sentences, HELD_OUT)
     try:
-        each = (study(name, own, *given, args.runs) for name in CORPORA for own in args.methods)
-        made = table([row for rows in each for row in rows], *given)
+        studies = (
+            study(name, method, *sample, args.runs) for name in CORPORA for method in args.methods
+        )
+        made = table([row for rows in studies for row in rows], *sample)
     except DisentextError as error:
         sys.exit(str(error))
     write_text(args.out, made.markdown())

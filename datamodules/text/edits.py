@@ -37,6 +37,8 @@ _ENGLISH = frozenset(("the", "was", "am", "and", "is", "it", "this", "you", "'m"
 
 
 class _Word(NamedTuple):
+    """A token of the output, with the place in the source that it belongs to."""
+
     token: str
     place: int  # The source token that it is, replaces, or is put before.
     kept: bool = False
@@ -55,18 +57,18 @@ def edited(source: Located, tokens: Sequence[str], tokenizer: Tokenizer) -> str:
     parts, used = [], 0  # So many gaps have been written.
     for j, (word, joint) in enumerate(zip(words, joints, strict=True)):
         i = word.place
-        own, used = gaps[used : i + 1], i + 1
-        if j and len(own) == 1:
+        crossed, used = gaps[used : i + 1], i + 1
+        if j and len(crossed) == 1:
             untouched = word.kept and words[j - 1].kept
             alike = joint == joints_before[i] and _edges(*new[j - 1 : j + 1]) == _edges(
                 *old[i - 1 : i + 1]
             )
             if untouched or alike:
-                parts += [own[0], new[j]]
+                parts += [crossed[0], new[j]]
                 continue
         if j and word.kept and gaps[i].isspace() and not joints_before[i]:
             joint = gaps[i]  # The source spaced this token against the rule, as in "was .5".
-        parts += [_merged(own, joint), new[j]]
+        parts += [_merged(crossed, joint), new[j]]
     return "".join([*parts, _merged(gaps[used:], "")])
 
 
@@ -207,7 +209,7 @@ def _merged(gaps: Sequence[str], joint: str) -> str:
 
 def _joints(words: Sequence[str], scheme: str) -> list[str]:
     """What stands before each word: a space, nothing, or the apostrophe that Amazon drops."""
-    found: list[str] = []
+    joints: list[str] = []
     open_quotes: set[str] = set()
     previous, after_opening = "", True
     for index, word in enumerate(words):
@@ -223,11 +225,11 @@ def _joints(words: Sequence[str], scheme: str) -> list[str]:
         elif scheme == "yelp" and len(previous) == 3:
             closing |= (previous + word).lower() in FUSED
         if scheme == "amazon" and word.lower() in _AMAZON_CLITICS and previous.isalpha():
-            found.append("'")
+            joints.append("'")
         else:
-            found.append("" if after_opening or closing else " ")
+            joints.append("" if after_opening or closing else " ")
         previous, after_opening = word, opening
-    return found
+    return joints
 
 
 @lru_cache(2**16)
@@ -240,11 +242,11 @@ def _attachment(word: str) -> tuple[bool, bool]:
 
 def _first_words(tokens: Sequence[str]) -> list[bool]:
     """Whether each token stands where a sentence begins, with no word before it."""
-    found, opens = [], True
+    firsts, opens = [], True
     for token in tokens:
-        found.append(opens)
+        firsts.append(opens)
         opens = token in (".", "!", "?") or (opens and not _LETTER.search(token))
-    return found
+    return firsts
 
 
 def _usual_capitals(tokens: Sequence[str], scheme: str) -> dict[str, str]:
@@ -255,14 +257,14 @@ def _usual_capitals(tokens: Sequence[str], scheme: str) -> dict[str, str]:
 
 def _source_capitals(tokens: Sequence[str], spelt: Sequence[str]) -> dict[str, str]:
     """The words of a sentence that have capitals wherever they stand, by their token."""
-    found: dict[str, str] = {}
+    capitals: dict[str, str] = {}
     lower_case, following = set(spelt), [*spelt[1:], ""]
     for token, word, after, first in zip(
         tokens, spelt, following, _first_words(tokens), strict=False
     ):
         # A sentence's first word counts if it is like `BBQ` or begins `Las Vegas`.
         begins_name = after[:1].isupper() and after != "I" and token not in _ENGLISH
-        own = not first or word[1:] != token[1:] or word == "I" or begins_name
-        if own and token not in lower_case and word.lower() == token:
-            found.setdefault(token, word)
-    return found
+        always_capital = not first or word[1:] != token[1:] or word == "I" or begins_name
+        if always_capital and token not in lower_case and word.lower() == token:
+            capitals.setdefault(token, word)
+    return capitals

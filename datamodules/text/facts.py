@@ -49,8 +49,8 @@ def style_marks(words: Sequence[str], counts: np.ndarray, sentences: np.ndarray)
         "<smileys>": np.isin(words, ")") - 1 * np.isin(words, "("),  # Brackets without a partner.
     }
     marks = {word.lower() for word in lexicon.style_words(words, counts)}
-    for kind, own in kinds.items():
-        uses = np.stack([abs(counts @ own), counts @ (own == 0)], 1)
+    for kind, members in kinds.items():
+        uses = np.stack([abs(counts @ members), counts @ (members == 0)], 1)
         if any((salience(uses, 1)[:, 0] >= KIND_RATIO) & (uses[:, 0] >= KIND_SHARE * sentences)):
             marks.add(kind)
     return frozenset(marks)
@@ -67,11 +67,12 @@ class Facts:
     terms: Sequence[str] = ()
 
     def places(self, sentence: str, names: bool = True) -> list[tuple[int, int]]:
-        found = [match.span() for match in self._names(sentence)] * names
+        """The start and end of each fact in a sentence, with or without its `names`."""
+        places = [match.span() for match in self._names(sentence)] if names else []
         for match in self._literals(sentence):
             parts = match.lastgroup == "numbers" and [*match.spans("amount"), *match.spans("unit")]
-            found += parts or [match.span()]
-        return found
+            places += parts or [match.span()]
+        return places
 
     def faces(self, text: str) -> list[tuple[int, int]]:
         """The start and end of each emoji and smiley that is a fact."""
@@ -80,7 +81,7 @@ class Facts:
     def survive(self, source: str, rewrite: str) -> bool:
         """Whether the rewrite has just the source's facts, in their order, and its language."""
         both = source, rewrite
-        before, after = ([_spelling(found) for found in self._literals(text)] for text in both)
+        before, after = ([_spelling(match) for match in self._literals(text)] for text in both)
         old, new = ([word.casefold() for word in _WORD.findall(text)] for text in both)
         remaining = iter(new)
         # An unknown first word may be no name, but it is one if another takes its place.
@@ -103,14 +104,14 @@ class Facts:
         return self.known.known_spelling(word) in self.known
 
     def _literals(self, text: str) -> list[regex.Match]:
-        found = [
+        literals = [
             match
             for match in _all_literals(text)
             if f"<{match.lastgroup}>" not in self.marks
             and not (match["numbers"] and match[0].lower() in self.marks)  # Such as gr8.
         ]
         terms = self._terms.finditer(text) if self.terms else ()
-        return sorted([*found, *terms], key=lambda match: match.start())
+        return sorted([*literals, *terms], key=lambda match: match.start())
 
     def _names(self, text: str) -> Iterator[regex.Match]:
         """By their capitals, which say less at the start, in shouting, in a title and in German."""
@@ -129,7 +130,8 @@ class Facts:
                 yield word
             elif first or habit:
                 in_title = not (first or spelt.isupper() or self.language == "de")
-                yield from [word] * (unknown and (in_title or not self.reads_any_word))
+                if unknown and (in_title or not self.reads_any_word):
+                    yield word
             elif unknown or not spelt.isupper():
                 yield word
 
@@ -139,10 +141,10 @@ def _all_literals(text: str) -> list[regex.Match]:
     return [] if _ONLY_WORDS.fullmatch(text) else list(_LITERAL.finditer(text))
 
 
-def _spelling(found: regex.Match) -> str:
-    if found.lastgroup == "numbers":
-        return regex.sub(r" |\.(?=m)", "", f"{found['amount']}{found['unit'] or ''}".casefold())
-    return found[0].casefold() if found.lastgroup == "term" else found[0]
+def _spelling(literal: regex.Match) -> str:
+    if literal.lastgroup == "numbers":
+        return regex.sub(r" |\.(?=m)", "", f"{literal['amount']}{literal['unit'] or ''}".casefold())
+    return literal[0].casefold() if literal.lastgroup == "term" else literal[0]
 
 
 def _is_translated(source: str, rewrite: str) -> bool:

@@ -17,6 +17,8 @@ REACH = 0.3  # ...and on average this far, as a share of the gap between the sty
 
 
 class Kind(NamedTuple):
+    """A kind of style, such as sentiment, with example rewrites from one side to the other."""
+
     sides: Pair  # What the first and the second sentence of each pair are called.
     pairs: Sequence[Pair]
     words: Sequence[Pair]  # Common ones, which even a small corpus knows.

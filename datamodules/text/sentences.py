@@ -50,10 +50,12 @@ class Located(NamedTuple):
 
     @property
     def tokens(self) -> list[str]:
+        """Its tokens, without their places."""
         return [span.token for span in self.spans]
 
 
 def language_of(texts: Iterable[str]) -> str:
+    """The code of the language that some texts are in, as in "en"."""
     import py3langid
 
     shown = (ADDRESS.sub(" ", MARKUP.sub(" ", text[:200])) for text in texts)
@@ -69,7 +71,7 @@ def read_sentences(text: str, tokenizer: Tokenizer) -> Iterator[Located]:
 
 
 def sentence_tokens(text: str, tokenizer: Tokenizer) -> Iterator[tuple[list[str], str]]:
-    """Each one's tokens and text, for training. Without places, this is several times as fast."""
+    """Each sentence's tokens and text. Without their places, this is several times as fast."""
     for shown, _ in _stretches(text, tokenizer.language):
         if _WHOLE.search(shown):
             yield [span.token for span in _spans(shown, 0, tokenizer)[0]], shown
@@ -78,7 +80,7 @@ def sentence_tokens(text: str, tokenizer: Tokenizer) -> Iterator[tuple[list[str]
 
 
 def all_tokens(text: str, tokenizer: Tokenizer) -> list[str]:
-    """Those of all its sentences together."""
+    """The tokens of all of a text's sentences together."""
     return [token for tokens, _ in sentence_tokens(text, tokenizer) for token in tokens]
 
 
@@ -96,11 +98,11 @@ def sentence_bounds(text: str, language: str = "en") -> Iterator[tuple[int, int]
     """The start and end of each sentence. What has no word, such as a smiley, joins the last."""
     text, start, end = _HALF_EMOJI.sub("\ufffd", text), 0, 0
     for sentence in map(str.strip, sentencex.segment(language, text)):
-        found = text.index(sentence, end)
+        place = text.index(sentence, end)
         if end and regex.search(r"\w", sentence):
-            yield start, found
-            start = found
-        end = found + len(sentence)
+            yield start, place
+            start = place
+        end = place + len(sentence)
     yield start, len(text)
 
 
@@ -110,15 +112,15 @@ def _split_by_sentencex(line: str) -> list[str]:
 
 def _split_at_marks(line: str) -> list[str]:
     """The sentences of a corpus whose `sentence_ends` is "marks", as stored runs have it."""
-    found, start = [], 0
+    sentences, start = [], 0
     for end in _MARK.finditer(line):
         if not _NO_END.search(line, max(start, end.end() - 20), end.end()):
-            found.append(line[start : end.end()].strip())
+            sentences.append(line[start : end.end()].strip())
             start = end.end()
     rest = line[start:].strip()
-    if found and not regex.search(r"\w", rest):
-        return [*found[:-1], found[-1] + line[start:].rstrip()]
-    return [*found, rest] if rest else found
+    if sentences and not regex.search(r"\w", rest):
+        return [*sentences[:-1], sentences[-1] + line[start:].rstrip()]
+    return [*sentences, rest] if rest else sentences
 
 
 SPLITTERS = {"sentencex": _split_by_sentencex, "marks": _split_at_marks}

@@ -71,6 +71,7 @@ class Tokenizer:
 
     @property
     def keeps_case(self) -> bool:
+        """Whether its tokens have capitals."""
         return self.scheme == "cased"
 
     def tokenize(self, raw: str) -> list[str]:

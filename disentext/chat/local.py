@@ -49,12 +49,12 @@ class LocalChat:
         """The likeliest answer. A model that thinks first gets more than `limit` tokens."""
         tokenizer, model = self._loaded
         prompt = self.prompt(messages)
-        given = tokenizer(prompt, add_special_tokens=False, return_tensors="pt").to(model.device)
-        begun = "<think>" * prompt.rstrip().endswith("<think>")  # Some templates write it.
+        inputs = tokenizer(prompt, add_special_tokens=False, return_tensors="pt").to(model.device)
+        begun = "<think>" if prompt.rstrip().endswith("<think>") else ""  # A template may write it.
         for place, room in enumerate(rooms := self.rooms):
             with torch.no_grad():
-                written = model.generate(**given, max_new_tokens=limit + room, do_sample=False)
-            written = written[0, given["input_ids"].shape[1] :]
+                written = model.generate(**inputs, max_new_tokens=limit + room, do_sample=False)
+            written = written[0, inputs["input_ids"].shape[1] :]
             reply = tokenizer.decode(written, skip_special_tokens=True)
             if answer := without_thoughts(begun + reply):
                 self.rooms = rooms[place:]
@@ -64,6 +64,7 @@ class LocalChat:
         raise DisentextError(f"{self.model} gives no answer; name another instruction model")
 
     def prompt(self, messages: Messages) -> str:
+        """A conversation as the text that the model goes on with, by its chat template."""
         options = {"add_generation_prompt": True, "tokenize": False, "enable_thinking": False}
         try:
             return self._loaded[0].apply_chat_template(messages, **options)

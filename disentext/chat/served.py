@@ -1,5 +1,9 @@
-"""An instruction model on an OpenAI-compatible server."""
+"""An instruction model on an OpenAI-compatible server.
 
+A reply without an answer is a failure, even with status 200.
+"""
+
+import json
 import os
 from collections.abc import Callable, Generator, Sequence
 from multiprocessing.pool import ThreadPool
@@ -9,14 +13,60 @@ from urllib.parse import unquote, urlsplit
 from tqdm.auto import tqdm
 
 from disentext import hub
-from disentext.chat.messages import ROOM_TO_THINK, Messages, without_system
-from disentext.chat.replies import CutOff, Unusable, answers_in
+from disentext.chat.messages import ROOM_TO_THINK, Messages, without_system, without_thoughts
 from disentext.errors import DisentextError
 
 T = TypeVar("T")
 U = TypeVar("U")
 TRIES = 3  # Replies in a row that may bring nothing usable.
 AT_ONCE, TIMEOUT = 4, 90  # Requests, and seconds. The client itself sends each up to three times.
+
+
+class Unusable(Exception):
+    """A reply without an answer. Its message says what came instead."""
+
+
+class CutOff(Unusable):
+    """A reply that reached its limit of tokens."""
+
+
+def answers_in(body: str) -> list[str]:
+    """The answers in a reply's body that are not empty, cut off or refused: at least one."""
+    try:
+        reply = json.loads(body)
+    except ValueError:
+        raise Unusable(f"its reply is not JSON: {body}" if body else "its reply is empty") from None
+    if error := _field(reply, "error"):
+        raise Unusable(f"it reports an error: {_field(error, 'message') or error}")
+    if not (isinstance(choices := _field(reply, "choices"), list) and choices):
+        raise Unusable(f"its reply has no choices: {body}")
+    answers, failure = [], Unusable()
+    for choice in choices:
+        try:
+            answers.append(_answer_of(choice))
+        except Unusable as error:
+            failure = failure if isinstance(failure, CutOff) else error
+    if not answers:
+        raise failure
+    return answers
+
+
+def _answer_of(choice: Any) -> str:
+    message, ending = _field(choice, "message"), _field(choice, "finish_reason")
+    if ending == "length":
+        raise CutOff("its answer is cut off at the limit of tokens")
+    cause = _field(choice, "error") or _field(message, "refusal")
+    if cause or ending in ("content_filter", "error"):
+        raise Unusable(f"it would not answer: {_field(cause, 'message') or cause or ending}")
+    content = _field(message, "content")
+    parts = [_field(part, "text") for part in content] if isinstance(content, list) else [content]
+    if answer := without_thoughts("".join(part for part in parts if isinstance(part, str))):
+        return answer
+    raise Unusable("its answer is empty")
+
+
+def _field(value: Any, name: str) -> Any:
+    return value.get(name) if isinstance(value, dict) else None
 
 
 class Dialect(NamedTuple):
@@ -29,6 +79,7 @@ class Dialect(NamedTuple):
     rooms: tuple[int, ...] = ROOM_TO_THINK
 
     def request(self, messages: Messages, limit: int, count: int, heat: float) -> dict[str, Any]:
+        """The fields that ask this server for `count` answers of up to `limit` tokens."""
         return (
             {"messages": messages if self.system else without_system(messages)}
             | {self.limit: limit + self.rooms[0]}
@@ -51,7 +102,7 @@ class Dialect(NamedTuple):
 
 
 class ServedChat:
-    """The key, if the server wants one, is `OPENAI_API_KEY`."""
+    """A model that answers messages at `url`. The key, if one is needed, is `OPENAI_API_KEY`."""
 
     def __init__(self, model: str, url: str) -> None:
         if not url.startswith(("http://", "https://")):
@@ -76,24 +127,24 @@ class ServedChat:
         read: Callable[[str], str | None] = str,
     ) -> list[str]:
         """What `read` finds in `count` answers, or in fewer if no more come. Never in none."""
-        found: list[str] = []
+        results: list[str] = []
         barren, cause = 0, ""
-        while len(found) < count and barren < TRIES:
+        while len(results) < count and barren < TRIES:
             dialect = self.dialect
-            request = dialect.request(messages, limit, count - len(found), temperature)
+            request = dialect.request(messages, limit, count - len(results), temperature)
             try:
                 answers = answers_in(self._send(request))
                 if not (new := list(filter(None, map(read, answers)))):
                     raise Unusable(f"its answer is not what was asked for: {answers[0]}")
-                found, barren = found + new, 0
+                results, barren = results + new, 0
             except Unusable as failure:
                 if (conceded := dialect.conceding(failure, request)) == dialect:
                     barren, cause = barren + 1, str(failure)
                 elif self.dialect is dialect:  # Or another request has changed it meanwhile.
                     self.dialect = conceded
-        if not found:
+        if not results:
             raise self._error(cause)
-        return found[:count]
+        return results[:count]
 
     def _send(self, request: dict[str, Any]) -> str:
         try:

@@ -1,25 +1,33 @@
-"""`disentext transfer`, `rewrite`, `generate` and `encode`."""
+"""`disentext transfer`, `rewrite`, `generate` and `encode`, which work as filters."""
 
 import argparse
+import io
 import json
+import queue
 import shutil
 import sys
 import tempfile
+import threading
 import zipfile
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from disentext.api import load, rewriter
 from disentext.backbone.config import STRATEGIES
-from disentext.cli.streams import input_lines, input_of
 from disentext.cli.train import MODEL_HELP, OWN_METHOD_HELP
+from disentext.datamodules.text.lines import PAUSE, encoding_of, ended_lines
+from disentext.errors import DisentextError
 from disentext.files import atomic_write, require_apart, require_replaceable
 
 STYLE_HELP = "a style, or an attribute's value as in tense=past; repeat for several attributes"
+LULL = 0.05  # Seconds without a new line, after which the lines so far are answered.
+READ_AHEAD = 4096  # Lines.
 
 
 def register(commands: Any) -> None:
+    """Add the four verbs to the command's parser."""
     parser = _command(commands, "transfer", "rewrite text in another style", transfer)
     _add_input(parser)
     parser.add_argument("--to", action="append", metavar="STYLE", help=STYLE_HELP)
@@ -94,7 +102,7 @@ def _strength(text: str) -> float | dict[str, float]:
     try:
         if "=" not in text:
             return float(text)
-        return {name: float(value) for name, value in (own.split("=") for own in text.split(","))}
+        return {name: float(value) for name, value in (pair.split("=") for pair in text.split(","))}
     except ValueError:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number, or as in tense=1.5") from None
 
@@ -111,17 +119,19 @@ def _options(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def transfer(args: argparse.Namespace) -> None:
+    """Print each line as a trained model rewrites it."""
     require_apart(sys.stdout, "standard output", input_of(args))
     options = {"like": args.like, "strength": args.strength, **_options(args)}
     _print_rewrites(_load(args), args, to=args.to, **options)
 
 
 def rewrite(args: argparse.Namespace) -> None:
+    """Print each line as a writer rewrites it, by examples or by a description."""
     from disentext.experiments.settings import parse_overrides
 
     require_apart(sys.stdout, "standard output", input_of(args))
-    given = {"examples": args.examples, "to": args.to, "describe": args.describe}
-    model = rewriter(**given, settings=parse_overrides(args.set))
+    style = {"examples": args.examples, "to": args.to, "describe": args.describe}
+    model = rewriter(**style, settings=parse_overrides(args.set))
     _print_rewrites(model, args, to=model.styles[-1])
 
 
@@ -135,12 +145,13 @@ def _print_rewrites(model: Any, args: argparse.Namespace, **options: Any) -> Non
 
 
 def generate(args: argparse.Namespace) -> None:
+    """Print new sentences in a style."""
     for sentence in _load(args).generate(args.style, args.n, **_options(args)):
         print(sentence)
 
 
 def encode(args: argparse.Namespace) -> None:
-    """An array's header needs its length, so the rows wait in temporary files, not in memory."""
+    """Save each line's codes. The rows wait in temporary files until their number is known."""
     from numpy.lib.format import write_array_header_1_0
 
     require_apart(args.out, "--out", input_of(args))
@@ -149,7 +160,7 @@ def encode(args: argparse.Namespace) -> None:
 
     def arrays(codes: Any) -> dict[str, Any]:
         parts = model.parts if len(model.parts) > 1 else {}
-        return codes._asdict() | {f"style_{n}": codes.style[:, own] for n, own in parts.items()}
+        return codes._asdict() | {f"style_{n}": codes.style[:, part] for n, part in parts.items()}
 
     empty = arrays(model.encode([]))
     with atomic_write(args.out) as out, ExitStack() as stack:
@@ -165,3 +176,50 @@ def encode(args: argparse.Namespace) -> None:
                 write_array_header_1_0(member, header)
                 spool.seek(0)
                 shutil.copyfileobj(spool, member)
+
+
+def input_of(args: argparse.Namespace) -> Any:
+    """The file or stream that the lines come from, or None if they are arguments."""
+    if args.text and args.input:
+        raise DisentextError("give TEXT or --input, not both")
+    return None if args.text else sys.stdin if args.input in (None, "-") else Path(args.input)
+
+
+def input_lines(args: argparse.Namespace) -> Iterator[str]:
+    """Each line with its ending. Those of a pipe or a terminal come with pauses between them."""
+    source = input_of(args)
+    if source is None:
+        return (f"{text}\n" for text in args.text)
+    if isinstance(source, Path):
+        lines = ended_lines(source, str(source), args.encoding or encoding_of(source))
+        return lines if source.is_file() else _with_pauses(lines)
+    name, encoding = "standard input", args.encoding or "utf-8"
+    if source.seekable():
+        return ended_lines(source.buffer, name, encoding)
+    # A stream of its own: at exit, Python closes that of stdin, and cannot while a thread reads it.
+    return _with_pauses(ended_lines(io.FileIO(source.fileno(), closefd=False), name, encoding))
+
+
+def _with_pauses(lines: Iterator[str]) -> Iterator[str]:
+    arrived: queue.Queue[Any] = queue.Queue(READ_AHEAD)
+
+    def read() -> None:
+        try:
+            for line in lines:
+                arrived.put(line)
+            arrived.put(None)
+        except Exception as error:
+            arrived.put(error)
+
+    threading.Thread(target=read, daemon=True).start()
+    while True:
+        try:
+            line = arrived.get(timeout=LULL)
+        except queue.Empty:
+            yield PAUSE
+            line = arrived.get()
+        if line is None:
+            return
+        if isinstance(line, Exception):
+            raise line
+        yield line

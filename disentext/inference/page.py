@@ -92,8 +92,8 @@ def introduction(name: str, model: Model) -> str:
     """HTML with a model's name, its default strength, and any doubt about its training."""
     with logged_warnings() as warnings:  # A model gives these only once, at its first use.
         model.rewrite([], model.styles[-1])
-    each = model.strength if isinstance(model.strength, Mapping) else {"": model.strength}
-    strength = ", ".join(f"{attribute} {value:g}" for attribute, value in each.items())
+    strengths = model.strength if isinstance(model.strength, Mapping) else {"": model.strength}
+    strength = ", ".join(f"{attribute} {value:g}" for attribute, value in strengths.items())
     about = escape(f"{model.method}, with a default strength of {strength}")
     notices = "".join(notice(warning.getMessage()) for warning in warnings)
     return f"<h3>{escape(name)}</h3><p>{about}</p>{notices}"

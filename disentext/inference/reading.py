@@ -202,18 +202,21 @@ class Reader:
         return line
 
     def stream(self, texts: Iterable[str]) -> Iterator[list[Line]]:
-        """Some lines at a time. It ends with warnings about what the model could not read."""
+        """A user's lines, some at a time. It ends by warning of what the model could not read."""
         unknown, long_on, known = Counter[str](), Counter[int](), self.facts.known
 
         def read(number: int, text: str) -> Line:
             line = self.line(text)
+            if self.tokenized and not any(map(str.isalpha, text)):  # Such as "---".
+                line.sentences.clear()
             for sentence in line.sentences + line.unreadable:
                 if (length := len(sentence.tokens)) > MAX_SENTENCE:
                     raise DisentextError(
                         f"line {number} has a sentence of {length:,} tokens, and the limit is "
                         f"{MAX_SENTENCE:,}; break it up"
                     )
-                # Both counts take bounded memory: one has few keys, and one has only the first.
+                # To bound memory, long sentences are all counted on the first one's line, and
+                # unknown words after the first thousand are counted together.
                 if length > self.longest:
                     long_on[min(long_on, default=number)] += 1
                 for word in sentence.tokens:

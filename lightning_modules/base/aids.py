@@ -39,13 +39,15 @@ class ContentNoise(nn.Module):
         if not (asked := self.model.swap_salience):
             return
         self.marked, weights = nn.ModuleList(), []
-        each = zip(marking(train, train.styles, self.size), train.styles.values.T, strict=True)
-        for marked, values in each:
+        attributes = zip(
+            marking(train, train.styles, self.size), train.styles.values.T, strict=True
+        )
+        for salience, values in attributes:
             threshold = asked
             if threshold == "auto":
-                threshold = fitting_threshold(train, self.tokens, marked, len(train.styles.sizes))
+                threshold = fitting_threshold(train, self.tokens, salience, len(train.styles.sizes))
                 log.info("Swapping the words that are %g times as frequent in one style", threshold)
-            swaps = MarkedSwaps(train, self.tokens, marked, threshold, self.model.stray_discount)
+            swaps = MarkedSwaps(train, self.tokens, salience, threshold, self.model.stray_discount)
             self.marked.append(swaps)
             weights.append(F.pad(swaps.weights, (0, 0, 0, 1), value=1)[values])  # 1 if unlabelled.
         self.waivers = torch.stack(weights).prod(0)

@@ -18,7 +18,7 @@ from disentext.styles import Styles
 
 
 class Bound:
-    """A part of a method. The method keeps `estimator` among its layers, where there is one."""
+    """The penalty on what two codes share. A method keeps its `estimator` among its layers."""
 
     def __init__(self, model: ModelConfig, options: BoundOptions, sampled: bool = True) -> None:
         self.options, self.sampled = options, sampled
@@ -28,10 +28,10 @@ class Bound:
             self.estimator = Club(*sizes, limit=0) if options.fixed_variance else Club(*sizes)
 
     def optimizers(self, method: BaseModule, other: nn.Module | None = None) -> list[Optimizer]:
-        """The method's own, this estimator's, and then that of an `other` estimator."""
-        estimators = [own for own in (self.estimator, other) if own is not None]
+        """Adam for the method's other weights, for this estimator, and for an `other` one."""
+        estimators = [club for club in (self.estimator, other) if club is not None]
         rate = self.options.estimator_rate
-        sigmas = (torch.optim.Adam(own.parameters(), rate, fused=True) for own in estimators)
+        sigmas = (torch.optim.Adam(club.parameters(), rate, fused=True) for club in estimators)
         return [method.adam(*estimators), *sigmas]
 
     def fit(self, method: BaseModule, q_style: Code, q_content: Code) -> Terms:
@@ -46,7 +46,7 @@ class Bound:
             return {"estimator": nll, "estimator_saturation": self.estimator.saturation(c)}
 
     def normalise(self, style: Tensor, content: Tensor) -> tuple[Tensor, Tensor]:
-        """Otherwise the bound can be lowered by merely shrinking the codes."""
+        """Both codes at a fixed scale, or the bound could be lowered by shrinking them."""
         style = style if self.options.bound_moves_style else style.detach()
         scale = rescale if self.options.fixed_variance else standardise
         return scale(style), standardise(content)
@@ -73,19 +73,19 @@ class PartsBound(nn.ModuleList):
 
     def nll(self, parts: Parts, style: Tensor, labels: Tensor) -> Tensor:
         """What the estimators minimise."""
-        each: Any = zip(self, _tasks(parts, style.detach(), labels), strict=True)
-        return torch.stack([club.nll(*task) for club, task in each]).sum()
+        tasks: Any = zip(self, _tasks(parts, style.detach(), labels), strict=True)
+        return torch.stack([club.nll(*task) for club, task in tasks]).sum()
 
     def forward(self, parts: Parts, style: Tensor, labels: Tensor) -> Tensor:
-        each: Any = zip(self, _tasks(parts, style, labels), strict=True)
-        return torch.stack([club.full(*task).clamp(min=0) for club, task in each]).sum()
+        tasks: Any = zip(self, _tasks(parts, style, labels), strict=True)
+        return torch.stack([club.full(*task).clamp(min=0) for club, task in tasks]).sum()
 
 
 def _tasks(parts: Parts, style: Tensor, labels: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
     """Each part less the mean of its label's sentences, and what that is predicted from."""
     codes = parts.split(style)
     for place, label in enumerate(parts.split_logits(parts.one_hot(labels))):
-        own, labelled = rescale(codes[place]), label.sum(1, keepdim=True)
-        means = label.T @ own / label.sum(0).clamp(min=1)[:, None]
+        part, labelled = rescale(codes[place]), label.sum(1, keepdim=True)
+        means = label.T @ part / label.sum(0).clamp(min=1)[:, None]
         others = standardise(torch.cat([*codes[:place], *codes[place + 1 :]], -1).detach())
-        yield (own - label @ means) * labelled, torch.cat([others, label], -1)
+        yield (part - label @ means) * labelled, torch.cat([others, label], -1)

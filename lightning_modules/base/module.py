@@ -27,7 +27,7 @@ from disentext.errors import DisentextError
 from disentext.evaluation.failures import warning_of
 from disentext.inference.autoencoding import Embedder, SentenceEmbedder
 from disentext.inference.calibration import HeldOut
-from disentext.inference.model import UNFINISHED, Model
+from disentext.inference.model import NO_TEXT, UNFINISHED, Model
 from disentext.inference.reading import Reader
 from disentext.inference.rewriter import Rewriter, Strength
 from disentext.lightning_modules.base.blueprint import Blueprint
@@ -227,8 +227,8 @@ class BaseModule(pl.LightningModule):
 
     @property
     def rewriter(self) -> Rewriter:
-        """What rewrites texts with these weights."""
-        raise NotImplementedError
+        """What rewrites texts with these weights, if it `writes_text`."""
+        raise DisentextError(NO_TEXT.format(self.blueprint.method))
 
     @property
     def embedder(self) -> Embedder:
@@ -238,8 +238,8 @@ class BaseModule(pl.LightningModule):
     @property
     def strength(self) -> Strength:
         """The default strength of a rewrite: as it was chosen on dev, or else 1."""
-        one = dict.fromkeys(self.styles.attributes, 1.0) if self.styles.several else 1.0
-        return self.dev_scores.get("default", {}).get("strength", one)
+        unchosen = dict.fromkeys(self.styles.attributes, 1.0) if self.styles.several else 1.0
+        return self.dev_scores.get("default", {}).get("strength", unchosen)
 
     @property
     def text_reader(self) -> Reader:
@@ -297,7 +297,11 @@ class BaseModule(pl.LightningModule):
         # A Trainer that is used again still has the defaults that a model gave it before.
         present[:] = [callback for callback in present if callback not in _DEFAULTS_GIVEN_OUT]
         _DEFAULTS_GIVEN_OUT.update(defaults)
-        return [ours for ours in defaults if not any(isinstance(c, type(ours)) for c in present)]
+        return [
+            default
+            for default in defaults
+            if not any(isinstance(c, type(default)) for c in present)
+        ]
 
     def setup(self, stage: str) -> None:
         # It only says that this module's hook is the one that is used.
@@ -345,9 +349,9 @@ class BaseModule(pl.LightningModule):
 
     def adam(self, *apart: nn.Module) -> Optimizer:
         """Adam on every weight but those of the modules that are trained `apart`."""
-        theirs = {weight for module in apart for weight in module.parameters()}
-        ours = [w for w in self.parameters() if w.requires_grad and w not in theirs]
-        return torch.optim.Adam(ours, self.blueprint.train.learning_rate, fused=True)
+        excluded = {weight for module in apart for weight in module.parameters()}
+        weights = [w for w in self.parameters() if w.requires_grad and w not in excluded]
+        return torch.optim.Adam(weights, self.blueprint.train.learning_rate, fused=True)
 
     def update(self, optimizer: Optimizer, loss: Tensor) -> None:
         """One step on `loss`, of this optimiser's weights alone, averaged over all ranks.

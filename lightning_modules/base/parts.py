@@ -11,9 +11,9 @@ from disentext.styles import OPEN, Styles
 
 
 class Parts(nn.Module):
-    """Logits are laid out alike, with a part for each attribute's values."""
+    """Where each attribute lies in a style code. Logits are laid out alike, by their values."""
 
-    values: Tensor  # As in `Styles`.
+    values: Tensor  # For each style and attribute, the place of its value, or `OPEN`.
     complete: Tensor  # The styles that leave no attribute open.
 
     def __init__(self, styles: Styles, widths: Sequence[int]) -> None:
@@ -25,13 +25,16 @@ class Parts(nn.Module):
 
     @property
     def slices(self) -> dict[str, slice]:
+        """Each attribute's place in the style code, by its name."""
         ends = pairwise(accumulate(self.widths, initial=0))
-        return {name: slice(*own) for name, own in zip(self.styles.attributes, ends, strict=True)}
+        return {name: slice(*span) for name, span in zip(self.styles.attributes, ends, strict=True)}
 
     def split(self, code: Tensor) -> tuple[Tensor, ...]:
+        """The parts of some style codes."""
         return code.split(self.widths, -1)
 
     def split_logits(self, logits: Tensor) -> tuple[Tensor, ...]:
+        """Each attribute's logits."""
         return logits.split(self.styles.sizes, -1)
 
     # Training
@@ -42,14 +45,18 @@ class Parts(nn.Module):
         return _SideBySide(heads, self.widths) if self.styles.several else heads[0]
 
     def cross_entropy(self, logits: Tensor, labels: Tensor) -> Tensor:
+        """The mean over sentences of a style classifier's loss."""
         if not self.styles.several:
             return F.cross_entropy(logits, labels)
         return self.nll(logits, labels).mean()
 
     def nll(self, logits: Tensor, labels: Tensor) -> Tensor:
-        """Of each sentence, summed over the attributes. A missing label costs nothing."""
-        each = zip(self.split_logits(logits), self.values[labels].T, strict=True)
-        losses = [F.cross_entropy(*own, ignore_index=OPEN, reduction="none") for own in each]
+        """Each sentence's loss, summed over the attributes. A missing label costs nothing."""
+        attributes = zip(self.split_logits(logits), self.values[labels].T, strict=True)
+        losses = [
+            F.cross_entropy(*attribute, ignore_index=OPEN, reduction="none")
+            for attribute in attributes
+        ]
         return torch.stack(losses).sum(0)
 
     def probabilities(self, logits: Tensor) -> Tensor:
@@ -57,9 +64,12 @@ class Parts(nn.Module):
         return torch.cat([part.softmax(-1) for part in self.split_logits(logits)], -1)
 
     def one_hot(self, labels: Tensor) -> Tensor:
-        """In the layout of logits. An open attribute has only zeros."""
-        each = zip(self.values[labels].T, self.styles.sizes, strict=True)
-        ones = [own[:, None] == torch.arange(size, device=own.device) for own, size in each]
+        """Labels in the layout of logits. An attribute without a label has only zeros."""
+        attributes = zip(self.values[labels].T, self.styles.sizes, strict=True)
+        ones = [
+            values[:, None] == torch.arange(size, device=values.device)
+            for values, size in attributes
+        ]
         return torch.cat(ones, -1).float()
 
     # Rewriting
@@ -73,12 +83,12 @@ class Parts(nn.Module):
         parts = (self.split(means)[place] for place, means in enumerate(self._means(totals)))
         return torch.cat(list(parts), -1)
 
-    def moved(self, own: Tensor, goal: Tensor, strengths: Tensor, vectors: Tensor) -> Tensor:
-        """Each part of `own`, moved toward that of `goal` by its column of `strengths`."""
-        each = zip(*map(self.split, (own, goal, vectors)), strengths.T, strict=True)
+    def moved(self, style: Tensor, goal: Tensor, strengths: Tensor, vectors: Tensor) -> Tensor:
+        """Each part of `style`, moved toward that of `goal` by its column of `strengths`."""
+        attributes = zip(*map(self.split, (style, goal, vectors)), strengths.T, strict=True)
         parts = [
             _moved(start, end, strength, means[self.styles.alone(place)])
-            for place, (start, end, means, strength) in enumerate(each)
+            for place, (start, end, means, strength) in enumerate(attributes)
         ]
         return torch.cat(parts, -1)
 
@@ -112,30 +122,32 @@ class JoinedLabels(Parts):
         between = torch.stack(list(self._means(totals))).mean(0)
         return _mean(totals).where(totals[:, -1:] > 0, between)
 
-    def moved(self, own: Tensor, goal: Tensor, strengths: Tensor, vectors: Tensor) -> Tensor:
+    def moved(self, style: Tensor, goal: Tensor, strengths: Tensor, vectors: Tensor) -> Tensor:
         means, values = vectors[self.complete], self.values[self.complete]
         wanted = self.values[torch.cdist(goal, vectors).argmin(1)]
-        guessed = values[torch.cdist(own, means).argmin(1)]
+        guessed = values[torch.cdist(style, means).argmin(1)]
         wanted = wanted.where((strengths != 0) & (wanted != OPEN), guessed)
         joined = vectors[self.styles.label(wanted.cpu().numpy())]
-        return _moved(own, joined, strengths.amax(1), means)
+        return _moved(style, joined, strengths.amax(1), means)
 
 
 class _SideBySide(nn.ModuleList):
+    """A head for each part of a code, with their outputs joined."""
+
     def __init__(self, heads: Sequence[nn.Module], widths: list[int]) -> None:
         super().__init__(heads)
         self.widths = widths
 
     def forward(self, code: Tensor) -> Tensor:
-        each = zip(self, code.split(self.widths, -1), strict=True)
-        return torch.cat([head(part) for head, part in each], -1)
+        pairs = zip(self, code.split(self.widths, -1), strict=True)
+        return torch.cat([head(part) for head, part in pairs], -1)
 
 
 def _mean(totals: Tensor) -> Tensor:
     return totals[:, :-1] / totals[:, -1:].clamp(min=1)
 
 
-def _moved(own: Tensor, goal: Tensor, strength: Tensor, means: Tensor) -> Tensor:
+def _moved(style: Tensor, goal: Tensor, strength: Tensor, means: Tensor) -> Tensor:
     # A code that already has the goal's style stops there: past it lies another style.
-    there = torch.cdist(own, means).argmin(1) == torch.cdist(goal, means).argmin(1)
-    return own.lerp(goal, strength.clamp(max=1).where(there, strength)[:, None])
+    there = torch.cdist(style, means).argmin(1) == torch.cdist(goal, means).argmin(1)
+    return style.lerp(goal, strength.clamp(max=1).where(there, strength)[:, None])

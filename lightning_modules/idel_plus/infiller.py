@@ -59,10 +59,12 @@ class Infiller(nn.Module):
             nn.init.normal_(table.weight, std=0.3)
 
     def content(self, template: Template) -> Tensor:
+        """The content code: a vector for each kept word."""
         vectors = self.embedding(template.words) + self.gap(template.gaps.long())
         return self.to_content(self.rnn(vectors, template.lengths)[0]).float()
 
     def joined(self, states: Tensor, content: Tensor, filled: Tensor) -> Tensor:
+        """The language model's states, mixed with the next kept word and the gap's length."""
         hidden = self.join(torch.cat([states, content], -1))
         return states + self.mix((hidden + self.filled(filled.clamp(max=LONGEST_FILL))).relu())
 
@@ -119,8 +121,8 @@ def fill_gaps(
         log_probs = content.new_full(choices.shape, -torch.inf)
         log_probs[:, 0] = 0
         free = (template.gaps[rows, ahead] & (filled < LONGEST_FILL)).nonzero()[:, 0]
-        own = content[rows[free], ahead[free]]
-        joined = infiller.joined(outputs[prefixes[free]], own, filled[free])
+        next_kept = content[rows[free], ahead[free]]
+        joined = infiller.joined(outputs[prefixes[free]], next_kept, filled[free])
         best, new = model.likeliest(joined, size + 1)  # One of them may be the kept word.
         places = slice(1, new.shape[1] + 1)
         log_probs[free, places] = best.masked_fill(new == choices[free, :1], -torch.inf)
@@ -143,8 +145,8 @@ def draft_nll(model: Decoder, drafts: Batch, styles: Tensor, sentences: Tensor) 
         going = drafts.lengths[rows] >= time
         rows = rows[going]
         prefixes, outputs = reader.read(prefixes[going], inputs[rows, time])
-        parents, words, own = _distinct_pairs(prefixes, targets[rows, time])
-        nll[rows] += model.token_nll(outputs[parents], words)[own]
+        parents, words, pair_of_draft = _distinct_pairs(prefixes, targets[rows, time])
+        nll[rows] += model.token_nll(outputs[parents], words)[pair_of_draft]
     return nll
 
 

@@ -25,6 +25,8 @@ HYPOTHESES = 2048  # Searched at a time.
 
 
 class IDELPlus(LabelledMethod):
+    """Cuts out the words that its classifier relies on, fills the gaps, and ranks the results."""
+
     options = IDELPlusOptions
     decodes = False  # Its content code is a vector for each word.
     loss_options: IDELPlusOptions
@@ -111,34 +113,34 @@ class IDELPlus(LabelledMethod):
         cuts = Cuts(batch, evidence).candidates(self.loss_options.shares, self.loss_options.widen)
         rows = torch.arange(batch.size, device=self.device)[:, None]
         distinct = torch.cat([torch.cat([rows, cut], 1) for cut in cuts]).unique(dim=0)
-        found = [{tuple(words): None} for words in batch.sentences()]
+        by_sentence = [{tuple(words): None} for words in batch.sentences()]
         for part in distinct.split(max(HYPOTHESES // size, 1)):
-            own, masked = part[:, 0], part[:, 1:].bool()
-            template = Template.cut(batch.rebuilt(batch.words, batch.lengths, own), masked)
-            beams = fill_gaps(self.infiller, template, style, own, size)
-            for row, beam in zip(own.tolist(), beams, strict=True):
-                found[row] |= dict.fromkeys(tuple(words) for _, words in beam)
-        owners = [row for row, drafts in enumerate(found) for _ in drafts]
-        return owners, [list(words) for drafts in found for words in drafts]
+            source_rows, masked = part[:, 0], part[:, 1:].bool()
+            template = Template.cut(batch.rebuilt(batch.words, batch.lengths, source_rows), masked)
+            beams = fill_gaps(self.infiller, template, style, source_rows, size)
+            for row, beam in zip(source_rows.tolist(), beams, strict=True):
+                by_sentence[row] |= dict.fromkeys(tuple(words) for _, words in beam)
+        owners = [row for row, drafts in enumerate(by_sentence) for _ in drafts]
+        return owners, [list(words) for drafts in by_sentence for words in drafts]
 
     def rank(
         self, source: Batch, style: Tensor, evidence: Tensor, new: Batch, owners: list[int]
     ) -> Tensor:
         """Style, fluency and content of each draft, all by this model's own heads."""
-        weight, own = self.loss_options, torch.tensor(owners, device=self.device)
+        weight, rows = self.loss_options, torch.tensor(owners, device=self.device)
         parts = zip(new.words.split(ROWS), new.lengths.split(ROWS), strict=True)
         logits = torch.cat(
             [self.reader(self.embedding(words), lengths) for words, lengths in parts]
         )
-        fit = (style_fit(logits) * style[own]).sum(-1)
-        lost, content = lost_words(source.words[own], new), meaning(source, evidence[:, :-1])
+        fit = (style_fit(logits) * style[rows]).sum(-1)
+        lost, content = lost_words(source.words[rows], new), meaning(source, evidence[:, :-1])
         # The reader is sure long before the last of several habits has gone.
-        foreign = (self.foreign[:, new.words].sum(-1).T * style[own].clamp(0, 1)).sum(-1)
+        foreign = (self.foreign[:, new.words].sum(-1).T * style[rows].clamp(0, 1)).sum(-1)
         return (
             weight.rank_style * fit
             - weight.rank_edits * foreign
-            - weight.rank_fluency * draft_nll(self.infiller.language_model, new, style, own)
-            - (lost * (weight.rank_edits + weight.rank_meaning * content[own])).sum(1)
+            - weight.rank_fluency * draft_nll(self.infiller.language_model, new, style, rows)
+            - (lost * (weight.rank_edits + weight.rank_meaning * content[rows])).sum(1)
         )
 
     def invent(self, style: Tensor, decoding: Decoding) -> list[list[int]]:

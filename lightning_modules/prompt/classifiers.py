@@ -38,7 +38,7 @@ class Probe(nn.Module):
         self.register_buffer("bias", torch.zeros(sum(sizes)))
 
     def fit_words(self, words: Sequence[str]) -> Tensor:
-        """Their vectors, in the directions in which they differ most."""
+        """Find the directions in which some words differ most, and give their vectors in those."""
         embedded = self._embedded(words)
         self.centre, centred = embedded.mean(0), embedded - embedded.mean(0)
         directions = torch.linalg.eigh(centred.T @ centred)[1][:, -self.projection.shape[1] :]
@@ -46,20 +46,21 @@ class Probe(nn.Module):
         return centred @ self.projection
 
     def fit_sentences(self, texts: Sequence[str], values: np.ndarray) -> None:
-        """`values` has a row for each text, as in `Styles`."""
+        """Fit the regressions. `values` has each text's value of each attribute, or `OPEN`."""
         from sklearn.linear_model import LogisticRegression
 
         vectors = self.encoder(texts)
         mean, spread = vectors.mean(0), vectors.var(0).mean() ** 0.5
-        each = self.weight.split(self.sizes), self.bias.split(self.sizes), values.T
-        for weight, bias, own in zip(*each, strict=True):
+        attributes = self.weight.split(self.sizes), self.bias.split(self.sizes), values.T
+        for weight, bias, labels in zip(*attributes, strict=True):
             model = LogisticRegression(C=0.02, class_weight="balanced", max_iter=300)
-            model.fit((vectors[own != OPEN] - mean) / spread, own[own != OPEN])
+            model.fit((vectors[labels != OPEN] - mean) / spread, labels[labels != OPEN])
             slopes, rows = model.coef_ / spread, model.classes_[-len(model.coef_) :]
             weight[rows] = weight.new_tensor(slopes)  # Of two values, the first keeps logit 0.
             bias[rows] = bias.new_tensor(model.intercept_ - slopes @ mean)
 
     def words(self, words: Sequence[str]) -> Tensor:
+        """The vector of each word, whether the corpus has it or not."""
         return (self._embedded(words) - self.centre) @ self.projection
 
     def forward(self, texts: Sequence[str]) -> Tensor:
@@ -85,6 +86,7 @@ class Mentions(nn.Module):
         self.register_buffer("usual", torch.ones(attributes))
 
     def loss(self, vectors: Tensor, lengths: Tensor, labelled: Tensor) -> Tensor:
+        """The loss of guessing which attributes each sentence is labelled for."""
         logits = self.reader(vectors, lengths)
         return F.binary_cross_entropy_with_logits(logits, labelled.float()) * labelled.shape[1]
 

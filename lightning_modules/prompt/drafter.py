@@ -69,6 +69,7 @@ class Drafter:
         count: int,
         barred: Sequence[Collection[str]] = (),
     ) -> list[list[Draft]]:
+        """Up to `count` drafts of each sentence in the style `target`, without `barred` words."""
         return self.writer.write(self.task(target), sentences, count, self.bias(target), 0, barred)
 
     def check(self) -> None:
@@ -96,7 +97,7 @@ class Drafter:
         return hub.revision(name, self.blueprint.pretrained.get(name))
 
     def task(self, target: int) -> Task:
-        """With the user's examples, or else ours, or else the corpus's. Two styles share theirs."""
+        """What a writer is asked: with the user's examples, or else ours, or else the corpus's."""
         opposite, sides = self._opposite(target), self.blueprint.sides
         pairs = [
             (old, new) if label == target else (new, old)
@@ -150,7 +151,7 @@ class Drafter:
         by_token = counts.new_zeros(len(counts), writer.size)
         for spelt in words, [word.capitalize() for word in words]:
             pieces = writer.ids([f" {word}" for word in spelt])
-            pairs = [(word, token) for word, own in enumerate(pieces) for token in own]
+            pairs = [(word, token) for word, ids in enumerate(pieces) for token in ids]
             owners, tokens = torch.tensor(pairs, device=counts.device).T
             by_token.index_add_(1, tokens, counts[:, owners])
         attributes = range(len(self.styles.sizes))
@@ -158,6 +159,7 @@ class Drafter:
 
 
 def none_mined(styles: int) -> Tensor:
+    """The buffer that `mine` fills, with no pair in it."""
     return torch.zeros(styles, MINED, 2, LONGEST, dtype=torch.long)
 
 
@@ -172,7 +174,7 @@ def mine(train: Split, styles: int, unknown: int) -> Tensor:
 
 
 def given_pairs(train: Split, target: int, count: int, unknown: int) -> list[tuple[int, int]]:
-    """Of a parallel corpus: a fixed sample of those that change a usual share of their words."""
+    """Rows of a parallel corpus: a fixed sample of pairs that change a usual share of words."""
     fit = _fit(train, unknown, shortest=1)
     rows = [(a, b) for a, b in train.rewrites() if train.labels[b] == target and fit[a] and fit[b]]
     rows = [rows[i] for i in np.random.default_rng(0).permutation(len(rows))[:SEARCHED]]
@@ -202,7 +204,8 @@ def nearest_pairs(train: Split, target: int, count: int, unknown: int) -> list[t
     there = styles.meets(labels, np.array(target))
     labelled = (styles.values[labels][:, styles.values[target] != OPEN] != OPEN).all(1)
     sides = [
-        rng.permutation(np.flatnonzero(fit & own))[:SEARCHED] for own in (labelled & ~there, there)
+        rng.permutation(np.flatnonzero(fit & side))[:SEARCHED]
+        for side in (labelled & ~there, there)
     ]
     if not all(map(len, sides)):
         return []
@@ -223,4 +226,5 @@ def nearest_pairs(train: Split, target: int, count: int, unknown: int) -> list[t
 
 
 def sentence_ids(split: Split, row: int) -> list[int]:
+    """The word ids of one row of a split."""
     return split.tokens[split.offsets[row] : split.offsets[row + 1]].tolist()

@@ -85,7 +85,7 @@ class LocalWriter:
         self.start = list(takewhile(lambda token: token != bare[0], framed))
 
     def ids(self, texts: Sequence[str]) -> list[list[int]]:
-        """Text that spells a control token is text."""
+        """The token ids of each text. Text that spells a control token stays text."""
         return self.tokenizer(
             list(texts), add_special_tokens=False, split_special_tokens=True
         ).input_ids
@@ -109,18 +109,20 @@ class LocalWriter:
         opening, *whole = self.ids([task.opening(), *map(task.text, sentences)])
         columns = zip(opening, *(ids[:-1] for ids in whole), strict=False)
         shared = [same[0] for same in takewhile(lambda column: len({*column}) == 1, columns)]
-        own = [ids[len(shared) :] for ids in whole]
+        suffixes = [ids[len(shared) :] for ids in whole]
         room = TOKENS_AT_ONCE.get(self.model.device.type, TOKENS_AT_ONCE["cpu"])
-        size = max(room // ((count + 1) * max(*map(len, own), 16)), 1)
+        size = max(room // ((count + 1) * max(*map(len, suffixes), 16)), 1)
         drafts = []
-        for at in trange(0, len(own), size, desc="Drafting", leave=False, delay=3, disable=None):
-            part = own[at : at + size]
+        for at in trange(
+            0, len(suffixes), size, desc="Drafting", leave=False, delay=3, disable=None
+        ):
+            part = suffixes[at : at + size]
             limits = [max(len(ids), 12) * 3 // 2 + SLACK for ids in part]
             rules = LineRules(self.ends, self.last, self.ends.new_tensor(limits, dtype=torch.long))
             rules = rules._replace(bias=bias, temperature=temperature)
             if any(words := barred[at : at + size]):
-                each = map(self._barring, words, sentences[at : at + size])
-                rules = rules._replace(barred=torch.stack(list(each)))
+                masks = map(self._barring, words, sentences[at : at + size])
+                rules = rules._replace(barred=torch.stack(list(masks)))
             beams = self.search(self.start + shared, part, count, rules)
             drafts += [[Draft(self._line(ids), score) for score, ids in beam] for beam in beams]
         return drafts
@@ -130,8 +132,8 @@ class LocalWriter:
         rest = [word for word in re.findall(r"\w+", sentence) if word.lower() not in words]
         (needed,) = self.ids([f" {' '.join(rest)}"])
         forms = [f" {case(word)}" for word in words for case in (str, str.title, str.upper)]
-        own = ([t for t in ids if t not in needed][:1] for ids in self.ids(forms or [""]))
-        return self._marking({token for first in own for token in first})
+        firsts = ([t for t in ids if t not in needed][:1] for ids in self.ids(forms or [""]))
+        return self._marking({token for first in firsts for token in first})
 
     def _line(self, ids: list[int]) -> str:
         return self.tokenizer.decode(ids).partition("\n")[0].strip()
@@ -142,6 +144,8 @@ class LocalWriter:
 
 
 class LineRules(NamedTuple):
+    """What a search for one line must keep to: where it ends, and which tokens it avoids."""
+
     ends: Tensor  # Whether each token ends a line. To a search, they are all one.
     last: Tensor  # Whether it has both text and a line break, as ".\n\n" has.
     limits: Tensor  # The most tokens in each sentence's drafts.
@@ -151,10 +155,11 @@ class LineRules(NamedTuple):
 
     @property
     def end(self) -> int:
+        """The token that stands for all those that end a line."""
         return int(self.ends.int().argmax())
 
     def scores(self, logits: Tensor, before: Tensor, rows: Tensor, time: int) -> Tensor:
-        """Of each token after the token `before`, in drafts of the sentences `rows`."""
+        """The score of each token after the token `before`, in drafts of the sentences `rows`."""
         log_probs = (logits.float() / (self.temperature or 1)).log_softmax(-1)
         ending, over = log_probs[:, self.ends].logsumexp(-1), self.limits[rows] <= time
         if time:
@@ -195,10 +200,10 @@ class SharedSearch:
         return cache
 
     def __call__(
-        self, shared: list[int], own: list[list[int]], count: int, rules: LineRules
+        self, shared: list[int], suffixes: list[list[int]], count: int, rules: LineRules
     ) -> list[list[Hypothesis]]:
         cache, device = copy.deepcopy(self._cache_of(*shared)), self.model.device
-        start, lengths = len(shared), torch.tensor(list(map(len, own)), device=device)
+        start, lengths = len(shared), torch.tensor(list(map(len, suffixes)), device=device)
         owner, ends = torch.repeat_interleave(lengths), lengths.cumsum(0)
         place = torch.arange(len(owner), device=device) - (ends - lengths)[owner]
         own_past = F.pad((owner[:, None] == owner).tril(), (start, 0), value=True)
@@ -207,12 +212,12 @@ class SharedSearch:
             mask = torch.zeros_like(seen, dtype=self.model.dtype).masked_fill(
                 ~seen, torch.finfo(self.model.dtype).min
             )
-            given = {
+            inputs = {
                 "attention_mask": mask[None, None],
                 "position_ids": start + places[None],
                 "logits_to_keep": keep,
             }
-            return self.model(words[None], cache=cache, **given).logits[0]
+            return self.model(words[None], cache=cache, **inputs).logits[0]
 
         def propose(words: Tensor, state: State, rows: Tensor, time: int) -> Proposal:
             (seen,) = state
@@ -220,7 +225,7 @@ class SharedSearch:
                 seen = torch.cat([seen, torch.eye(len(rows), dtype=torch.bool, device=device)], 1)
                 logits = read(words, seen, lengths[rows] + time - 1)
             else:
-                sentences = torch.tensor([i for ids in own for i in ids], device=device)
+                sentences = torch.tensor([i for ids in suffixes for i in ids], device=device)
                 logits = read(sentences, own_past, place, ends - 1)
             return Proposal(*rules.scores(logits, words, rows, time).topk(count), (seen,))
 
@@ -237,20 +242,20 @@ class PlainSearch:
         model.generation_config = GenerationConfig()  # Its makers' may sample, or punish repeats.
 
     def __call__(
-        self, shared: list[int], own: list[list[int]], count: int, rules: LineRules
+        self, shared: list[int], suffixes: list[list[int]], count: int, rules: LineRules
     ) -> list[list[Hypothesis]]:
-        return [self._beam(shared + ids, row, count, rules) for row, ids in enumerate(own)]
+        return [self._beam(shared + ids, row, count, rules) for row, ids in enumerate(suffixes)]
 
     def _beam(self, prompt: list[int], row: int, count: int, rules: LineRules) -> list[Hypothesis]:
         def scores(ids: Tensor, logits: Tensor) -> Tensor:
             rows = torch.full_like(ids[:, -1], row)
             return rules.scores(logits, ids[:, -1], rows, ids.shape[1] - len(prompt))
 
-        given, end = torch.tensor([prompt], device=self.model.device), rules.end
+        inputs, end = torch.tensor([prompt], device=self.model.device), rules.end
         beams = {"num_beams": count, "num_return_sequences": count, "length_penalty": 0.0}
-        found = self.model.generate(
-            given,
-            attention_mask=torch.ones_like(given),
+        output = self.model.generate(
+            inputs,
+            attention_mask=torch.ones_like(inputs),
             logits_processor=[scores],
             max_new_tokens=int(rules.limits[row]) + 1,
             eos_token_id=end,
@@ -259,9 +264,9 @@ class PlainSearch:
             return_dict_in_generate=True,
             **(beams if count > 1 else {}),
         )
-        lines = found.sequences[:, len(prompt) :].tolist()
+        lines = output.sequences[:, len(prompt) :].tolist()
         totals = (
-            found.sequences_scores if count > 1 else torch.cat(found.scores).amax(1).sum()[None]
+            output.sequences_scores if count > 1 else torch.cat(output.scores).amax(1).sum()[None]
         )
         return [
             (total, line[: line.index(end)])

@@ -28,7 +28,7 @@ _LABELS = "sentence|rewrit\\w+|source|original|output|answer|version"
 
 
 class ServedWriter:
-    """The address is `OPENAI_BASE_URL`. A stored run never says where your text is sent."""
+    """Writes drafts with a model at `OPENAI_BASE_URL`. A stored run never says where that is."""
 
     def __init__(self, name: str) -> None:
         if not (url := os.environ.get("OPENAI_BASE_URL")):
@@ -44,7 +44,7 @@ class ServedWriter:
         temperature: float = 0,
         barred: Sequence[Collection[str]] = (),
     ) -> list[list[Draft]]:
-        """A server cannot be steered, so `bias` and `barred` do nothing."""
+        """Up to `count` sampled lines for each sentence. A server ignores `bias` and `barred`."""
 
         def ask(sentence: str) -> list[Draft]:
             limit, read = max(len(sentence), SLACK) + SLACK, partial(line_in, task, sentence)
@@ -82,7 +82,7 @@ def line_in(task: Task, source: str, answer: str) -> str | None:
 def _bare(line: str, source: str, lead: re.Pattern[str]) -> str:
     """Without the preambles, labels and quotes that the source does not have itself."""
     line = line if source.startswith("-") else line.removeprefix("- ")
-    while (found := lead.match(line)) and line.count(":") > source.count(":"):
-        line = line[found.end() :].strip()
+    while (preamble := lead.match(line)) and line.count(":") > source.count(":"):
+        line = line[preamble.end() :].strip()
     quoted = not _QUOTED.fullmatch(source) and _QUOTED.fullmatch(line)
     return quoted[1].strip() if quoted else line

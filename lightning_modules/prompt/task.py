@@ -43,7 +43,7 @@ class Task(NamedTuple):
     pairs: Sequence[Pair]
 
     def opening(self) -> str:
-        """What all sentences share. Small models copy an example far better than they obey."""
+        """What all sentences' texts begin with. Small models copy far better than they obey."""
         if self.origin is None:
             listed = "".join(f"- {one_line(new)}\n" for _, new in self.pairs)
             return f"Some {self.target} sentences:\n\n{listed}"
@@ -52,12 +52,14 @@ class Task(NamedTuple):
         return f"Each {self.origin} sentence is rewritten to be {self.target}.\n\n{shown}{first}"
 
     def text(self, sentence: str) -> str:
-        """The model finishes its last line."""
+        """The examples and a sentence as a text whose last line a local model finishes."""
         if self.origin is None:
             return f"{self.opening()}-"
         return f"{self.opening()} {one_line(sentence)}\n{_label(self.target)}"
 
     def messages(self, sentence: str) -> Messages:
+        """The examples and a sentence as a conversation, for a served model."""
+
         def question(source: str) -> str:
             return as_data(
                 **({} if self.origin is None else {"source": source}), target=self.target
@@ -73,6 +75,7 @@ def _label(style: str) -> str:
 
 
 def one_line(text: str) -> str:
+    """A text with single spaces for its line breaks and other white space."""
     return " ".join(text.split())
 
 
@@ -84,11 +87,14 @@ class Described(NamedTuple):
     pairs: Sequence[Pair] = ()
 
     def opening(self) -> str:
+        """What all sentences' texts begin with: rewrites by other descriptions."""
         shown = "".join(f"Sentence: {a}\nRewrite ({how}): {b}\n\n" for how, a, b in EXAMPLES)
         return f"Each sentence is rewritten as described, with its facts.\n\n{shown}Sentence:"
 
     def text(self, sentence: str) -> str:
+        """A text whose last line a local model finishes."""
         return f"{self.opening()} {one_line(sentence)}\nRewrite ({one_line(self.target)}):"
 
     def messages(self, sentence: str) -> Messages:
+        """The description and a sentence as a conversation, for a served model."""
         return Task(self.origin, self.target, []).messages(sentence)

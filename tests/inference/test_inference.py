@@ -71,6 +71,7 @@ def test_a_string_a_list_and_an_endless_iterator(model):
 def test_a_line_without_words_is_left_alone(model):
     lines = ["😀😀😀", "---", "12345"]
     assert model.transfer(lines, to="positive") == lines
+    assert model.transfer(lines, to="positive", tokenized=True) == lines
     assert not model.encode(lines).content.any()
 
 
