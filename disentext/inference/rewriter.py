@@ -33,7 +33,7 @@ MOST_DRIFT = 0.5  # How far it may move the attributes that should stay.
 
 # Why a sentence is left as it was.
 BREAKS_FACT = "no rewrite kept its facts"
-SAME_TEXT = "the model found nothing to change"
+SAME_TEXT = "no rewrite was better than a copy"
 OLD_STYLE = "no rewrite had the style"
 LOSES_CONTENT = "the rewrite lost most of its content"
 DRIFTS = "the rewrite changed another attribute"

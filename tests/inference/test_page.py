@@ -52,7 +52,7 @@ def test_each_failed_line_is_named_with_its_reason(model):
     assert "Words that the model does not know" in shown and "line(s)" not in shown
     good = model.transfer(BAD, "positive")
     assert (
-        "left as it was: no rewrite had the style"
+        "left as it was: no rewrite was better than a copy"
         in answer(model, model.transfer(good, "negative"), POSITIVE, 0)[1]
     )
     assert "already" in answer(model, good, POSITIVE, 0)[1]
