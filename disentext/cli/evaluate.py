@@ -184,8 +184,7 @@ def _evaluate(args: argparse.Namespace) -> None:
 
 def _score(args: argparse.Namespace) -> None:
     from disentext.evaluation.rubric import RubricJudge
-    from disentext.experiments.reports.attribute_tables import changes_table
-    from disentext.experiments.reports.evaluation_tables import score_table
+    from disentext.experiments.reports.evaluation_tables import changes_table, score_table
     from disentext.experiments.scoring.pairs import Pairs
     from disentext.experiments.scoring.score import score
 

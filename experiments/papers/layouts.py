@@ -8,8 +8,7 @@ from disentext.experiments.papers.claims import claims_table
 from disentext.experiments.papers.results import Evidence, Results
 from disentext.experiments.papers.tables import PaperTable, read_data
 from disentext.experiments.reports import tsne
-from disentext.experiments.reports.attribute_tables import NO_GUARANTEE
-from disentext.experiments.reports.evaluation_tables import reference_label
+from disentext.experiments.reports.evaluation_tables import NO_GUARANTEE, reference_label
 from disentext.experiments.reports.figures import Plot, Series
 from disentext.experiments.reports.frame import Record, Runs, over_seeds, with_flags
 from disentext.experiments.reports.table import Cell, Spread, Table

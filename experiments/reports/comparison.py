@@ -17,17 +17,24 @@ from disentext.errors import DisentextError
 from disentext.evaluation.curve import STRENGTHS
 from disentext.evaluation.metrics import column
 from disentext.experiments.reports import tsne
-from disentext.experiments.reports.attribute_tables import (
+from disentext.experiments.reports.evaluation_tables import (
     MATRIX_TITLE,
     NO_GUARANTEE,
     changes_table,
     features_table,
     matrix_figure,
 )
-from disentext.experiments.reports.figures import COLOURS, CURVES, Drawing, Plot, Series
+from disentext.experiments.reports.figures import (
+    COLOURS,
+    CURVES,
+    Drawing,
+    Plot,
+    Series,
+    curve_series,
+    curves_plot,
+)
 from disentext.experiments.reports.frame import Record, Runs, read_run
 from disentext.experiments.reports.runs_table import PROTOCOLS, TESTED
-from disentext.experiments.reports.strength_curves import curve_series, curves_plot
 from disentext.experiments.reports.table import Table
 from disentext.experiments.runs.directory import Run
 from disentext.experiments.runs.opening import models_under, open_model

@@ -3,13 +3,14 @@
 import io
 import textwrap
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from disentext.evaluation.curve import LEVEL
 from disentext.files import atomic_write, write_csv
 
 # The first eight are Okabe and Ito's, which colour-blind readers can tell apart. Markers and
@@ -53,6 +54,9 @@ CURVES = {
         "train/learning_rate": "Learning rate",
     },
 }
+
+Curve = Sequence[Mapping[str, Any]]  # A point for each strength.
+CONTENT, ACCURACY = "Content kept (self-BLEU)", "Style accuracy"
 
 
 @dataclass
@@ -175,3 +179,17 @@ class Plot:
         axes.grid(alpha=0.25)
         if legend and len(self.series) > 1 and labels:
             add_legend(figure, handles, labels)
+
+
+def curve_series(label: str, curves: Sequence[Curve]) -> Series:
+    """The mean of some seeds' curves, at the strengths that all have, marked at strength 1."""
+    points = [{point["strength"]: point for point in curve} for curve in curves]
+    shared = sorted(set.intersection(*map(set, points)))
+    x, y = ([[curve[s][key] for s in shared] for curve in points] for key in ("self_bleu", "acc"))
+    marked = [shared.index(1)] if 1 in shared else None
+    return Series(label, x, y, marked=marked, notes=[f"strength {s:g}" for s in shared])
+
+
+def curves_plot(title: str, series: Sequence[Series]) -> Plot:
+    """Accuracy against self-BLEU, with a dotted line at the level where methods are compared."""
+    return Plot(title, CONTENT, ACCURACY, series, level=LEVEL)

@@ -15,8 +15,7 @@ from disentext import migrations
 from disentext.errors import DisentextError
 from disentext.evaluation.failures import AT_STRENGTH_1, COPIES, IGNORES, TOO_SMALL, failures_of
 from disentext.evaluation.metrics import Column
-from disentext.experiments.reports.figures import Plot
-from disentext.experiments.reports.strength_curves import curve_series, curves_plot
+from disentext.experiments.reports.figures import Plot, curve_series, curves_plot
 from disentext.experiments.reports.table import Cell, Spread
 from disentext.experiments.runs.stored import StoredModel
 from disentext.experiments.settings import flatten

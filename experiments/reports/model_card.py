@@ -7,7 +7,7 @@ from typing import Any
 
 from disentext.errors import DisentextError
 from disentext.evaluation.failures import warning_of
-from disentext.experiments.reports.attribute_tables import NO_GUARANTEE, features_table
+from disentext.experiments.reports.evaluation_tables import NO_GUARANTEE, features_table
 from disentext.experiments.reports.table import Cell, Table
 from disentext.experiments.runs.exported import exported_blueprint, write_export
 from disentext.experiments.runs.stored import Record, StoredModel, record_of

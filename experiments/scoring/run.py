@@ -13,14 +13,9 @@ from disentext.evaluation.benchmark import draw
 from disentext.evaluation.curve import LEVEL, STRENGTHS, self_bleu_at
 from disentext.evaluation.evaluator import Evaluator
 from disentext.evaluation.failures import failures_of
-from disentext.experiments.reports.attribute_tables import save_matrix
-from disentext.experiments.reports.evaluation_tables import reference_label
-from disentext.experiments.reports.figures import Plot, Series
-from disentext.experiments.reports.strength_curves import curve_series, curves_plot
 from disentext.experiments.reports.table import write_sections
 from disentext.experiments.runs.stored import StoredModel
-from disentext.experiments.scoring.features import feature_judge
-from disentext.experiments.scoring.leakage import examine_codes
+from disentext.experiments.scoring.features import examine_codes, feature_judge
 from disentext.experiments.scoring.outputs import (
     build_evaluator,
     describe,
@@ -65,7 +60,6 @@ def evaluate_run(
     judge = feature_judge(module, corpus)
     if module.writes_text and corpus.styles.several:
         result["probe_matrix"] = judge.matrix()
-        save_matrix(result["probe_matrix"], run.folder / "probes")
     result |= {
         "features": judge.scores(pretrained=pretrained),
         "format": migrations.FORMAT,
@@ -130,14 +124,4 @@ def _rewrites(
         scores = evaluator.tradeoff(tokenise(corpus, test.rewrites(strength)))
         result["curve"].append({"strength": strength} | scores)
     result[f"self_bleu_at_{LEVEL}"] = self_bleu_at(LEVEL, result["curve"])
-    _plot_curve(result | {"data": corpus.description}, run.title).save(folder / "curve")
     return result
-
-
-def _plot_curve(result: dict[str, Any], title: str) -> Plot:
-    references = [
-        Series(reference_label(name, result), [row["self_bleu"]], [row["acc"]], line=False)
-        for name, row in result["reference_rows"].items()
-    ]
-    caption = f"{title} by strength, marked at 1\n{result['data']}"
-    return curves_plot(caption, [curve_series(title, [result["curve"]]), *references])

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from disentext.experiments.reports.figures import Plot, Series
-from disentext.experiments.reports.strength_curves import ACCURACY, CONTENT
+from disentext.experiments.reports.figures import ACCURACY, CONTENT, Plot, Series
 from disentext.experiments.sweeps.state import Sweep, Trial
 
 

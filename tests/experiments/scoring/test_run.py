@@ -5,7 +5,7 @@ import pytest
 
 import disentext
 from disentext.evaluation.curve import STRENGTHS
-from disentext.experiments.scoring.leakage import examine_codes
+from disentext.experiments.scoring.features import examine_codes
 from disentext.experiments.scoring.score import score
 
 
@@ -35,7 +35,7 @@ def test_a_run_is_scored_as_its_outputs_would_be(cli, tmp_path):
 
 def test_leakage_is_reported_for_the_right_code(toy_evaluator, monkeypatch):
     """The style code is the label. The content's means hold it too, but its samples do not."""
-    monkeypatch.setattr("disentext.experiments.scoring.leakage.SEEN", 200)
+    monkeypatch.setattr("disentext.experiments.scoring.features.LEAKAGE_SEEN", 200)
     data, rng = toy_evaluator.data, np.random.default_rng(0)
     labels = dict(
         zip([*data.train(), *data.sources], [*data.train_labels, *data.labels], strict=True)
