@@ -15,13 +15,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from disentext.backbone.batch import WHOLE_WORDS
 from disentext.backbone.decoder import Decoder
 from disentext.backbone.encoder import Code
 from disentext.backbone.rnn.softmax import AdaptiveSoftmax, ExactSoftmax
-from disentext.backbone.tokens import WHOLE_WORDS
 from disentext.datamodules.corpus import Split
 from disentext.lightning_modules.base import Reading
-from disentext.objectives.kl import kl_to_prior
+from disentext.objectives import kl_to_prior
 
 PAD, BOS, EOS = WHOLE_WORDS.pad, WHOLE_WORDS.bos, WHOLE_WORDS.eos
 Padded = tuple[Tensor, Tensor, Tensor]  # Words, lengths and labels.

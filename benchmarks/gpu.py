@@ -22,10 +22,9 @@ from benchmarks.processes import apart
 from disentext.callbacks import Capture
 from disentext.errors import DisentextError
 from disentext.experiments.config import resolve
-from disentext.experiments.launch.cards import default_workers
+from disentext.experiments.launch.gpus import default_workers
 from disentext.experiments.launch.job import Job
-from disentext.experiments.launch.launcher import launch
-from disentext.experiments.launch.preparation import prepare
+from disentext.experiments.launch.launcher import launch, prepare
 from disentext.experiments.reports.table import Table
 from disentext.experiments.training.fit import train
 from disentext.files import read_json

@@ -12,9 +12,8 @@ import pytorch_lightning as pl
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, DistributedSampler
 
-from disentext.backbone.batch import Batch
+from disentext.backbone.batch import Batch, Tokens
 from disentext.backbone.config import TrainConfig
-from disentext.backbone.tokens import Tokens
 from disentext.datamodules.batching import Plan, by_length, take
 from disentext.datamodules.config import BUILT_IN, DataConfig
 from disentext.datamodules.corpus import Corpus, Split

@@ -7,8 +7,7 @@ import math
 
 import numpy as np
 
-from disentext.backbone.batch import Batch
-from disentext.backbone.tokens import WHOLE_WORDS, Tokens
+from disentext.backbone.batch import WHOLE_WORDS, Batch, Tokens
 from disentext.datamodules.corpus import Split
 
 

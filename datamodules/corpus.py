@@ -21,7 +21,7 @@ from disentext.files import read_json
 from disentext.styles import OPEN, Styles
 
 if TYPE_CHECKING:  # They need torch, which reading a corpus does not.
-    from disentext.evaluation.failures import Yardsticks
+    from disentext.evaluation.failures import Baselines
     from disentext.evaluation.selection import SelectionClassifier
 
 KIND_SAMPLE = 2000
@@ -264,11 +264,11 @@ class Corpus:
         train = self.train.texts, self.train.labels, self.train_fingerprint
         return for_each_attribute(SelectionClassifier.fit_cached, self.styles, *train)
 
-    def yardsticks(self, limit: int) -> "Yardsticks":
+    def yardsticks(self, limit: int) -> "Baselines":
         """What copies and real text score on the dev sample."""
-        from disentext.evaluation.failures import Yardsticks
+        from disentext.evaluation.failures import Baselines
 
-        return Yardsticks.measure(self.selection_classifier, self.styles, *self.dev_sample(limit))
+        return Baselines.measure(self.selection_classifier, self.styles, *self.dev_sample(limit))
 
     def style_words(self) -> frozenset[str]:
         """Hu and Liu's lexicon for the published corpora; otherwise, words that mark a style."""

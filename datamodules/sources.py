@@ -12,7 +12,7 @@ import numpy as np
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.corpora import cebab, paradetox, personality, reviews, toy
 from disentext.datamodules.corpus import FORMAT, Corpus
-from disentext.datamodules.readers import own
+from disentext.datamodules.readers import user_corpus
 from disentext.datamodules.rows import SPLITS, Source
 from disentext.datamodules.survey import DEV, LEAKED, Survey, spooled, survey
 from disentext.datamodules.text.vocabulary import SPECIALS
@@ -65,7 +65,11 @@ def describe(config: DataConfig) -> dict[str, Any]:
 
 def _find(config: DataConfig) -> Source:
     try:
-        source = BUILT_IN.get(config.source, own.source)(config) if config.source.strip() else None
+        source = (
+            BUILT_IN.get(config.source, user_corpus.source)(config)
+            if config.source.strip()
+            else None
+        )
     except OSError as error:
         raise DisentextError(f"cannot read {error.filename}: {error.strerror}") from error
     if source is None:

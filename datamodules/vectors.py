@@ -3,17 +3,17 @@
 import io
 import logging
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from disentext.backbone.config import ModelConfig
-from disentext.backbone.vectors import read_vectors
 from disentext.datamodules.corpus import Corpus
 from disentext.datamodules.download import glove_file
 from disentext.datamodules.text.tokenizer import NUMBER_TOKENS
 from disentext.errors import DisentextError
-from disentext.files import cached, digest
+from disentext.files import cached, digest, reading
 
 log = logging.getLogger(__name__)
 
@@ -84,3 +84,31 @@ def _in_running_text(word: str) -> str:
     if word in NUMBER_TOKENS:
         return f" {10 * (1 + NUMBER_TOKENS.index(word))}"
     return f" {word}" if word[0].isalnum() and word != "n't" else word
+
+
+def read_vectors(path: Path, words: Sequence[str]) -> np.ndarray:
+    """One row a word from a GloVe or word2vec text file, and zeros for a word that it lacks."""
+    unread = {word.encode(): row for row, word in enumerate(words)}
+    by_row: dict[int, np.ndarray] = {}
+    dim = 0
+    with reading(f"word vectors from {path}"), path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            word, _, rest = line.removeprefix(b"\xef\xbb\xbf").rstrip().partition(b" ")
+            if not word or (number == 1 and word.isdigit() and rest.isdigit()):
+                continue  # A blank line, or word2vec's header.
+            dim = dim or len(rest.split())
+            if word in unread:
+                by_row[unread.pop(word)] = _parse(rest, dim, f"{path}, line {number}")
+    if not by_row:
+        raise DisentextError(f"{path} has none of the corpus's words; is it in GloVe's format?")
+    return np.stack([by_row.get(row, np.zeros(dim, np.float32)) for row in range(len(words))])
+
+
+def _parse(numbers: bytes, dim: int, place: str) -> np.ndarray:
+    try:
+        vector = np.array(numbers.split(), np.float32)
+        if len(vector) == dim > 0 and np.isfinite(vector).all():
+            return vector
+    except ValueError:
+        pass
+    raise DisentextError(f"{place}: expected a word and then {dim} numbers")

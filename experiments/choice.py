@@ -10,7 +10,7 @@ from disentext.datamodules.corpus import Corpus
 from disentext.datamodules.sources import load_corpus
 from disentext.devices import gpu_megabytes, host_megabytes
 from disentext.experiments.config import RunConfig, resolve
-from disentext.experiments.launch.cards import WRITER_MEGABYTES
+from disentext.experiments.launch.gpus import WRITER_MEGABYTES
 from disentext.experiments.runs.directory import Run
 from disentext.experiments.settings import merge
 

@@ -1,18 +1,19 @@
 """A run's settings: a method's preset at one profile, then a config file, then overrides."""
 
+import functools
 import logging
+import subprocess
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from disentext import migrations
+from disentext import __version__, migrations
 from disentext.backbone.config import ModelConfig, TrainConfig
 from disentext.datamodules.config import BUILT_IN, DataConfig
 from disentext.devices import gpu_count, refuse_unusable_gpu
 from disentext.errors import DisentextError, unknown
 from disentext.experiments.methods import SECTIONS, Preset, methods, preset, registered
-from disentext.experiments.origin import code_version
 from disentext.experiments.settings import checked, flatten, merge, section_of, typed
 from disentext.files import digest
 from disentext.lightning_modules.options import Config
@@ -21,9 +22,10 @@ from disentext.privacy import without_paths
 if TYPE_CHECKING:
     from disentext.datamodules.base import CorpusDataModule
     from disentext.datamodules.corpus import Corpus
-    from disentext.lightning_modules.base import Coder
+    from disentext.lightning_modules.base import BaseModule
 
 log = logging.getLogger(__name__)
+
 
 GPU_PROFILES = ("gpu", "paper")
 IDENTITY = ("method", "profile", "seed")  # The keys outside any section.
@@ -88,11 +90,13 @@ class RunConfig(Config):
         return self.preset
 
     @property
-    def cls(self) -> "type[Coder]":
+    def cls(self) -> "type[BaseModule]":
         """Its method's LightningModule."""
         return self.require_preset().cls
 
-    def build(self, corpus: "Corpus", commits: Mapping[str, str | None] | None = None) -> "Coder":
+    def build(
+        self, corpus: "Corpus", commits: Mapping[str, str | None] | None = None
+    ) -> "BaseModule":
         """The untrained module. Its pretrained models are today's, unless `commits` names them."""
         about = {key: getattr(corpus, key) for key in ("name", "description", "fingerprint")}
         origin = code_version() | {
@@ -233,7 +237,7 @@ def _default_method(asked: Mapping[str, Any]) -> str:
 
 
 def config_for(
-    cls: "type[Coder]",
+    cls: "type[BaseModule]",
     data: "CorpusDataModule",
     method: str | None,
     profile: str | None,
@@ -272,3 +276,25 @@ def _preset_of(cls: type) -> str | None:
     """The plainest preset of the nearest class that has one: drlst, and not drlst-dae."""
     classes = {preset(name).cls: name for name in sorted(methods(), key=len, reverse=True)}
     return next((classes[parent] for parent in cls.__mro__ if parent in classes), None)
+
+
+@functools.cache
+def code_version() -> dict[str, str | None]:
+    """This package's version, and its commit if it is installed from a checkout."""
+    return {"version": __version__, "commit": _commit()}
+
+
+def _commit() -> str | None:
+    """The checkout's commit, or nothing when the package is not installed from one."""
+    source = Path(__file__).resolve()
+
+    def git(*words: str) -> str:
+        command = ["git", "-C", str(source.parent), *words]
+        return subprocess.run(command, capture_output=True, text=True).stdout.strip()
+
+    try:
+        # An installed copy may lie inside someone else's repository, which does not track it.
+        tracked = git("ls-files", source.name)
+        return git("describe", "--always", "--dirty", "--abbrev=12") if tracked else None
+    except OSError:
+        return None

@@ -25,7 +25,7 @@ from disentext.files import digest
 from disentext.lightning_modules import options as our_options
 
 if TYPE_CHECKING:
-    from disentext.lightning_modules.base import Coder
+    from disentext.lightning_modules.base import BaseModule
 
 log = logging.getLogger(__name__)
 
@@ -117,15 +117,15 @@ class Preset:
         return not any(fnmatch(key, pattern) for pattern in patterns)
 
     @cached_property
-    def cls(self) -> "type[Coder]":
+    def cls(self) -> "type[BaseModule]":
         """Its LightningModule. This imports torch, and the user's code if the method is theirs."""
-        from disentext.lightning_modules.base import Coder
+        from disentext.lightning_modules.base import BaseModule
 
         file, (module, _, name) = self.module_named_in, self.module.rpartition(".")
         found = getattr(_import(module, file), name, None)
         if found is None:
             raise DisentextError(f"{file}: {module} has no class {name}")
-        if not (isinstance(found, type) and issubclass(found, Coder)):
+        if not (isinstance(found, type) and issubclass(found, BaseModule)):
             raise DisentextError(
                 f"{file}: {self.module} is not a method; subclass one of {OURS}, or its base.Method"
             )

@@ -11,7 +11,7 @@ from disentext.backbone.encoder import Code
 from disentext.lightning_modules.base import Terms, report
 from disentext.lightning_modules.options import ARAEOptions
 from disentext.lightning_modules.per_style import PerStyleMethod
-from disentext.objectives.adversary import classifier, gradient_penalty
+from disentext.objectives import classifier, gradient_penalty
 
 NOISE_DIM, WIDTH = 32, 128
 

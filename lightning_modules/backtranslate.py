@@ -23,7 +23,7 @@ from disentext.datamodules.batching import by_length, take
 from disentext.datamodules.text.edits import natural
 from disentext.datamodules.text.tokenizer import Tokenizer
 from disentext.devices import has_bfloat16
-from disentext.evaluation.verdicts import Verdicts
+from disentext.evaluation.cache import TextCache
 from disentext.files import digest
 from disentext.lightning_modules.base import Terms, report
 from disentext.lightning_modules.options import BackTranslateOptions
@@ -140,10 +140,10 @@ class Translator:
         return torch.nn.functional.layer_norm(table, table.shape[1:])
 
     @cached_property
-    def cache(self) -> Verdicts:
+    def cache(self) -> TextCache:
         """The translations on disk, which runs share."""
         revision = self.commit or hub.revision(self.name)
-        return Verdicts(
+        return TextCache(
             digest("translations", 1, self.name, revision, self.instruction, self.words.scheme)
         )
 

@@ -12,7 +12,7 @@ from disentext.lightning_modules.base import Terms, report
 from disentext.lightning_modules.base.method import SLACK
 from disentext.lightning_modules.labelled import LabelledMethod
 from disentext.lightning_modules.options import BTOptions
-from disentext.objectives.kl import kl_to_prior
+from disentext.objectives import kl_to_prior
 
 
 class BT(LabelledMethod):

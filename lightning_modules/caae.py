@@ -12,7 +12,7 @@ from torch.optim import Optimizer
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import ModelConfig
 from disentext.backbone.noise import corrupt
-from disentext.backbone.style_reader import StyleReader
+from disentext.backbone.style_classifier import WindowClassifier
 from disentext.lightning_modules.base import Terms, over_ranks, report
 from disentext.lightning_modules.labelled import LabelledMethod
 from disentext.lightning_modules.options import CAAEOptions
@@ -28,7 +28,7 @@ class CAAE(LabelledMethod):
     def build(self, model: ModelConfig) -> None:
         super().build(model)
         sizes = self.decoder.dim, self.loss_options.discriminator_dim, 1
-        self.discriminators = nn.ModuleList(StyleReader(*sizes) for _ in range(2))
+        self.discriminators = nn.ModuleList(WindowClassifier(*sizes) for _ in range(2))
 
     def configure_optimizers(self) -> list[Optimizer]:
         weights, rate = self.discriminators.parameters(), self.loss_options.discriminator_rate

@@ -11,8 +11,7 @@ from disentext.callbacks.annealing import BetaAnnealing, KLAnnealing
 from disentext.lightning_modules.base import Terms, report
 from disentext.lightning_modules.labelled import LabelledMethod
 from disentext.lightning_modules.options import CtrlGenOptions
-from disentext.objectives.adversary import entropy
-from disentext.objectives.kl import kl_to_prior
+from disentext.objectives import entropy, kl_to_prior
 
 
 class CtrlGen(LabelledMethod):

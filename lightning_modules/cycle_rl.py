@@ -103,10 +103,10 @@ class CycleRL(PerStyleMethod):
         with evaluating(self):
             c = self.neutral_code(batch, removed).mean.repeat(2, 1)
             written = self.write(self.style_vectors[labels], c, GREEDY, both)
-            chances = self.style_logits(self.batch_of(written)).softmax(-1)
+            probabilities = self.style_logits(self.batch_of(written)).softmax(-1)
         torch.clear_autocast_cache()  # Its copies of the weights were made without gradients.
         kept = sentence_bleu(written, both.sentences()).to(self.device)
-        confidence = chances.gather(1, labels[:, None])[:, 0]
+        confidence = probabilities.gather(1, labels[:, None])[:, 0]
         return reward(kept, confidence, self.loss_options.harmonic_weight).view(2, -1).sum(0)
 
 

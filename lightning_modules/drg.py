@@ -14,11 +14,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from disentext.backbone.batch import Batch
+from disentext.backbone.batch import Batch, Tokens
 from disentext.backbone.config import Decoding, ModelConfig
 from disentext.backbone.encoder import Code
 from disentext.backbone.noise import corrupt
-from disentext.backbone.tokens import Tokens
 from disentext.datamodules.corpus import Split
 from disentext.evaluation.selection import balanced_sample
 from disentext.lightning_modules.base import Terms, report

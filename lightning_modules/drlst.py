@@ -11,9 +11,7 @@ from disentext.datamodules.corpus import Corpus
 from disentext.lightning_modules.base import Method, Terms, report
 from disentext.lightning_modules.base.aids import faintness
 from disentext.lightning_modules.options import DRLSTOptions
-from disentext.objectives.adversary import classifier, entropy
-from disentext.objectives.bag_of_words import BagOfWords
-from disentext.objectives.kl import kl_to_prior
+from disentext.objectives import BagOfWords, classifier, entropy, kl_to_prior
 
 
 class DRLST(Method):

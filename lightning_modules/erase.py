@@ -18,14 +18,14 @@ from torch import nn
 from disentext import callbacks, hub
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import ModelConfig
-from disentext.backbone.sentence_encoder import SentenceEncoder, fetch_encoder
+from disentext.backbone.sentence_encoder import SentenceEncoder
 from disentext.datamodules.corpus import Corpus, Split
 from disentext.datamodules.text.edits import natural
 from disentext.datamodules.text.tokenizer import visible
 from disentext.erasers.eraser import Eraser
 from disentext.errors import DisentextError
-from disentext.evaluation.embeddings import cached_embeddings
-from disentext.evaluation.features import neighbours_kept, probes
+from disentext.evaluation.cache import cached_embeddings
+from disentext.evaluation.probes import neighbours_kept, probes
 from disentext.evaluation.selection import balanced_sample
 from disentext.inference.autoencoding import Codes
 from disentext.inference.reading import chunked
@@ -46,7 +46,7 @@ class Erase(BaseModule):
     @classmethod
     def pretrained(cls, model: ModelConfig, loss: Any, language: str) -> dict[str, str | None]:
         name = loss.encoder_for(language)
-        fetch_encoder(name, commit := hub.commit(name))  # Now, while there is a network.
+        hub.folder(name, commit := hub.commit(name))  # Now, while there is a network.
         return {name: commit}
 
     def build_networks(self) -> None:

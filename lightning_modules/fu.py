@@ -10,7 +10,7 @@ from disentext.lightning_modules.base import Terms, report
 from disentext.lightning_modules.labelled import LabelledMethod
 from disentext.lightning_modules.options import FuOptions
 from disentext.lightning_modules.per_style import PerStyleMethod
-from disentext.objectives.adversary import classifier, entropy
+from disentext.objectives import classifier, entropy
 
 
 class StyleEmbedding(LabelledMethod):

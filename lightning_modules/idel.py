@@ -16,7 +16,7 @@ from disentext.lightning_modules.base.aids import faintness
 from disentext.lightning_modules.base.bound import Bound, PartsBound
 from disentext.lightning_modules.base.parts import JoinedLabels
 from disentext.lightning_modules.options import IDELOptions
-from disentext.objectives.kl import kl_to_prior
+from disentext.objectives import kl_to_prior
 
 PARTS_ESTIMATOR_DIM = 32
 

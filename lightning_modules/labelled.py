@@ -6,7 +6,7 @@ from torch import Tensor
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import ModelConfig
 from disentext.backbone.encoder import Code
-from disentext.backbone.style_reader import StyleReader
+from disentext.backbone.style_classifier import WindowClassifier
 from disentext.lightning_modules.base import Method
 from disentext.lightning_modules.base.parts import Parts
 
@@ -23,7 +23,7 @@ class LabelledMethod(Method):
     def build(self, model: ModelConfig) -> None:
         self.parts = Parts(self.styles, self.styles.sizes)
         self.style_vectors = self.parts.one_hot(torch.arange(len(self.styles)))
-        self.reader = StyleReader(
+        self.reader = WindowClassifier(
             self.embedding.embedding_dim, CLASSIFIER_DIM, sum(self.styles.sizes)
         )
         self.build_autoencoder(model)

@@ -20,8 +20,7 @@ from disentext.evaluation.probes import KINDS, style_probe
 from disentext.evaluation.statistics import ratio
 from disentext.experiments.reports.table import Cell, Table
 from disentext.files import write_text
-from disentext.objectives.club import Club, rescale, standardise
-from disentext.objectives.hsic import hsic
+from disentext.objectives import Club, hsic, rescale, standardise
 
 SHARES = (0.0, 0.1, 0.25, 0.5, 1.0)
 FORMS = ("plain", "faint", "entangled")

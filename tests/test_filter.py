@@ -9,7 +9,7 @@ import threading
 import pytest
 
 from disentext.errors import DisentextError
-from disentext.evaluation.verdicts import Verdicts
+from disentext.evaluation.cache import TextCache
 from disentext.files import cached, write_text
 
 BAD = "The pizza at this cafe was awful."
@@ -60,9 +60,9 @@ def test_no_output_replaces_a_file_of_another_kind(cli, run, tmp_path):
 
 
 def test_a_truncated_store_of_verdicts_is_built_again():
-    (store := Verdicts("truncated")).add((str(n), bytes(500)) for n in range(100))
+    (store := TextCache("truncated")).add((str(n), bytes(500)) for n in range(100))
     os.truncate(store.file, 5000)
-    (again := Verdicts("truncated")).add([("new", b"verdict")])
+    (again := TextCache("truncated")).add([("new", b"verdict")])
     assert again.missing(["0", "new"]) == ["0"]
 
 

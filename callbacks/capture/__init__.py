@@ -21,7 +21,7 @@ from disentext.callbacks.capture.replay import CudaRecorder, FixedStep, Recorder
 from disentext.errors import unknown
 
 if TYPE_CHECKING:
-    from disentext.lightning_modules.base import TransferModule
+    from disentext.lightning_modules.base import BaseModule
 
 log = logging.getLogger(__name__)
 
@@ -42,11 +42,11 @@ class Capture(pl.Callback):
         self.replayer: Replayer | None = None
         self.attempted = False  # Whether it has set out to capture, even if it then gave up.
 
-    def recorder(self, module: TransferModule) -> Recorder | None:
+    def recorder(self, module: BaseModule) -> Recorder | None:
         """What records graphs on the module's device, or None on a device that has none."""
         return CudaRecorder(module.device) if module.device.type == "cuda" else None
 
-    def on_train_start(self, trainer: pl.Trainer, module: TransferModule) -> None:
+    def on_train_start(self, trainer: pl.Trainer, module: BaseModule) -> None:
         """Take the place of the module's `training_step`, if it is to be captured."""
         if self.mode == "off" or (self.mode == "auto" and not is_proven(module)):
             return
@@ -61,7 +61,7 @@ class Capture(pl.Callback):
             self.replayer = Replayer(FixedStep(module, self.ordinary_step), recorder)
             vars(module)["training_step"] = self.training_step
 
-    def obstacle(self, trainer: pl.Trainer, module: TransferModule) -> str | None:
+    def obstacle(self, trainer: pl.Trainer, module: BaseModule) -> str | None:
         """Why this run cannot be captured at all, if it cannot."""
         others = [c for c in trainer.callbacks if c is not self]  # type: ignore[attr-defined]
         if dist.is_initialized():

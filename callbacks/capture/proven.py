@@ -9,7 +9,7 @@ import pytorch_lightning as pl
 from pytorch_lightning import callbacks
 
 if TYPE_CHECKING:
-    from disentext.lightning_modules.base import TransferModule
+    from disentext.lightning_modules.base import BaseModule
 
 # The methods for which `make test-gpu` has passed its tests of replay.
 PROVEN = (
@@ -36,7 +36,7 @@ HOOKS = (
 )
 
 
-def is_proven(module: TransferModule) -> bool:
+def is_proven(module: BaseModule) -> bool:
     """Whether a GPU has replayed this step: our method, on RNNs, with a single attribute."""
     blueprint = module.blueprint
     return (
@@ -47,7 +47,7 @@ def is_proven(module: TransferModule) -> bool:
     )
 
 
-def meddler(module: TransferModule, others: Iterable[pl.Callback]) -> str | None:
+def meddler(module: BaseModule, others: Iterable[pl.Callback]) -> str | None:
     """What might change the step, or move a weight, in a way that a replay would miss."""
     for callback in others:
         if not _is_ours(callback) and not isinstance(callback, ONLOOKERS):

@@ -16,7 +16,7 @@ from disentext.callbacks.capture.obstacles import NotCaptured, NoWaiting, refuse
 from disentext.files import cause_of
 
 if TYPE_CHECKING:
-    from disentext.lightning_modules.base import Terms, TransferModule
+    from disentext.lightning_modules.base import BaseModule, Terms
 
 Place = tuple[dict[str, Any], str]  # A dictionary that holds a setting, and its key there.
 
@@ -33,7 +33,7 @@ class FixedStep:
     Between steps they are numbers again, so schedules, logs and checkpoints know nothing of this.
     """
 
-    def __init__(self, module: TransferModule, training_step: Callable[[Batch, Any], Any]) -> None:
+    def __init__(self, module: BaseModule, training_step: Callable[[Batch, Any], Any]) -> None:
         self.module, self.training_step = module, training_step
         self.groups = [group for o in module.trainer.optimizers for group in o.param_groups]
         self.places: list[Place] = []
@@ -96,7 +96,7 @@ def _changed(changes: list[tuple[Place, Any]]) -> Iterator[None]:
 class Snapshot:
     """All that a training step changes, so that a step can be undone or compared with another."""
 
-    def __init__(self, module: TransferModule) -> None:
+    def __init__(self, module: BaseModule) -> None:
         self.module = module
         self.states = [
             (optimizer, {weight: dict(state) for weight, state in optimizer.state.items()})

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from disentext.backbone.tokens import Tokens
+    from disentext.backbone.batch import Tokens
 
 SPECIALS = ("<pad>", "<s>", "</s>", "<unk>", "<mask>")
 WITHHELD = "<unk-"  # Begins what stands in an export for a private word. No token of a text does.
@@ -29,7 +29,7 @@ class Vocabulary:
     @cached_property
     def tokens(self) -> "Tokens":
         """What the models need to know about these ids."""
-        from disentext.backbone.tokens import WHOLE_WORDS  # Reading a corpus needs no torch.
+        from disentext.backbone.batch import WHOLE_WORDS  # Reading a corpus needs no torch.
 
         return WHOLE_WORDS
 

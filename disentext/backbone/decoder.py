@@ -7,10 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from disentext.backbone.batch import Batch
+from disentext.backbone.batch import Batch, Tokens
 from disentext.backbone.config import Decoding
 from disentext.backbone.decoding import Bounds, State, decode, decode_padded
-from disentext.backbone.tokens import Tokens
 from disentext.errors import DisentextError
 
 
@@ -18,13 +17,13 @@ class SoftText(NamedTuple):
     """Sentences with a distribution over tokens at each place, so that gradients pass."""
 
     outputs: Tensor  # The decoder's: (sentences, steps, dim)
-    chances: Tensor  # (sentences, steps, len(ids))
+    probabilities: Tensor  # (sentences, steps, len(ids))
     ids: Tensor  # The tokens that take part.
 
     def as_vectors(self, table: Tensor, tokens: Tokens) -> tuple[Tensor, Tensor]:
         """The expected word vectors, and each sentence's length up to its likely end token."""
-        going = self.ids[self.chances.argmax(-1)] != tokens.eos
-        return self.chances @ table[self.ids], going.cumprod(1).sum(1).clamp(min=1)
+        going = self.ids[self.probabilities.argmax(-1)] != tokens.eos
+        return self.probabilities @ table[self.ids], going.cumprod(1).sum(1).clamp(min=1)
 
 
 class Decoder(nn.Module, ABC):

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from disentext.backbone.batch import Tokens
 from disentext.backbone.config import Decoding
-from disentext.backbone.tokens import Tokens
 
 State = tuple[Tensor, ...]  # The first dimension of each part runs over sentences.
 Step = Callable[[Tensor, State], tuple[Tensor, State]]

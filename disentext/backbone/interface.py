@@ -6,10 +6,10 @@ from abc import ABC, abstractmethod
 import numpy as np
 from torch import nn
 
+from disentext.backbone.batch import Tokens
 from disentext.backbone.config import BACKBONES, ModelConfig
 from disentext.backbone.decoder import Decoder
 from disentext.backbone.encoder import Encoder, SequenceEncoder
-from disentext.backbone.tokens import Tokens
 from disentext.errors import DisentextError
 
 

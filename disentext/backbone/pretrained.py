@@ -18,14 +18,13 @@ from torch import Tensor, nn
 from transformers import EncoderDecoderCache
 
 from disentext import hub
-from disentext.backbone.batch import padding
+from disentext.backbone.batch import Tokens, padding
 from disentext.backbone.config import ModelConfig
 from disentext.backbone.decoder import Decoder
 from disentext.backbone.decoding import State
 from disentext.backbone.encoder import Encoder, SequenceEncoder
 from disentext.backbone.interface import Backbone
 from disentext.backbone.rnn import RNNDecoder
-from disentext.backbone.tokens import Tokens
 from disentext.devices import has_bfloat16
 from disentext.errors import DisentextError
 

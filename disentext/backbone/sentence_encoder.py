@@ -17,9 +17,6 @@ MAX_TOKENS = 512  # For a model that has no sentence-transformers files.
 E5 = re.compile(r"(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?")
 
 
-fetch_encoder = hub.folder
-
-
 class SentenceEncoder(nn.Module):
     """Embeds texts on the device of the module that holds it.
 

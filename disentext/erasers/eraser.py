@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from disentext.erasers.transport import Classifier, transports
-from disentext.objectives.club import Club, rescale
+from disentext.objectives import Club, rescale
 from disentext.styles import OPEN
 
 HIDDEN, BATCH, RATE = 256, 200, 1e-3

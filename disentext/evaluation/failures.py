@@ -16,7 +16,7 @@ LEAST_ACCURACY, LEAST_CONTENT = 0.25, 0.1
 FEWEST = 10  # Dev sentences that a verdict needs.
 
 
-class Yardsticks(NamedTuple):
+class Baselines(NamedTuple):
     """The baselines that a model's failure is judged by: what copies and real text score on dev."""
 
     copy_acc: float
@@ -32,7 +32,7 @@ class Yardsticks(NamedTuple):
         texts: Sequence[str],
         labels: np.ndarray,
         targets: np.ndarray,
-    ) -> "Yardsticks":
+    ) -> "Baselines":
         """From dev sentences, their styles, and the styles that they are to be rewritten in."""
         guesses = classifier.predict(texts)
         others = np.random.default_rng(0).permutation(len(texts))
@@ -74,13 +74,13 @@ class Yardsticks(NamedTuple):
 
 def failures_of(dev_scores: Mapping[str, Any]) -> list[str]:
     """A model's failure, if it has one, from its `dev_scores` or its run's metrics."""
-    always, at_one = _judged(dev_scores, Yardsticks.failure)
+    always, at_one = _judged(dev_scores, Baselines.failure)
     return [always] if always else [at_one + AT_STRENGTH_1] if at_one else []
 
 
 def warning_of(dev_scores: Mapping[str, Any]) -> str | None:
     """A model's failure, if it has one, in a full sentence with a remedy."""
-    always, at_one = _judged(dev_scores, Yardsticks.warning)
+    always, at_one = _judged(dev_scores, Baselines.warning)
     return always or (at_one and f"at strength 1, though not at its default strength, {at_one}")
 
 
@@ -88,7 +88,7 @@ def _judged(scores: Mapping[str, Any], verdict: Any) -> tuple[str | None, str | 
     """The `verdict` on a model at its default strength, and at strength 1."""
     if "default" not in scores:
         return None, None
-    baselines = Yardsticks(**scores["yardsticks"])
+    baselines = Baselines(**scores["yardsticks"])
     default, best = scores["default"], scores["best"]
     at_one = verdict(baselines, best["dev/acc"], best["dev/self_bleu"])
     return verdict(baselines, default["acc"], default["self_bleu"]), at_one

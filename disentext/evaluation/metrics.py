@@ -1,8 +1,9 @@
 """The columns that `columns.yaml` declares, and their signatures."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -73,3 +74,16 @@ def geometric_mean(*scores: np.ndarray) -> np.ndarray:
 def drlst_mean(sta: np.ndarray, wo: np.ndarray, ppl: np.ndarray) -> np.ndarray:
     """DRLST's GM, of style accuracy, word overlap and the inverse of perplexity."""
     return geometric_mean(sta, wo, 1 / ppl)
+
+
+STRENGTHS = (0.0, 0.5, 0.625, 0.75, 0.875, 1.0, 1.25, 1.5, 2.0, 3.0)
+LEVEL = 85
+
+
+def self_bleu_at(level: float, curve: Sequence[Mapping[str, Any]]) -> float | None:
+    """Where the line through the points first rises to `level` accuracy, if it does."""
+    for low, high in pairwise(curve):
+        if low["acc"] < level <= high["acc"]:
+            share = (level - low["acc"]) / (high["acc"] - low["acc"])
+            return round(low["self_bleu"] + share * (high["self_bleu"] - low["self_bleu"]), 4)
+    return None

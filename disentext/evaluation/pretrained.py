@@ -11,9 +11,9 @@ from tqdm import tqdm
 
 from disentext import hub
 from disentext.devices import best_device
+from disentext.evaluation.cache import TextCache
 from disentext.evaluation.judges import same_length
 from disentext.evaluation.text_metrics import Panel
-from disentext.evaluation.verdicts import Verdicts
 from disentext.files import digest
 
 log = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ class PretrainedJudge:
         self.name, self.architecture, self.read, self.prepare = name, architecture, read, prepare
         hub.folder(name)  # Now, so that `disentext prepare` has nothing else to do.
         self.revision = hub.revision(name)
-        self.cache = Verdicts(digest(1, name, self.revision))
+        self.cache = TextCache(digest(1, name, self.revision))
 
     @property
     def signature(self) -> str:

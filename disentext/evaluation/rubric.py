@@ -11,8 +11,8 @@ from disentext.chat import messages
 from disentext.chat.local import LocalChat
 from disentext.chat.served import ServedChat, side_by_side
 from disentext.errors import DisentextError
+from disentext.evaluation.cache import TextCache
 from disentext.evaluation.ratings import ASPECTS, USABLE
-from disentext.evaluation.verdicts import Verdicts
 from disentext.files import digest
 
 ANSWER_TOKENS = 48
@@ -48,7 +48,7 @@ class RubricJudge:
         self.chat = ServedChat(model, url) if url else LocalChat(model)
         prompt = digest(conversation(""), ANSWER_TOKENS)[:8]
         self.signature = f"{self.chat.signature}|prompt:{prompt}"
-        self.cache = Verdicts(digest(self.chat.identity, prompt))
+        self.cache = TextCache(digest(self.chat.identity, prompt))
 
     def check(self) -> None:
         """Have one rewrite graded, so that a judge that cannot serve fails before other work."""

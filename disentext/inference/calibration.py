@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
-from disentext.backbone.prior import FittedPrior
+from disentext.backbone.encoder import FittedPrior
 from disentext.datamodules.corpus import Corpus, Split
 from disentext.datamodules.text.edits import plain
-from disentext.evaluation.failures import Yardsticks
+from disentext.evaluation.failures import Baselines
 from disentext.evaluation.selection import score_rewrites
 from disentext.inference.autoencoding import SentenceEmbedder
 from disentext.inference.reading import Sentence
@@ -75,7 +75,7 @@ class HeldOut:
     def least_strength(self, share: float) -> dict[str, Any]:
         """The scores at the least strength with this share of real text's accuracy, or the best."""
         real = self.corpus.selection_classifier, self.corpus.styles, self.sources, self.labels
-        enough, tried = share * Yardsticks.measure(*real, self.targets).real_acc, []
+        enough, tried = share * Baselines.measure(*real, self.targets).real_acc, []
         for strength in STRENGTHS:
             tried.append(self.scores(strength))
             if tried[-1]["acc"] >= enough:

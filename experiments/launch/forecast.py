@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from disentext.devices import gpu_count
-from disentext.experiments.launch.cards import default_workers
+from disentext.experiments.launch.gpus import default_workers
 from disentext.experiments.launch.launcher import check_launcher, common_folder
 from disentext.experiments.launch.slurm import ASKS_FOR_GPU, SbatchOptions
 from disentext.experiments.runs.directory import Run

@@ -15,7 +15,7 @@ import torch
 
 from disentext.devices import refuse_unusable_gpu
 from disentext.experiments.config import GPU_PROFILES
-from disentext.experiments.launch.cards import Device, find_devices
+from disentext.experiments.launch.gpus import Device, find_devices
 from disentext.experiments.launch.job import VANISHED, Job, Packed, work
 from disentext.signals import handling, stop
 

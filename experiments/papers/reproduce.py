@@ -8,19 +8,17 @@ from typing import Any
 
 from disentext.datamodules.sources import load_corpus
 from disentext.errors import DisentextError, unknown
-from disentext.evaluation.curve import STRENGTHS
+from disentext.evaluation.metrics import STRENGTHS
 from disentext.experiments import methods
 from disentext.experiments.config import resolve
 from disentext.experiments.launch.forecast import Forecast, PlannedRun
 from disentext.experiments.launch.job import Job, log_of
-from disentext.experiments.launch.launcher import launch
-from disentext.experiments.launch.preparation import prepare
+from disentext.experiments.launch.launcher import launch, prepare
 from disentext.experiments.papers import layouts, parts
 from disentext.experiments.papers.results import Results
 from disentext.experiments.papers.tables import TABLES, PaperTable, Variant
 from disentext.experiments.reports.table import Table
-from disentext.experiments.runs.continuing import BEGUN_UNDER, continued
-from disentext.experiments.runs.directory import Run
+from disentext.experiments.runs.directory import BEGUN_UNDER, Run, continued
 from disentext.experiments.training.tracking import log_table
 
 log = logging.getLogger(__name__)

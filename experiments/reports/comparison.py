@@ -14,8 +14,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader
 
 from disentext.errors import DisentextError
-from disentext.evaluation.curve import STRENGTHS
-from disentext.evaluation.metrics import column
+from disentext.evaluation.metrics import STRENGTHS, column
 from disentext.experiments.reports import tsne
 from disentext.experiments.reports.evaluation_tables import (
     MATRIX_TITLE,
@@ -39,9 +38,8 @@ from disentext.experiments.reports.table import Table
 from disentext.experiments.runs.directory import Run
 from disentext.experiments.runs.opening import models_under, open_model
 from disentext.experiments.runs.stored import StoredModel
-from disentext.experiments.sweeps.plots import sweep_plots
-from disentext.experiments.sweeps.state import RECORD, Sweep
-from disentext.experiments.training.callbacks.samples import sample_rewrites
+from disentext.experiments.sweeps.state import RECORD, Sweep, sweep_plots
+from disentext.experiments.training.history import sample_rewrites
 from disentext.files import read_record, write_text
 from disentext.inference.autoencoding import SentenceEmbedder
 from disentext.inference.calibration import dev_curve

@@ -7,10 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from disentext.evaluation.curve import LEVEL, self_bleu_at
-from disentext.evaluation.features import NEIGHBOURS
-from disentext.evaluation.metrics import COLUMNS, METRICS
-from disentext.evaluation.probes import KINDS
+from disentext.evaluation.metrics import COLUMNS, LEVEL, METRICS, self_bleu_at
+from disentext.evaluation.probes import KINDS, NEIGHBOURS
 from disentext.evaluation.ratings import ASPECTS
 from disentext.experiments.reports.figures import Drawing, Series, curve_series, curves_plot
 from disentext.experiments.reports.frame import flags_of, legend, with_flags

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from disentext.evaluation.curve import LEVEL
+from disentext.evaluation.metrics import LEVEL
 from disentext.files import atomic_write, write_csv
 
 # The first eight are Okabe and Ito's, which colour-blind readers can tell apart. Markers and

@@ -11,7 +11,7 @@ from disentext.experiments.reports.evaluation_tables import NO_GUARANTEE, featur
 from disentext.experiments.reports.table import Cell, Table
 from disentext.experiments.runs.exported import exported_blueprint, write_export
 from disentext.experiments.runs.stored import Record, StoredModel, record_of
-from disentext.lightning_modules.base import Coder
+from disentext.lightning_modules.base import BaseModule
 
 INTRODUCTION = """\
 This model rewrites a sentence in another style. It runs with the `disentext` package:
@@ -67,7 +67,7 @@ def export(model: StoredModel, out: Path, with_text: bool, licence: str | None) 
 
 
 def card(
-    model: StoredModel, module: Coder, record: Record, with_text: bool, licence: str | None
+    model: StoredModel, module: BaseModule, record: Record, with_text: bool, licence: str | None
 ) -> str:
     """The model card. It names corpus and pretrained models as the exported `record` does."""
     blueprint, about, corpus = module.blueprint, model.provenance, record["data"]["description"]

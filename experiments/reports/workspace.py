@@ -5,7 +5,7 @@ from typing import Any
 from disentext.errors import DisentextError
 from disentext.experiments.reports.figures import CURVES
 from disentext.experiments.training import tracking
-from disentext.experiments.training.callbacks.tracking import REWRITES, STEP
+from disentext.experiments.training.tracking import REWRITES, STEP
 
 
 def build_workspace(entity: str, project: str) -> Any:

@@ -1,8 +1,10 @@
 """A run directory: a model, and the record of its training. It can be moved anywhere."""
 
-from collections.abc import Iterator
+import logging
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,7 +19,9 @@ from disentext.experiments.runs.stored import Record, StoredModel, blueprint_of,
 from disentext.files import digest, read_json, write_json
 
 if TYPE_CHECKING:
-    from disentext.lightning_modules.base import Coder
+    from disentext.lightning_modules.base import BaseModule
+
+log = logging.getLogger(__name__)
 
 
 class Run(StoredModel):
@@ -127,7 +131,7 @@ class Run(StoredModel):
                 f"{self.path} holds a different run ({changes}); choose another --out, or delete it"
             )
 
-    def create(self, config: RunConfig, module: "Coder") -> None:
+    def create(self, config: RunConfig, module: "BaseModule") -> None:
         """Write the record of a new run. Unlike its model, that says where its corpus lies."""
         record = record_of(module.blueprint.stored()) | {"config": config.to_dict()}
         record["id"] = digest(record["config"])  # Its checkpoints carry it too.
@@ -177,3 +181,25 @@ def locked(folder: Path, record: str) -> Iterator[None]:
             if leftover.is_file():
                 leftover.unlink()
         yield
+
+
+BEGUN_UNDER = "This was begun under the %s profile, and goes on under it; --profile %s starts anew"
+
+
+def continued(asked: RunConfig, folder: Path, peers: Iterable[Path] = ()) -> RunConfig:
+    """`asked`, with the settings that the user did not name taken from the run in `folder`.
+
+    If there is none yet, they come from the first of `peers` that exists: the runs that it will
+    be compared with. `Run.check` then refuses only what the user named.
+    """
+    runs = map(Run, chain([folder], peers))
+    if (stored := next((run for run in runs if run.record_file.exists()), None)) is None:
+        return asked
+    config = asked.laid_over(stored.config)
+    if changes := config.changes(asked):
+        whose = "it" if stored.path == Run(folder).path else stored.path
+        log.info(
+            "%s keeps the settings that %s was stored with, not today's preset (%s)",
+            *(folder, whose, describe(changes)),
+        )
+    return config

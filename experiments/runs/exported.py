@@ -18,7 +18,7 @@ from disentext.datamodules.text.vocabulary import SPECIALS, WITHHELD
 from disentext.errors import DisentextError
 from disentext.experiments.runs.stored import Record, StoredModel
 from disentext.files import complete_update, json_text, read_json, update_together
-from disentext.lightning_modules.base import Coder
+from disentext.lightning_modules.base import BaseModule
 from disentext.privacy import portable
 
 log = logging.getLogger(__name__)
@@ -60,7 +60,7 @@ class Exported(StoredModel):
         return migrations.checkpoint(whole | {"disentext": findings}, self.path)
 
 
-def exported_blueprint(module: Coder, with_text: bool) -> Record:
+def exported_blueprint(module: BaseModule, with_text: bool) -> Record:
     """What builds the module again, with no path and, unless `with_text`, the least of its corpus.
 
     A private word keeps its place in the vocabulary, as a stand-in that acts as the unknown word.
@@ -91,7 +91,7 @@ def exported_blueprint(module: Coder, with_text: bool) -> Record:
     return blueprint
 
 
-def write_export(module: Coder, blueprint: Record, card: str, out: Path) -> None:
+def write_export(module: BaseModule, blueprint: Record, card: str, out: Path) -> None:
     """Write all three files or none, into a folder that is empty or holds an earlier export."""
     from safetensors.torch import save
 

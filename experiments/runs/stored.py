@@ -18,7 +18,7 @@ from disentext.experiments.settings import checked, flatten
 from disentext.files import complete_update
 
 if TYPE_CHECKING:
-    from disentext.lightning_modules.base import Coder
+    from disentext.lightning_modules.base import BaseModule
 
 Record = dict[str, Any]
 
@@ -118,7 +118,7 @@ class StoredModel:
 
     # The model and its corpus
 
-    def load(self, settings: Mapping[str, Any] | None = None) -> "Coder":
+    def load(self, settings: Mapping[str, Any] | None = None) -> "BaseModule":
         """The model, ready to use.
 
         `settings` may change what only rewriting uses, and say where a local pretrained model is.

@@ -8,15 +8,22 @@ import numpy as np
 from disentext.backbone.sentence_encoder import SentenceEncoder
 from disentext.datamodules.corpus import Corpus, Split
 from disentext.evaluation.benchmark import Benchmark
+from disentext.evaluation.cache import cached_embeddings
 from disentext.evaluation.divergences import divergences
-from disentext.evaluation.embeddings import cached_embeddings
-from disentext.evaluation.features import finds_rewrite, neighbours_kept, probes
-from disentext.evaluation.probes import KINDS, content_words, style_probe, word_probe
+from disentext.evaluation.probes import (
+    KINDS,
+    content_words,
+    finds_rewrite,
+    neighbours_kept,
+    probes,
+    style_probe,
+    word_probe,
+)
 from disentext.evaluation.selection import balanced_sample
 from disentext.evaluation.statistics import number, summarise
 from disentext.inference.autoencoding import Codes, SentenceEmbedder
 from disentext.inference.reading import MAX_SENTENCE
-from disentext.lightning_modules.base import Coder
+from disentext.lightning_modules.base import BaseModule
 from disentext.lightning_modules.erase import Erase
 from disentext.lightning_modules.options import EraseOptions
 
@@ -38,7 +45,7 @@ class FeatureJudge:
     Probes learn from training sentences that no eraser sees, and are scored on the test set.
     """
 
-    def __init__(self, module: Coder, corpus: Corpus) -> None:
+    def __init__(self, module: BaseModule, corpus: Corpus) -> None:
         self.module, self.corpus, self.styles = module, corpus, corpus.styles
         train, test = corpus.train, corpus.test
         seen, unseen = corpus.for_probes(SEEN), balanced_sample(test.labels, UNSEEN)
@@ -151,7 +158,7 @@ class ErasedJudge(FeatureJudge):
         return codes.content
 
 
-def feature_judge(module: Coder, corpus: Corpus) -> FeatureJudge:
+def feature_judge(module: BaseModule, corpus: Corpus) -> FeatureJudge:
     """The judge that suits a model: an eraser's codes are read in another way than a rewriter's."""
     return (ErasedJudge if isinstance(module, Erase) else FeatureJudge)(module, corpus)
 

@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 
 from disentext import migrations
-from disentext.backbone.vectors import read_vectors
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.corpus import Corpus
 from disentext.datamodules.sources import load_corpus
 from disentext.datamodules.text.lines import ended_lines, read_lines
-from disentext.datamodules.vectors import corpus_word2vec
+from disentext.datamodules.vectors import corpus_word2vec, read_vectors
 from disentext.errors import DisentextError, unknown
 from disentext.evaluation.evaluator import Benchmark, Evaluator
 from disentext.evaluation.pretrained import pretrained_panel

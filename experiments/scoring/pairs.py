@@ -9,8 +9,8 @@ import numpy as np
 
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.readers.columns import label_of
-from disentext.datamodules.readers.own import read_tables
 from disentext.datamodules.readers.parallel import PAIR_COLUMNS as COLUMNS
+from disentext.datamodules.readers.user_corpus import read_tables
 from disentext.datamodules.rows import Notes
 from disentext.datamodules.text.sentences import read_sentences
 from disentext.datamodules.text.tokenizer import NUMBER_TOKENS, Tokenizer

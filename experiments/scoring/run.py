@@ -10,9 +10,9 @@ import numpy as np
 from disentext import migrations
 from disentext.datamodules.corpus import Corpus
 from disentext.evaluation.benchmark import draw
-from disentext.evaluation.curve import LEVEL, STRENGTHS, self_bleu_at
 from disentext.evaluation.evaluator import Evaluator
 from disentext.evaluation.failures import failures_of
+from disentext.evaluation.metrics import LEVEL, STRENGTHS, self_bleu_at
 from disentext.experiments.reports.table import write_sections
 from disentext.experiments.runs.stored import StoredModel
 from disentext.experiments.scoring.features import examine_codes, feature_judge

@@ -6,7 +6,7 @@ import re
 import numpy as np
 
 from disentext.errors import DisentextError, unknown
-from disentext.evaluation.curve import STRENGTHS, self_bleu_at
+from disentext.evaluation.metrics import STRENGTHS, self_bleu_at
 from disentext.experiments.runs.directory import Run
 from disentext.files import read_record, write_json
 
@@ -60,8 +60,7 @@ def read_metric(run: Run, metric: str) -> float | None:
 
 def measure_dev(run: Run) -> None:
     """Store a finished run's probe and its curve of accuracy against self-BLEU."""
-    from disentext.evaluation.features import probes
-    from disentext.evaluation.probes import KINDS, style_probe
+    from disentext.evaluation.probes import KINDS, probes, style_probe
     from disentext.inference.autoencoding import SentenceEmbedder
     from disentext.inference.calibration import dev_curve
 

@@ -16,16 +16,13 @@ from disentext.datamodules.sources import load_corpus
 from disentext.errors import DisentextError
 from disentext.experiments.launch.forecast import Forecast, PlannedRun
 from disentext.experiments.launch.job import Job
-from disentext.experiments.launch.launcher import Pool, launched_profile, make_pool
-from disentext.experiments.launch.preparation import prepare
-from disentext.experiments.runs.continuing import BEGUN_UNDER, continued
-from disentext.experiments.runs.directory import Run, locked
+from disentext.experiments.launch.launcher import Pool, launched_profile, make_pool, prepare
+from disentext.experiments.runs.directory import BEGUN_UNDER, Run, continued, locked
 from disentext.experiments.settings import flatten
 from disentext.experiments.sweeps.metrics import is_logged, read_metric
-from disentext.experiments.sweeps.plots import sweep_plots
 from disentext.experiments.sweeps.search import Search
 from disentext.experiments.sweeps.spec import SweepSpec
-from disentext.experiments.sweeps.state import RECORD, Sweep, Trial
+from disentext.experiments.sweeps.state import RECORD, Sweep, Trial, sweep_plots
 from disentext.experiments.training import tracking
 from disentext.files import write_text
 from disentext.privacy import NAMED_VECTORS

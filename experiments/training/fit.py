@@ -15,18 +15,15 @@ from disentext.datamodules.base import CorpusDataModule
 from disentext.datamodules.corpus import Corpus
 from disentext.devices import refuse_unusable_gpu
 from disentext.experiments.config import GPU_PROFILES, RunConfig
-from disentext.experiments.runs.continuing import continued
-from disentext.experiments.runs.directory import Run
+from disentext.experiments.runs.directory import Run, continued
 from disentext.experiments.training import machine, tracking
-from disentext.experiments.training.callbacks.best import KeepBest
-from disentext.experiments.training.callbacks.checkpoints import Checkpoints
-from disentext.experiments.training.callbacks.history import History
-from disentext.experiments.training.callbacks.preemption import Preemption
-from disentext.experiments.training.callbacks.samples import SampleRewrites
-from disentext.experiments.training.callbacks.tracking import RewriteTables, SafeWandbLogger
+from disentext.experiments.training.checkpoints import Checkpoints, KeepBest
 from disentext.experiments.training.finish import changed_for_rewriting, finish
+from disentext.experiments.training.history import History, SampleRewrites
+from disentext.experiments.training.preemption import Preemption
+from disentext.experiments.training.tracking import RewriteTables, SafeWandbLogger
 from disentext.experiments.training.trainer import connect, make_trainer
-from disentext.lightning_modules.base import Coder
+from disentext.lightning_modules.base import BaseModule
 
 log = logging.getLogger(__name__)
 
@@ -96,7 +93,7 @@ def _take_up(run: Run, config: RunConfig, corpus: Corpus) -> dict[str, Any] | No
 
 def _fit(
     trainer: pl.Trainer,
-    module: Coder,
+    module: BaseModule,
     data: CorpusDataModule,
     run: Run,
     config: RunConfig,

@@ -1,12 +1,17 @@
 """What goes to W&B, and when. The files in a run directory are the record; W&B mirrors them."""
 
+from __future__ import annotations
+
 import logging
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import pytorch_lightning as pl
+from pytorch_lightning.loggers import WandbLogger
 
 from disentext.datamodules.config import BUILT_IN
 from disentext.errors import DisentextError, unknown
@@ -14,12 +19,56 @@ from disentext.experiments.config import RunConfig
 from disentext.experiments.reports.table import Table
 from disentext.experiments.reports.tsne import plot_tsne
 from disentext.experiments.runs.directory import Run
-from disentext.experiments.training.callbacks.tracking import STEP, SafeWandbLogger
+from disentext.experiments.training.history import SampleRewrites
 from disentext.files import digest, write_text
 from disentext.inference.autoencoding import SentenceEmbedder
 from disentext.privacy import shareable
 
+if TYPE_CHECKING:
+    from disentext.lightning_modules.base import BaseModule
+
 log = logging.getLogger(__name__)
+
+
+STEP = "trainer/global_step"  # Lightning's name. Here it counts batches.
+REWRITES = "dev/rewrites"
+
+
+class SafeWandbLogger(WandbLogger):
+    """Lightning's W&B logger, with a warning in place of each error, and one for all."""
+
+    warned = False
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        """Turn any error in the block into a warning, which is given once."""
+        try:
+            yield
+        except Exception as error:
+            if not self.warned:
+                log.warning("W&B failed, so its record has gaps; the local one is whole: %r", error)
+            self.warned = True
+
+    def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
+        with self.guarded():
+            super().log_metrics(metrics, step)
+
+    def log_row(self, module: BaseModule, row: Mapping[str, float]) -> None:
+        """A watcher of `History`, so that W&B has the very rows of history.json."""
+        self.log_metrics(row, module.global_step)
+
+
+class RewriteTables(pl.Callback):
+    """A table of the sample rewrites at each validation."""
+
+    def __init__(self, mirror: SafeWandbLogger, samples: SampleRewrites) -> None:
+        self.mirror, self.samples = mirror, samples
+
+    def on_validation_end(self, trainer: pl.Trainer, module: BaseModule) -> None:
+        with self.mirror.guarded():
+            columns, rows = list(self.samples.rows[0]), [[*r.values()] for r in self.samples.rows]
+            self.mirror.log_table(REWRITES, columns, rows, step=trainer.global_step)
+
 
 MODES = ("off", "offline", "online")
 TSNE, TABLE = "dev/tsne", "results/table"

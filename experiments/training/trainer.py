@@ -1,9 +1,10 @@
-"""Lightning's trainer, on one device or many."""
+"""Lightning's Trainer, on one device or many, which torchrun or srun may have started."""
 
 import atexit
 import logging
 import math
 import os
+import signal
 import warnings
 from typing import Any
 
@@ -13,6 +14,7 @@ import torch.distributed as dist
 from pytorch_lightning.plugins.environments import (
     ClusterEnvironment,
     LightningEnvironment,
+    SLURMEnvironment,
     TorchElasticEnvironment,
 )
 from pytorch_lightning.strategies import DDPStrategy
@@ -22,8 +24,7 @@ from disentext.backbone.config import TrainConfig
 from disentext.datamodules.base import check_batch_size
 from disentext.devices import gpu_count
 from disentext.errors import DisentextError
-from disentext.experiments.training.callbacks.checkpoints import SafeCheckpointIO
-from disentext.experiments.training.slurm_tasks import SlurmTasks, step_tasks
+from disentext.experiments.training.checkpoints import SafeCheckpointIO
 
 
 def make_trainer(
@@ -90,3 +91,44 @@ def connect(trainer: Any) -> None:
     if trainer.world_size > 1 and not dist.is_initialized():
         trainer.strategy.launcher.launch(trainer.strategy.setup_environment)
         atexit.register(lambda: dist.is_initialized() and dist.destroy_process_group())
+
+
+def step_tasks() -> int:
+    """How many processes the enclosing `srun` started. A batch script or a shell counts as one."""
+    if "SLURM_PTY_PORT" in os.environ and os.isatty(0):  # The shell of `srun --pty`.
+        return 1
+    return int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))
+
+
+class SlurmTasks(SLURMEnvironment):
+    """Goes by the step, where Lightning goes by the whole allocation and by the job's name.
+
+    With `own_gpu`, as under `--gpus-per-task=1`, each task sees only its own GPU and calls it
+    number 0. Each then passes for a node with one device.
+    """
+
+    def __init__(self, own_gpu: bool) -> None:
+        self.auto_requeue, self.requeue_signal, self.own_gpu = False, signal.SIGUSR1, own_gpu
+
+    @property
+    def main_address(self) -> str:
+        first = self.resolve_root_node_address(os.environ.get("SLURM_STEP_NODELIST", "127.0.0.1"))
+        return os.environ.get("MASTER_ADDR", first)
+
+    @property
+    def main_port(self) -> int:
+        """Runs that share a node, or an allocation, need different ports."""
+        job, step = (int(os.environ.get(f"SLURM_{part}_ID", 0)) for part in ("JOB", "STEP"))
+        return int(os.environ.get("MASTER_PORT", 15000 + (job * 17 + step) % 10000))
+
+    def world_size(self) -> int:
+        return step_tasks()
+
+    def local_rank(self) -> int:
+        return 0 if self.own_gpu else super().local_rank()
+
+    def node_rank(self) -> int:
+        return self.global_rank() if self.own_gpu else super().node_rank()
+
+    def validate_settings(self, num_devices: int, num_nodes: int) -> None:
+        """`make_trainer` has checked them against the step."""

@@ -10,9 +10,6 @@ from disentext.lightning_modules.base.module import BaseModule
 from disentext.lightning_modules.base.trainer import Terms, over_ranks, report
 from disentext.lightning_modules.options import Options
 
-Coder = BaseModule
-TransferModule = BaseModule
-
 __all__ = [
     "BaseModule",
     "Blueprint",

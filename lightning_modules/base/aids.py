@@ -7,10 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from disentext.backbone.batch import Tokens
 from disentext.backbone.config import ModelConfig
-from disentext.backbone.noise import swap_words
-from disentext.backbone.swaps import MarkedSwaps, fitting_threshold, marking
-from disentext.backbone.tokens import Tokens
+from disentext.backbone.noise import MarkerSwaps, fitting_threshold, marking, swap_words
 from disentext.datamodules.corpus import Corpus, Split
 
 log = logging.getLogger(__name__)
@@ -47,7 +46,7 @@ class ContentNoise(nn.Module):
             if threshold == "auto":
                 threshold = fitting_threshold(train, self.tokens, salience, len(train.styles.sizes))
                 log.info("Swapping the words that are %g times as frequent in one style", threshold)
-            swaps = MarkedSwaps(train, self.tokens, salience, threshold, self.model.stray_discount)
+            swaps = MarkerSwaps(train, self.tokens, salience, threshold, self.model.stray_discount)
             self.marked.append(swaps)
             weights.append(F.pad(swaps.weights, (0, 0, 0, 1), value=1)[values])  # 1 if unlabelled.
         self.waivers = torch.stack(weights).prod(0)

@@ -12,8 +12,7 @@ from disentext.backbone.encoder import Code
 from disentext.lightning_modules.base import BaseModule, Terms
 from disentext.lightning_modules.base.parts import Parts
 from disentext.lightning_modules.options import BoundOptions
-from disentext.objectives.club import Club, rescale, standardise
-from disentext.objectives.hsic import hsic
+from disentext.objectives import Club, hsic, rescale, standardise
 from disentext.styles import Styles
 
 

@@ -15,9 +15,8 @@ from torch.optim import Optimizer
 from disentext import callbacks, hub, migrations
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import ModelConfig
-from disentext.backbone.encoder import Code
+from disentext.backbone.encoder import Code, FittedPrior
 from disentext.backbone.interface import make_backbone
-from disentext.backbone.prior import FittedPrior
 from disentext.callbacks.validation import Validated
 from disentext.datamodules.base import CorpusDataModule
 from disentext.datamodules.corpus import Corpus, Split

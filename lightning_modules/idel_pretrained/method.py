@@ -37,7 +37,7 @@ from disentext.lightning_modules.idel_pretrained.networks import (
 from disentext.lightning_modules.idel_pretrained.pairs import Pair, parallel_pairs, written_pairs
 from disentext.lightning_modules.options import IDELPretrainedOptions
 from disentext.lightning_modules.prompt.drafter import Drafter, mine
-from disentext.objectives.kl import kl_to_prior
+from disentext.objectives import kl_to_prior
 
 TOKENS_AT_ONCE = 3000  # Of all the drafts that are searched together.
 

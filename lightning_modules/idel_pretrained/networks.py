@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from disentext import hub
+from disentext.backbone.batch import Tokens
 from disentext.backbone.encoder import Code, CodeHead
-from disentext.backbone.tokens import Tokens
 from disentext.datamodules.text.edits import natural
 from disentext.lightning_modules.base import Blueprint
 

@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from disentext.datamodules.corpus import Corpus
 from disentext.datamodules.text.facts import Facts
-from disentext.evaluation.verdicts import Verdicts
+from disentext.evaluation.cache import TextCache
 from disentext.files import digest
 from disentext.inference.drafting import Ranker, edit_costs
 from disentext.inference.rewriter import fault
@@ -76,7 +76,7 @@ def _cached_drafts(
     options = drafter.options
     settings = {key: asdict(options)[key] for key in ("writer", "avoid")}
     writer = drafter.identity(), settings, drafter.task(target)
-    cache = Verdicts(digest("lessons", 3, corpus.train_fingerprint, writer))
+    cache = TextCache(digest("lessons", 3, corpus.train_fingerprint, writer))
     with cache.lock():
         if new := sorted(cache.missing(texts), key=len):
             style = corpus.styles[target]

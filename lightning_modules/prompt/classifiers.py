@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from disentext.backbone.sentence_encoder import SentenceEncoder
-from disentext.backbone.style_reader import StyleReader
+from disentext.backbone.style_classifier import WindowClassifier
 from disentext.errors import DisentextError
 from disentext.inference.drafting import BatchCache
 from disentext.lightning_modules.labelled import CLASSIFIER_DIM
@@ -82,7 +82,7 @@ class Mentions(nn.Module):
 
     def __init__(self, inputs: int, attributes: int) -> None:
         super().__init__()
-        self.reader = StyleReader(inputs, CLASSIFIER_DIM, attributes)
+        self.reader = WindowClassifier(inputs, CLASSIFIER_DIM, attributes)
         self.register_buffer("usual", torch.ones(attributes))
 
     def loss(self, vectors: Tensor, lengths: Tensor, labelled: Tensor) -> Tensor:

@@ -16,8 +16,8 @@ from torch import Tensor, nn
 from tqdm.auto import trange
 
 from disentext import hub
+from disentext.backbone.batch import Tokens
 from disentext.backbone.decoding import Hypothesis, Proposal, State, search_beams
-from disentext.backbone.tokens import Tokens
 from disentext.chat.local import load_language_model, stored_weights
 from disentext.devices import has_bfloat16
 from disentext.errors import DisentextError

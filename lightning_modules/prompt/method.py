@@ -18,8 +18,8 @@ from disentext.backbone.batch import Batch, padding
 from disentext.backbone.config import Decoding, ModelConfig
 from disentext.backbone.encoder import Code
 from disentext.backbone.salience import word_counts
-from disentext.backbone.sentence_encoder import SentenceEncoder, fetch_encoder
-from disentext.backbone.style_reader import StyleReader
+from disentext.backbone.sentence_encoder import SentenceEncoder
+from disentext.backbone.style_classifier import WindowClassifier
 from disentext.datamodules.corpus import Corpus, Split
 from disentext.datamodules.text.edits import plain
 from disentext.errors import DisentextError
@@ -64,7 +64,7 @@ class Prompt(BaseModule):
     ) -> dict[str, str | None]:
         encoder = {name: hub.commit(name)} if (name := loss.encoder_for(language)) else {}
         for name, commit in encoder.items():
-            fetch_encoder(name, commit)  # Its files are fetched now, while there is a network.
+            hub.folder(name, commit)  # Its files are fetched now, while there is a network.
         return super().pretrained(model, loss, language) | loss.writers_commit() | encoder
 
     def build(self, model: ModelConfig) -> None:
@@ -74,7 +74,7 @@ class Prompt(BaseModule):
         options.check_examples(styles)
         self.parts = Parts(styles, styles.sizes)
         self.style_vectors = self.parts.one_hot(torch.arange(len(styles)))
-        self.reader = StyleReader(width, CLASSIFIER_DIM, sum(styles.sizes))
+        self.reader = WindowClassifier(width, CLASSIFIER_DIM, sum(styles.sizes))
         self.register_buffer("counts", torch.zeros(len(styles), len(self.blueprint.words)))
         self.register_buffer("mined", none_mined(len(styles)))
         self.probe: Probe | None = None

@@ -11,14 +11,12 @@ import torch
 from torch import nn
 
 from disentext.backbone import config
-from disentext.backbone.batch import Batch, padding
+from disentext.backbone.batch import Batch, Tokens, padding
 from disentext.backbone.decoder import Decoder
 from disentext.backbone.encoder import Encoder, SequenceEncoder
 from disentext.backbone.interface import Backbone
-from disentext.backbone.noise import corrupt, swap_words
+from disentext.backbone.noise import MarkerSwaps, corrupt, marking, swap_words
 from disentext.backbone.rnn.softmax import ExactSoftmax
-from disentext.backbone.swaps import MarkedSwaps, marking
-from disentext.backbone.tokens import Tokens
 from disentext.datamodules.text.vocabulary import Vocabulary
 from disentext.inference.rewriter import Target
 from disentext.lightning_modules.drg import find_markers, mark
@@ -162,7 +160,7 @@ def test_only_words_of_one_piece_are_swapped():
     train.offsets = np.r_[0, batch.lengths.cumsum(0)]
     for swapped in (
         swap_words(batch.words, 1, SUBWORDS),
-        MarkedSwaps(train, SUBWORDS, marking(train, Styles("ab"), 22)[0], 1.1)(batch.words),
+        MarkerSwaps(train, SUBWORDS, marking(train, Styles("ab"), 22)[0], 1.1)(batch.words),
     ):
         changed = swapped != batch.words
         assert (

@@ -6,13 +6,13 @@ import torch
 from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
+from disentext.backbone.batch import WHOLE_WORDS as TOKENS
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import GREEDY, Decoding, ModelConfig
 from disentext.backbone.decoding import Bounds, beam_search, decode
 from disentext.backbone.rnn import CELLS, BiRNN, RNNBackbone
 from disentext.backbone.rnn.softmax import AdaptiveSoftmax, ExactSoftmax
-from disentext.backbone.style_reader import StyleReader
-from disentext.backbone.tokens import WHOLE_WORDS as TOKENS
+from disentext.backbone.style_classifier import WindowClassifier
 from disentext.lightning_modules.idel_plus.infiller import Infiller, Template, fill_gaps
 
 PAD, BOS, EOS, UNK, MASK = TOKENS.special
@@ -129,7 +129,7 @@ def test_sampling_follows_the_tempered_distribution():
 
 
 def test_occlusion_equals_zeroing_each_word():
-    reader, vectors, lengths = StyleReader(4, 6, 3), torch.randn(2, 7, 4), torch.tensor([7, 3])
+    reader, vectors, lengths = WindowClassifier(4, 6, 3), torch.randn(2, 7, 4), torch.tensor([7, 3])
     effects = reader.occlusion(vectors, lengths)
     for place in range(7):
         without = reader(vectors.index_fill(1, torch.tensor(place), 0), lengths)

@@ -1,9 +1,9 @@
 import pytest
 import torch
 
+from disentext.backbone.batch import WHOLE_WORDS as TOKENS
 from disentext.backbone.batch import Batch
 from disentext.backbone.noise import corrupt, swap_words
-from disentext.backbone.tokens import WHOLE_WORDS as TOKENS
 
 PAD, BOS, EOS, UNK, MASK = TOKENS.special
 

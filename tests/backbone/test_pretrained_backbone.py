@@ -3,10 +3,9 @@ import torch
 
 from disentext import DisentextError, hub
 from disentext.backbone import pretrained
-from disentext.backbone.batch import Batch
+from disentext.backbone.batch import Batch, Tokens
 from disentext.backbone.config import GREEDY, ModelConfig
 from disentext.backbone.interface import make_backbone
-from disentext.backbone.tokens import Tokens
 from disentext.datamodules.vectors import word_vectors
 
 BART = "facebook/bart-base"

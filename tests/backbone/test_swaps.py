@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 
+from disentext.backbone.batch import WHOLE_WORDS
+from disentext.backbone.noise import MarkerSwaps, fitting_threshold, marking
 from disentext.backbone.salience import salience, word_counts
-from disentext.backbone.swaps import MarkedSwaps, fitting_threshold, marking
-from disentext.backbone.tokens import WHOLE_WORDS
 from disentext.styles import Styles
 
 PAD, EOS = WHOLE_WORDS.pad, WHOLE_WORDS.eos
@@ -25,7 +25,7 @@ def marked(train):
 
 @pytest.fixture(scope="module")
 def swaps():
-    return MarkedSwaps(TRAIN, WHOLE_WORDS, marked(TRAIN), 3)
+    return MarkerSwaps(TRAIN, WHOLE_WORDS, marked(TRAIN), 3)
 
 
 def test_salience_is_a_ratio_of_rates_whatever_the_sizes_of_the_styles():
@@ -96,7 +96,7 @@ def test_a_word_stays_where_no_other_can_follow(swaps):
 @pytest.mark.parametrize("discount", [0, 0.5, 1])
 def test_only_a_marked_word_in_another_style_is_discounted(discount):
     weights, expected = (
-        MarkedSwaps(TRAIN, WHOLE_WORDS, marked(TRAIN), 3, discount).weights,
+        MarkerSwaps(TRAIN, WHOLE_WORDS, marked(TRAIN), 3, discount).weights,
         torch.ones(2, SIZE),
     )
     expected[1, [RUDE, SLOW]] = expected[0, KIND] = 1 - discount

@@ -1,6 +1,6 @@
 import pytest
 
-from disentext.backbone.vectors import read_vectors
+from disentext.datamodules.vectors import read_vectors
 from disentext.errors import DisentextError
 
 

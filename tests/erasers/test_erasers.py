@@ -7,7 +7,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from disentext.erasers import StyleEraser, transport
 from disentext.erasers.eraser import Leace
-from disentext.evaluation.features import finds_rewrite, neighbours_kept, probes
+from disentext.evaluation.probes import finds_rewrite, neighbours_kept, probes
 from disentext.styles import Styles
 
 STYLES = Styles.combining({"style": "ab", "topic": "xy"})

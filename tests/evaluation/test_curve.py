@@ -1,6 +1,6 @@
 import pytest
 
-from disentext.evaluation.curve import self_bleu_at
+from disentext.evaluation.metrics import self_bleu_at
 
 
 @pytest.mark.parametrize(

@@ -69,9 +69,9 @@ def test_a_code_at_its_mean_is_sure_however_many_styles_lie_in_a_row(build):
     module.blueprint.styles, steps = Styles("abcde"), torch.tensor([0.0, 1, 2, 4, 9])
     module.style_vectors = steps[:, None].expand(5, 4)
     module.encode = lambda _: (Code(module.style_vectors), None)
-    (chances,), _ = module.rewriter.classify([["a"]] * 5)
-    assert chances.diagonal().tolist() == pytest.approx([0.982] * 5, abs=1e-3)
-    assert chances[~np.eye(5, dtype=bool)].max() < 0.02
+    (probabilities,), _ = module.rewriter.classify([["a"]] * 5)
+    assert probabilities.diagonal().tolist() == pytest.approx([0.982] * 5, abs=1e-3)
+    assert probabilities[~np.eye(5, dtype=bool)].max() < 0.02
 
 
 def test_a_line_fails_if_none_of_its_sentences_shows_the_attribute(smoke_run, monkeypatch):

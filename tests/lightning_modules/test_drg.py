@@ -1,4 +1,4 @@
-from disentext.backbone.tokens import WHOLE_WORDS as TOKENS
+from disentext.backbone.batch import WHOLE_WORDS as TOKENS
 from disentext.lightning_modules.drg import find_markers, mark
 
 

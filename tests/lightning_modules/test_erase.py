@@ -12,7 +12,7 @@ from disentext import hub
 from disentext.backbone.sentence_encoder import SentenceEncoder
 from disentext.datamodules import TextDataModule
 from disentext.erasers.eraser import Eraser
-from disentext.evaluation.embeddings import cached_embeddings
+from disentext.evaluation.cache import cached_embeddings
 from disentext.experiments.papers import layouts, parts
 from disentext.experiments.papers.results import Results
 from disentext.experiments.papers.tables import TABLES

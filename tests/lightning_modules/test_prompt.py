@@ -107,9 +107,9 @@ def test_the_judge_reads_words_that_the_corpus_lacks(build, corpus, monkeypatch)
     words = "horrible", "dreadful", "wonderful", "superb"
     sentences = [f"the soup at this cafe was {word} .".split() for word in words]
     with torch.no_grad():
-        (chances,), _ = module.rewriter.classify(sentences)
+        (probabilities,), _ = module.rewriter.classify(sentences)
     assert not any(word in corpus.vocabulary for word in words)
-    assert chances.argmax(1).tolist() == [0, 0, 1, 1]
+    assert probabilities.argmax(1).tolist() == [0, 0, 1, 1]
 
 
 def test_its_content_code_comes_with_one_warning(build, served_writer, caplog):

@@ -5,13 +5,18 @@ import torch
 from torch import nn
 from torch.distributions import Categorical, Normal, kl_divergence
 
+from disentext.backbone.batch import WHOLE_WORDS
 from disentext.backbone.encoder import Code
-from disentext.backbone.tokens import WHOLE_WORDS
 from disentext.datamodules.text.vocabulary import SPECIALS
-from disentext.objectives.adversary import entropy, gradient_penalty
-from disentext.objectives.bag_of_words import BagOfWords
-from disentext.objectives.club import Club, rescale, standardise
-from disentext.objectives.kl import kl_to_prior
+from disentext.objectives import (
+    BagOfWords,
+    Club,
+    entropy,
+    gradient_penalty,
+    kl_to_prior,
+    rescale,
+    standardise,
+)
 
 
 @pytest.fixture(autouse=True)

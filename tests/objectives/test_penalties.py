@@ -6,8 +6,7 @@ import torch
 from torch import nn
 from torch.distributions import Normal
 
-from disentext.objectives.club import Club
-from disentext.objectives.hsic import gaussian_kernel, hsic
+from disentext.objectives import Club, gaussian_kernel, hsic
 
 
 @pytest.fixture(autouse=True)

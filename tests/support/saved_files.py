@@ -8,7 +8,7 @@ import re
 import pytest
 
 from disentext.datamodules.config import DataConfig
-from disentext.datamodules.readers import own
+from disentext.datamodules.readers import user_corpus
 from disentext.datamodules.rows import Notes
 from disentext.datamodules.text.tokenizer import Tokenizer
 from disentext.errors import DisentextError
@@ -27,7 +27,7 @@ RECORDS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
 
 def read(path, notes=None, **settings):
     config = DataConfig(str(path), **{"language": "en", "split_sentences": False} | settings)
-    return [row[:3] for row in own.source(config).rows(notes or Notes())]
+    return [row[:3] for row in user_corpus.source(config).rows(notes or Notes())]
 
 
 def advised_pattern(folder):

@@ -6,14 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from disentext.backbone.batch import padding
+from disentext.backbone.batch import Tokens, padding
 from disentext.backbone.config import Cell, ModelConfig
 from disentext.backbone.decoder import Decoder
 from disentext.backbone.decoding import State
 from disentext.backbone.encoder import Encoder, SequenceEncoder
 from disentext.backbone.interface import Backbone
 from disentext.backbone.rnn.softmax import SOFTMAXES, AdaptiveSoftmax
-from disentext.backbone.tokens import Tokens
 
 PLACES = 64  # Later places reuse the first ones.
 

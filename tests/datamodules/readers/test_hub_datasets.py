@@ -3,7 +3,7 @@
 import pytest
 
 from disentext.datamodules.config import DataConfig
-from disentext.datamodules.readers import own
+from disentext.datamodules.readers import user_corpus
 from disentext.datamodules.rows import Notes
 from disentext.errors import DisentextError
 from tests.support.saved_files import TEXTS, clean, read
@@ -57,4 +57,4 @@ def test_a_hub_id_without_its_owner_is_told_so(monkeypatch):
 
     monkeypatch.setattr("datasets.load_dataset", refuse)
     with pytest.raises(DisentextError, match="lacks its owner, as in OWNER/imdb"):
-        list(own.source(DataConfig("hf:imdb")).rows(Notes()))
+        list(user_corpus.source(DataConfig("hf:imdb")).rows(Notes()))

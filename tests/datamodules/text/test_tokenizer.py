@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from disentext.backbone.tokens import WHOLE_WORDS
+from disentext.backbone.batch import WHOLE_WORDS
 from disentext.datamodules.text.edits import natural
 from disentext.datamodules.text.lines import read_lines
 from disentext.datamodules.text.sentences import SPLITTERS

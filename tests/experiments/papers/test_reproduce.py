@@ -6,7 +6,7 @@ import pytest
 import disentext
 from disentext import hub
 from disentext.errors import DisentextError
-from disentext.evaluation.curve import STRENGTHS
+from disentext.evaluation.metrics import STRENGTHS
 from disentext.evaluation.selection import score_rewrites
 from disentext.experiments.config import resolve
 from disentext.experiments.methods import PRESETS

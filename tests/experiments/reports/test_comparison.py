@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from disentext.cli import main
-from disentext.evaluation.curve import STRENGTHS
+from disentext.evaluation.metrics import STRENGTHS
 from disentext.experiments.reports.table import Spread, Table
 from disentext.experiments.reports.tsne import embed
 from disentext.files import read_json, write_json

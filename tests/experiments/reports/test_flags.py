@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from disentext.evaluation.failures import COPIES, IGNORES, Yardsticks, failures_of
+from disentext.evaluation.failures import COPIES, IGNORES, Baselines, failures_of
 from disentext.experiments.papers import layouts
 from disentext.experiments.papers.results import Results
 from disentext.experiments.papers.tables import TABLES
@@ -28,18 +28,18 @@ def test_the_yardsticks_are_the_scores_of_copies_and_real_text():
     guesses = labels.copy()
     guesses[:20], guesses[20:30] = (labels[:20] + 1) % 4, (labels[20:30] + 2) % 4
     judge = SimpleNamespace(predict=lambda _: guesses)
-    scale = Yardsticks.measure(judge, Styles("abcd"), texts, labels, (labels + 1) % 4)
+    scale = Baselines.measure(judge, Styles("abcd"), texts, labels, (labels + 1) % 4)
     assert scale[:2] == (10, 85) and scale.unrelated_self_bleu < 3
 
 
 @pytest.mark.parametrize(
     ("scale", "scores", "failure"),
     [
-        (Yardsticks(5, 95, 0.5), (3, 93), COPIES),
-        (Yardsticks(5, 95, 0.5), (95, 2), IGNORES),
-        (Yardsticks(5, 95, 0.5), (40, 60), None),
-        (Yardsticks(34, 67, 0.1), (40, 60), COPIES),  # With a weak judge, a copy gets a third.
-        (Yardsticks(0, 100, 12), (95, 15), IGNORES),
+        (Baselines(5, 95, 0.5), (3, 93), COPIES),
+        (Baselines(5, 95, 0.5), (95, 2), IGNORES),
+        (Baselines(5, 95, 0.5), (40, 60), None),
+        (Baselines(34, 67, 0.1), (40, 60), COPIES),  # With a weak judge, a copy gets a third.
+        (Baselines(0, 100, 12), (95, 15), IGNORES),
     ],
 )
 def test_a_failure_is_judged_by_its_corpus(scale, scores, failure):
@@ -48,7 +48,7 @@ def test_a_failure_is_judged_by_its_corpus(scale, scores, failure):
 
 def test_a_model_that_turns_only_past_strength_1_is_marked_for_that():
     best, default = {"dev/acc": 9, "dev/self_bleu": 90}, {"acc": 85, "self_bleu": 40}
-    scale = Yardsticks(5, 95, 0.5)._asdict()
+    scale = Baselines(5, 95, 0.5)._asdict()
     assert failures_of({"best": best, "default": default, "yardsticks": scale}) == [
         f"{COPIES} at strength 1"
     ]
@@ -81,5 +81,5 @@ def test_every_table_marks_a_run_that_copies(root, tmp_path):
 
 
 def test_a_few_dev_sentences_give_no_verdict():
-    assert Yardsticks(0, 100, 100, sentences=2).failure(0, 100) == "too small to judge"
-    assert Yardsticks(0, 100, 1, sentences=60).failure(0, 100) == "copies its input"
+    assert Baselines(0, 100, 100, sentences=2).failure(0, 100) == "too small to judge"
+    assert Baselines(0, 100, 1, sentences=60).failure(0, 100) == "copies its input"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import disentext
-from disentext.evaluation.curve import STRENGTHS
+from disentext.evaluation.metrics import STRENGTHS
 from disentext.experiments.scoring.features import examine_codes
 from disentext.experiments.scoring.score import score
 

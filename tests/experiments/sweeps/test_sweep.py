@@ -15,10 +15,9 @@ from disentext.experiments.runs.directory import Run
 from disentext.experiments.settings import parse_overrides, read_yaml
 from disentext.experiments.sweeps import runner as sweeping
 from disentext.experiments.sweeps.metrics import LOGGED, measure_dev, more_is_better, read_metric
-from disentext.experiments.sweeps.plots import sweep_plots
 from disentext.experiments.sweeps.search import Search
 from disentext.experiments.sweeps.spec import SweepSpec
-from disentext.experiments.sweeps.state import Sweep, Trial
+from disentext.experiments.sweeps.state import Sweep, Trial, sweep_plots
 from disentext.files import read_json, write_json
 from disentext.signals import Stopped
 from tests.support.presets import TABLE_1

@@ -13,7 +13,7 @@ from disentext.datamodules.sources import load_corpus
 from disentext.errors import DisentextError
 from disentext.experiments.config import resolve
 from disentext.experiments.runs.directory import Run
-from disentext.experiments.training.callbacks import history
+from disentext.experiments.training import history
 from disentext.experiments.training.fit import train
 from disentext.inference import calibration
 from disentext.inference.rewriter import Rewrite

@@ -6,8 +6,9 @@ from types import SimpleNamespace
 import pytest
 
 from disentext import devices
-from disentext.experiments.launch import cards, local
-from disentext.experiments.launch.cards import find_devices
+from disentext.experiments.launch import gpus as gpu_cards
+from disentext.experiments.launch import local
+from disentext.experiments.launch.gpus import find_devices
 from disentext.experiments.launch.job import Job, outcome_of
 from disentext.experiments.launch.local import LocalPool
 from disentext.experiments.training import machine
@@ -25,7 +26,7 @@ def host(monkeypatch):
         sizes = [size * 1024 for size in gigabytes_of_cards]
         monkeypatch.setattr(devices, "_decided", devices.GPUs(len(sizes), megabytes=sizes))
         monkeypatch.setattr(machine, "cores", lambda: cores)
-        monkeypatch.setattr(cards, "host_megabytes", lambda: gigabytes * 1024)
+        monkeypatch.setattr(gpu_cards, "host_megabytes", lambda: gigabytes * 1024)
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,7")
 
     return imitate

@@ -14,11 +14,11 @@ import torch.distributed as dist
 from pytorch_lightning.callbacks import Checkpoint
 
 from disentext.callbacks.ranks import gather, leave
-from disentext.experiments.training.callbacks.checkpoints import Checkpoints, validates_after
+from disentext.experiments.training.checkpoints import Checkpoints, validates_after
 from disentext.signals import Stopped, handling, listen
 
 if TYPE_CHECKING:
-    from disentext.lightning_modules.base import TransferModule
+    from disentext.lightning_modules.base import BaseModule
 
 log = logging.getLogger(__name__)
 
@@ -51,29 +51,29 @@ class Preemption(Checkpoint):
         if first and self.at_once:
             self.stop(number)
 
-    def on_fit_start(self, trainer: pl.Trainer, module: TransferModule) -> None:
+    def on_fit_start(self, trainer: pl.Trainer, module: BaseModule) -> None:
         """A method may take minutes to get ready, and there is nothing to save yet."""
         self.at_once = trainer.world_size == 1
 
-    def on_train_start(self, trainer: pl.Trainer, module: TransferModule) -> None:
+    def on_train_start(self, trainer: pl.Trainer, module: BaseModule) -> None:
         listen(self.note)  # In place of Lightning's handler, which hangs if one rank is signalled.
         self.at_once = False
 
-    def on_train_batch_end(self, trainer: pl.Trainer, module: TransferModule, *_: Any) -> None:
+    def on_train_batch_end(self, trainer: pl.Trainer, module: BaseModule, *_: Any) -> None:
         validating = validates_after(trainer, trainer.global_step)
         self.at_once = validating and trainer.world_size == 1
         self.stop_if_signalled(module, save=not validating)
 
-    def on_validation_start(self, trainer: pl.Trainer, module: TransferModule) -> None:
+    def on_validation_start(self, trainer: pl.Trainer, module: BaseModule) -> None:
         self.batches_of_every_rank = min(gather(trainer, trainer.num_val_batches[0]))
 
     def on_validation_batch_end(
-        self, trainer: pl.Trainer, module: TransferModule, outputs: Any, batch: Any, index: int
+        self, trainer: pl.Trainer, module: BaseModule, outputs: Any, batch: Any, index: int
     ) -> None:
         if index < self.batches_of_every_rank:
             self.stop_if_signalled(module, save=False)
 
-    def on_validation_end(self, trainer: pl.Trainer, module: TransferModule) -> None:
+    def on_validation_end(self, trainer: pl.Trainer, module: BaseModule) -> None:
         self.at_once = False
         self.stop_if_signalled(module, save=trainer.global_step < trainer.max_steps)
 
@@ -83,7 +83,7 @@ class Preemption(Checkpoint):
         if self.received:
             self.stop(self.received)
 
-    def stop_if_signalled(self, module: TransferModule, save: bool) -> None:
+    def stop_if_signalled(self, module: BaseModule, save: bool) -> None:
         """Stop every rank if any has had a signal, after saving if asked."""
         number = self.received
         if self.trainer.world_size > 1:

@@ -1,13 +1,15 @@
-"""What a judge has said of each text, kept in the cache so that it is asked only once."""
+"""What pretrained models have said of texts, kept on disk so that each is asked once."""
 
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 
+import numpy as np
 from filelock import FileLock
 
+from disentext.backbone.sentence_encoder import SentenceEncoder
 from disentext.errors import DisentextError
-from disentext.files import cached, using_cache
+from disentext.files import cached, digest, using_cache
 
 _FIND = "SELECT value FROM sentences WHERE text = ?"
 
@@ -18,7 +20,7 @@ class _Damaged(DisentextError):
     pass
 
 
-class Verdicts:
+class TextCache:
     """A cache on disk of what a model has said of each text, as bytes."""
 
     def __init__(self, key: str) -> None:
@@ -75,3 +77,17 @@ class Verdicts:
                 raise _Damaged(
                     f"{self.file} was damaged and is gone; repeat the command"
                 ) from error
+
+
+CHUNK = 2048
+
+
+def cached_embeddings(encoder: SentenceEncoder, texts: Sequence[str]) -> np.ndarray:
+    """A row for each text. Only those that the cache lacks are encoded."""
+    store = TextCache(digest("embeddings", 1, encoder.signature))
+    new = store.missing(texts)
+    for start in range(0, len(new), CHUNK):
+        chunk = new[start : start + CHUNK]
+        store.add(zip(chunk, map(np.ndarray.tobytes, encoder(chunk)), strict=True))
+    rows = [np.frombuffer(value, np.float32) for value in store.of(texts)]
+    return np.array(rows, np.float32).reshape(len(texts), encoder.dim)

@@ -15,14 +15,39 @@ from tqdm.auto import tqdm
 
 from disentext.callbacks.losses import LossLogging, logged
 from disentext.callbacks.ranks import gather, on_first
-from disentext.experiments.training.callbacks.checkpoints import validates_after
-from disentext.experiments.training.callbacks.samples import SampleRewrites
+from disentext.experiments.training.checkpoints import validates_after
 from disentext.files import write_json
+from disentext.inference.calibration import HeldOut
 
 if TYPE_CHECKING:
-    from disentext.lightning_modules.base import TransferModule
+    from disentext.datamodules.corpus import Corpus
+    from disentext.lightning_modules.base import BaseModule
 
 log = logging.getLogger(__name__)
+
+
+COUNT = 8
+
+
+class SampleRewrites(pl.Callback):
+    """Keeps the latest rewrites in `rows`, for the callbacks that record or show them."""
+
+    def __init__(self) -> None:
+        self.rows: list[dict[str, str]] = []
+
+    def on_validation_epoch_end(self, trainer: pl.Trainer, module: BaseModule) -> None:
+        if trainer.is_global_zero:
+            self.rows = sample_rewrites(module, module.data.corpus)
+
+
+def sample_rewrites(module: BaseModule, corpus: Corpus) -> list[dict[str, str]]:
+    """A few dev sentences as the module reads them, each with its target and its rewrite."""
+    dev = HeldOut.dev_sample(module.rewriter, corpus, COUNT)
+    return [
+        {"source": source, "to": module.styles[target], "rewrite": rewrite}
+        for source, target, rewrite in zip(dev.texts, dev.targets, dev.rewrites(), strict=True)
+    ]
+
 
 Row = dict[str, float]
 
@@ -39,7 +64,7 @@ class History(LossLogging):
         path: Path,
         every: int,
         samples: SampleRewrites,
-        watchers: Sequence[Callable[[TransferModule, Row], None]] = (),
+        watchers: Sequence[Callable[[BaseModule, Row], None]] = (),
     ) -> None:
         self.path, self.every, self.samples, self.watchers = path, every, samples, watchers
         self.rows: list[Row] = []
@@ -50,10 +75,10 @@ class History(LossLogging):
         self.first_step = 0
         self.started_cpu = time.process_time()
 
-    def setup(self, trainer: pl.Trainer, module: TransferModule, stage: str) -> None:
+    def setup(self, trainer: pl.Trainer, module: BaseModule, stage: str) -> None:
         self.trainer = trainer
 
-    def on_train_start(self, trainer: pl.Trainer, module: TransferModule) -> None:
+    def on_train_start(self, trainer: pl.Trainer, module: BaseModule) -> None:
         """The time left follows from the steps' pace, so whatever came before them is left out."""
         self.first_step, self.first_step_at = trainer.global_step, time.monotonic()
         # From Python, the lines that the command prints are usually not shown.
@@ -77,7 +102,7 @@ class History(LossLogging):
         return self.spent[0] + wall, self.spent[1] + cpu
 
     def on_train_batch_end(
-        self, trainer: pl.Trainer, module: TransferModule, terms: Mapping[str, Tensor], *_: Any
+        self, trainer: pl.Trainer, module: BaseModule, terms: Mapping[str, Tensor], *_: Any
     ) -> None:
         self.pending.append(terms)
         self.bar.update()
@@ -92,7 +117,7 @@ class History(LossLogging):
         if time.monotonic() - self.shown > 30:
             self.show(f"{names[0]} {row[f'train/{names[0]}']:.2f}")
 
-    def on_validation_end(self, trainer: pl.Trainer, module: TransferModule) -> None:
+    def on_validation_end(self, trainer: pl.Trainer, module: BaseModule) -> None:
         self.add(module, row := logged(trainer, "dev/"))
         self.rewrites += [{"step": trainer.global_step, **sample} for sample in self.samples.rows]
         record = {"format": 1, "rows": self.rows, "rewrites": self.rewrites}
@@ -109,7 +134,7 @@ class History(LossLogging):
             f"{nll}\n    {sample['source']}  →  {sample['rewrite']}",
         )
 
-    def add(self, module: TransferModule, row: Row) -> None:
+    def add(self, module: BaseModule, row: Row) -> None:
         """Show a row to the watchers, and keep it."""
         step = self.trainer.global_step
         row["epoch"] = step / self.trainer.num_training_batches

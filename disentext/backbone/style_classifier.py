@@ -9,7 +9,7 @@ from disentext.backbone.batch import padding
 REACH = 2  # A window holds a word and this many on each side.
 
 
-class StyleReader(nn.Module):
+class WindowClassifier(nn.Module):
     """A style classifier in which each window of five words votes, and the votes add up."""
 
     def __init__(self, inputs: int, dim: int, styles: int) -> None:

@@ -1,1 +1,0 @@
-"""The terms that methods add up to a loss."""

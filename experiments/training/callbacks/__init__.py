@@ -1,1 +1,0 @@
-"""The callbacks that keep a run directory. Only `disentext train` adds these."""
