@@ -64,8 +64,9 @@ def load_tokenizer(name: str, revision: str | None = None) -> Any:
 
 
 def load_config(name: str, revision: str | None = None) -> Any:
-    """The transformers config of a model on the hub or in a folder."""
-    return _load(name, revision, "AutoConfig")
+    """The transformers config of a model on the hub or in a folder. No weights are fetched."""
+    place = name if Path(name).is_dir() else str(_snapshot(name, revision))
+    return _load(place, None, "AutoConfig")
 
 
 def load_model(name: str, architecture: str, revision: str | None = None, **options: Any) -> Any:

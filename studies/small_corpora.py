@@ -23,8 +23,8 @@ from disentext.experiments.reports.table import Cell, Table, estimate
 from disentext.experiments.runs.directory import Run
 from disentext.experiments.scoring.outputs import build_evaluator, open_corpus
 from disentext.experiments.scoring.pairs import Pairs
+from disentext.experiments.scoring.rated import Rated
 from disentext.experiments.scoring.score import score
-from disentext.experiments.scoring.validity import Rated
 from disentext.experiments.training import machine
 from disentext.files import digest, write_csv, write_text
 

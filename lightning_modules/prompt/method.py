@@ -62,15 +62,15 @@ class Prompt(BaseModule):
     def pretrained(
         cls, model: ModelConfig, loss: PromptAloneOptions, language: str
     ) -> dict[str, str | None]:
+        if model.content_dim != model.embedding_dim:
+            raise DisentextError("prompt needs model.content_dim to equal model.embedding_dim")
         encoder = {name: hub.commit(name)} if (name := loss.encoder_for(language)) else {}
         for name, commit in encoder.items():
             hub.folder(name, commit)  # Its files are fetched now, while there is a network.
         return super().pretrained(model, loss, language) | loss.writers_commit() | encoder
 
     def build(self, model: ModelConfig) -> None:
-        if model.content_dim != (width := self.embedding.embedding_dim):
-            raise DisentextError("prompt needs model.content_dim to equal model.embedding_dim")
-        styles, options = self.styles, self.loss_options
+        styles, options, width = self.styles, self.loss_options, model.embedding_dim
         options.check_examples(styles)
         self.parts = Parts(styles, styles.sizes)
         self.style_vectors = self.parts.one_hot(torch.arange(len(styles)))
