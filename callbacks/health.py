@@ -33,8 +33,9 @@ class HealthCheck(pl.Callback):
         # Not kept, as the model may recover: the weights that are chosen get a verdict at the end.
         dev = logged(trainer, "dev/")
         if "dev/acc" in dev and progress(trainer, module) >= 0.5 and trainer.is_global_zero:
-            yardsticks = module.data.corpus.yardsticks(module.data.setting("dev_size"))
-            if warning := yardsticks.warning(dev["dev/acc"], dev["dev/self_bleu"]):
+            corpus = module.data.corpus
+            baselines = corpus.baselines(corpus.dev_rows(module.blueprint.train.dev_size))
+            if warning := baselines.warning(dev["dev/acc"], dev["dev/self_bleu"]):
                 log.warning("Warning at step %d: %s", trainer.global_step, warning)
 
     def check_terms(self, module: BaseModule, row: Mapping[str, float]) -> None:

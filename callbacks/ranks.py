@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import pytorch_lightning as pl
 import torch
 import torch.distributed as dist
+from torch import Tensor
 
 from disentext.errors import DisentextError
 from disentext.signals import Stopped
@@ -24,8 +24,7 @@ def on_first(trainer: pl.Trainer, work: Callable[[], T]) -> T:
     if trainer.world_size == 1:
         return work()
     try:
-        with without_other_ranks():
-            result = work() if trainer.is_global_zero else None
+        result = work() if trainer.is_global_zero else None
     except (DisentextError, Stopped):
         trainer.strategy.broadcast((False, None))
         raise
@@ -33,16 +32,6 @@ def on_first(trainer: pl.Trainer, work: Callable[[], T]) -> T:
     if not succeeded:
         leave()
     return cast(T, shared)
-
-
-@contextmanager
-def without_other_ranks() -> Iterator[None]:
-    """Hide the other ranks. A torchmetrics metric would otherwise wait for them for ever."""
-    world, dist.group.WORLD = dist.group.WORLD, None
-    try:
-        yield
-    finally:
-        dist.group.WORLD = world
 
 
 def leave() -> None:
@@ -61,6 +50,16 @@ def gather(trainer: pl.Trainer, value: T) -> list[T]:
     return values
 
 
+def average(tensors: Sequence[Tensor]) -> Iterable[Tensor]:
+    """The mean of each tensor over all ranks, in one exchange."""
+    if not dist.is_initialized():
+        return tensors
+    flat = torch.cat([tensor.flatten() for tensor in tensors])
+    dist.all_reduce(flat)
+    parts = flat.div_(dist.get_world_size()).split([tensor.numel() for tensor in tensors])
+    return (part.view(tensor.shape) for part, tensor in zip(parts, tensors, strict=True))
+
+
 class AverageBuffers(pl.Callback):
     """Makes running statistics, such as batch norm's, follow the batches of all ranks."""
 
@@ -74,8 +73,6 @@ class AverageBuffers(pl.Callback):
             return
         buffers = [module.get_buffer(name) for name in self.names]
         # In double precision, the mean of equal values is that very value.
-        flat = torch.cat([buffer.flatten().double() for buffer in buffers])
-        dist.all_reduce(flat)
-        means = flat.div_(trainer.world_size).split([buffer.numel() for buffer in buffers])
+        means = average([buffer.double() for buffer in buffers])
         for buffer, mean in zip(buffers, means, strict=True):
-            buffer.copy_(mean.view(buffer.shape))
+            buffer.copy_(mean)

@@ -2,70 +2,72 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections import ChainMap
+from collections.abc import Iterable, Mapping
+from itertools import compress, zip_longest
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pytorch_lightning as pl
-import torch
 from torch import Tensor
-from torchmetrics import SumMetric
 
 from disentext.backbone.batch import Batch
+from disentext.callbacks.ranks import gather
 from disentext.datamodules.base import is_spare
+from disentext.datamodules.corpus import Split
 from disentext.errors import unknown
-from disentext.evaluation.bleu import BLEU_COUNTS, bleu, bleu_counts
-from disentext.evaluation.divergences import Divergences
+from disentext.evaluation.bleu import bleu, bleu_counts
+from disentext.evaluation.divergences import divergences
 from disentext.evaluation.judges import style_judge
-from disentext.evaluation.selection import StylePredictor, TransferScore
+from disentext.evaluation.selection import StylePredictor, score_rewrites
+from disentext.inference.autoencoding import Codes
 
 if TYPE_CHECKING:
     from disentext.lightning_modules.base import BaseModule
 
 
 class Validated(NamedTuple):
-    """What `validation_step` and `test_step` give for a batch."""
+    """What `validation_step` and `test_step` give for a batch, with a row for each sentence."""
 
     style: Tensor
     content: Tensor
-    sources: list[str]  # Tokenised, as the rewrites are.
-    targets: np.ndarray
-    rewrites: list[str]
-    nll: Tensor | None = None  # Of each sentence, for a method that reconstructs it.
+    rewrites: list[str]  # Tokenised.
+    nll: Tensor | None = None  # For a method that reconstructs its sentences.
 
 
 class Measurement(pl.Callback):
-    """Calls `begin`, then `see` on each batch, and logs what `finish` gives under dev/ or test/."""
+    """Keeps something of each sentence, and logs what `measure` makes of it under dev/ or test/.
+
+    The ranks pool what they have kept, so the values do not depend on how many there are.
+    """
 
     splits: tuple[str, ...] = ("dev", "test")
 
-    def begin(self, module: BaseModule) -> None:
-        """Start afresh, before a split's first batch."""
-        raise NotImplementedError
+    def keep(self, outputs: Validated) -> Iterable[Any]:
+        """What is needed of each sentence of a batch."""
+        return outputs.rewrites
 
-    def see(self, module: BaseModule, batch: Batch, outputs: Validated) -> None:
-        """Take in what the module made of one batch."""
-        raise NotImplementedError
-
-    def finish(self) -> Mapping[str, Tensor]:
-        """The values to log, over all ranks, by their names."""
+    def measure(
+        self, module: BaseModule, split: Split, rows: list[int], kept: list[Any]
+    ) -> Mapping[str, float]:
+        """The values to log, by their names, from what was kept of these rows of a split."""
         raise NotImplementedError
 
     def on_validation_epoch_start(self, trainer: pl.Trainer, module: BaseModule) -> None:
-        self.split = "test" if trainer.testing else "dev"
-        if self.split in self.splits:
-            self.begin(module)
+        self.by_row: dict[int, Any] = {}
 
     def on_validation_batch_end(
         self, trainer: pl.Trainer, module: BaseModule, outputs: Validated, batch: Batch, *_: Any
     ) -> None:
-        if self.split in self.splits and not is_spare(batch):
-            self.see(module, batch, outputs)
+        if not is_spare(batch):
+            self.by_row |= zip(batch.rows.tolist(), self.keep(outputs), strict=True)
 
     def on_validation_epoch_end(self, trainer: pl.Trainer, module: BaseModule) -> None:
-        if self.split in self.splits:
-            values = {f"{self.split}/{name}": float(v) for name, v in self.finish().items()}
-            module.log_dict(values, sync_dist=True)  # The ranks agree already.
+        if (name := "test" if trainer.testing else "dev") in self.splits:
+            by_row = ChainMap(*gather(trainer, self.by_row))
+            split, rows = getattr(module.data.corpus, name), sorted(by_row)
+            for key, value in self.measure(module, split, rows, [by_row[r] for r in rows]).items():
+                module.log(f"{name}/{key}", value, sync_dist=True)  # The ranks agree already.
 
     on_test_epoch_start = on_validation_epoch_start
     on_test_batch_end = on_validation_batch_end
@@ -79,23 +81,19 @@ class _Score(Measurement):
         """The classifier by which accuracy is measured."""
         raise NotImplementedError
 
-    def begin(self, module: BaseModule) -> None:
-        self.transfer = TransferScore(self.judge(module), module.styles.meets).to(module.device)
-        self.nll, self.tokens = (SumMetric("ignore").to(module.device) for _ in range(2))
-        # A rank may have had no batch, which torchmetrics would warn about.
-        self.transfer.update([], [], [])
-        self.nll.update(0)
-        self.tokens.update(0)
+    def keep(self, outputs: Validated) -> Iterable[Any]:
+        return zip_longest(outputs.rewrites, () if outputs.nll is None else outputs.nll.tolist())
 
-    def see(self, module: BaseModule, batch: Batch, outputs: Validated) -> None:
-        self.transfer.update(outputs.sources, outputs.rewrites, outputs.targets)
-        if outputs.nll is not None:
-            self.nll.update(outputs.nll)
-            self.tokens.update(len(batch.targets))
-
-    def finish(self) -> Mapping[str, Tensor]:
-        scores, nll, tokens = self.transfer.compute(), self.nll.compute(), self.tokens.compute()
-        return scores | {"nll": nll / tokens} if tokens else scores
+    def measure(
+        self, module: BaseModule, split: Split, rows: list[int], kept: list[Any]
+    ) -> Mapping[str, float]:
+        rewrites, nll = zip(*kept, strict=True)
+        scores = score_rewrites(
+            self.judge(module), split.texts(rows), rewrites, split.targets[rows], split.styles.meets
+        )
+        if None not in nll:  # Each sentence's end is a token too.
+            scores["nll"] = np.nansum(nll) / np.sum(split.lengths[rows] + 1)
+        return scores
 
 
 class DevScore(_Score):
@@ -115,30 +113,21 @@ class TestScore(_Score):
 
     def judge(self, module: BaseModule) -> StylePredictor:
         corpus = module.data.corpus
-        train = corpus.train.texts, corpus.train.labels
-        return style_judge("lstm", corpus.styles, *train, corpus.train_fingerprint)
+        train = corpus.train.texts, corpus.train.labels, corpus.train_fingerprint
+        return style_judge("lstm", corpus.styles, *train)
 
 
 class ReferenceScore(Measurement):
     """`dev/ref_bleu` and `test/ref_bleu`, of the sentences that a parallel corpus has pairs for."""
 
-    def begin(self, module: BaseModule) -> None:
-        split = getattr(module.data.corpus, self.split)
-        self.references = split.references if split.pairs.any() else None
-        self.counts = torch.zeros(BLEU_COUNTS, dtype=torch.long)
-        self.strategy = module.trainer.strategy
-
-    def see(self, module: BaseModule, batch: Batch, outputs: Validated) -> None:
-        if self.references:
-            for rewrite, row in zip(outputs.rewrites, batch.rows.tolist(), strict=True):
-                if references := self.references[row]:
-                    self.counts += torch.from_numpy(bleu_counts([rewrite], [references])[0])
-
-    def finish(self) -> Mapping[str, Any]:
-        if not self.references:
+    def measure(
+        self, module: BaseModule, split: Split, rows: list[int], kept: list[Any]
+    ) -> Mapping[str, float]:
+        if not (split.pairs.any() and split.references):
             return {}
-        counts = self.strategy.reduce(self.counts.to(self.strategy.root_device), reduce_op="sum")
-        return {"ref_bleu": bleu(counts.cpu().numpy())}
+        references = [split.references[row] for row in rows]
+        counts = bleu_counts([*compress(kept, references)], [*filter(None, references)])
+        return {"ref_bleu": float(bleu(counts.sum(0)))}
 
 
 class DivergenceLogging(Measurement):
@@ -147,21 +136,22 @@ class DivergenceLogging(Measurement):
     `codes` names the codes to measure. With none, this callback does nothing.
     """
 
-    def __init__(self, codes: tuple[str, ...] = ("style", "content")) -> None:
-        for code in set(codes) - {"style", "content"}:
-            raise unknown("code", code, ("style", "content"))
+    def __init__(self, codes: tuple[str, ...] = Codes._fields) -> None:
+        for code in set(codes) - {*Codes._fields}:
+            raise unknown("code", code, Codes._fields)
         self.codes = codes
 
-    def begin(self, module: BaseModule) -> None:
-        self.metrics = {code: Divergences().to(module.device) for code in self.codes}
+    def keep(self, outputs: Validated) -> Iterable[Any]:
+        return zip(
+            outputs.style.float().cpu().numpy(), outputs.content.float().cpu().numpy(), strict=True
+        )
 
-    def see(self, module: BaseModule, batch: Batch, outputs: Validated) -> None:
-        for code, metric in self.metrics.items():
-            metric.update(getattr(outputs, code), batch.labels, batch.rows)
-
-    def finish(self) -> Mapping[str, Tensor]:
+    def measure(
+        self, module: BaseModule, split: Split, rows: list[int], kept: list[Any]
+    ) -> Mapping[str, float]:
         return {
             f"{code}_{name}": value
-            for code, metric in self.metrics.items()
-            for name, value in metric.compute().items()
+            for code, vectors in zip(Codes._fields, zip(*kept, strict=True), strict=True)
+            if code in self.codes
+            for name, value in divergences(np.array(vectors), split.labels[rows]).items()
         }

@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pytorch_lightning as pl
-from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, DistributedSampler
 
 from disentext.backbone.batch import Batch, Tokens
@@ -46,7 +45,6 @@ class CorpusDataModule(pl.LightningDataModule):
     ) -> None:
         super().__init__()
         self.config, self.batch_size, self.seed = config, batch_size, seed
-        self._texts: dict[str, list[str]] = {}
         require_at_least(1, self, "batch_size")
         require_at_least(0, self, "seed")
 
@@ -58,7 +56,7 @@ class CorpusDataModule(pl.LightningDataModule):
     def use(self, config: DataConfig) -> None:
         """Read the corpus with these options from now on."""
         if config != self.config:
-            self.config, self._texts = config, {}
+            self.config = config
             vars(self).pop("corpus", None)
 
     def prepare_data(self) -> None:
@@ -71,17 +69,7 @@ class CorpusDataModule(pl.LightningDataModule):
         # A batch is a slice of an array, so workers would only add cost.
         warnings.filterwarnings("ignore", ".*does not have many workers")
 
-    def texts(self, split: str, rows: Tensor) -> list[str]:
-        """The tokenised sentences behind a dev or test batch's `rows`."""
-        if split not in self._texts:
-            self._texts[split] = getattr(self.corpus, split).texts()
-        return [self._texts[split][row] for row in rows.tolist()]
-
-    def targets(self, split: str, rows: Tensor) -> Tensor:
-        """The styles into which a dev or test batch's `rows` are rewritten."""
-        return rows.new_tensor(getattr(self.corpus, split).targets[rows.tolist()])
-
-    def setting(self, name: str) -> Any:
+    def _setting(self, name: str) -> Any:
         """One of the `train` settings of the model that is being run."""
         return getattr(self._blueprint.train if self._blueprint else TrainConfig(), name)
 
@@ -90,13 +78,13 @@ class CorpusDataModule(pl.LightningDataModule):
 
         A batch's sentences depend on its number alone, so a run resumes at the very batch.
         """
-        size, seed = self.batch_size or self.setting("batch_size"), self.seed
+        size, seed = self.batch_size or self._setting("batch_size"), self.seed
         if seed is None:
             seed = self._blueprint.seed if self._blueprint else default_seed()
         check_batch_size(size, self._ranks[1])
         train = self.corpus.train
-        used = self.corpus.sample(train, self.setting("sentences"))
-        plan = Plan(np.diff(train.offsets)[used], size, self.setting("bucket"), seed)
+        used = self.corpus.sample(train, self._setting("sentences"))
+        plan = Plan(train.lengths[used], size, self._setting("bucket"), seed)
         by_hand = itertools.count()
 
         def rows(place_in_epoch: int) -> np.ndarray:
@@ -109,26 +97,26 @@ class CorpusDataModule(pl.LightningDataModule):
     def val_dataloader(self) -> DataLoader[Batch]:
         """A fixed sample of the dev split, in batches of similar lengths."""
         dev = self.corpus.dev
-        rows = self.corpus.sample(dev, self.setting("dev_size"))
-        return self._shard(dev, by_length(rows, np.diff(dev.offsets)))
+        rows = self.corpus.dev_rows(self._setting("dev_size"))
+        return self._shard(dev, by_length(rows, dev.lengths))
 
     def test_dataloader(self) -> DataLoader[Batch]:
         """The whole test split, in batches of similar lengths."""
         test = self.corpus.test
-        return self._shard(test, by_length(np.arange(len(test)), np.diff(test.offsets)))
+        return self._shard(test, by_length(np.arange(len(test)), test.lengths))
 
     def predict_dataloader(self) -> DataLoader[Batch]:
         """The test set in its own order. Each rank takes one stretch of it."""
         rank, ranks = self._ranks
         share = np.array_split(np.arange(len(self.corpus.test)), ranks)[rank]
-        size = self.batch_size or self.setting("batch_size")
+        size = self.batch_size or self._setting("batch_size")
         batches = [share[start : start + size] for start in range(0, len(share), size)]
         return self._loader(self.corpus.test, len(batches), batches.__getitem__)
 
     def training_sample(self, limit: int | None) -> Iterator[Batch]:
         """This rank's part of a fixed sample of the training split."""
         train, (rank, ranks) = self.corpus.train, self._ranks
-        batches = by_length(self.corpus.sample(train, limit), np.diff(train.offsets))
+        batches = by_length(self.corpus.sample(train, limit), train.lengths)
         return (take(train, rows, self.corpus.vocabulary.tokens) for rows in batches[rank::ranks])
 
     def _shard(self, split: Split, batches: Sequence[np.ndarray]) -> DataLoader[Batch]:

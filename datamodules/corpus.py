@@ -1,11 +1,11 @@
 """A prepared corpus: sentences as memory-mapped word ids."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress, groupby, permutations
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -83,9 +83,19 @@ class Split:
                 references[source].append(texts[rewrite])
         return references
 
-    def texts(self) -> list[str]:
-        """The tokenised sentences, with their own words where `tokens` has <unk>."""
-        return self._lines("texts")
+    @property
+    def lengths(self) -> np.ndarray:
+        """How many tokens each sentence has."""
+        return np.diff(self.offsets)
+
+    def ids(self, row: int) -> list[int]:
+        """The word ids of one sentence."""
+        return self.tokens[self.offsets[row] : self.offsets[row + 1]].tolist()
+
+    def texts(self, rows: Iterable[int] | None = None) -> list[str]:
+        """All or some of the tokenised sentences, with their own words where `tokens` has <unk>."""
+        texts = self._lines("texts")
+        return texts if rows is None else [texts[row] for row in rows]
 
     def raw(self) -> list[str]:
         """The sentences as they were written. They are empty in a corpus that comes tokenised."""
@@ -93,18 +103,6 @@ class Split:
 
     def _lines(self, kind: str) -> list[str]:
         return (self._folder / f"{self._name}.{kind}").read_bytes().decode().split("\n")[:-1]
-
-
-class Sample(NamedTuple):
-    """Tokenised sentences, each with its style and the style that it is to be rewritten into."""
-
-    texts: list[str]
-    labels: np.ndarray
-    targets: np.ndarray
-
-    def where(self, chosen: np.ndarray) -> "Sample":
-        """The sentences at which `chosen` is true."""
-        return Sample([*compress(self.texts, chosen)], self.labels[chosen], self.targets[chosen])
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,8 +160,8 @@ class Corpus:
         if self.tokenizer.language != "en":  # The kinds' examples are English.
             return [("",) * size for size in self.styles.sizes]
         classifier_of_all: Any = self.selection_classifier
-        rows, texts = self.sample(self.train, KIND_SAMPLE), self.train.texts()
-        sample, values = [texts[row] for row in rows], self.styles.values[self.train.labels[rows]]
+        rows = self.sample(self.train, KIND_SAMPLE)
+        sample, values = self.train.texts(rows), self.styles.values[self.train.labels[rows]]
 
         def known(text: str) -> str:
             return " ".join(word for word in self.tokenize(text).split() if word in self.vocabulary)
@@ -213,7 +211,7 @@ class Corpus:
         """
         from disentext.evaluation.selection import balanced_sample
 
-        lengths = np.diff(split.offsets)
+        lengths = split.lengths
         reach = np.full(len(self.styles), self.longest)
         for style in np.unique(split.labels):
             quartile = np.quantile(lengths[split.labels == style], 0.25, method="higher")
@@ -247,10 +245,9 @@ class Corpus:
             held[rows[len(rows) - len(rows) // 4 :]] = True
         return held
 
-    def dev_sample(self, limit: int) -> Sample:
-        """The sentences that validation sees."""
-        rows, texts = self.sample(self.dev, limit), self.dev.texts()
-        return Sample([texts[row] for row in rows], self.dev.labels[rows], self.dev.targets[rows])
+    def dev_rows(self, limit: int) -> np.ndarray:
+        """The dev rows that validation sees, if `limit` is its `train.dev_size`."""
+        return self.sample(self.dev, limit)
 
     @cached_property
     def selection_classifier(self) -> "SelectionClassifier":
@@ -264,11 +261,12 @@ class Corpus:
         train = self.train.texts, self.train.labels, self.train_fingerprint
         return for_each_attribute(SelectionClassifier.fit_cached, self.styles, *train)
 
-    def yardsticks(self, limit: int) -> "Baselines":
-        """What copies and real text score on the dev sample."""
+    def baselines(self, rows: np.ndarray) -> "Baselines":
+        """What copies and real text score on some dev rows."""
         from disentext.evaluation.failures import Baselines
 
-        return Baselines.measure(self.selection_classifier, self.styles, *self.dev_sample(limit))
+        sentences = self.dev.texts(rows), self.dev.labels[rows], self.dev.targets[rows]
+        return Baselines.measure(self.selection_classifier, self.styles, *sentences)
 
     def style_words(self) -> frozenset[str]:
         """Hu and Liu's lexicon for the published corpora; otherwise, words that mark a style."""

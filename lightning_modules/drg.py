@@ -55,7 +55,7 @@ class DRG(LabelledMethod):
     def study(self, train: Split) -> None:
         rows = np.random.default_rng(0).permutation(balanced_sample(train.labels, COUNTED))
         labels = train.labels[rows]
-        sentences = [train.tokens[train.offsets[i] : train.offsets[i + 1]].tolist() for i in rows]
+        sentences = list(map(train.ids, rows))
         settings = len(self.styles), self.loss_options.salience, self.loss_options.markers
         markers = find_markers(zip(sentences, labels, strict=True), self.tokens, *settings)
         for row, (gram, _) in enumerate(markers):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from disentext.evaluation.benchmark import Benchmark
-from disentext.evaluation.bleu import bleu, bleu_counts
+from disentext.evaluation.bleu import bleu, source_counts
 from disentext.evaluation.selection import StylePredictor
 from disentext.evaluation.statistics import Measure, mean_of, summarise
 from disentext.styles import OPEN, Styles
@@ -114,7 +114,7 @@ class Changes:
         kept = {f"kept:{name}": mean_of(100.0 * same, stay) for name, same, stay in each}
         for way, scores in summarise(kept, self.ways)["directions"].items():
             directions[way] |= {key: scores[key] for key in kept}
-        counts = bleu_counts(self.outputs, [[source] for source in self.data.sources])
+        counts = source_counts(self.outputs, self.data.sources)
         measures = {"acc": mean_of(100.0 * self.changed), "self_bleu": Measure(counts, bleu)} | kept
         asked = [" and ".join(np.array(names)[row]) for row in self.asked]
         scores = summarise(measures, asked)["directions"]

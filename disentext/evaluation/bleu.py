@@ -22,6 +22,11 @@ def bleu_counts(outputs: Sequence[str], references: Sequence[Sequence[str]]) -> 
     return np.array(rows, dtype=np.int64).reshape(-1, BLEU_COUNTS)
 
 
+def source_counts(outputs: Sequence[str], sources: Sequence[str]) -> np.ndarray:
+    """The `bleu_counts` of self-BLEU, in which each output's one reference is its source."""
+    return bleu_counts(outputs, [[source] for source in sources])
+
+
 def bleu(counts: np.ndarray) -> np.ndarray:
     """Corpus BLEU (13a, lower case, exponential smoothing), from a sum of rows of `bleu_counts`."""
     matched, total = counts[..., :4], counts[..., 4:8]

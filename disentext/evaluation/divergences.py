@@ -4,9 +4,6 @@ import itertools
 import math
 
 import numpy as np
-import torch
-from torchmetrics import Metric
-from torchmetrics.utilities import dim_zero_cat
 
 NAMES = ("mad", "ed", "wd", "mmd")
 SAMPLE = 500
@@ -60,41 +57,3 @@ def _transport(cost: np.ndarray) -> float:
     from ot import emd2
 
     return float(emd2([], [], cost, numItermax=10**7))
-
-
-class Divergences(Metric):
-    """`divergences` of all the rows seen, however they were shared among batches and ranks."""
-
-    full_state_update = False
-    codes: list[torch.Tensor]
-    labels: list[torch.Tensor]
-    index: list[torch.Tensor]
-
-    def __init__(self) -> None:
-        super().__init__()
-        for name in ("codes", "labels", "index"):
-            self.add_state(name, [], dist_reduce_fx="cat")
-        self.reset()
-
-    def reset(self) -> None:
-        """Forget the rows seen so far."""
-        super().reset()
-        # A rank that gets no rows must still send tensors of the others' type and dimension.
-        nothing = torch.empty(0)
-        self.update(nothing, nothing, nothing)
-
-    def update(self, codes: torch.Tensor, labels: torch.Tensor, index: torch.Tensor) -> None:
-        """Add a batch. `index` is each row's place in its split: one sent twice counts once."""
-        self.codes.append(torch.as_tensor(codes).detach().to(self.device, torch.float32).flatten())
-        self.labels.append(torch.as_tensor(labels).to(self.device, torch.long))
-        self.index.append(torch.as_tensor(index).to(self.device, torch.long))
-
-    def compute(self) -> dict[str, torch.Tensor]:
-        """Each divergence, over the rows of all ranks."""
-        codes, labels, index = (
-            dim_zero_cat(state).cpu().numpy() for state in (self.codes, self.labels, self.index)
-        )
-        codes = codes.reshape(len(index), len(codes) // max(len(index), 1))
-        order = np.unique(index, return_index=True)[1]
-        values = divergences(codes[order], labels[order])
-        return {name: torch.tensor(value, device=self.device) for name, value in values.items()}

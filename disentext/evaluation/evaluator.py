@@ -13,7 +13,7 @@ import numpy as np
 from disentext.evaluation import judges, language_model
 from disentext.evaluation.attributes import Changes
 from disentext.evaluation.benchmark import POOL, Benchmark, Spelt, draw
-from disentext.evaluation.bleu import Pool, bleu, bleu_counts, chrf, chrf_counts
+from disentext.evaluation.bleu import Pool, bleu, bleu_counts, chrf, chrf_counts, source_counts
 from disentext.evaluation.language_model import TrigramModel, perplexity
 from disentext.evaluation.metrics import METRICS, drlst_mean, geometric_mean, signatures_of
 from disentext.evaluation.quality import Quality, Signals, predict
@@ -127,7 +127,7 @@ class Evaluator:
         ignored = data.style_words | data.stop_words
         measures = self._without_source(outputs, self.directions)
         words = spelt or Spelt(data.sources, outputs, data.references)
-        measures["self_bleu"] = Measure(_against_sources(words), bleu)
+        measures["self_bleu"] = Measure(source_counts(words.outputs, words.sources), bleu)
         measures["gm"] = combine(
             geometric_mean, measures["acc"], measures["bleu"], measures["self_bleu"]
         )
@@ -171,9 +171,10 @@ class Evaluator:
     ) -> dict[str, list[Any]]:
         """A column for each thing that is known of a rewrite, in the test set's order."""
         data = self.data
+        words = spelt or Spelt(data.sources, outputs, ())
         scores = {
             "in_target_style": self._hits(self.lstm, outputs).astype(int),
-            "self_bleu": bleu(_against_sources(spelt or Spelt(data.sources, outputs, ()))),
+            "self_bleu": bleu(source_counts(words.outputs, words.sources)),
             "ppl": perplexity(self._without_source(outputs, self.directions)["ppl"].rows),
         }
         scores |= self._factors(outputs, spelt)
@@ -183,10 +184,9 @@ class Evaluator:
 
     def tradeoff(self, outputs: Sequence[str]) -> dict[str, Any]:
         """The few scores that make a point of the curve of accuracy against content."""
-        counts = _against_sources(Spelt(self.data.sources, outputs, ()))
         measures = {
             "acc": mean_of(100 * self._hits(self.lstm, outputs)),
-            "self_bleu": Measure(counts, bleu),
+            "self_bleu": Measure(source_counts(outputs, self.data.sources), bleu),
             "joint": mean_of(100 * self.joint[""](outputs)["joint"]),
         }
         if self.data.styles.several:
@@ -266,10 +266,6 @@ class Evaluator:
                 "the accuracies and the joint score say little on this corpus"
             )
         return number(100 * accuracy)
-
-
-def _against_sources(texts: Spelt) -> np.ndarray:
-    return bleu_counts(texts.outputs, [[source] for source in texts.sources])
 
 
 def _against_references(texts: Spelt, count: Callable, score: Callable) -> Measure:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from disentext.evaluation.bleu import bleu, bleu_counts
+from disentext.evaluation.bleu import bleu, source_counts
 from disentext.evaluation.selection import StylePredictor
 from disentext.styles import Styles
 
@@ -36,7 +36,7 @@ class Baselines(NamedTuple):
         """From dev sentences, their styles, and the styles that they are to be rewritten in."""
         guesses = classifier.predict(texts)
         others = np.random.default_rng(0).permutation(len(texts))
-        counts = bleu_counts([texts[row] for row in others], [[text] for text in texts])
+        counts = source_counts([texts[row] for row in others], texts)
         return cls(
             100 * float(np.mean(styles.meets(guesses, targets))),
             100 * float(np.mean(styles.meets(guesses, styles.before(labels, targets)))),

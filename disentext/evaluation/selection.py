@@ -5,10 +5,8 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
-import torch
-from torchmetrics import Metric
 
-from disentext.evaluation.bleu import BLEU_COUNTS, bleu, bleu_counts
+from disentext.evaluation.bleu import bleu, source_counts
 from disentext.files import cached, digest
 
 MAX_SENTENCES = 200_000
@@ -94,50 +92,14 @@ def _fit(texts: Sequence[str], labels: np.ndarray) -> dict[str, Any]:
     return {"weights": weights, "bias": svm.intercept_, "styles": svm.classes_}
 
 
-class TransferScore(Metric):
-    """Accuracy, self-BLEU and their geometric mean, from counts that sum exactly over ranks."""
-
-    full_state_update = False
-    higher_is_better = True
-    counts: torch.Tensor
-    hits: torch.Tensor
-    total: torch.Tensor
-
-    def __init__(self, classifier: StylePredictor, meets: Meets = np.equal) -> None:
-        super().__init__()
-        self.classifier, self.meets = classifier, meets
-        self.add_state("counts", torch.zeros(BLEU_COUNTS, dtype=torch.long), dist_reduce_fx="sum")
-        self.add_state("hits", torch.tensor(0), dist_reduce_fx="sum")
-        self.add_state("total", torch.tensor(0), dist_reduce_fx="sum")
-
-    def update(
-        self, sources: list[str], outputs: list[str], targets: Sequence[int] | np.ndarray
-    ) -> None:
-        """Add a batch of rewrites. An empty one counts as a miss."""
-        if not outputs:
-            return
-        hits = self.meets(self.classifier.predict(outputs), np.asarray(targets))
-        counts = bleu_counts(outputs, [[source] for source in sources])
-        self.counts += torch.from_numpy(counts.sum(0)).to(self.counts.device)
-        self.hits += sum(bool(h) and bool(o.strip()) for h, o in zip(hits, outputs, strict=True))
-        self.total += len(outputs)
-
-    def compute(self) -> dict[str, torch.Tensor]:
-        """`acc`, `self_bleu` and `score`, over the rewrites of all ranks."""
-        acc = 100 * int(self.hits) / max(int(self.total), 1)
-        self_bleu = float(bleu(self.counts.cpu().numpy()))
-        values = {"acc": acc, "self_bleu": self_bleu, "score": (acc * self_bleu) ** 0.5}
-        return {name: torch.tensor(value, device=self.device) for name, value in values.items()}
-
-
 def score_rewrites(
     classifier: StylePredictor,
-    sources: list[str],
-    outputs: list[str],
+    sources: Sequence[str],
+    outputs: Sequence[str],
     targets: np.ndarray,
     meets: Meets = np.equal,
 ) -> dict[str, float]:
-    """The `acc`, `self_bleu` and `score` of some rewrites, in one call and one process."""
-    metric = TransferScore(classifier, meets)
-    metric.update(sources, outputs, targets)
-    return {name: float(value) for name, value in metric.compute().items()}
+    """`acc`, `self_bleu` and their geometric mean, `score`. An empty output counts as a miss."""
+    hits = meets(classifier.predict(outputs), targets) & [bool(text.strip()) for text in outputs]
+    acc, self_bleu = 100 * float(hits.mean()), float(bleu(source_counts(outputs, sources).sum(0)))
+    return {"acc": acc, "self_bleu": self_bleu, "score": (acc * self_bleu) ** 0.5}

@@ -9,7 +9,6 @@ import torch
 from disentext.backbone.encoder import FittedPrior
 from disentext.datamodules.corpus import Corpus, Split
 from disentext.datamodules.text.edits import plain
-from disentext.evaluation.failures import Baselines
 from disentext.evaluation.selection import score_rewrites
 from disentext.inference.autoencoding import SentenceEmbedder
 from disentext.inference.reading import Sentence
@@ -32,24 +31,20 @@ class HeldOut:
     get. The others get the corpus's tokens and are scored on their bare output, as in the papers.
     """
 
-    def __init__(
-        self, rewriter: Rewriter, corpus: Corpus, split: Split, rows: Sequence[int] | np.ndarray
-    ) -> None:
-        self.rewriter, self.corpus, self.tokenized = (
-            rewriter,
-            corpus,
-            not rewriter.reads_natural_text,
-        )
-        self.labels, self.targets, texts = split.labels[rows], split.targets[rows], split.texts()
-        self.texts = self.sources = [texts[row] for row in rows]  # As it reads them, and tokenised.
+    def __init__(self, rewriter: Rewriter, corpus: Corpus, split: Split, rows: Any) -> None:
+        self.rewriter, self.corpus, self.rows = rewriter, corpus, rows
+        self.targets, self.tokenized = split.targets[rows], not rewriter.reads_natural_text
+        self.texts = self.sources = split.texts(rows)  # As it reads them, and tokenised.
         if not self.tokenized:
-            raw = split.raw()
-            self.texts = [raw[row] or plain(texts[row].split(), corpus.tokenizer) for row in rows]
+            raw, sources = split.raw(), zip(rows, self.sources, strict=True)
+            self.texts = [
+                raw[row] or plain(text.split(), corpus.tokenizer) for row, text in sources
+            ]
 
     @classmethod
     def dev_sample(cls, rewriter: Rewriter, corpus: Corpus, limit: int) -> "HeldOut":
         """The sentences that validation sees, if `limit` is its `train.dev_size`."""
-        return cls(rewriter, corpus, corpus.dev, corpus.sample(corpus.dev, limit))
+        return cls(rewriter, corpus, corpus.dev, corpus.dev_rows(limit))
 
     def rewrites(self, strength: Strength = 1.0, examples: Sequence[str] = ()) -> list[str]:
         """Each row's rewrite. With `examples`, each takes its style from one, in tokens."""
@@ -73,9 +68,11 @@ class HeldOut:
         return {"strength": strength} | scores
 
     def least_strength(self, share: float) -> dict[str, Any]:
-        """The scores at the least strength with this share of real text's accuracy, or the best."""
-        real = self.corpus.selection_classifier, self.corpus.styles, self.sources, self.labels
-        enough, tried = share * Baselines.measure(*real, self.targets).real_acc, []
+        """On dev, the scores at the least strength with this share of real text's accuracy.
+
+        If no strength reaches that, they are those of the best.
+        """
+        enough, tried = share * self.corpus.baselines(self.rows).real_acc, []
         for strength in STRENGTHS:
             tried.append(self.scores(strength))
             if tried[-1]["acc"] >= enough:
@@ -96,7 +93,7 @@ def calibrate(rewriter: Rewriter, corpus: Corpus, limit: int) -> dict[str, Any]:
     The gap between two styles' mean codes is an average over sentences, some of them neutral, so
     it is often too small to turn a strongly worded one. Each attribute gets a strength of its own.
     """
-    styles, rows = corpus.styles, corpus.sample(corpus.dev, limit)
+    styles, rows = corpus.styles, corpus.dev_rows(limit)
     dev = HeldOut(rewriter, corpus, corpus.dev, rows)
     if styles.several:
         strengths = dict.fromkeys(styles.attributes, 1.0)
@@ -108,7 +105,7 @@ def calibrate(rewriter: Rewriter, corpus: Corpus, limit: int) -> dict[str, Any]:
         default = dev.scores(strengths)
     else:
         default = dev.least_strength(ENOUGH)
-    return {"default": default, "yardsticks": corpus.yardsticks(limit)._asdict()}
+    return {"default": default, "yardsticks": corpus.baselines(rows)._asdict()}
 
 
 def fit_prior(module: "BaseModule", corpus: Corpus) -> FittedPrior | None:
@@ -120,6 +117,5 @@ def fit_prior(module: "BaseModule", corpus: Corpus) -> FittedPrior | None:
         return None
     train = module.blueprint.train
     limit = min(filter(None, (PRIOR_SAMPLE, train.style_sample, train.sentences)))
-    rows, texts = corpus.sample(corpus.train, limit), corpus.train.texts()
-    codes = SentenceEmbedder(module).codes([texts[row] for row in rows])
+    codes = SentenceEmbedder(module).codes(corpus.train.texts(corpus.sample(corpus.train, limit)))
     return FittedPrior.of(torch.from_numpy(codes.content))

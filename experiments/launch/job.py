@@ -109,14 +109,12 @@ def work(
 
 
 def _score(job: Job) -> None:
-    from disentext.callbacks.ranks import without_other_ranks
     from disentext.experiments.runs.directory import Run
     from disentext.experiments.scoring.run import evaluate_run
     from disentext.experiments.sweeps.metrics import measure_dev
 
     run = Run(job.out, [job.config.require_preset().source])
-    with without_other_ranks():
-        if job.evaluate:
-            evaluate_run(run)
-        if job.measure_dev:
-            measure_dev(run)
+    if job.evaluate:
+        evaluate_run(run)
+    if job.measure_dev:
+        measure_dev(run)

@@ -29,10 +29,10 @@ def plot_tsne(model: SentenceEmbedder, sentences: Split, path: Path) -> None:
 
 def project(model: SentenceEmbedder, sentences: Split, count: int = 1000) -> dict[str, Any]:
     """The two codes of `count` sentences as points in the plane, with their labels."""
-    rows, texts = balanced_sample(sentences.labels, count), sentences.texts()
+    rows = balanced_sample(sentences.labels, count)
     # Shuffled, or the last style would be drawn over the others and hide how they mix.
     rows = np.random.default_rng(0).permutation(rows)
-    codes = zip(CODES, model.codes([texts[row] for row in rows]), strict=True)
+    codes = zip(CODES, model.codes(sentences.texts(rows)), strict=True)
     points = {name: embed(code).astype(float).round(1).tolist() for name, code in codes}
     present, labels = np.unique(sentences.labels[rows], return_inverse=True)
     return {"styles": [sentences.styles[k] for k in present], "labels": labels.tolist(), **points}

@@ -164,8 +164,7 @@ def feature_judge(module: BaseModule, corpus: Corpus) -> FeatureJudge:
 
 
 def _texts(corpus: Corpus, split: Split, rows: np.ndarray) -> Texts:
-    texts = split.texts()
-    return Texts([texts[row] for row in rows], corpus.written(split, rows))
+    return Texts(split.texts(rows), corpus.written(split, rows))
 
 
 def examine_codes(model: SentenceEmbedder, data: Benchmark) -> dict[str, Any]:

@@ -3,8 +3,6 @@
 import math
 import re
 
-import numpy as np
-
 from disentext.errors import DisentextError, unknown
 from disentext.evaluation.metrics import STRENGTHS, self_bleu_at
 from disentext.experiments.runs.directory import Run
@@ -66,12 +64,11 @@ def measure_dev(run: Run) -> None:
 
     module, corpus, limit = run.load(), run.corpus(), run.config.train.dev_size
     embedder = SentenceEmbedder(module)
-    (unseen, labels, _), texts = corpus.dev_sample(limit), corpus.train.texts()
+    dev, texts = corpus.dev_rows(limit), corpus.train.texts()
+    unseen, labels = corpus.dev.texts(dev), corpus.dev.labels[dev]
     held_out = set(unseen)
-    rows = np.array(
-        [r for r in corpus.sample(corpus.train, PROBE_SEEN) if texts[r] not in held_out]
-    )
-    seen = embedder.codes([texts[row] for row in rows]).content, corpus.train.labels[rows]
+    rows = [row for row in corpus.sample(corpus.train, PROBE_SEEN) if texts[row] not in held_out]
+    seen = embedder.codes(corpus.train.texts(rows)).content, corpus.train.labels[rows]
     codes, styles = (*seen, embedder.codes(unseen).content, labels), corpus.styles
     if styles.several:  # Of the attribute that shows most.
         read = [probes(styles, *codes, place)["best"] for place in range(len(styles.sizes))]

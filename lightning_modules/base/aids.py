@@ -82,7 +82,10 @@ def faintness(corpus: Corpus, dev_size: int) -> float:
     A style code lasts only while the classifier gains more from it than the KL term costs. That
     gain is in proportion to what the text shows, so the weight makes up for what is missing.
     """
-    sizes, accuracy = corpus.styles.sizes, corpus.yardsticks(dev_size).real_acc / 100
+    sizes, accuracy = (
+        corpus.styles.sizes,
+        corpus.baselines(corpus.dev_rows(dev_size)).real_acc / 100,
+    )
     factor = round(
         CLEAR / max(nats_shown(accuracy, sum(sizes) / len(sizes)), CLEAR / MOST_WEIGHT), 1
     )

@@ -17,6 +17,7 @@ from disentext.backbone.batch import Batch
 from disentext.backbone.config import ModelConfig
 from disentext.backbone.encoder import Code, FittedPrior
 from disentext.backbone.interface import make_backbone
+from disentext.callbacks.ranks import average
 from disentext.callbacks.validation import Validated
 from disentext.datamodules.base import CorpusDataModule
 from disentext.datamodules.corpus import Corpus, Split
@@ -31,7 +32,7 @@ from disentext.inference.reading import Reader
 from disentext.inference.rewriter import Rewriter, Strength
 from disentext.lightning_modules.base.blueprint import Blueprint
 from disentext.lightning_modules.base.parts import Parts
-from disentext.lightning_modules.base.trainer import CHECKED_CLASS, average, check_trainer
+from disentext.lightning_modules.base.trainer import CHECKED_CLASS, check_trainer
 from disentext.lightning_modules.options import Config, Options
 from disentext.privacy import shareable
 from disentext.styles import Named, Styles
@@ -383,22 +384,20 @@ class BaseModule(pl.LightningModule):
     # Validation, test and prediction. Each rewrites into the corpus's targets, at strength 1.
 
     def validation_step(self, batch: Batch, batch_idx: int) -> Any:
-        held_out = self._held_out(batch, self.trainer.testing)
         style, content = (code.mean for code in self.encode(batch))
-        rewrites = held_out.tokenised_rewrites()
-        return Validated(style, content, held_out.sources, held_out.targets, rewrites)
+        return Validated(style, content, self._rewrites(batch, self.trainer.testing))
 
     def test_step(self, batch: Batch, batch_idx: int) -> Any:
         return self.validation_step(batch, batch_idx)
 
     def predict_step(self, batch: Batch, batch_idx: int) -> list[str]:
         """Tokenised rewrites of the test set, which `disentext.score` takes."""
-        return self._held_out(batch, testing=True).tokenised_rewrites()
+        return self._rewrites(batch, testing=True)
 
-    def _held_out(self, batch: Batch, testing: bool) -> HeldOut:
+    def _rewrites(self, batch: Batch, testing: bool) -> list[str]:
         corpus = self.data.corpus
         split = corpus.test if testing else corpus.dev
-        return HeldOut(self.rewriter, corpus, split, batch.rows.tolist())
+        return HeldOut(self.rewriter, corpus, split, batch.rows.tolist()).tokenised_rewrites()
 
     # Checkpoints
 

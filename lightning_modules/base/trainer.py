@@ -1,12 +1,10 @@
 """What a method needs of its Trainer: means over the ranks, and no option that it would ignore."""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import pytorch_lightning as pl
-import torch
-import torch.distributed as dist
 from pytorch_lightning.callbacks import (
     LearningRateFinder,
     StochasticWeightAveraging,
@@ -15,6 +13,7 @@ from pytorch_lightning.callbacks import (
 from pytorch_lightning.strategies import DDPStrategy, DeepSpeedStrategy, SingleDeviceStrategy
 from torch import Tensor
 
+from disentext.callbacks.ranks import average
 from disentext.errors import DisentextError
 
 Terms = dict[str, Tensor]
@@ -30,16 +29,6 @@ def over_ranks(value: Tensor) -> Tensor:
     """The mean of a statistic over all ranks, so that they all act on the same number."""
     (mean,) = average([value.detach()])
     return mean
-
-
-def average(tensors: Sequence[Tensor]) -> Iterable[Tensor]:
-    """The mean of each tensor over all ranks, in one exchange."""
-    if not dist.is_initialized():
-        return tensors
-    flat = torch.cat([tensor.flatten() for tensor in tensors])
-    dist.all_reduce(flat)
-    parts = flat.div_(dist.get_world_size()).split([tensor.numel() for tensor in tensors])
-    return (part.view(tensor.shape) for part, tensor in zip(parts, tensors, strict=True))
 
 
 def _class_unless_other_lightning(module: pl.LightningModule) -> type:

@@ -58,13 +58,13 @@ def written_pairs(corpus: Corpus, drafter: Drafter, budget: int) -> list[Pair]:
 
 def _sources(corpus: Corpus, budget: int) -> Iterator[list[str]]:
     """For each style, its share of the budget. A larger budget only adds sentences."""
-    train, texts = corpus.train, corpus.train.texts()
-    lengths, share = np.diff(train.offsets), budget // len(corpus.styles)
+    train = corpus.train
+    lengths, share = train.lengths, budget // len(corpus.styles)
     order = np.random.default_rng(0).permutation(len(train))
     order = order[(lengths[order] >= SHORTEST) & (lengths[order] <= LONGEST)]
     for label in range(len(corpus.styles)):
         rows = order[train.labels[order] == label][:share]
-        margins = corpus.selection_classifier.margins([texts[row] for row in rows])
+        margins = corpus.selection_classifier.margins(train.texts(rows))
         rows = rows[margins[:, label] >= CLEAR]
         yield corpus.written(train, rows[lengths[rows].cumsum() <= share])
 

@@ -168,7 +168,7 @@ def mine(train: Split, styles: int, unknown: int) -> Tensor:
     mined, find = none_mined(styles), given_pairs if train.pairs.any() else nearest_pairs
     for style in (k for place in range(len(train.styles.sizes)) for k in train.styles.alone(place)):
         for place, rows in enumerate(find(train, style, MINED, unknown)):
-            for side, ids in enumerate(sentence_ids(train, row) for row in rows):
+            for side, ids in enumerate(map(train.ids, rows)):
                 mined[style, place, side, : len(ids)] = torch.tensor(ids)
     return mined
 
@@ -178,7 +178,7 @@ def given_pairs(train: Split, target: int, count: int, unknown: int) -> list[tup
     fit = _fit(train, unknown, shortest=1)
     rows = [(a, b) for a, b in train.rewrites() if train.labels[b] == target and fit[a] and fit[b]]
     rows = [rows[i] for i in np.random.default_rng(0).permutation(len(rows))[:SEARCHED]]
-    words = [[{*sentence_ids(train, row)} for row in pair] for pair in rows]
+    words = [[{*train.ids(row)} for row in pair] for pair in rows]
     changed = np.array([len(old ^ new) / len(old | new) for old, new in words])
     usual = np.abs(changed - np.median(changed)) if rows else changed
     return [rows[i] for i in np.argsort(usual, kind="stable")[:count]]
@@ -186,9 +186,8 @@ def given_pairs(train: Split, target: int, count: int, unknown: int) -> list[tup
 
 def _fit(train: Split, unknown: int, shortest: int = SHORTEST) -> np.ndarray:
     """Whether each sentence can be an example."""
-    lengths = np.diff(train.offsets)
     known = np.add.reduceat(train.tokens == unknown, train.offsets[:-1]) == 0
-    return known & (lengths >= shortest) & (lengths <= LONGEST)
+    return known & (train.lengths >= shortest) & (train.lengths <= LONGEST)
 
 
 def nearest_pairs(train: Split, target: int, count: int, unknown: int) -> list[tuple[int, int]]:
@@ -209,9 +208,9 @@ def nearest_pairs(train: Split, target: int, count: int, unknown: int) -> list[t
     ]
     if not all(map(len, sides)):
         return []
-    vectors = TfidfVectorizer(
-        analyzer=lambda row: sentence_ids(train, row), dtype=np.float32
-    ).fit_transform(np.concatenate(sides))
+    vectors = TfidfVectorizer(analyzer=train.ids, dtype=np.float32).fit_transform(
+        np.concatenate(sides)
+    )
     similarity = (vectors[: len(sides[0])] @ vectors[len(sides[0]) :].T).toarray()
     similarity[similarity > 0.95] = 0  # The same sentence shows no change.
     similarity[styles.changed(labels[sides[0]], np.array(target))[:, None] != labels[sides[1]]] = 0
@@ -223,8 +222,3 @@ def nearest_pairs(train: Split, target: int, count: int, unknown: int) -> list[t
         similarity[(vectors[: len(sides[0])] @ vectors[old].T).toarray()[:, 0] > 0.4] = 0
         similarity[:, new] = 0
     return pairs
-
-
-def sentence_ids(split: Split, row: int) -> list[int]:
-    """The word ids of one row of a split."""
-    return split.tokens[split.offsets[row] : split.offsets[row + 1]].tolist()

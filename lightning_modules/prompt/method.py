@@ -91,10 +91,10 @@ class Prompt(BaseModule):
         self.blueprint.sides = () if self.styles.several else corpus.sides[0]
         super().start_from(corpus)
         if self.probe is not None:
-            rows, texts = corpus.sample(corpus.train, PROBE_SENTENCES), corpus.train.texts()
+            rows = corpus.sample(corpus.train, PROBE_SENTENCES)
             self.embedding.weight.copy_(self.probe.fit_words(self.blueprint.words))
             self.embedding.weight[list(self.tokens.special)] = 0
-            sentences = [plain(texts[row].split(), corpus.tokenizer) for row in rows]
+            sentences = [plain(text.split(), corpus.tokenizer) for text in corpus.train.texts(rows)]
             self.probe.fit_sentences(sentences, self.styles.values[corpus.train.labels[rows]])
 
     def study(self, train: Split) -> None:

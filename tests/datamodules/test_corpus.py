@@ -69,7 +69,9 @@ def test_selection_keeps_to_the_lengths_that_training_reaches(rude, kept, tmp_pa
         (tmp_path / f"{style}.test.txt").write_text(f"{style} test")
         lines = (f"{style} " * length + "\n" for length in lengths)
         (tmp_path / f"{style}.dev.txt").write_text("".join(lines))
-    texts, labels, _ = load_corpus(DataConfig(str(tmp_path))).dev_sample(100)
+    corpus = load_corpus(DataConfig(str(tmp_path)))
+    rows = corpus.dev_rows(100)
+    texts, labels = corpus.dev.texts(rows), corpus.dev.labels[rows]
     lengths = np.array([len(text.split()) for text in texts])
     assert (set(lengths[labels == 0]), set(lengths[labels == 1])) == ({1, 3}, kept)
 

@@ -2,14 +2,13 @@ import math
 
 import numpy as np
 import pytest
-import torch
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist, cosine
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import normalize
 
 from disentext.evaluation import divergences as module
-from disentext.evaluation.divergences import Divergences, divergences
+from disentext.evaluation.divergences import divergences
 
 
 def groups(*sizes):
@@ -64,15 +63,3 @@ def test_degenerate_codes():
     assert math.isnan(divergences(codes, 0 * labels)["wd"])
     assert math.isnan(divergences(codes * np.nan, labels)["wd"])
     assert divergences(np.ones((10, 3)), labels)["wd"] == pytest.approx(0, abs=1e-12)
-
-
-def test_the_metric_ignores_order_batching_and_repeats():
-    _, codes, labels = groups(600, 600)
-    codes = codes.astype(np.float32)
-    metric = Divergences()
-    metric.update(torch.ones(2, 6), torch.tensor([0, 1]), torch.tensor([0, 1]))
-    metric.reset()
-    for rows in np.array_split(np.r_[np.random.default_rng(1).permutation(1200), 3, 4], 7):
-        metric.update(*map(torch.tensor, (codes[rows], labels[rows], rows)))
-    expected = divergences(codes, labels)
-    assert metric.compute() == {name: torch.tensor(value) for name, value in expected.items()}

@@ -10,7 +10,7 @@ import torch
 from disentext.evaluation import judges
 from disentext.evaluation.evaluator import Evaluator
 from disentext.evaluation.judges import StyleJudge
-from disentext.evaluation.selection import SelectionClassifier, TransferScore, balanced_sample
+from disentext.evaluation.selection import SelectionClassifier, balanced_sample, score_rewrites
 
 LABELS = np.repeat([0, 1, 2], [200, 20, 20])
 TEXTS = [f"w{i % 7} {('red', 'green', 'blue')[k]} w{i % 5}" for i, k in enumerate(LABELS)]
@@ -72,9 +72,9 @@ def test_only_the_largest_styles_are_thinned():
 def test_the_dev_score():
     sources = ["the soup was very bad today .", "we hated the rice .", "no ."]
     outputs = ["the soup was very good today .", "we loved the rice .", ""]
-    metric = TransferScore(SimpleNamespace(predict=lambda texts: np.ones(len(texts))))
-    metric.update(sources[:1], outputs[:1], [1])
-    metric.update(sources[1:], outputs[1:], [0, 1])
+    classifier = SimpleNamespace(predict=lambda texts: np.ones(len(texts)))
     bleu = sacrebleu.corpus_bleu(outputs, [sources]).score
     expected = {"acc": 100 / 3, "self_bleu": bleu, "score": (100 / 3 * bleu) ** 0.5}
-    assert {name: float(v) for name, v in metric.compute().items()} == pytest.approx(expected)
+    assert score_rewrites(classifier, sources, outputs, np.array([1, 0, 1])) == pytest.approx(
+        expected
+    )
