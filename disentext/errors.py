@@ -1,6 +1,7 @@
-"""The one exception that users are meant to see."""
+"""What users are meant to see: one exception, and the log."""
 
 import difflib
+import logging
 import math
 from collections.abc import Iterable
 
@@ -30,3 +31,10 @@ def require_share(settings: object, *names: str) -> None:
     for name in names:
         if not 0 <= (value := getattr(settings, name)) <= 1:
             raise DisentextError(f"{name} must be between 0 and 1, not {value}")
+
+
+def log_to_stderr() -> None:
+    """Show the package's progress and warnings on standard error, as the command does."""
+    log = logging.getLogger("disentext")
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.setLevel(logging.INFO)

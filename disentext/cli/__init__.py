@@ -1,6 +1,6 @@
 """The `disentext` command.
 
-Each module in `COMMANDS` has `register(commands)`, which adds its verbs and gives each a `run`
+Each module but `flags` has `register(commands)`, which adds its verbs and gives each a `run`
 default. They import torch inside `run`, so that `--help` answers at once.
 """
 
@@ -18,19 +18,9 @@ from contextlib import suppress
 from typing import NoReturn
 
 from disentext import __version__
-from disentext.errors import DisentextError
+from disentext.cli import compare, data, evaluate, infer, report, reproduce, share, sweep, train
+from disentext.errors import DisentextError, log_to_stderr
 
-COMMANDS: tuple[str, ...] = (
-    "train",
-    "infer",
-    "share",
-    "evaluate",
-    "compare",
-    "reproduce",
-    "sweep",
-    "report",
-    "data",
-)
 DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO, errno.EBADF)
 
 
@@ -49,8 +39,8 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"disentext {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name in COMMANDS:
-        importlib.import_module(f"{__name__}.{name}").register(commands)
+    for verbs in train, infer, share, evaluate, compare, reproduce, sweep, report, data:
+        verbs.register(commands)
     return parser
 
 
@@ -72,9 +62,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and give its exit status. An error that a user can mend is one line."""
     args = parse(argv)
     atexit.register(gc.freeze)  # Python's last sweep over torch's objects takes seconds.
-    log = logging.getLogger("disentext")
-    log.handlers, log.propagate = [logging.StreamHandler()], False
-    log.setLevel(logging.INFO)
+    log_to_stderr()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     if not sys.stderr.isatty():

@@ -4,14 +4,16 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from disentext.cli.evaluate import (
+from disentext.cli.flags import (
     FILES,
+    add_corpus,
     add_data,
+    add_json,
     add_judges,
-    add_moved_data,
+    add_methods,
     add_verb,
+    data_flags,
     judges,
-    moved_data,
     named_corpus,
     show,
 )
@@ -27,32 +29,22 @@ def register(commands: Any) -> None:
     parser.add_argument(
         "--out", type=Path, metavar="DIR", help="save text, Markdown, CSV, JSON, LaTeX and a figure"
     )
-    parser.add_argument("--json", action="store_true", help="print JSON")
-    add_moved_data(parser)
-    _add_methods(parser)
+    add_json(parser)
+    add_data(parser)
+    add_methods(parser)
 
     parser = add_verb(commands, "compare", _compare, "test whether two systems' scores differ")
-    add_data(parser)
+    add_corpus(parser)
     for flag in ("--first", "--second"):
         parser.add_argument(flag, nargs="+", type=Path, required=True, metavar="PATH", help=SIDE)
     add_judges(parser)
-    _add_methods(parser)
-
-
-def _add_methods(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--method",
-        action="append",
-        default=[],
-        metavar="PRESET",
-        help="a preset of your own whose runs are not evaluated yet; repeat for several",
-    )
+    add_methods(parser)
 
 
 def _table(args: argparse.Namespace) -> None:
     from disentext.experiments.reports.runs_table import RunsTable, find_groups
 
-    table = RunsTable(find_groups(args.paths, args.method, moved_data(args)), args.baseline)
+    table = RunsTable(find_groups(args.paths, args.method, data_flags(args)), args.baseline)
     if args.out:
         table.save(args.out)
     show(args, table.json(), table.tables())
@@ -64,7 +56,7 @@ def _compare(args: argparse.Namespace) -> None:
 
     groups, sides = [], []
     for paths in args.first, args.second:
-        if group := runs_table.seeds_of(paths, args.method, moved_data(args)):
+        if group := runs_table.seeds_of(paths, args.method, data_flags(args)):
             groups.append(group)
         sides.append(list(map(runs_table.outputs_file, group.runs.values())) if group else [paths])
     corpus = runs_table.shared_corpus(groups) if groups else named_corpus(args)

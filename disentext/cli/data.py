@@ -1,11 +1,17 @@
 """`disentext data`: what was read from a source."""
 
 import argparse
-import dataclasses
 import json
 from collections.abc import Iterable
 from typing import Any
 
+from disentext.cli.flags import (
+    add_json,
+    add_reading,
+    add_test_set,
+    add_verb,
+    data_flags,
+)
 from disentext.datamodules.config import DataConfig
 
 MAX_STYLE_ROWS = 30
@@ -13,10 +19,12 @@ MAX_STYLE_ROWS = 30
 
 def register(commands: Any) -> None:
     """Add the verb `data` to the command."""
-    parser = commands.add_parser(
+    parser = add_verb(
+        commands,
         "data",
-        help="show what is read from a corpus",
-        description="Read a corpus as training would, and show its counts. Nothing is prepared.",
+        run,
+        "show what is read from a corpus",
+        "Read a corpus as training would, and show its counts. Nothing is prepared.",
     )
     add = parser.add_argument
     add(
@@ -24,45 +32,11 @@ def register(commands: Any) -> None:
         help="yelp, amazon, personality, paradetox, cebab, toy, a path or a Hugging Face id",
     )
     add_reading(parser)
-    add("--split-seed", type=int, help="chooses dev and test where they are missing")
+    add_test_set(parser)
     add("--min-count", type=int, help="rarer training words become <unk>")
     add("--max-vocabulary", type=int, help="the most words to keep")
     add("--max-length", type=int, help="the most tokens of a sentence to train on")
-    add("--test-set", help="Yelp and Amazon: references, or paper")
-    add("--all-traits", action="store_true", help="Personality-Captions: all 215 traits")
-    add("--json", action="store_true", help="print JSON")
-    parser.set_defaults(run=run)
-
-
-def add_reading(parser: argparse.ArgumentParser) -> None:
-    """Add the flags that say how a user's own files are read. One that is not given is None."""
-    add = parser.add_argument
-    add("--text-column", help="where the sentences are, if that is not obvious")
-    add("--label-column", help="where the styles are; several attributes as in sentiment,tense")
-    add("--style-columns", metavar="A,B", help="those of a parallel corpus, if that is not obvious")
-    add("--group-column", help="rows with the same value here stay on one side of a split")
-    add(
-        "--files",
-        metavar="PATTERN",
-        help='where a folder has its splits and styles, as in "{split}.{style}.txt"',
-    )
-    add("--language", help="of the text, such as de, if it is taken for another")
-    add(
-        "--split-sentences",
-        action=argparse.BooleanOptionalAction,
-        help="make each sentence of a row an example (the default)",
-    )
-    add("--encoding", help="of the files, such as cp1250, if it cannot be told")
-    add("--separator", help="between a table's cells, such as ; or tab, if it is not found")
-    add("--quote", choices=["double", "single", "none"], help="the quotes around a table's cells")
-    add("--keep-case", action="store_const", const=True, help="learn capitals as part of the style")
-
-
-def data_flags(args: argparse.Namespace) -> dict[str, Any]:
-    """The fields of `DataConfig` that the command has flags for, and was given."""
-
-    flags = {f.name: getattr(args, f.name, None) for f in dataclasses.fields(DataConfig)}
-    return {name: value for name, value in flags.items() if value is not None}
+    add_json(parser)
 
 
 def run(args: argparse.Namespace) -> None:

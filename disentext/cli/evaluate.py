@@ -1,26 +1,32 @@
 """The verbs that measure: evaluate, score, sources, leaderboard, validity and ratings."""
 
 import argparse
-import json
-from collections.abc import Sequence
 from itertools import compress
 from pathlib import Path
 from typing import Any
 
-from disentext.cli.data import add_reading, data_flags
-from disentext.cli.train import MODEL_HELP, OWN_METHOD_HELP
+from disentext.cli.flags import (
+    FILES,
+    add_corpus,
+    add_data,
+    add_json,
+    add_judges,
+    add_model,
+    add_verb,
+    data_flags,
+    judges,
+    named_corpus,
+    show,
+)
 from disentext.errors import DisentextError
 from disentext.files import require_apart
-
-FILES = "a file for each source style, in order, or one for the whole test set"
 
 
 def register(commands: Any) -> None:
     """Add the verbs that measure."""
     parser = add_verb(commands, "evaluate", _evaluate, "score a trained model on its test set")
-    parser.add_argument("model", metavar="RUN", help=MODEL_HELP)
-    add_moved_data(parser)
-    parser.add_argument("--method", metavar="PRESET", help=OWN_METHOD_HELP)
+    add_model(parser)
+    add_data(parser)
     parser.add_argument(
         "--strength",
         nargs="+",
@@ -32,7 +38,7 @@ def register(commands: Any) -> None:
     add_judges(parser)
 
     parser = add_verb(commands, "score", _score, "score any system's rewrites")
-    add_data(parser)
+    add_corpus(parser)
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--outputs", nargs="+", type=Path, metavar="FILE", help=FILES)
     source.add_argument(
@@ -53,7 +59,7 @@ def register(commands: Any) -> None:
     parser = add_verb(
         commands, "sources", _sources, "print the test sentences for a system to rewrite"
     )
-    add_data(parser)
+    add_corpus(parser)
     parser.add_argument("--style", help="only the sentences of this style")
 
     parser = add_verb(commands, "leaderboard", _leaderboard, "score the published systems on Yelp")
@@ -68,13 +74,13 @@ def register(commands: Any) -> None:
         commands, "validity", _validity, "report how well the metrics agree with raters"
     )
     parser.add_argument("--out", type=Path, metavar="DIR", help="save Markdown and JSON here")
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    add_json(parser)
 
     steps = commands.add_parser("ratings", help="run a blind human evaluation").add_subparsers(
         required=True, metavar="STEP"
     )
     parser = add_verb(steps, "export", _export, "write blind, shuffled rating sheets and their key")
-    add_data(parser)
+    add_corpus(parser)
     _add_systems(parser, required=True)
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder")
     parser.add_argument("--protocol", default="idel", help="idel (the default) or drlst")
@@ -83,47 +89,7 @@ def register(commands: Any) -> None:
     parser.add_argument("--seed", type=int, default=0, help="default: 0")
     parser = add_verb(steps, "report", _report, "read the filled sheets: means, GM and agreement")
     parser.add_argument("folder", type=Path, metavar="DIR")
-    parser.add_argument("--json", action="store_true", help="print JSON")
-
-
-def add_verb(commands: Any, name: str, run: Any, summary: str) -> argparse.ArgumentParser:
-    """Add a verb that calls `run` with the parsed arguments."""
-    parser = commands.add_parser(name, help=summary, description=summary)
-    parser.set_defaults(run=run)
-    return parser
-
-
-def add_data(parser: argparse.ArgumentParser) -> None:
-    """Add the flags that name a corpus and say how it is read."""
-    parser.add_argument(
-        "--data",
-        help="yelp (the default), amazon, personality, paradetox, cebab, toy, or a path",
-    )
-    add_reading(parser)
-    parser.add_argument("--test-set", help="references (default) or paper")
-    parser.add_argument(
-        "--all-traits", action="store_const", const=True, help="personality's 215 styles"
-    )
-    parser.add_argument("--split-seed", type=int, help="as for `disentext data`")
-
-
-def add_moved_data(parser: argparse.ArgumentParser) -> None:
-    """Add the flags that find a stored model's corpus."""
-    parser.add_argument("--data", help="the model's corpus, if it has moved or is not recorded")
-    add_reading(parser)
-
-
-def moved_data(args: argparse.Namespace) -> dict[str, Any]:
-    """The options of `DataConfig` that the user has given."""
-    return data_flags(args) | ({"source": args.data} if args.data else {})
-
-
-def named_corpus(args: argparse.Namespace) -> Any:
-    """The corpus that the flags of `add_data` name."""
-    from disentext.datamodules.config import DataConfig
-    from disentext.datamodules.sources import load_corpus
-
-    return load_corpus(DataConfig(**moved_data(args)))
+    add_json(parser)
 
 
 def _add_systems(parser: argparse.ArgumentParser, *, required: bool) -> None:
@@ -138,24 +104,6 @@ def _add_systems(parser: argparse.ArgumentParser, *, required: bool) -> None:
     )
 
 
-def add_judges(parser: argparse.ArgumentParser, *, vectors: bool = True) -> None:
-    """Add the flags that choose the judges, and `--json`."""
-    parser.add_argument("--pretrained", action="store_true", help="add the pretrained judges")
-    if vectors:
-        parser.add_argument("--vectors", type=Path, metavar="FILE", help="GloVe vectors for CS")
-        parser.add_argument(
-            "--meaning",
-            choices=("flipped", "kept"),
-            help="what the style does to it, for quality (default: flipped only for sentiment)",
-        )
-    parser.add_argument("--json", action="store_true", help="print JSON")
-
-
-def judges(args: argparse.Namespace) -> dict[str, Any]:
-    """The options of `build_evaluator` that the flags of `add_judges` give."""
-    return {name: getattr(args, name) for name in ("pretrained", "vectors", "meaning")}
-
-
 def _systems(args: argparse.Namespace) -> dict[str, list[Path]]:
     systems = {name: list(map(Path, files)) for name, *files in args.system}
     if len(systems) < len(args.system) or not all(systems.values()):
@@ -163,20 +111,12 @@ def _systems(args: argparse.Namespace) -> dict[str, list[Path]]:
     return systems
 
 
-def show(args: argparse.Namespace, result: Any, tables: Sequence[Any]) -> None:
-    """Print the result as JSON if `--json` asks for it, and otherwise its tables."""
-    if args.json:
-        print(json.dumps(result, indent=1))
-    else:
-        print("\n".join(table.text() for table in tables), end="")
-
-
 def _evaluate(args: argparse.Namespace) -> None:
     from disentext.experiments.reports.evaluation_tables import run_tables, save_figures
     from disentext.experiments.runs.opening import open_one
     from disentext.experiments.scoring.run import evaluate_run
 
-    run = open_one(args.model, args.method, moved_data(args))
+    run = open_one(args.model, args.method, data_flags(args))
     result = evaluate_run(run, strengths=args.strength, **judges(args))
     save_figures(result, run.title, run.folder)
     show(args, result, run_tables(result))
@@ -188,7 +128,7 @@ def _score(args: argparse.Namespace) -> None:
     from disentext.experiments.scoring.pairs import Pairs
     from disentext.experiments.scoring.score import score
 
-    data = Path(args.data or "yelp")
+    data = Path(args.source or "yelp")
     read = *(args.outputs or [args.pairs]), data, *data.rglob("*")
     require_apart(args.per_sentence, "--per-sentence", *read, args.vectors)
     if args.judge_url and not args.judge:

@@ -16,7 +16,10 @@ from typing import Any
 
 from disentext.api import load, rewriter
 from disentext.backbone.config import STRATEGIES
-from disentext.cli.train import MODEL_HELP, OWN_METHOD_HELP
+from disentext.cli.flags import (
+    add_model,
+    add_verb,
+)
 from disentext.datamodules.text.lines import PAUSE, encoding_of, ended_lines
 from disentext.errors import DisentextError
 from disentext.files import atomic_write, require_apart, require_replaceable
@@ -28,7 +31,7 @@ READ_AHEAD = 4096  # Lines.
 
 def register(commands: Any) -> None:
     """Add the four verbs to the command's parser."""
-    parser = _command(commands, "transfer", "rewrite text in another style", transfer)
+    parser = _add_filter(commands, "transfer", "rewrite text in another style", transfer)
     _add_input(parser)
     parser.add_argument("--to", action="append", metavar="STYLE", help=STYLE_HELP)
     parser.add_argument(
@@ -44,7 +47,7 @@ def register(commands: Any) -> None:
     _add_decoding(parser)
 
     summary = "rewrite text by examples or a description, with no corpus and no run"
-    parser = commands.add_parser("rewrite", help=summary, description=f"{summary.capitalize()}.")
+    parser = add_verb(commands, "rewrite", rewrite, summary)
     _add_input(parser)
     add = parser.add_argument
     add("--examples", type=Path, metavar="PAIRS.csv", help="a table of source, output and target")
@@ -52,25 +55,23 @@ def register(commands: Any) -> None:
     add("--describe", metavar="HOW", help='as in "without jargon", or "politely"')
     _add_set(parser)
     _add_outcome(parser)
-    parser.set_defaults(run=rewrite)
 
-    parser = _command(commands, "generate", "write new sentences in a style", generate)
+    parser = _add_filter(commands, "generate", "write new sentences in a style", generate)
     parser.add_argument("--style", action="append", required=True, help=STYLE_HELP)
     parser.add_argument("-n", type=int, default=10, help="how many (default: 10)")
     _add_decoding(parser)
 
-    parser = _command(commands, "encode", "save each line's style and content codes", encode)
+    parser = _add_filter(commands, "encode", "save each line's style and content codes", encode)
     _add_input(parser)
     parser.add_argument("--out", type=Path, required=True, metavar="FILE.npz")
 
 
-def _command(commands: Any, name: str, summary: str, run: Any) -> argparse.ArgumentParser:
-    parser = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
-    parser.add_argument("model", metavar="RUN", help=MODEL_HELP)
+def _add_filter(commands: Any, name: str, summary: str, run: Any) -> argparse.ArgumentParser:
+    """Add a verb that uses a trained model."""
+    parser = add_verb(commands, name, run, summary)
+    add_model(parser)
     _add_set(parser)
-    parser.add_argument("--method", metavar="PRESET", help=OWN_METHOD_HELP)
     parser.add_argument("--tokenized", action="store_true", help="text is in the benchmark's form")
-    parser.set_defaults(run=run)
     return parser
 
 

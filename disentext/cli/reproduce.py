@@ -4,8 +4,12 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from disentext.cli.sweep import add_launcher, slurm_options
-from disentext.cli.train import add_overrides
+from disentext.cli.flags import (
+    add_launcher,
+    add_overrides,
+    add_verb,
+    slurm_options,
+)
 from disentext.errors import DisentextError, unknown
 from disentext.files import cache_dir
 from disentext.signals import requeueing
@@ -16,10 +20,12 @@ if TYPE_CHECKING:
 
 def register(commands: Any) -> None:
     """Add the verbs `reproduce` and `prepare`."""
-    parser = commands.add_parser(
+    parser = add_verb(
+        commands,
         "reproduce",
-        help="train, score and print a table of the papers",
-        description="Finished runs are skipped and broken ones resumed. Tables share their runs.",
+        _reproduce,
+        "train, score and print a table of the papers",
+        "Finished runs are skipped and broken ones resumed. Tables share their runs.",
     )
     _add_table(parser)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
@@ -29,17 +35,18 @@ def register(commands: Any) -> None:
     only.add_argument("--no-train", action="store_true", help="only show the results there are")
     only.add_argument("--dry-run", action="store_true", help="only say what would be run, and how")
     add_launcher(parser)
-    parser.set_defaults(run=_reproduce)
 
-    parser = commands.add_parser(
+    parser = add_verb(
+        commands,
         "prepare",
-        help="fetch and build all that a table's jobs will need",
-        description="Run this where there is a network. The jobs then need none.",
+        _prepare,
+        "fetch and build all that a table's jobs will need",
+        "Run this where there is a network. The jobs then need none.",
     )
     _add_table(parser)
     parser.add_argument("--pretrained", action="store_true", help="fetch the pretrained judges too")
     parser.add_argument("--judge", metavar="MODEL", help="and this model, for `score --judge`")
-    parser.set_defaults(run=_prepare, seeds=[0], runs=Path(), results=None)
+    parser.set_defaults(seeds=[0], runs=Path(), results=None)
 
 
 def _add_table(parser: argparse.ArgumentParser) -> None:

@@ -5,17 +5,20 @@ from pathlib import Path
 from typing import Any
 
 from disentext.api import load
-from disentext.cli.evaluate import add_verb
-from disentext.cli.train import MODEL_HELP, OWN_METHOD_HELP
+from disentext.cli.flags import (
+    MODEL_HELP,
+    add_methods,
+    add_model,
+    add_verb,
+)
 from disentext.errors import DisentextError
 
 
 def register(commands: Any) -> None:
     """Add the verbs `export` and `serve`."""
     parser = add_verb(commands, "export", _export, "write a model to a small folder, to hand over")
-    parser.add_argument("model", metavar="RUN", help=MODEL_HELP)
+    add_model(parser)
     parser.add_argument("--out", type=Path, required=True, metavar="FOLDER")
-    parser.add_argument("--method", metavar="PRESET", help=OWN_METHOD_HELP)
     parser.add_argument("--license", metavar="ID", help="for the model card, such as cc-by-4.0")
     parser.add_argument(
         "--with-text",
@@ -28,9 +31,7 @@ def register(commands: Any) -> None:
     parser = add_verb(commands, "serve", _serve, "try models on a page in your browser")
     parser.add_argument("models", nargs="+", metavar="RUN", help=MODEL_HELP)
     parser.add_argument("--port", type=int, help="default: 7860, or the next that is free")
-    parser.add_argument(
-        "--method", action="append", default=[], metavar="PRESET", help=OWN_METHOD_HELP
-    )
+    add_methods(parser)
 
 
 def _export(args: argparse.Namespace) -> None:

@@ -4,7 +4,12 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from disentext.cli.train import add_overrides, add_wandb
+from disentext.cli.flags import (
+    add_launcher,
+    add_overrides,
+    add_verb,
+    slurm_options,
+)
 from disentext.errors import DisentextError
 from disentext.signals import requeueing
 
@@ -15,10 +20,12 @@ LAUNCHED_PROFILE_HELP = (
 
 def register(commands: Any) -> None:
     """Add the verb `sweep`."""
-    parser = commands.add_parser(
+    parser = add_verb(
+        commands,
         "sweep",
-        help="search for the settings with the best dev score",
-        description="Run the trials of a spec. The same command again resumes the sweep.",
+        run,
+        "search for the settings with the best dev score",
+        "Run the trials of a spec. The same command again resumes the sweep.",
     )
     parser.add_argument("spec", type=Path, metavar="SPEC", help="a YAML file, as in sweeps/")
     parser.add_argument("--out", type=Path, help="default: runs/sweeps/NAME, after the spec")
@@ -30,22 +37,6 @@ def register(commands: Any) -> None:
     only.add_argument("--dry-run", action="store_true", help="only say what would be run, and how")
     add_launcher(parser)
     add_overrides(parser)
-    parser.set_defaults(run=run)
-
-
-def add_launcher(parser: argparse.ArgumentParser) -> None:
-    """Add the flags that say where and how many runs go at once."""
-    parser.add_argument("--launcher", default="local", help="local (the default) or slurm")
-    parser.add_argument("--workers", type=int, help="runs at once (default: as many as fit)")
-    parser.add_argument(
-        "--slurm",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="KEY=VALUE",
-        help="options of each Slurm job, as in partition=gpu time=240",
-    )
-    add_wandb(parser)
 
 
 @requeueing()
@@ -84,15 +75,3 @@ def run(args: argparse.Namespace) -> None:
     print(sweep.table().text(), end="")
     if not sweep.ranked():
         raise DisentextError("no trial finished; mend the cause, then add --retry")
-
-
-def slurm_options(args: argparse.Namespace) -> dict[str, Any]:
-    """What `--slurm` gives, by the names of submitit."""
-    from disentext.experiments.settings import parse_overrides
-
-    if args.slurm and args.launcher != "slurm":
-        raise DisentextError("--slurm has no effect without --launcher slurm")
-    options = parse_overrides(args.slurm)
-    if "time" in options:  # YAML would read 4:00:00 as the number 14,400.
-        options["time"] = dict(pair.split("=", 1) for pair in args.slurm)["time"]
-    return options

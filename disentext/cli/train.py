@@ -5,30 +5,34 @@ import os
 from pathlib import Path
 from typing import Any
 
-from disentext.cli.data import add_reading, data_flags
+from disentext.cli.flags import (
+    CORPORA,
+    add_data,
+    add_overrides,
+    add_verb,
+    add_wandb,
+    data_flags,
+)
 from disentext.errors import DisentextError
 from disentext.signals import requeueing
 
 PROFILE_HELP = "smoke, cpu, gpu, plain or paper (default: gpu with a GPU, else cpu)"
-MODEL_HELP = "a run directory, a Lightning checkpoint, an exported folder, or hf:OWNER/NAME"
-OWN_METHOD_HELP = "for a run of a method of your own, its preset file"
 
 
 def register(commands: Any) -> None:
     """Add the verb `train`."""
-    parser = commands.add_parser(
+    parser = add_verb(
+        commands,
         "train",
-        help="train a model, or resume one",
-        description="Train a model. The same command again resumes it, or says it is finished.",
+        run,
+        "train a model, or resume one",
+        "Train a model. The same command again resumes it, or says it is finished.",
     )
     parser.add_argument(
         "--method",
         help="a name or a .yaml preset (default: the one that suits the corpus)",
     )
-    parser.add_argument(
-        "--data", help="yelp (the default), amazon, personality, paradetox, cebab, toy, or a path"
-    )
-    add_reading(parser)
+    add_data(parser, CORPORA)
     parser.add_argument(
         "--examples",
         type=Path,
@@ -43,36 +47,6 @@ def register(commands: Any) -> None:
     parser.add_argument("--config", type=Path, metavar="FILE", help="settings in YAML or JSON")
     add_overrides(parser)
     add_wandb(parser)
-    parser.set_defaults(run=run)
-
-
-def add_overrides(parser: argparse.ArgumentParser) -> None:
-    """Add `--set KEY=VALUE ...`."""
-    parser.add_argument(
-        "--set",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="KEY=VALUE",
-        help="change settings, as in train.epochs=5",
-    )
-
-
-def add_wandb(parser: argparse.ArgumentParser) -> None:
-    """Add `--wandb`."""
-    parser.add_argument(
-        "--wandb",
-        choices=("off", "offline", "online"),
-        action=_Export,
-        help="mirror to Weights & Biases (default: $DISENTEXT_WANDB, or off)",
-    )
-
-
-class _Export(argparse.Action):
-    """Workers and Slurm jobs inherit the choice with the environment."""
-
-    def __call__(self, parser: Any, namespace: Any, value: Any, option: Any = None) -> None:
-        os.environ["DISENTEXT_WANDB"] = value
 
 
 @requeueing()
@@ -85,8 +59,7 @@ def run(args: argparse.Namespace) -> None:
         "method": args.method,
         "profile": args.profile,
         "seed": args.seed,
-        "data.source": args.data,
-        **{f"data.{name}": value for name, value in data_flags(args).items()},
+        "data": data_flags(args),
     }
     asked = merge(
         read_yaml(args.config) if args.config else {},

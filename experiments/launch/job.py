@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from disentext.devices import require_gpu
-from disentext.errors import DisentextError
+from disentext.errors import DisentextError, log_to_stderr
 from disentext.experiments.config import RunConfig
 from disentext.experiments.methods import preset
 from disentext.files import read_json, write_json, writing
+
+log = logging.getLogger(__name__)
 
 VANISHED = "its process was cancelled or killed, or ran out of memory or disk"
 CANCELLED = "it was cancelled"
@@ -82,9 +84,7 @@ def work(
     with log_of(packed["out"]).open("a") as file:
         for stream in 1, 2:
             os.dup2(file.fileno(), stream)
-    logger = logging.getLogger("disentext")
-    logger.handlers, logger.propagate = [logging.StreamHandler()], False
-    logger.setLevel(logging.INFO)
+    log_to_stderr()
     try:
         from disentext.experiments.training.fit import train
 
@@ -100,11 +100,11 @@ def work(
             traceback.print_exc()
         if first or expected:
             message = " ".join((str if expected else repr)(error).split())
-            logger.error("Failed: %s", message)
+            log.error("Failed: %s", message)
             write_json(outcome, {"error": message})
         sys.exit(1)
     if first:
-        logger.info("Done.")
+        log.info("Done.")
         write_json(outcome, {"error": None})
 
 
