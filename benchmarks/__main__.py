@@ -14,10 +14,10 @@ def main() -> None:
     from benchmarks import cpu, gpu, summary
     from disentext.devices import gpu_count
     from disentext.errors import DisentextError
-    from disentext.experiments.papers.tables import TABLE_1
+    from disentext.experiments.papers.tables import TABLES
     from disentext.files import write_json
 
-    table_1 = [row.method for row in TABLE_1.values()]
+    table_1 = [row.method for row in TABLES["table1"].rows.values()]
     parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
     parser.add_argument("--data", default="yelp")
     parser.add_argument("--out", type=Path, help="default: build/bench.json, or bench-gpu.json")

@@ -12,7 +12,7 @@ TEST_SETS = ("references", "paper")
 ALL = "all"  # As `label_column`: every column that could be an attribute.
 
 
-@dataclass
+@dataclass(unsafe_hash=True)  # So that a corpus can be remembered by its config.
 class DataConfig:
     """A corpus and its preparation. A limit left at None takes that corpus's own default.
 

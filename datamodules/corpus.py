@@ -122,14 +122,14 @@ class Corpus:
     train_fingerprint: str
     max_length: int
     tokenizer: Tokenizer
-    vocabulary: Vocabulary = field(repr=False)
-    train: Split = field(repr=False)
-    dev: Split = field(repr=False)
-    test: Split = field(repr=False)
+    vocabulary: Vocabulary
+    train: Split
+    dev: Split
+    test: Split
+    opinion_lexicon: bool
+    as_rewriting: bool
+    leaky_fingerprint: str | None
     report: dict[str, Any] = field(repr=False)
-    opinion_lexicon: bool = field(repr=False)
-    as_rewriting: bool = field(repr=False)
-    leaky_fingerprint: str | None = field(default=None, repr=False)
 
     @classmethod
     def open(cls, folder: Path, source: Source) -> "Corpus":
@@ -297,4 +297,4 @@ class Corpus:
     def _counts(self) -> list[np.ndarray]:
         """For each attribute, how often each of its values uses each word."""
         counts = word_counts(self.train, len(self.styles), len(self.vocabulary))
-        return [self.styles.totals(counts, place) for place in range(len(self.styles.sizes))]
+        return [self.styles.totals(counts, place) for place in self.styles.places]

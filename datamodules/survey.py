@@ -114,7 +114,6 @@ def survey(source: Source, config: DataConfig, spool: IO[bytes]) -> Survey:
         "max_length": max_length,
         "cut": int((cut_lengths < lengths).sum()),
         "skipped": dict(notes.skipped),
-        "checksum": hashlib.sha256(np.r_[splits, labels, keys.view("<i8")]).hexdigest()[:16],
     }
     report["warnings"] = [*_warnings(report, notes), *_out_of_range(cut_lengths, splits)]
     return Survey(styles, labels, splits, cut_lengths, pairs, vocabulary, max_length, report)
@@ -298,7 +297,7 @@ def _merged(spellings: Sequence[str], counts: Sequence[int]) -> tuple[list[str],
 def tally(styles: Styles, labels: np.ndarray) -> dict[str, int]:
     """How many of the labels have each style or, with several attributes, each value."""
     counts = np.bincount(labels, minlength=len(styles))
-    totals = [styles.totals(counts, place) for place in range(len(styles.sizes))]
+    totals = [styles.totals(counts, place) for place in styles.places]
     return dict(zip(styles.choices, np.concatenate(totals).tolist(), strict=True))
 
 

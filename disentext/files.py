@@ -180,18 +180,19 @@ def read_json(path: Path) -> Any:
             raise DisentextError(f"{path} is not valid JSON: {error}") from error
 
 
-def require_format(record: Any, source: object, expected: int = 1) -> Any:
-    """`record`, if it is a mapping in the format that this version reads. `source` names it."""
-    if not isinstance(record, dict) or record.get("format") != expected:
+def format_of(record: Any, source: object, newest: int = 1) -> int:
+    """The format of what was read from `source`. One that this version cannot read is refused."""
+    if not isinstance(record, dict) or record.get("format") not in range(1, newest + 1):
         raise DisentextError(
-            f"{source} is not in format {expected}; if a newer disentext wrote it, upgrade this one"
+            f"{source} is not in format {newest}; if a newer disentext wrote it, upgrade this one"
         )
+    return record["format"]
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    """The content of one of disentext's JSON files that have only ever had format 1."""
+    format_of(record := read_json(path), path)
     return record
-
-
-def read_record(path: Path, expected: int = 1) -> dict[str, Any]:
-    """The content of a JSON file that disentext has stored, if it is in the `expected` format."""
-    return require_format(read_json(path), path, expected)
 
 
 def digest(*parts: Any) -> str:

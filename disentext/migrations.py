@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
+from disentext import files
 from disentext.errors import DisentextError
 from disentext.files import read_json, write_json
 from disentext.privacy import without_paths
@@ -68,12 +69,8 @@ LIGHTNING = "2.6.0"  # The version whose checkpoints are imitated here.
 
 
 def format_of(record: Any, source: object) -> int:
-    """The format of what was read from `source`. One that this version cannot read is refused."""
-    if not isinstance(record, dict) or record.get("format") not in range(1, FORMAT + 1):
-        raise DisentextError(
-            f"{source} is not in format {FORMAT}; if a newer disentext wrote it, upgrade this one"
-        )
-    return record["format"]
+    """The format of a run, a model or a result. One newer than `FORMAT` is refused."""
+    return files.format_of(record, source, FORMAT)
 
 
 # Settings

@@ -79,6 +79,11 @@ class Styles(tuple[str, ...]):
         """How many values each attribute has."""
         return [len(values) for values in self.attributes.values()]
 
+    @property
+    def places(self) -> range:
+        """The place of each attribute."""
+        return range(len(self.sizes))
+
     @cached_property
     def values(self) -> np.ndarray:
         """For each style and attribute, the place of its value, or `OPEN`."""
@@ -87,8 +92,9 @@ class Styles(tuple[str, ...]):
 
     def label(self, values: np.ndarray) -> np.ndarray:
         """The style that has these values, one for each attribute: the inverse of `values`."""
-        shape = np.add(self.sizes, self.several)
-        return np.ravel_multi_index(tuple(np.transpose(values) + self.several), tuple(shape))
+        first = self.values[0, 0]  # `OPEN` with several attributes, and otherwise 0.
+        shape = np.subtract(self.sizes, first)
+        return np.ravel_multi_index(tuple(np.transpose(values) - first), tuple(shape))
 
     def alone(self, attribute: int) -> np.ndarray:
         """For each value of an attribute, the style that gives it and nothing else."""
@@ -135,11 +141,11 @@ class Styles(tuple[str, ...]):
     @property
     def choices(self) -> tuple[str, ...]:
         """The names that a user can ask for: each style, or each value of each attribute."""
-        return tuple(self[k] for place in range(len(self.sizes)) for k in self.alone(place))
+        return tuple(self[k] for place in self.places for k in self.alone(place))
 
     def attribute(self, name: str) -> int:
         """The place of an attribute that a user has given by its name, or by its number from 1."""
-        places = {str(place + 1): place for place in range(len(self.sizes))}
+        places = {str(place + 1): place for place in self.places}
         places |= {_column_key(known): place for place, known in enumerate(self.attributes)}
         if _column_key(name) not in places:
             raise unknown("attribute", name, self.attributes)
@@ -149,7 +155,7 @@ class Styles(tuple[str, ...]):
         """The attributes in a list such as "food,noise", or all if there is none."""
         listed = [names] if isinstance(names, str) else names or ()
         places = {self.attribute(name) for joined in listed for name in joined.split(",")}
-        return sorted(places or range(len(self.sizes)))
+        return sorted(places or self.places)
 
     def find(self, named: Named) -> int:
         """The label of a style that a user has named."""
@@ -176,7 +182,7 @@ class Styles(tuple[str, ...]):
     def _choice(self, text: str) -> tuple[int, int]:
         """A value needs no attribute's name if only one has it."""
         name, equals, value = text.partition("=")
-        places: Iterable[int] = range(len(self.sizes))
+        places: Iterable[int] = self.places
         if self.several and equals:
             places = [self.attribute(name)]
         else:

@@ -11,6 +11,7 @@ import yaml
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from disentext.errors import DisentextError, unknown
+from disentext.files import reading
 
 T = TypeVar("T")
 
@@ -34,10 +35,10 @@ def parse_overrides(pairs: Iterable[str]) -> dict[str, Any]:
 
 def read_yaml(path: Path) -> dict[str, Any]:
     """The `key: value` lines of a YAML or JSON file."""
+    with reading(path):
+        content = path.read_bytes()
     try:
-        values = yaml.safe_load(path.read_bytes()) or {}
-    except OSError as error:
-        raise DisentextError(f"cannot read {path}: {error.strerror}") from error
+        values = yaml.safe_load(content) or {}
     except yaml.YAMLError as error:
         raise DisentextError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(values, dict):

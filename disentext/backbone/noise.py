@@ -51,7 +51,7 @@ MOST_SWAPPED = 0.25  # ...unless they take this share of all words first.
 def marking(train: PackedSentences, styles: Styles, size: int) -> list[np.ndarray]:
     """For each attribute, the salience of each word in each of its values."""
     counts = word_counts(train, len(styles), size)
-    return [salience(contrasted(counts, styles, a), SMOOTHING) for a in range(len(styles.sizes))]
+    return [salience(contrasted(counts, styles, a), SMOOTHING) for a in styles.places]
 
 
 def swap_probability(saliences: np.ndarray, threshold: float, tokens: Tokens) -> np.ndarray:

@@ -8,9 +8,7 @@ import argparse
 import atexit
 import errno
 import gc
-import importlib
 import io
-import logging
 import os
 import sys
 from collections.abc import Sequence

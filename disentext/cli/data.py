@@ -5,13 +5,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from disentext.cli.flags import (
-    add_json,
-    add_reading,
-    add_test_set,
-    add_verb,
-    data_flags,
-)
+from disentext.cli.flags import add_json, add_reading, add_test_set, add_verb, data_flags
 from disentext.datamodules.config import DataConfig
 
 MAX_STYLE_ROWS = 30

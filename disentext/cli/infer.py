@@ -16,10 +16,7 @@ from typing import Any
 
 from disentext.api import load, rewriter
 from disentext.backbone.config import STRATEGIES
-from disentext.cli.flags import (
-    add_model,
-    add_verb,
-)
+from disentext.cli.flags import add_model, add_verb
 from disentext.datamodules.text.lines import PAUSE, encoding_of, ended_lines
 from disentext.errors import DisentextError
 from disentext.files import atomic_write, require_apart, require_replaceable

@@ -4,12 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from disentext.cli.flags import (
-    add_data,
-    add_methods,
-    add_verb,
-    data_flags,
-)
+from disentext.cli.flags import add_data, add_methods, add_verb, data_flags
 from disentext.files import require_replaceable
 
 

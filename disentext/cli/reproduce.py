@@ -4,12 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from disentext.cli.flags import (
-    add_launcher,
-    add_overrides,
-    add_verb,
-    slurm_options,
-)
+from disentext.cli.flags import add_launcher, add_overrides, add_verb, slurm_options
 from disentext.errors import DisentextError, unknown
 from disentext.files import cache_dir
 from disentext.signals import requeueing

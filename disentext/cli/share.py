@@ -5,12 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from disentext.api import load
-from disentext.cli.flags import (
-    MODEL_HELP,
-    add_methods,
-    add_model,
-    add_verb,
-)
+from disentext.cli.flags import MODEL_HELP, add_methods, add_model, add_verb
 from disentext.errors import DisentextError
 
 

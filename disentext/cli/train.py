@@ -5,14 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from disentext.cli.flags import (
-    CORPORA,
-    add_data,
-    add_overrides,
-    add_verb,
-    add_wandb,
-    data_flags,
-)
+from disentext.cli.flags import CORPORA, add_data, add_overrides, add_verb, add_wandb, data_flags
 from disentext.errors import DisentextError
 from disentext.signals import requeueing
 

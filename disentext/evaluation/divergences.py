@@ -35,17 +35,14 @@ def divergences(codes: np.ndarray, labels: np.ndarray) -> dict[str, float]:
 
 
 def _between(a: np.ndarray, b: np.ndarray) -> tuple[float, float, float, float]:
-    aa, ab, bb = _cosine(a, a), _cosine(a, b), _cosine(b, b)
-    mad = _cosine(a.mean(0, keepdims=True), b.mean(0, keepdims=True)).item()
+    from sklearn.metrics.pairwise import cosine_distances
+
+    aa, ab, bb = cosine_distances(a, a), cosine_distances(a, b), cosine_distances(b, b)
+    mad = cosine_distances(a.mean(0, keepdims=True), b.mean(0, keepdims=True)).item()
     energy = 2 * ab.mean() - aa.mean() - bb.mean()
     # Between unit vectors, exp(-cosine distance) is the RBF kernel of bandwidth 1.
     mmd = np.exp(-aa).mean() + np.exp(-bb).mean() - 2 * np.exp(-ab).mean()
     return mad, energy, _transport(ab), mmd
-
-
-def _cosine(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    a, b = (x / np.linalg.norm(x, axis=1, keepdims=True).clip(min=1e-30) for x in (a, b))
-    return 1 - a @ b.T
 
 
 def _transport(cost: np.ndarray) -> float:

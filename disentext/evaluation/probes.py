@@ -132,7 +132,7 @@ def probes(
     The sentences are balanced over it and the attribute `beside` it, by default the first other,
     so that a code gains nothing by holding only that one.
     """
-    others = [place for place in range(len(styles.sizes)) if place != attribute]
+    others = [place for place in styles.places if place != attribute]
     columns = [attribute, beside if beside in others else next(iter(others), attribute)]
     taught, asked = (styles.values[side][:, columns] for side in (seen_labels, labels))
     learn, score = taught[:, 0] != OPEN, asked[:, 0] != OPEN

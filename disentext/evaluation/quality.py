@@ -77,7 +77,7 @@ class Quality:
             "target_before": _log_odds(joint["style_before"]),
             "similarity": np.log(joint["content"] + 0.05),
             "contradiction": _log_odds(contradiction),
-            "consistent": 1 - contradiction * (self.meaning == "kept"),
+            "consistent": 1 - contradiction if self.meaning == "kept" else np.ones(len(pairs)),
             "neutral": _log_odds(neutral),
             "entailment": _log_odds(entailment),
             "lost": lost,

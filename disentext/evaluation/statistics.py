@@ -165,7 +165,8 @@ def welch(first: np.ndarray, second: np.ndarray) -> dict[str, Any]:
     gap = first.mean(0) - second.mean(0)
     repeated = [side for side in (first, second) if len(side) > 1]
     # A side with one seed borrows the other's variance.
-    weights = [1 / len(side) + (len(repeated) == 1) for side in repeated]
+    borrowed = 1 if len(repeated) == 1 else 0
+    weights = [1 / len(side) + borrowed for side in repeated]
     by_seeds = np.array(
         [w * side[:, 0].var(ddof=1) for w, side in zip(weights, repeated, strict=True)]
     )

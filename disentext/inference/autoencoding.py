@@ -58,12 +58,12 @@ class SentenceEmbedder:
             style: vectors[module.styles.index(style)] for style in module.styles.choices
         }
 
-    def codes(self, sentences: Sequence[str], *, sample: bool = False, seed: int = 0) -> Codes:
-        """The codes of tokenised sentences: their means, or one sample of each."""
+    def codes(self, sentences: Sequence[str], *, sample: bool = False) -> Codes:
+        """The codes of tokenised sentences: their means, or one seeded sample of each."""
         codes = Codes(*(np.empty((len(sentences), size), np.float32) for size in self.sizes))
         tokens = [sentence.split() for sentence in sentences]
         lengths = np.array(list(map(len, tokens)), np.int64)
-        with seeded(seed if sample else None), evaluating(self.module):
+        with seeded(0 if sample else None), evaluating(self.module):
             for rows in by_length(np.arange(len(tokens)), lengths, BATCH_TOKENS):
                 both = self.module.encode_tokens([tokens[row] for row in rows])
                 for array, code in zip(codes, both, strict=True):
@@ -105,9 +105,8 @@ class CodeRewriter(Rewriter):
             codes = dict(zip(examples, self._style([e.tokens for e in examples]), strict=True))
             for row, target in enumerate(targets):
                 if target.examples:
-                    goals[row] = torch.stack([codes[example] for example in target.examples]).mean(
-                        0
-                    )
+                    theirs = [codes[example] for example in target.examples]
+                    goals[row] = torch.stack(theirs).mean(0)
         batch = self.module.batch_of_tokens([sentence.tokens for sentence in sentences])
         written = self.module.restyle(batch, goals, goals.new_tensor(strengths), decoding)
         return [

@@ -265,9 +265,8 @@ class DraftRewriter(Rewriter):
             return set()
         without = [words[:place] + words[place + 1 :] for place in range(len(words))]
         log_probs = self.logits([words, *without])[0][case.attribute].log_softmax(-1)
-        odds = (
-            log_probs[:, case.value].cpu().double().exp().logit(1e-9)
-        )  # Apple's GPUs lack float64.
+        # On the CPU, since Apple's GPUs lack float64.
+        odds = log_probs[:, case.value].cpu().double().exp().logit(1e-9)
         gains = {w: gain for w, gain in zip(words, odds[1:] - odds[0], strict=True) if w.isalpha()}
         least = max(TELLING * max(gains.values(), default=0), 0.5)
         return {word for word, gain in gains.items() if gain >= least}
@@ -325,4 +324,4 @@ def edit_costs(
         costs = dict(zip(words, (rarity / leaning.amax(0).clamp(min=1)).tolist(), strict=True))
         return lambda word: costs.get(word, 1.0)
 
-    return list(map(costs_for, range(len(styles.sizes))))
+    return list(map(costs_for, styles.places))

@@ -179,7 +179,7 @@ class Model:
         """
         empty = Codes(*(np.empty((0, size), np.float32) for size in self._embedder.sizes))
         chunks = zip(empty, *self.encode_stream(text, tokenized=tokenized), strict=True)
-        style, content = map(np.concatenate, ([first, *rest] for first, *rest in chunks))
+        style, content = map(np.concatenate, chunks)
         return Codes(style[0], content[0]) if isinstance(text, str) else Codes(style, content)
 
     def encode_stream(

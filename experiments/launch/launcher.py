@@ -1,9 +1,9 @@
 """Run many trainings side by side: as processes here, or as Slurm jobs."""
 
+import functools
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
@@ -28,29 +28,29 @@ def prepare(configs: Iterable[RunConfig], *, evaluate: bool, pretrained: bool = 
     Compute nodes often have no network, and many jobs should not each wait for the same file.
     `evaluate` adds the models that score the test set, and `pretrained` the pretrained ones.
     """
-    corpora: dict[tuple, Corpus] = {}
-    judged = set()
+    corpus_of = functools.cache(load_corpus)
+
+    @functools.cache
+    def prepare_judges(corpus: Corpus) -> None:
+        _ = corpus.selection_classifier
+        if evaluate:
+            build_evaluator(corpus, pretrained=pretrained)
+        if pretrained:  # It defines the neighbours of a content code.
+            hub.folder(EraseOptions().encoder_for(corpus.tokenizer.language))
+
     for config in configs:
-        if (key := astuple(config.data)) not in corpora:
-            corpora[key] = load_corpus(config.data)
-        if config.cls.writes_text and key not in judged:
-            judged.add(key)
-            _ = corpora[key].selection_classifier
-            if evaluate:
-                build_evaluator(corpora[key], pretrained=pretrained)
-            if pretrained:  # It defines the neighbours of a content code.
-                hub.folder(EraseOptions().encoder_for(corpora[key].tokenizer.language))
-        config.cls.lexicon(corpora[key])
-        language = corpora[key].tokenizer.language
-        for name, commit in config.cls.pretrained(config.model, config.loss, language).items():
+        corpus, model = corpus_of(config.data), config.model
+        config.cls.lexicon(corpus)
+        commits = config.cls.pretrained(model, config.loss, corpus.tokenizer.language)
+        for name, commit in commits.items():
             if commit:
                 hub.folder(name, commit)
-        if not config.cls.writes_text:
-            continue
-        if config.model.vectors == "glove":
-            glove_file()
-        elif config.model.vectors == "word2vec":
-            corpus_word2vec(corpora[key], config.model.embedding_dim)
+        if config.cls.writes_text:
+            prepare_judges(corpus)
+            if model.vectors == "glove":
+                glove_file()
+            elif model.vectors == "word2vec":
+                corpus_word2vec(corpus, model.embedding_dim)
 
 
 LAUNCHERS = ("local", "slurm")

@@ -1,8 +1,9 @@
 """Train what some tables need, then print and save them."""
 
+import functools
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -113,11 +114,9 @@ class Reproduction:
         """Bring each run to its result file. Those that fail are noted in `results`."""
         jobs, results = self._jobs(), self.results
         # Missing data, or a run directory with other settings, is refused before anything trains.
-        distinct = {astuple(job.config.data): job.config.data for job in jobs.values()}
-        corpora = {key: load_corpus(data) for key, data in distinct.items()}
-        todo = []
+        corpus_of, todo = functools.cache(load_corpus), []
         for file, job in jobs.items():
-            Run(job.out).check(job.config, corpora[astuple(job.config.data)])
+            Run(job.out).check(job.config, corpus_of(job.config.data))
             if _is_scored(job):
                 results.collect(Run(job.out), file)
             else:

@@ -96,4 +96,3 @@ def read_data(name: str) -> dict[str, Any]:
 
 
 TABLES = {k: PaperTable.parse(k, **entry) for k, entry in read_data("tables")["tables"].items()}
-TABLE_1 = TABLES["table1"].rows

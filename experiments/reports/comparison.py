@@ -182,9 +182,8 @@ def _corpus(
     shown, maps = ordered[:top], []
     for place, entry in enumerate(ordered):
         with problems.noted(entry.name, "Its model"):
-            _ = (
-                entry.run.config.cls
-            )  # Even a run that is not plotted says if its method is missing.
+            # Even a run that is not plotted says if its method is missing.
+            _ = entry.run.config.cls
             if place < top:
                 maps.append(_image(entry.examine(), "png", entry.name))
     if not shown:

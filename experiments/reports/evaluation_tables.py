@@ -75,8 +75,9 @@ def run_tables(result: Result) -> list[Table]:
 
 def save_figures(result: Result, title: str, folder: Path) -> None:
     """Draw a run's curve beside the reference rows, and any matrix of probes, into `folder`."""
-    if "probe_matrix" in result:
-        save_matrix(result["probe_matrix"], folder / "probes")
+    if matrix := result.get("probe_matrix"):
+        table = matrix_table(matrix)
+        matrix_figure(matrix).save(folder / "probes", table.title, [table.columns, *table.rows])
     if "curve" in result:
         series = [curve_series(title, [result["curve"]])] + [
             Series(reference_label(name, result), [row["self_bleu"]], [row["acc"]], line=False)
@@ -204,12 +205,6 @@ def matrix_table(matrix: Matrix) -> Table:
 def matrix_figure(matrix: Matrix) -> Drawing:
     """The probes' accuracies as a heat map."""
     return Drawing(partial(_draw, matrix), 2.0)
-
-
-def save_matrix(matrix: Matrix, stem: Path) -> None:
-    """Write the heat map and its numbers."""
-    table = matrix_table(matrix)
-    matrix_figure(matrix).save(stem, table.title, [table.columns, *table.rows])
 
 
 def _draw(matrix: Matrix, figure: Any) -> None:

@@ -20,6 +20,7 @@ from disentext.experiments.runs.opening import models_under, open_model
 from disentext.experiments.runs.stored import StoredModel
 from disentext.experiments.scoring.outputs import build_evaluator, describe, read_outputs
 from disentext.experiments.scoring.run import evaluate_run
+from disentext.experiments.settings import flatten
 from disentext.files import write_columns, write_json, write_text
 
 log = logging.getLogger(__name__)
@@ -82,7 +83,7 @@ def find_groups(
 
     groups: dict[str, Group] = {}
     for run in runs:
-        settings = run.settings()
+        settings = flatten(run.record["config"])
         seed, _ = settings.pop("seed"), settings.pop("data.source")
         key = json.dumps([run.title, run.record["data"]["fingerprint"], settings], sort_keys=True)
         first = groups.setdefault(key, Group(run.title, settings)).runs.setdefault(seed, run)

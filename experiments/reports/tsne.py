@@ -12,19 +12,12 @@ from disentext.datamodules.corpus import Split
 from disentext.errors import DisentextError
 from disentext.evaluation.selection import balanced_sample
 from disentext.experiments.reports.figures import COLOURS, Drawing, add_legend
-from disentext.files import atomic_write
 from disentext.inference.autoencoding import SentenceEmbedder
 
 CODES = "style", "content"
 ROW_HEIGHT = 1.75
 
 Projections = Mapping[str, Mapping[str, Any]]  # What `project` gives, by each model's label.
-
-
-def plot_tsne(model: SentenceEmbedder, sentences: Split, path: Path) -> None:
-    """Write a PNG of one model's two codes."""
-    with atomic_write(path) as file:
-        file.write(drawing({"": project(model, sentences)}).render("png"))
 
 
 def project(model: SentenceEmbedder, sentences: Split, count: int = 1000) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """A stored model: a Lightning checkpoint, what it says of its origin, and its scores."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +14,7 @@ from disentext.errors import DisentextError, unknown
 from disentext.experiments.config import RunConfig
 from disentext.experiments.methods import method_name, methods, preset
 from disentext.experiments.settings import checked, flatten
-from disentext.files import complete_update
+from disentext.files import checksum, complete_update
 
 if TYPE_CHECKING:
     from disentext.lightning_modules.base import BaseModule
@@ -102,10 +101,6 @@ class StoredModel:
     def is_eraser(self) -> bool:
         """Whether it gives only codes, and writes no text."""
         return "eraser" in self.record["config"]["loss"]
-
-    def settings(self) -> Record:
-        """The dotted config, found without importing an outside method."""
-        return flatten(self.record["config"])
 
     @property
     def provenance(self) -> Record:
@@ -195,10 +190,7 @@ class StoredModel:
 
     def weights_digest(self) -> str | None:
         """A checksum of its weights, or None if they have been deleted."""
-        if not self.weights_file.exists():
-            return None
-        with self.weights_file.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+        return checksum(self.weights_file)[:16] if self.weights_file.exists() else None
 
     def evaluation(self) -> Record | None:
         """Its stored test scores, unless they are those of other weights."""

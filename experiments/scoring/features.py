@@ -116,7 +116,7 @@ class FeatureJudge:
         return scores | {"rewrites": f"{len(rows):,} of {corpus.name}'s test set"}
 
     def _removed(self, asked: Sequence[int] | None) -> Sequence[int]:
-        return asked or range(len(self.styles.attributes))
+        return asked or self.styles.places
 
     def _encoder(self, fetch: bool) -> SentenceEncoder | None:
         """The one whose neighbours should remain."""

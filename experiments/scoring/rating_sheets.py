@@ -48,7 +48,7 @@ def export_sheets(
         raise DisentextError(f"{folder} exists and may hold ratings; choose a new folder")
     rules, rng, styles = PROTOCOLS[protocol], random.Random(seed), corpus.styles
     if rules.names_style and styles.several:
-        raise DisentextError(f"{protocol}'s raters name one style; use --protocol idel")
+        raise DisentextError(f"{protocol}'s raters name one style; use --protocol drlst")
     outputs = {name: read_outputs(corpus, files) for name, files in systems.items()}
     sources = corpus.test.texts()
     owners = defaultdict(list)
@@ -103,7 +103,7 @@ def read_sheets(folder: Path) -> dict[str, Any]:
     }
     if rules.names_style:
         answers["style"] = {
-            i: [rules.scale[-1] * (named == styles.index(items[i]["to"])) for named in unit]
+            i: [rules.scale[-1] if named == styles.index(items[i]["to"]) else 0 for named in unit]
             for i, unit in answers["style"].items()
         }
     systems = {}

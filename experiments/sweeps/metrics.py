@@ -71,7 +71,7 @@ def measure_dev(run: Run) -> None:
     seen = embedder.codes(corpus.train.texts(rows)).content, corpus.train.labels[rows]
     codes, styles = (*seen, embedder.codes(unseen).content, labels), corpus.styles
     if styles.several:  # Of the attribute that shows most.
-        read = [probes(styles, *codes, place)["best"] for place in range(len(styles.sizes))]
+        read = [probes(styles, *codes, place)["best"] for place in styles.places]
         if None in read:
             raise DisentextError("dev has too few labels to probe each attribute")
         accuracy = max(read)

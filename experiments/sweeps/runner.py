@@ -1,10 +1,10 @@
 """Run a sweep, or go on with it."""
 
+import functools
 import logging
 import math
 from collections import defaultdict
 from contextlib import closing
-from dataclasses import astuple
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -66,14 +66,12 @@ def run_sweep(
 def check(spec: SweepSpec, ranks: int) -> None:
     """Resolve the spec's configs and load their data."""
     tracking.mode()
-    corpora = {}
+    corpus_of = functools.cache(load_corpus)
 
     def check_trial(values: dict[str, Any]) -> None:
         config = spec.config(values, spec.seeds[0])
         check_batch_size(config.train.batch_size, ranks)
-        if (data := astuple(config.data)) not in corpora:
-            corpora[data] = load_corpus(config.data)
-        config.cls.check_styles(config.method, corpora[data].styles)
+        config.cls.check_styles(config.method, corpus_of(config.data).styles)
         if not config.cls.writes_text and spec.metric != "dev/score":
             raise DisentextError(f"{config.method} is swept by the metric dev/score")
         vectors = config.model.vectors
@@ -166,10 +164,8 @@ class _Runner:
             self.sweep.observe(trial)
             try:
                 for seed in self.spec.seeds:
-                    asked, out = (
-                        self.spec.config(trial.values, seed),
-                        self.sweep.folder(trial, seed),
-                    )
+                    asked = self.spec.config(trial.values, seed)
+                    out = self.sweep.folder(trial, seed)
                     config = continued(asked, out, peers[_preset(trial)])
                     job = Job(config, out, measure_dev=not is_logged(self.spec.metric))
                     if read_metric(Run(out), self.spec.metric) is None:

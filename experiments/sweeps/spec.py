@@ -15,7 +15,7 @@ from disentext.experiments.config import RunConfig, resolve
 from disentext.experiments.methods import check_distinct, is_file_name, methods
 from disentext.experiments.settings import merge, read_yaml, typed
 from disentext.experiments.sweeps.metrics import check_metric, is_logged, more_is_better
-from disentext.files import require_format
+from disentext.files import format_of
 
 FORMAT = 1
 MAX_GRID = 10_000
@@ -45,7 +45,7 @@ class SweepSpec:
     def read(cls, path: Path, overrides: Mapping[str, Any] | None = None) -> "SweepSpec":
         """The checked spec in a YAML file, with `overrides` laid over its settings."""
         values = read_yaml(path)
-        require_format({"format": FORMAT} | values, path, FORMAT)  # A spec may leave it out.
+        format_of({"format": FORMAT} | values, path)  # A spec may leave it out.
         spec = typed(cls, "", values)
         if not spec.parameters:
             raise DisentextError(f"{path} needs `key: value` lines under `parameters:`")

@@ -66,7 +66,7 @@ class Sweep:
         """The sweep that was started in a folder."""
         if not (path / RECORD).exists():
             raise DisentextError(f"no sweep has been started in {path}")
-        record = read_record(path / RECORD, FORMAT)
+        record = read_record(path / RECORD)
         try:
             trials = [Trial(**trial) for trial in record["trials"]]
             return cls(path, SweepSpec(**record["spec"]), trials)

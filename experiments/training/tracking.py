@@ -16,8 +16,8 @@ from pytorch_lightning.loggers import WandbLogger
 from disentext.datamodules.config import BUILT_IN
 from disentext.errors import DisentextError, unknown
 from disentext.experiments.config import RunConfig
+from disentext.experiments.reports import tsne
 from disentext.experiments.reports.table import Table
-from disentext.experiments.reports.tsne import plot_tsne
 from disentext.experiments.runs.directory import Run
 from disentext.experiments.training.history import SampleRewrites
 from disentext.files import digest, write_text
@@ -133,7 +133,8 @@ def log_outcome(mirror: SafeWandbLogger, run: Run, metrics: dict[str, Any]) -> N
         return
     with mirror.guarded():
         path = run.path / "wandb" / "tsne.png"
-        plot_tsne(SentenceEmbedder(run.load()), run.corpus().dev, path)
+        points = tsne.project(SentenceEmbedder(run.load()), run.corpus().dev)
+        path.write_bytes(tsne.drawing({"": points}).render("png"))
         mirror.log_image(TSNE, [str(path)], metrics["steps"])
 
 

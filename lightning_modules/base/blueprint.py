@@ -1,7 +1,7 @@
 """What a method is built from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 from disentext import migrations
@@ -28,14 +28,14 @@ class Blueprint(Config):
     vocabulary: Vocabulary
     max_length: int  # Training sentences were cut to this many tokens...
     longest: int  # ...and the longest had this many.
-    stop_words: frozenset[str] = frozenset()
-    style_words: frozenset[str] = frozenset()
-    pretrained: dict[str, str | None] = field(default_factory=dict)  # Each model's commit, by name.
-    marks: frozenset[str] = frozenset()  # What the corpus shows to be style, and so no fact.
-    parallel: bool = False  # Whether its corpus has pairs.
-    sides: Sequence[str] = ()  # What its one attribute's styles are found to be, as in `kinds`.
+    stop_words: frozenset[str]
+    style_words: frozenset[str]
+    pretrained: dict[str, str | None]  # Each model's commit, by name.
+    marks: frozenset[str]  # What the corpus shows to be style, and so no fact.
+    parallel: bool  # Whether its corpus has pairs.
     # Its title, its corpus's name and fingerprint, and the code that built it, as in run.json.
-    origin: dict[str, Any] = field(default_factory=dict)
+    origin: dict[str, Any]
+    sides: Sequence[str] = ()  # What its one attribute's styles are found to be, as in `kinds`.
 
     @property
     def words(self) -> Sequence[str]:

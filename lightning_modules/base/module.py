@@ -115,13 +115,22 @@ class BaseModule(pl.LightningModule):
     ) -> Self:
         """An untrained model. `commits` are those of the pretrained ones that a run began with."""
         cls.check_styles(config.method, corpus.styles)
-        settings = (getattr(config, setting.name) for setting in fields(Config))
-        text = corpus.styles, corpus.tokenizer, corpus.vocabulary, corpus.max_length, corpus.longest
-        blueprint = Blueprint(*settings, *text, *cls.lexicon(corpus))  # type: ignore[call-arg]
         needed = cls.pretrained(config.model, config.loss, corpus.tokenizer.language)
-        pinned = {name: commits.get(name, now) for name, now in needed.items()}
-        blueprint.pretrained, blueprint.origin = pinned, origin
-        blueprint.parallel, blueprint.marks = bool(corpus.train.pairs.any()), corpus.style_marks
+        stop_words, style_words = cls.lexicon(corpus)
+        blueprint = Blueprint(
+            **{setting.name: getattr(config, setting.name) for setting in fields(Config)},
+            styles=corpus.styles,
+            tokenizer=corpus.tokenizer,
+            vocabulary=corpus.vocabulary,
+            max_length=corpus.max_length,
+            longest=corpus.longest,
+            stop_words=stop_words,
+            style_words=style_words,
+            pretrained={name: commits.get(name, now) for name, now in needed.items()},
+            marks=corpus.style_marks,
+            parallel=bool(corpus.train.pairs.any()),
+            origin=origin,
+        )
         with torch.random.fork_rng(devices=[]), torch.no_grad():
             torch.default_generator.manual_seed(config.seed)
             module = cls(blueprint)

@@ -14,8 +14,6 @@ from disentext.inference.drafting import BatchCache
 from disentext.lightning_modules.labelled import CLASSIFIER_DIM
 from disentext.styles import OPEN
 
-SENTENCES = 8000  # The most that the regressions are fitted to.
-
 
 class Probe(nn.Module):
     """A vector for any word, and for each attribute a logistic regression on whole sentences."""

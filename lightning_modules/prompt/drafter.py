@@ -154,8 +154,8 @@ class Drafter:
             pairs = [(word, token) for word, ids in enumerate(pieces) for token in ids]
             owners, tokens = torch.tensor(pairs, device=counts.device).T
             by_token.index_add_(1, tokens, counts[:, owners])
-        attributes = range(len(self.styles.sizes))
-        return [(log_salience(by_token, self.styles, a)[1] + 1).clamp(max=0) for a in attributes]
+        leanings = (log_salience(by_token, self.styles, place)[1] for place in self.styles.places)
+        return [(leaning + 1).clamp(max=0) for leaning in leanings]
 
 
 def none_mined(styles: int) -> Tensor:
@@ -166,7 +166,7 @@ def none_mined(styles: int) -> Tensor:
 def mine(train: Split, styles: int, unknown: int) -> Tensor:
     """Each style's example pairs, as padded ids: (styles, pairs, 2, tokens)."""
     mined, find = none_mined(styles), given_pairs if train.pairs.any() else nearest_pairs
-    for style in (k for place in range(len(train.styles.sizes)) for k in train.styles.alone(place)):
+    for style in map(train.styles.index, train.styles.choices):
         for place, rows in enumerate(find(train, style, MINED, unknown)):
             for side, ids in enumerate(map(train.ids, rows)):
                 mined[style, place, side, : len(ids)] = torch.tensor(ids)

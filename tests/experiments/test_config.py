@@ -9,7 +9,7 @@ import torch
 from disentext.errors import DisentextError
 from disentext.experiments.config import RunConfig, resolve
 from disentext.experiments.methods import PROFILES, methods, preset
-from disentext.experiments.papers.tables import TABLE_1
+from disentext.experiments.papers.tables import TABLES
 from disentext.experiments.settings import flatten, parse_overrides
 from tests.support.modules import ready
 from tests.support.presets import LEARNT, mostly_slow, narrow
@@ -170,7 +170,8 @@ def test_plain_has_none_of_our_aids(data):
 
 def test_plain_gives_the_methods_of_table_1_one_network_and_one_schedule():
     idel, *others = (
-        resolve({"method": row.method, "profile": "plain"}) for row in reversed(TABLE_1.values())
+        resolve({"method": row.method, "profile": "plain"})
+        for row in reversed(TABLES["table1"].rows.values())
     )
     for other in others:
         own = {"style_dim": idel.model.style_dim, "variational": True}

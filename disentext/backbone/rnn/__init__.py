@@ -108,7 +108,8 @@ class RNNEncoder(Encoder):
         self.attention = AttentionPooling(dim, heads) if heads else None
         self.places = PositionPooling(config.embedding_dim, dim) if config.positions else None
         self.dropout = nn.Dropout(config.dropout)
-        self.add_heads(config, dim * (1 + bool(heads) + config.positions), style)
+        summaries = [part for part in (self.rnn, self.attention, self.places) if part is not None]
+        self.add_heads(config, dim * len(summaries), style)
 
     def summarise(self, vectors: Tensor, lengths: Tensor) -> Tensor:
         states, summary = self.rnn(self.dropout(vectors), lengths)
@@ -134,7 +135,7 @@ class RNNDecoder(Decoder):
         # them would cost one a word.
         self.to_start = nn.Linear(code_dim, layers * dim * (2 if config.cell == "lstm" else 1))
         self.to_input = nn.Linear(code_dim, width)
-        self.to_output = nn.Linear(code_dim, dim * (1 + config.positions))
+        self.to_output = nn.Linear(code_dim, 2 * dim if config.positions else dim)
         self.positions = Positions(dim) if config.positions else None
         self.softmax = SOFTMAXES[config.softmax](dim, embedding.weight)
 
