@@ -11,7 +11,7 @@ import numpy as np
 import pytorch_lightning as pl
 from torch.utils.data import DataLoader, Dataset, DistributedSampler
 
-from disentext.backbone.batch import Batch, Tokens
+from disentext.backbone.batch import Batch, Tokens, in_chunks
 from disentext.backbone.config import TrainConfig
 from disentext.datamodules.batching import Plan, by_length, take
 from disentext.datamodules.config import BUILT_IN, DataConfig
@@ -109,8 +109,7 @@ class CorpusDataModule(pl.LightningDataModule):
         """The test set in its own order. Each rank takes one stretch of it."""
         rank, ranks = self._ranks
         share = np.array_split(np.arange(len(self.corpus.test)), ranks)[rank]
-        size = self.batch_size or self._setting("batch_size")
-        batches = [share[start : start + size] for start in range(0, len(share), size)]
+        batches = in_chunks(share, self.batch_size or self._setting("batch_size"))
         return self._loader(self.corpus.test, len(batches), batches.__getitem__)
 
     def training_sample(self, limit: int | None) -> Iterator[Batch]:

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from disentext.backbone.batch import WHOLE_WORDS, Batch, Tokens
+from disentext.backbone.batch import WHOLE_WORDS, Batch, Tokens, in_chunks
 from disentext.datamodules.corpus import Split
 
 
@@ -36,8 +36,7 @@ class Plan:
         rng = np.random.default_rng([self.seed, epoch])
         mixed = np.array_split(rng.permutation(len(self.lengths)), self.per_epoch)
         batches: list[np.ndarray] = []
-        for start in range(0, len(mixed), self.bucket):
-            group = mixed[start : start + self.bucket]
+        for group in in_chunks(mixed, self.bucket):
             rows = np.concatenate(group)
             rows = rows[np.argsort(self.lengths[rows], kind="stable")]
             batches += np.array_split(rows, len(group))

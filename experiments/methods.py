@@ -122,14 +122,14 @@ class Preset:
         from disentext.lightning_modules.base import BaseModule
 
         file, (module, _, name) = self.module_named_in, self.module.rpartition(".")
-        found = getattr(_import(module, file), name, None)
-        if found is None:
+        cls = getattr(_import(module, file), name, None)
+        if cls is None:
             raise DisentextError(f"{file}: {module} has no class {name}")
-        if not (isinstance(found, type) and issubclass(found, BaseModule)):
+        if not (isinstance(cls, type) and issubclass(cls, BaseModule)):
             raise DisentextError(
                 f"{file}: {self.module} is not a method; subclass one of {OURS}, or its base.Method"
             )
-        return found
+        return cls
 
 
 def is_file_name(method: str) -> bool:
@@ -160,7 +160,7 @@ def registered() -> list[str]:
 
 
 def preset(method: str | os.PathLike, heirs: tuple[Path, ...] = ()) -> Preset:
-    """By a method's name, or by the path of a preset file. `heirs` are the files that extend it."""
+    """The preset with this name, or in this file. `heirs` are the files that extend it."""
     name = method_name(method := str(method))
     if is_file_name(method):
         file = (heirs[-1].parent if heirs else Path()) / Path(method).expanduser()
@@ -182,14 +182,14 @@ def preset(method: str | os.PathLike, heirs: tuple[Path, ...] = ()) -> Preset:
     title, files = content.get("title", name), (*parent.files, content)
     if "module" in content:
         about = content["module"], file, content.get("options"), content.get("unused", ())
-        found = Preset(name, method, title, files, *about)
+        result = Preset(name, method, title, files, *about)
     else:
-        found = replace(parent, name=name, source=method, title=title, files=files)
-    if "." not in found.module or not all(map(str.isidentifier, found.module.split("."))):
+        result = replace(parent, name=name, source=method, title=title, files=files)
+    if "." not in result.module or not all(map(str.isidentifier, result.module.split("."))):
         raise DisentextError(
             f"{file} needs `module: file_beside_it.Class`, or `extends:` and a method's name"
         )
-    return found
+    return result
 
 
 def _read(file: Path) -> dict[str, Any]:

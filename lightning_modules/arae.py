@@ -36,10 +36,8 @@ class ARAE(PerStyleMethod):
         self.generator = _mlp(NOISE_DIM, model.content_dim)
 
     def configure_optimizers(self) -> list[Optimizer]:
-        apart, rate = (
-            (self.adversary, self.critic, self.generator),
-            self.loss_options.adversary_rate,
-        )
+        apart = self.adversary, self.critic, self.generator
+        rate = self.loss_options.adversary_rate
         others = (torch.optim.Adam(m.parameters(), rate, (0.5, 0.999), fused=True) for m in apart)
         return [self.adam(*apart), *others]
 
@@ -68,11 +66,9 @@ class ARAE(PerStyleMethod):
         noise = weight.noise * 0.9995 ** (self.batches_done // 100) * c.shape[1] ** 0.5
         noisy = c + noise * torch.randn_like(c)
         nll = self.reconstruction(batch, self.style_vectors[labels], noisy).mean()
-        flipped, reader = (
-            F.cross_entropy(self.adversary(c), 1 - labels),
-            self.classifier_loss(batch),
-        )
-        loss = nll + weight.adversary * flipped + weight.critic * self.critic(c).mean() + reader
+        flipped = F.cross_entropy(self.adversary(c), 1 - labels)
+        label_loss = self.classifier_loss(batch)
+        loss = nll + weight.adversary * flipped + weight.critic * self.critic(c).mean() + label_loss
         self.update(autoencoder, loss)
         return report(
             loss,
@@ -80,7 +76,7 @@ class ARAE(PerStyleMethod):
             adv_style=flipped,
             dis_style=guess,
             wasserstein=distance,
-            classifier=reader,
+            classifier=label_loss,
         )
 
 

@@ -90,8 +90,8 @@ class BackTranslate(PerStyleMethod):
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         weight = self.loss_options
         autoencoder, classifier = self.trainer.optimizers
-        reader = self.classifier_loss(batch)
-        self.update(classifier, reader)
+        label_loss = self.classifier_loss(batch)
+        self.update(classifier, label_loss)
 
         z = self.content(batch).mean
         nll = self.reconstruction(batch, self.style_vectors[batch.labels], z).mean()
@@ -100,7 +100,7 @@ class BackTranslate(PerStyleMethod):
         attribute = self.soft_sentence_loss(labels, z[rows].detach(), batch.words.shape[1] + 1)
         loss = nll + self.beta * weight.classifier * attribute
         self.update(autoencoder, loss)
-        return report(loss, nll=nll, attribute=attribute, classifier=reader)
+        return report(loss, nll=nll, attribute=attribute, classifier=label_loss)
 
     def soft_sentence_loss(self, labels: Tensor, z: Tensor, steps: int) -> Tensor:
         """L_class: how far the soft sentence of each label's decoder is from having that style."""

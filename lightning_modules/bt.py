@@ -31,9 +31,9 @@ class BT(LabelledMethod):
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         weight = self.loss_options
         nll, kl = self.restore(batch, corrupt(batch, weight.shuffle, weight.drop, weight.blank))
-        reader = self.classifier_loss(batch)
-        loss = weight.denoising * (nll + self.kl_weight * weight.kl_content * kl) + reader
-        terms = {"nll": nll, "kl_content": kl, "classifier": reader}
+        label_loss = self.classifier_loss(batch)
+        loss = weight.denoising * (nll + self.kl_weight * weight.kl_content * kl) + label_loss
+        terms = {"nll": nll, "kl_content": kl, "classifier": label_loss}
         if weight.back_translation:
             rows = torch.randperm(batch.size, device=self.device)[: weight.translated or None]
             part = batch.rebuilt(batch.words, batch.lengths, rows)

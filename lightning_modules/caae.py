@@ -55,11 +55,16 @@ class CAAE(LabelledMethod):
 
         gate = (over_ranks(caught) < weight.gate).all().float()
         fooled = self.discriminator_loss(fake, steps, 1 - labels, True).sum()
-        nll, reader = self.decoder.score(batch, real).mean(), self.classifier_loss(batch)
-        loss = nll + weight.adversary * gate * fooled + reader
+        nll, label_loss = self.decoder.score(batch, real).mean(), self.classifier_loss(batch)
+        loss = nll + weight.adversary * gate * fooled + label_loss
         self.update(autoencoder, loss)
         return report(
-            loss, nll=nll, adv_style=fooled, dis_style=caught.mean(), gate=gate, classifier=reader
+            loss,
+            nll=nll,
+            adv_style=fooled,
+            dis_style=caught.mean(),
+            gate=gate,
+            classifier=label_loss,
         )
 
     def discriminator_loss(
@@ -70,6 +75,5 @@ class CAAE(LabelledMethod):
             [discriminator(states, steps) for discriminator in self.discriminators], 1
         )
         in_style = self.style_vectors[styles]
-        return (F.softplus(-logits if real else logits) * in_style).sum(0) / in_style.sum(0).clamp(
-            min=1
-        )
+        losses = F.softplus(-logits if real else logits)
+        return (losses * in_style).sum(0) / in_style.sum(0).clamp(min=1)

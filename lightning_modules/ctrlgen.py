@@ -41,14 +41,12 @@ class CtrlGen(LabelledMethod):
         labels = self.other_labels(batch.labels)
         vectors, lengths = self.soft_sentences(labels, z, batch)
 
-        logits, reader = self.reader(vectors.detach(), lengths), self.classifier_loss(batch)
+        logits, label_loss = self.reader(vectors.detach(), lengths), self.classifier_loss(batch)
         generated = F.cross_entropy(logits, labels) + weight.entropy * entropy(logits)
-        self.update(discriminator, reader + self.beta * weight.generated * generated)
+        self.update(discriminator, label_loss + self.beta * weight.generated * generated)
 
-        nll, kl = (
-            self.reconstruction(batch, self.style_vectors[batch.labels], c).mean(),
-            kl_to_prior(q),
-        )
+        nll = self.reconstruction(batch, self.style_vectors[batch.labels], c).mean()
+        kl = kl_to_prior(q)
         attribute = F.cross_entropy(self.reader(vectors, lengths), labels)
         # The encoder learns from the VAE's loss alone: here it is only a judge of the decoder.
         self.encoder.requires_grad_(False)
@@ -65,7 +63,7 @@ class CtrlGen(LabelledMethod):
             kl_content=kl,
             attribute=attribute,
             independence=independence,
-            classifier=reader,
+            classifier=label_loss,
         )
 
     def soft_sentences(self, labels: Tensor, z: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:

@@ -112,9 +112,9 @@ class DRG(LabelledMethod):
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         c = self.content(batch).mean
         nll = self.reconstruction(batch, self.style_vectors[batch.labels], c).mean()
-        reader = self.classifier_loss(batch)
-        self.update(self.trainer.optimizers[0], nll + reader)
-        return report(nll + reader, nll=nll, classifier=reader)
+        label_loss = self.classifier_loss(batch)
+        self.update(self.trainer.optimizers[0], nll + label_loss)
+        return report(nll + label_loss, nll=nll, classifier=label_loss)
 
     @cached_property
     def keys(self) -> Tensor:

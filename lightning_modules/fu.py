@@ -38,10 +38,10 @@ class StyleEmbedding(LabelledMethod):
         self.update(adversary, guess)
 
         nll = self.reconstruction(batch, self.style_vectors[batch.labels], c).mean()
-        confusion, reader = entropy(self.adversary(c)), self.classifier_loss(batch)
-        loss = nll - self.loss_options.adversary * confusion + reader
+        confusion, label_loss = entropy(self.adversary(c)), self.classifier_loss(batch)
+        loss = nll - self.loss_options.adversary * confusion + label_loss
         self.update(autoencoder, loss)
-        return report(loss, nll=nll, adv_style=confusion, dis_style=guess, classifier=reader)
+        return report(loss, nll=nll, adv_style=confusion, dis_style=guess, classifier=label_loss)
 
 
 class MultiDecoder(PerStyleMethod, StyleEmbedding):

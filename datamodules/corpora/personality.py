@@ -10,8 +10,7 @@ from disentext.datamodules.config import DataConfig
 from disentext.datamodules.download import find, git_blob_id, mixed_error, require, unpack
 from disentext.datamodules.rows import POLARITIES, SPLITS, Notes, Row, Source
 from disentext.datamodules.text.tokenizer import Tokenizer
-from disentext.errors import DisentextError
-from disentext.files import read_json
+from disentext.files import read_json, reading
 
 # Each file's possible names: the splits, then the list of traits.
 FILES = [
@@ -78,9 +77,5 @@ def _captions(path: Path) -> list[tuple[str, str]]:
         # A test record comes with 500 other captions, which would fill the memory.
         return record["personality"], record["comment"]
 
-    try:
+    with reading(path, "it must be a JSON list of records with 'personality' and 'comment'"):
         return json.loads(path.read_bytes(), object_hook=essentials)
-    except (KeyError, ValueError) as error:
-        raise DisentextError(
-            f"{path} must be a JSON list of records with 'personality' and 'comment' ({error!r})"
-        ) from error

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -188,3 +188,8 @@ def _closed(words: Tensor, lengths: Tensor, tokens: Tokens) -> Tensor:
 def padding(lengths: Tensor, width: int) -> Tensor:
     """True past each sentence's end. An empty sentence keeps one place to attend to."""
     return torch.arange(width, device=lengths.device) >= lengths.clamp(min=1)[:, None]
+
+
+def in_chunks(items: Any, size: int) -> list[Any]:
+    """A list or an array cut into slices of `size` items. The last may have fewer."""
+    return [items[start : start + size] for start in range(0, len(items), size)]

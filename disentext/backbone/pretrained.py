@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from transformers import EncoderDecoderCache
 
 from disentext import hub
-from disentext.backbone.batch import Tokens, padding
+from disentext.backbone.batch import Tokens, in_chunks, padding
 from disentext.backbone.config import ModelConfig
 from disentext.backbone.decoder import Decoder
 from disentext.backbone.decoding import State
@@ -198,8 +198,7 @@ class BartDecoder(Decoder):
         if not past:  # BART was trained to read the end token first.
             opening = self.embedding.weight[self.tokens.eos].expand(len(vectors), 1, -1)
             vectors = torch.cat([opening, vectors], 1)
-        layers = [past[start : start + KEPT] for start in range(0, len(past), KEPT)]
-        cache: Any = EncoderDecoderCache(layers)
+        cache: Any = EncoderDecoderCache(in_chunks(past, KEPT))
         outputs = self.stack(
             inputs_embeds=vectors,
             encoder_hidden_states=memory,

@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 import numpy as np
 from filelock import FileLock
 
+from disentext.backbone.batch import in_chunks
 from disentext.backbone.sentence_encoder import SentenceEncoder
 from disentext.errors import DisentextError
 from disentext.files import cached, digest, using_cache
@@ -17,14 +18,12 @@ _FIND = "SELECT value FROM sentences WHERE text = ?"
 class _Damaged(DisentextError):
     """The cache's file could not be read, and has been deleted."""
 
-    pass
-
 
 class TextCache:
     """A cache on disk of what a model has said of each text, as bytes."""
 
     def __init__(self, key: str) -> None:
-        """`key` must cover everything but the text that a verdict depends on."""
+        """`key` must cover everything but the text that a value depends on."""
         self.file = cached(
             "pretrained", key, lambda _: None, lambda folder: folder / "sentences.db"
         )
@@ -55,10 +54,10 @@ class TextCache:
             rows = {text: store.execute(_FIND, [text]).fetchone() for text in dict.fromkeys(texts)}
         return [text for text, row in rows.items() if not (row and usable(row[0]))]
 
-    def add(self, verdicts: Iterable[tuple[str, bytes]]) -> None:
+    def add(self, entries: Iterable[tuple[str, bytes]]) -> None:
         """Store pairs of a text and its value, in the place of any earlier ones."""
         with self._open() as store, store:
-            store.executemany("INSERT OR REPLACE INTO sentences VALUES (?, ?)", verdicts)
+            store.executemany("INSERT OR REPLACE INTO sentences VALUES (?, ?)", entries)
 
     def of(self, texts: Sequence[str]) -> list[bytes]:
         """The stored value of each text. None of them may be missing."""
@@ -85,9 +84,7 @@ CHUNK = 2048
 def cached_embeddings(encoder: SentenceEncoder, texts: Sequence[str]) -> np.ndarray:
     """A row for each text. Only those that the cache lacks are encoded."""
     store = TextCache(digest("embeddings", 1, encoder.signature))
-    new = store.missing(texts)
-    for start in range(0, len(new), CHUNK):
-        chunk = new[start : start + CHUNK]
+    for chunk in in_chunks(store.missing(texts), CHUNK):
         store.add(zip(chunk, map(np.ndarray.tobytes, encoder(chunk)), strict=True))
     rows = [np.frombuffer(value, np.float32) for value in store.of(texts)]
     return np.array(rows, np.float32).reshape(len(texts), encoder.dim)

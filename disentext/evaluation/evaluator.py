@@ -164,7 +164,7 @@ class Evaluator:
         scores = summarise({**measures, **more}, self.directions)
         if self.data.styles.several:
             scores["attributes"] = self._changes(outputs).by_attribute(scores["directions"])
-        return scores | {"sentences": len(outputs), "empty": sum(not text for text in outputs)}
+        return scores | _sizes(outputs)
 
     def per_sentence(
         self, outputs: Sequence[str], spelt: Spelt | None = None
@@ -199,7 +199,7 @@ class Evaluator:
         measures = self._without_source(outputs, groups)
         measures["gm"] = combine(geometric_mean, measures["acc"], measures["bleu"])
         scores = summarise({name: measures[name] for name in METRICS if name in measures}, groups)
-        return scores | {"sentences": len(outputs), "empty": sum(not text for text in outputs)}
+        return scores | _sizes(outputs)
 
     def reference_outputs(self) -> dict[str, Sequence[str]]:
         """The input itself, unrelated real text of the target style, and a human rewrite."""
@@ -266,6 +266,10 @@ class Evaluator:
                 "the accuracies and the joint score say little on this corpus"
             )
         return number(100 * accuracy)
+
+
+def _sizes(outputs: Sequence[str]) -> dict[str, int]:
+    return {"sentences": len(outputs), "empty": outputs.count("")}
 
 
 def _against_references(texts: Spelt, count: Callable, score: Callable) -> Measure:

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from disentext.backbone.batch import in_chunks
 from disentext.evaluation.attributes import for_each_attribute
 from disentext.evaluation.selection import balanced_sample
 from disentext.files import cached, digest
@@ -167,4 +168,4 @@ def same_length(sentences: Sequence[Sized], order: Sequence[int], size: int) -> 
     groups = defaultdict(list)
     for i in order:
         groups[len(sentences[i])].append(i)
-    return [rows[i : i + size] for rows in groups.values() for i in range(0, len(rows), size)]
+    return [batch for rows in groups.values() for batch in in_chunks(rows, size)]

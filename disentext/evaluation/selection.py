@@ -101,5 +101,6 @@ def score_rewrites(
 ) -> dict[str, float]:
     """`acc`, `self_bleu` and their geometric mean, `score`. An empty output counts as a miss."""
     hits = meets(classifier.predict(outputs), targets) & [bool(text.strip()) for text in outputs]
-    acc, self_bleu = 100 * float(hits.mean()), float(bleu(source_counts(outputs, sources).sum(0)))
+    acc = 100 * int(hits.sum()) / len(hits)
+    self_bleu = float(bleu(source_counts(outputs, sources).sum(0)))
     return {"acc": acc, "self_bleu": self_bleu, "score": (acc * self_bleu) ** 0.5}

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from disentext.backbone.batch import in_chunks
 from disentext.backbone.config import Decoding
 from disentext.datamodules.batching import by_length
 from disentext.inference.reading import Sentence
@@ -135,8 +136,7 @@ class CodeRewriter(Rewriter):
         size, written = batch_size(BATCH_SENTENCES, decoding), []
         style, content = (self.module.style_vectors.new_tensor(code) for code in codes)
         with seeded(seed), evaluating(self.module):
-            for start in range(0, len(style), size):
-                rows = slice(start, start + size)
+            for rows in in_chunks(range(len(style)), size):
                 written += self.module.write(style[rows], content[rows], decoding)
         return list(map(self.vocabulary.text, written))
 

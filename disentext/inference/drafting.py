@@ -68,7 +68,10 @@ class Case:
     barred: frozenset[str] = frozenset()  # The words that its next drafts should avoid.
 
     def add(self, drafts: Sequence[Draft]) -> None:
-        """If all break a fact, what the likeliest has invented is barred: digits, or else words."""
+        """Keep the drafts that keep the facts, as candidates.
+
+        If none does, what the likeliest has invented is barred: digits, or else words.
+        """
         count, first = len(self.candidates), self.candidates[0]
         for draft in drafts:
             if rewrite := self.sentence.with_draft(draft.text):
@@ -209,7 +212,7 @@ class DraftRewriter(Rewriter):
         return best
 
     def draft(self, cases: list[Case], counts: Sequence[int]) -> None:
-        """Each attempt writes so many drafts of the sentences that have no sure one yet."""
+        """Make an attempt for each of `counts`, with so many drafts of each unsettled case."""
         for attempt, count in enumerate(counts):
             if attempt:
                 cases = [
@@ -223,7 +226,7 @@ class DraftRewriter(Rewriter):
             self.logits([candidate.tokens for case in cases for candidate in case.candidates])
 
     def _draft_alike(self, cases: list[Case], count: int) -> None:
-        """Of cases that ask for the same style."""
+        """Add `count` drafts to each of some cases that ask for the same style."""
         label = int(self.styles.alone(cases[0].attribute)[cases[0].value])
 
         def write(requests: list[Any]) -> list[list[Draft]]:
@@ -260,7 +263,7 @@ class DraftRewriter(Rewriter):
         return reason is None
 
     def _telling_words(self, words: list[str], case: Case) -> set[str]:
-        """Those without which the odds of the wanted value rise most."""
+        """The words without which the odds of the wanted value rise most."""
         if not 1 < len(words) <= MOST_WEIGHED:
             return set()
         without = [words[:place] + words[place + 1 :] for place in range(len(words))]

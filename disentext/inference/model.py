@@ -47,7 +47,7 @@ class Model:
         self.styles: tuple[str, ...] = styles.choices
         self.attributes: dict[str, tuple[str, ...]] = styles.attributes
         self.parts: dict[str, slice] = embedder.parts if embedder else {}  # Of the style code.
-        self._given_rewriter, self._given_embedder = rewriter, embedder
+        self._rewriter_or_none, self._embedder_or_none = rewriter, embedder
         self._warnings = {"text": warning, "codes": embedder and embedder.warning}
 
     def __repr__(self) -> str:
@@ -250,15 +250,15 @@ class Model:
 
     @property
     def _rewriter(self) -> Rewriter:
-        if self._given_rewriter is None:
+        if self._rewriter_or_none is None:
             raise DisentextError(NO_TEXT.format(self.method))
-        return self._given_rewriter
+        return self._rewriter_or_none
 
     @property
     def _embedder(self) -> Embedder:
-        if self._given_embedder is None:
+        if self._embedder_or_none is None:
             raise DisentextError(NO_CODES)
-        return self._given_embedder
+        return self._embedder_or_none
 
     def _warn_once(self, use: str) -> None:
         if warning := self._warnings.pop(use, None):

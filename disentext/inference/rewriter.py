@@ -14,6 +14,7 @@ import torch
 from torch import nn
 from tqdm.auto import tqdm
 
+from disentext.backbone.batch import in_chunks
 from disentext.backbone.config import GREEDY, Decoding
 from disentext.datamodules.batching import by_length
 from disentext.datamodules.text.edits import natural
@@ -187,7 +188,7 @@ class Rewriter(ABC):
                 bar.clear()
                 remaining = iter(results)
                 for line in lines:
-                    yield _of_line(line, list(islice(remaining, len(line.sentences))))
+                    yield _line_verdict(line, list(islice(remaining, len(line.sentences))))
 
     def like(self, example: str, attributes: Sequence[int], tokenized: bool) -> Target | None:
         """The target that takes these attributes from a text. None if it has no known word."""
@@ -214,8 +215,9 @@ class Rewriter(ABC):
                 complete = np.flatnonzero((self.styles.values != OPEN).all(1))
                 drawn = complete[torch.randint(len(complete), labels.shape).numpy()]
                 labels = self.styles.changed(drawn, labels)
-            parts = (labels[start : start + size] for start in range(0, len(labels), size))
-            texts = [text for part in parts for text in self.invent(part, decoding)]
+            texts = [
+                text for part in in_chunks(labels, size) for text in self.invent(part, decoding)
+            ]
         return [self.in_form(text, tokenized) for text in texts]
 
     def in_form(self, output: str, tokenized: bool) -> str:
@@ -286,8 +288,11 @@ def _verdict(
     return Rewrite(source, source, "failed", before, reason)
 
 
-def _of_line(line: Line, sentences: list[Rewrite]) -> Rewrite:
-    """A line fails with any of its sentences. Those without the attribute count if all are."""
+def _line_verdict(line: Line, sentences: list[Rewrite]) -> Rewrite:
+    """A line's result, from those of its sentences. It fails if any of them has.
+
+    A sentence that does not show the attribute is ignored, unless none of them shows it.
+    """
     rewrite = line.rewritten(sentence.rewrite for sentence in sentences)
     if line.unreadable:
         return Rewrite(line.text, rewrite, "failed", 0.0, UNREADABLE)

@@ -14,12 +14,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from submitit import JobEnvironment, SlurmExecutor
 from submitit.core.utils import FailedJobError, FailedSubmissionError
 from submitit.helpers import clean_env
 
+from disentext.backbone.batch import in_chunks
 from disentext.errors import DisentextError
 from disentext.experiments.launch.job import CANCELLED, Job, Packed, outcome_of, work
 from disentext.experiments.launch.local import LocalPool
@@ -41,7 +42,6 @@ SUBMITIT_ONLY = (
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 STALE = 70  # Seconds.
 NO_GPU = (
     ". These jobs ask for a GPU: name a partition that has some with --slurm partition=NAME, or "
@@ -190,7 +190,7 @@ class SlurmPool:
         if adopted := queued.intersection(ids.values()):
             log.info("Taking over Slurm jobs %s", ", ".join(sorted(adopted)))
         for gpu, alike in new.items():
-            for array in _chunks(_chunks(alike, self.sbatch.runs_per_job), MAX_ARRAY):
+            for array in in_chunks(in_chunks(alike, self.sbatch.runs_per_job), MAX_ARRAY):
                 self.submit_array(array, gpu)
 
     def submit_array(self, groups: Sequence[list[Job]], gpu: bool) -> None:
@@ -275,10 +275,6 @@ class SlurmPool:
         self.changed = time.monotonic()
         while self.active and time.monotonic() < deadline:
             self.wait()
-
-
-def _chunks(items: list[T], size: int) -> list[list[T]]:
-    return [items[start : start + size] for start in range(0, len(items), size)]
 
 
 def _id_file(job: Job) -> Path:

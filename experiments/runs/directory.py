@@ -43,7 +43,7 @@ class Run(StoredModel):
 
     @property
     def metrics_file(self) -> Path:
-        """It marks a finished run."""
+        """Its best dev scores and its cost. Only a finished run has this file."""
         return self.path / "metrics.json"
 
     @property
@@ -141,7 +141,7 @@ class Run(StoredModel):
         self.forget()
 
     def forget(self) -> None:
-        """What it has read of its record, which has been written again."""
+        """Drop what it has read of its record, after that has been written again."""
         for name in "record", "config":
             vars(self).pop(name, None)
 

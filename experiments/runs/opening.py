@@ -27,7 +27,7 @@ def open_one(
     method: str | os.PathLike | None = None,
     data: Mapping[str, Any] | None = None,
 ) -> StoredModel:
-    """With the one preset that the user has named for it."""
+    """As `open_model`, for one model. A preset that the user names must be of its method."""
     model = open_model(name, [os.fspath(method)] if method else [], data)
     if method and not model.own_presets():
         stored = model.record["config"]["method"]
@@ -46,7 +46,7 @@ def models_under(path: Path) -> list[Path]:
 
 def _folders(root: Path, records: Iterable[str]) -> Iterator[Path]:
     for folder, children, names in os.walk(root):
-        found = any(record in names for record in records)
-        children[:] = [] if found else sorted(children)
-        if found:
+        is_model = any(record in names for record in records)
+        children[:] = [] if is_model else sorted(children)
+        if is_model:
             yield Path(folder)

@@ -89,7 +89,7 @@ class StoredModel:
     def own_presets(self) -> list[str]:
         """Those of the presets named by the user that are of its method."""
         method = self.record["config"]["method"]
-        return [given for given in self.methods if method in (method_name(given), _class(given))]
+        return [name for name in self.methods if method in (method_name(name), _class(name))]
 
     @property
     def title(self) -> str:

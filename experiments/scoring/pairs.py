@@ -1,5 +1,6 @@
 """A table of sources, their rewrites and their target styles, in any format of a corpus's."""
 
+import functools
 import logging
 from dataclasses import dataclass
 from pathlib import Path
@@ -68,13 +69,13 @@ class Pairs:
 
     def labels(self, styles: Styles) -> np.ndarray:
         """Each target's number among `styles`."""
-        labels: dict[str, int] = {}
+        find, labels = functools.cache(styles.find), []
         for target, where in zip(self.targets, self.places, strict=True):
             try:
-                labels[target] = labels[target] if target in labels else styles.find(target)
+                labels.append(find(target))
             except DisentextError as error:
                 raise DisentextError(f"{where}: {error}; or use another --data") from error
-        return np.array([labels[target] for target in self.targets])
+        return np.array(labels)
 
     def spelt(self, tokenizer: Tokenizer) -> Spelt:
         """The texts as tokens, but with each number as it was written."""

@@ -59,14 +59,14 @@ class Search:
     def _distributions(self) -> dict[str, Any]:
         from optuna import distributions as kinds
 
-        found: dict[str, Any] = {}
+        by_key: dict[str, Any] = {}
         for key, space in self.spec.parameters.items():
             if isinstance(space, list):
-                found[key] = kinds.CategoricalDistribution(range(len(space)))
+                by_key[key] = kinds.CategoricalDistribution(range(len(space)))
             else:
                 kind = kinds.IntDistribution if key in self.whole else kinds.FloatDistribution
-                found[key] = kind(**space)
-        return found
+                by_key[key] = kind(**space)
+        return by_key
 
     def _study(self, trials: Sequence[Trial], sampler: Any = None) -> Any:
         import optuna

@@ -19,7 +19,7 @@ from disentext.experiments.runs.directory import Run, continued
 from disentext.experiments.training import machine, tracking
 from disentext.experiments.training.checkpoints import Checkpoints, KeepBest
 from disentext.experiments.training.finish import changed_for_rewriting, finish
-from disentext.experiments.training.history import History, SampleRewrites
+from disentext.experiments.training.history import History
 from disentext.experiments.training.preemption import Preemption
 from disentext.experiments.training.tracking import RewriteTables, SafeWandbLogger
 from disentext.experiments.training.trainer import connect, make_trainer
@@ -99,16 +99,16 @@ def _fit(
     config: RunConfig,
     mirror: SafeWandbLogger | None,
 ) -> dict[str, Any]:
-    samples, health, settings = SampleRewrites(), HealthCheck(), config.train
+    health, settings = HealthCheck(), config.train
     watchers = [health.check_terms, *([mirror.log_row] if mirror else [])]
-    history = History(run.history_file, settings.log_every, samples, watchers)
+    history = History(run.history_file, settings.log_every, watchers)
     saves = Checkpoints(run.checkpoints, settings.checkpoint_every, settings.checkpoint_minutes)
     preemption = Preemption(saves)
     added: list[pl.Callback] = [history]
     if module.writes_text:
-        added = [samples, health, history, ChooseStrength(last_only=True), FitPrior(last_only=True)]
+        added = [health, history, ChooseStrength(last_only=True), FitPrior(last_only=True)]
         if mirror and tracking.may_send_text(config):
-            added.append(RewriteTables(mirror, samples))
+            added.append(RewriteTables(mirror, history))
     trainer.callbacks += [*added, KeepBest(run), saves, preemption]  # type: ignore[attr-defined]
 
     newest = on_first(trainer, saves.newest)

@@ -29,17 +29,6 @@ log = logging.getLogger(__name__)
 COUNT = 8
 
 
-class SampleRewrites(pl.Callback):
-    """Keeps the latest rewrites in `rows`, for the callbacks that record or show them."""
-
-    def __init__(self) -> None:
-        self.rows: list[dict[str, str]] = []
-
-    def on_validation_epoch_end(self, trainer: pl.Trainer, module: BaseModule) -> None:
-        if trainer.is_global_zero:
-            self.rows = sample_rewrites(module, module.data.corpus)
-
-
 def sample_rewrites(module: BaseModule, corpus: Corpus) -> list[dict[str, str]]:
     """A few dev sentences as the module reads them, each with its target and its rewrite."""
     dev = HeldOut.dev_sample(module.rewriter, corpus, COUNT)
@@ -55,18 +44,19 @@ Row = dict[str, float]
 class History(LossLogging):
     """Logs the training terms as means over `every` batches, and keeps them with the dev scores.
 
-    The sums stay on the device in between, so a step never waits for the host. Each of the
-    `watchers` sees every new row, on all ranks, before it is written.
+    It also keeps a few rewrites from each validation. The sums stay on the device between rows, so
+    a step never waits for the host. Each of the `watchers` sees every new row, on all ranks,
+    before it is written.
     """
 
     def __init__(
         self,
         path: Path,
         every: int,
-        samples: SampleRewrites,
         watchers: Sequence[Callable[[BaseModule, Row], None]] = (),
     ) -> None:
-        self.path, self.every, self.samples, self.watchers = path, every, samples, watchers
+        self.path, self.every, self.watchers = path, every, watchers
+        self.samples: list[dict[str, str]] = []  # The latest validation's, on the first rank.
         self.rows: list[Row] = []
         self.rewrites: list[dict[str, Any]] = []
         self.spent = 0.0, 0.0  # Wall and processor seconds before the last resume.
@@ -117,17 +107,21 @@ class History(LossLogging):
         if time.monotonic() - self.shown > 30:
             self.show(f"{names[0]} {row[f'train/{names[0]}']:.2f}")
 
+    def on_validation_epoch_end(self, trainer: pl.Trainer, module: BaseModule) -> None:
+        if module.writes_text and trainer.is_global_zero:
+            self.samples = sample_rewrites(module, module.data.corpus)
+
     def on_validation_end(self, trainer: pl.Trainer, module: BaseModule) -> None:
         self.add(module, row := logged(trainer, "dev/"))
-        self.rewrites += [{"step": trainer.global_step, **sample} for sample in self.samples.rows]
+        self.rewrites += [{"step": trainer.global_step, **sample} for sample in self.samples]
         record = {"format": 1, "rows": self.rows, "rewrites": self.rewrites}
         on_first(trainer, lambda: write_json(self.path, record))
         if not trainer.is_global_zero:
             return
-        if not self.samples.rows:
+        if not self.samples:
             self.show(", ".join(f"{k} {v:.1f}" for k, v in row.items() if k.startswith("dev/")))
             return
-        sample = self.samples.rows[len(self.rows) % len(self.samples.rows)]
+        sample = self.samples[len(self.rows) % len(self.samples)]
         nll = f", NLL {row['dev/nll']:.3f}" if "dev/nll" in row else ""
         self.show(
             f"dev accuracy {row['dev/acc']:.1f}, self-BLEU {row['dev/self_bleu']:.1f}"

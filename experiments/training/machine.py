@@ -23,10 +23,10 @@ def describe(devices: int = 1) -> str:
     if gpu_count():
         return f"{devices} × {torch.cuda.get_device_name()}"
     info = Path("/proc/cpuinfo")
-    found = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    name = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
     count = devices * torch.get_num_threads()
     noun = "core" if count == 1 else "cores"
-    return f"{count} {noun} of {found[1] if found else platform.machine()}"
+    return f"{count} {noun} of {name[1] if name else platform.machine()}"
 
 
 def peak_megabytes() -> int:

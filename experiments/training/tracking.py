@@ -19,7 +19,7 @@ from disentext.experiments.config import RunConfig
 from disentext.experiments.reports import tsne
 from disentext.experiments.reports.table import Table
 from disentext.experiments.runs.directory import Run
-from disentext.experiments.training.history import SampleRewrites
+from disentext.experiments.training.history import History
 from disentext.files import digest, write_text
 from disentext.inference.autoencoding import SentenceEmbedder
 from disentext.privacy import shareable
@@ -61,12 +61,13 @@ class SafeWandbLogger(WandbLogger):
 class RewriteTables(pl.Callback):
     """A table of the sample rewrites at each validation."""
 
-    def __init__(self, mirror: SafeWandbLogger, samples: SampleRewrites) -> None:
-        self.mirror, self.samples = mirror, samples
+    def __init__(self, mirror: SafeWandbLogger, history: History) -> None:
+        self.mirror, self.history = mirror, history
 
     def on_validation_end(self, trainer: pl.Trainer, module: BaseModule) -> None:
+        samples = self.history.samples
         with self.mirror.guarded():
-            columns, rows = list(self.samples.rows[0]), [[*r.values()] for r in self.samples.rows]
+            columns, rows = list(samples[0]), [[*sample.values()] for sample in samples]
             self.mirror.log_table(REWRITES, columns, rows, step=trainer.global_step)
 
 

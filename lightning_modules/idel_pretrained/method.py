@@ -16,7 +16,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from disentext.backbone.batch import Batch
+from disentext.backbone.batch import Batch, in_chunks
 from disentext.backbone.config import Decoding, ModelConfig
 from disentext.backbone.decoding import State, beam_search
 from disentext.backbone.encoder import Code
@@ -254,8 +254,8 @@ class PretrainedRewriter(DraftRewriter):
     ) -> list[list[Draft]]:
         module, drafts = self.module, []
         size = max(TOKENS_AT_ONCE * 4 // (count * max(*map(len, sentences), 1)), 1)
-        for start in range(0, len(sentences), size):
-            batch = module.spelt(sources := sentences[start : start + size])
+        for sources in in_chunks(sentences, size):
+            batch = module.spelt(sources)
             state = module.start_on(batch, module.style_vectors[label].expand(batch.size, -1))
             bounds = module.bounds(batch.size, batch)
             beams = beam_search(module.decoder.step, state, bounds, count, batch.tokens)

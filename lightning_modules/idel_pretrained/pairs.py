@@ -2,12 +2,12 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from typing import NamedTuple
 
 import numpy as np
 from tqdm import tqdm
 
+from disentext.backbone.batch import in_chunks
 from disentext.datamodules.corpus import Corpus
 from disentext.datamodules.text.facts import Facts
 from disentext.evaluation.cache import TextCache
@@ -74,7 +74,7 @@ def _cached_drafts(
 ) -> list[str]:
     """They take longer than the training does, so seeds, ablations and resumed runs share them."""
     options = drafter.options
-    settings = {key: asdict(options)[key] for key in ("writer", "avoid")}
+    settings = {"writer": options.writer, "avoid": options.avoid}
     writer = drafter.identity(), settings, drafter.task(target)
     cache = TextCache(digest("lessons", 3, corpus.train_fingerprint, writer))
     with cache.lock():
@@ -82,8 +82,7 @@ def _cached_drafts(
             style = corpus.styles[target]
             log.info("%s rewrites %d training sentences as %s", options.writer, len(new), style)
             drafter.check()
-        for start in tqdm(range(0, len(new), AT_ONCE), leave=False, disable=None):
-            part = new[start : start + AT_ONCE]
+        for part in tqdm(in_chunks(new, AT_ONCE), leave=False, disable=None):
             written = (
                 "".join(draft.text for draft in beam) for beam in drafter.write(part, target, 1)
             )

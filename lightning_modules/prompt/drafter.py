@@ -85,7 +85,7 @@ class Drafter:
 
     @cached_property
     def writer(self) -> Writer:
-        """It is loaded when it is first needed."""
+        """The language model, which is loaded when it is first needed."""
         commit = self.blueprint.pretrained.get(self.options.writer)
         return open_writer(self.options, commit, self.counts.device)
 
@@ -119,7 +119,7 @@ class Drafter:
         return [(old, new) for old, new in mined if old]
 
     def _asked(self, target: int) -> tuple[int, int]:
-        """The attribute, and its value."""
+        """The attribute that a target asks to change, and the value that it asks for."""
         values = self.styles.values[target]
         return int((values != OPEN).argmax()), int(values.max())
 
@@ -129,7 +129,7 @@ class Drafter:
         return int(both[1 - value]) if len(both) == 2 else None
 
     def _name(self, target: int) -> str:
-        """As in "positive", or "past tense"."""
+        """What the writer is told that a target is called, as in "positive" or "past tense"."""
         attribute, value = self._asked(target)
         name, values = list(self.styles.attributes.items())[attribute]
         if self.styles.several:
@@ -165,7 +165,7 @@ def none_mined(styles: int) -> Tensor:
 
 def mine(train: Split, styles: int, unknown: int) -> Tensor:
     """Each style's example pairs, as padded ids: (styles, pairs, 2, tokens)."""
-    mined, find = none_mined(styles), given_pairs if train.pairs.any() else nearest_pairs
+    mined, find = none_mined(styles), parallel_pairs if train.pairs.any() else nearest_pairs
     for style in map(train.styles.index, train.styles.choices):
         for place, rows in enumerate(find(train, style, MINED, unknown)):
             for side, ids in enumerate(map(train.ids, rows)):
@@ -173,9 +173,9 @@ def mine(train: Split, styles: int, unknown: int) -> Tensor:
     return mined
 
 
-def given_pairs(train: Split, target: int, count: int, unknown: int) -> list[tuple[int, int]]:
+def parallel_pairs(train: Split, target: int, count: int, unknown: int) -> list[tuple[int, int]]:
     """Rows of a parallel corpus: a fixed sample of pairs that change a usual share of words."""
-    fit = _fit(train, unknown, shortest=1)
+    fit = _can_be_example(train, unknown, shortest=1)
     rows = [(a, b) for a, b in train.rewrites() if train.labels[b] == target and fit[a] and fit[b]]
     rows = [rows[i] for i in np.random.default_rng(0).permutation(len(rows))[:SEARCHED]]
     words = [[{*train.ids(row)} for row in pair] for pair in rows]
@@ -184,7 +184,7 @@ def given_pairs(train: Split, target: int, count: int, unknown: int) -> list[tup
     return [rows[i] for i in np.argsort(usual, kind="stable")[:count]]
 
 
-def _fit(train: Split, unknown: int, shortest: int = SHORTEST) -> np.ndarray:
+def _can_be_example(train: Split, unknown: int, shortest: int = SHORTEST) -> np.ndarray:
     """Whether each sentence can be an example."""
     known = np.add.reduceat(train.tokens == unknown, train.offsets[:-1]) == 0
     return known & (train.lengths >= shortest) & (train.lengths <= LONGEST)
@@ -198,7 +198,7 @@ def nearest_pairs(train: Split, target: int, count: int, unknown: int) -> list[t
     """
     from sklearn.feature_extraction.text import TfidfVectorizer
 
-    fit, rng = _fit(train, unknown), np.random.default_rng(0)
+    fit, rng = _can_be_example(train, unknown), np.random.default_rng(0)
     styles, labels = train.styles, train.labels
     there = styles.meets(labels, np.array(target))
     labelled = (styles.values[labels][:, styles.values[target] != OPEN] != OPEN).all(1)

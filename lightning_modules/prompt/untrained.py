@@ -48,7 +48,7 @@ class UntrainedRewriter(DraftRewriter):
 
     @cached_property
     def writer(self) -> Writer:
-        """It is loaded when it is first needed."""
+        """The language model, which is loaded when it is first needed."""
         (commit,) = self.writer_options.writers_commit().values()
         return open_writer(self.writer_options, commit, torch.device(best_device()))
 
