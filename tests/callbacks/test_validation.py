@@ -69,5 +69,5 @@ if __name__ == "__main__":
     rank = int(sys.argv[2])
     torch.distributed.init_process_group("gloo", sys.argv[1], world_size=2, rank=rank)
     shardings = [(ROWS[7:], ROWS[:7]), (ROWS, []), ([], ROWS)]
-    print(json.dumps([measure([[shards[rank]]], ranks=2) for shards in shardings]))
+    print(json.dumps([measure([shards[rank]], ranks=2) for shards in shardings]))
     torch.distributed.destroy_process_group()
