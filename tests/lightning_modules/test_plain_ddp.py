@@ -9,7 +9,7 @@ import pytorch_lightning as pl
 import torch
 
 from disentext.files import cached
-from tests.support.presets import KINDS, LEARNT
+from tests.support.presets import KINDS, LEARNT, narrow
 
 pytestmark = pytest.mark.slow
 
@@ -25,6 +25,8 @@ class Rows(pl.Callback):
 def train_pair(forks, little, root):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
+    for method in LEARNT:
+        narrow(method)  # Now, since transformers saves a model only on the first rank.
 
     def rank(number):
         os.environ.update(LOCAL_RANK=str(number), MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port))

@@ -211,6 +211,6 @@ def test_an_agents_trial_gets_its_id_and_a_folder_of_its_own(
     monkeypatch.setenv("WANDB_SWEEP_ID", "sweep1")
     monkeypatch.setenv("WANDB_RUN_ID", "trial1")
     pairs = [f"{key}={value}" for key, value in settings.items()]
-    assert main(["train", "--wandb", "offline", "--set", *pairs]) == 0
+    assert main(["train", "--method", "idel", "--wandb", "offline", "--set", *pairs]) == 0
     runs = [r.run for r in records(Path("runs/sweeps/sweep1/trial1")) if r.HasField("run")]
     assert [run.run_id for run in runs] == ["trial1"]
