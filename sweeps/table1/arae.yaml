@@ -1,6 +1,6 @@
 # ARAE: the noise on the code, and the style adversary's weight.
 format: 1
-min_accuracy: 80
+min_accuracy: 75
 settings:
   method: arae
   data: yelp

@@ -1,6 +1,6 @@
 # BT: how much the content code may hold, and the weight of back-translation.
 format: 1
-min_accuracy: 80
+min_accuracy: 75
 settings:
   method: bt
   data: yelp

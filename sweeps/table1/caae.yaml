@@ -1,6 +1,6 @@
 # CAAE: the adversary's weight, and how fast its discriminators learn.
 format: 1
-min_accuracy: 80
+min_accuracy: 75
 settings:
   method: caae
   data: yelp

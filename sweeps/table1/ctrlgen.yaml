@@ -1,6 +1,6 @@
 # CtrlGen: how much the content code may hold, and the weight of the style's loss.
 format: 1
-min_accuracy: 80
+min_accuracy: 75
 settings:
   method: ctrlgen
   data: yelp

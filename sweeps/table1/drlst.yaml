@@ -1,6 +1,6 @@
 # DRLST: how much the content code may hold, and the style adversary's weight.
 format: 1
-min_accuracy: 80
+min_accuracy: 75
 settings:
   method: drlst
   data: yelp

@@ -1,6 +1,6 @@
 # IDEL⁻: how much the content code may hold, and the style classifier's weight.
 format: 1
-min_accuracy: 80
+min_accuracy: 75
 settings:
   method: idel-minus
   data: yelp

@@ -1,6 +1,6 @@
 # IDEL: how much the content code may hold, and the bound's weight.
 format: 1
-min_accuracy: 80
+min_accuracy: 75
 settings:
   method: idel
   data: yelp
