@@ -65,9 +65,8 @@ def survey(source: Source, config: DataConfig, spool: IO[bytes]) -> Survey:
     if shared.all() and not config.group_column:  # No sentence tells of its row.
         shared = ~shared
     for split in made:
-        splits[~shared] = _hold_out(
-            split, share, *(a[~shared] for a in (splits, labels, groups, stock))
-        )
+        arrays = (array[~shared] for array in (splits, labels, groups, stock))
+        splits[~shared] = _hold_out(split, share, bool(config.group_column), *arrays)
 
     max_length = config.max_length or source.max_length
     cut_lengths = np.where(splits == TRAIN, np.minimum(lengths, max_length), lengths)
@@ -186,12 +185,16 @@ def _overlap(first: np.ndarray, second: np.ndarray, keys: np.ndarray, groups: np
 def _hold_out(
     split: int,
     share: float,
+    uneven: bool,
     splits: np.ndarray,
     labels: np.ndarray,
     keys: np.ndarray,
     stock: np.ndarray,
 ) -> np.ndarray:
-    """`splits`, with a share of each style's training groups moved to `split`."""
+    """`splits`, with a share of each style's training groups moved to `split`.
+
+    Groups that may be `uneven`, such as books, are counted by their sentences.
+    """
     train = splits == TRAIN
     free = train & ~stock & ~np.isin(keys, keys[~train])
     chosen, kept = [], []
@@ -200,10 +203,27 @@ def _hold_out(
         # Sorted hashes are in a seeded random order that does not depend on the rows' own.
         candidates = np.unique(keys[free & (labels == label)])
         # The last is never taken, even as another style's sentence: each style must be trained.
-        chosen.append(candidates[:-1][:size])
-        kept.append(candidates[-1:])
+        taken, rest = candidates[:-1][:size], candidates[-1:]
+        if uneven:
+            sizes = np.unique(keys[free & (labels == label)], return_counts=True)[1]
+            # Beside one huge group, the first split must leave some of the others for the second.
+            spare = (sizes.sum() - sizes.max(initial=0)) / 2
+            places = _filling(sizes, min(round(share * np.sum(labels == label)), spare))
+            taken, rest = candidates[places], candidates[sizes.argsort(kind="stable")[-1:]]
+        chosen.append(taken)
+        kept.append(rest)
     moved = np.setdiff1d(np.concatenate(chosen), np.concatenate(kept))
     return np.where(train & np.isin(keys, moved), split, splits)
+
+
+def _filling(sizes: np.ndarray, room: float) -> np.ndarray:
+    """The places of the first groups that fit in `room` sentences, or else of the smallest."""
+    places = []
+    for place, size in enumerate(sizes):
+        if size <= room:
+            places.append(place)
+            room -= size
+    return np.array(places) if places else sizes.argsort(kind="stable")[:1]
 
 
 def _check_styles(

@@ -42,7 +42,7 @@ TRAINERS_OWN = (
 )
 # Files may move or be saved anew, since their content is checked. A run may go on with or without
 # capture, as it may on other devices.
-FREE_TO_CHANGE = ("data.source", "data.encoding", "train.capture")
+FREE_TO_CHANGE = ("data.source", "data.files", "data.encoding", "train.capture")
 Changes = dict[str, tuple[Any, Any]]  # The old and the new value, by the dotted key.
 
 
@@ -167,7 +167,7 @@ def resolve(
     no effect passes, as it must in a sweep that was begun with it.
     """
     asked = {key: value for key, value in merge(*layers).items() if value is not None or "." in key}
-    method = method or preset(asked.get("method") or _default_method(asked))
+    method = method or preset(asked.get("method") or default_method(asked))
     (check if strict else _check_types)(asked, method)
     if _is_whole(asked, method):
         whole = {key: asked.get(key, section_of(asked, key)) for key in (*IDENTITY, *SECTIONS)}
@@ -230,7 +230,8 @@ def _check_types(settings: Mapping[str, Any], method: Preset | None) -> None:
                 raise unknown("config key", key, sorted(keys))
 
 
-def _default_method(asked: Mapping[str, Any]) -> str:
+def default_method(asked: Mapping[str, Any]) -> str:
+    """The method of dotted settings that name none, where no corpus is read to choose one."""
     source, labels = (str(asked.get(f"data.{key}") or "") for key in ("source", "label_column"))
     several = DataConfig(source, label_column=labels).names_several_attributes
     return "idel" if several else "idel-plus"

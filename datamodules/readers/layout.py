@@ -33,7 +33,7 @@ _FIELDS = {
 _FIELD = re.compile(r"(\{style\}\*|\{\w*\}|\*)")
 
 TABLES = (".csv", ".tsv", ".tab", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xlsm")
-TEXTS = (".txt", "", ".text", ".label", ".labels")
+TEXTS = (".txt", "", ".text", ".label", ".labels", ".attr")
 _NOT_DATA = re.compile(r"[.~]|__macosx|readme|licen[cs]e|copying|thumbs\.db|desktop\.ini", re.I)
 _CONVENTION = re.compile(r"(.+\.)?(train|dev|val|valid|tune|test)\.([^.]+)", re.I)
 _LABEL_FILE = re.compile("labels?|attr", re.I)

@@ -37,7 +37,7 @@ def register(commands: Any) -> None:
 @requeueing()
 def run(args: argparse.Namespace) -> None:
     """Check, forecast, run or show a sweep, as the flags ask."""
-    from disentext.experiments.config import check
+    from disentext.experiments.config import check, default_method
     from disentext.experiments.settings import parse_overrides
     from disentext.experiments.sweeps.spec import SweepSpec
     from disentext.experiments.sweeps.state import RECORD, Sweep
@@ -54,7 +54,11 @@ def run(args: argparse.Namespace) -> None:
     spec = SweepSpec.read(args.spec, profile | parse_overrides(args.set))
     spec.slurm |= slurm_options(args)
     if not (out / RECORD).exists():  # A sweep that was begun may go on with an idle setting.
-        spec.check_each(lambda values: check(spec.settings_of(values)))
+        spec.check_each(
+            lambda values: check(
+                {"method": default_method(spec.settings | values)} | spec.settings_of(values)
+            )
+        )
 
     from disentext.experiments.sweeps.runner import forecast, run_sweep
 

@@ -170,7 +170,7 @@ class Model:
             raise DisentextError(
                 f"{self.method} keeps no style's mean; `encode` a style's texts, and average them"
             )
-        return codes
+        return {style: code.copy() for style, code in codes.items()}
 
     def encode(self, text: str | Iterable[str], *, tokenized: bool = False) -> Codes:
         """The means of both codes: two vectors for a string, otherwise one row a line.

@@ -28,7 +28,9 @@ PRIOR = "/prior/"  # No weight's name begins so.
 # A word that points to someone: a link, an email address or a @name, whole or as the tokeniser has
 # cut it; a path; or five digits, as in a telephone or an order number. A #tag is a word.
 IDENTIFIER = regex.compile(
-    rf"^(?![\#&]) .*? (?: {ADDRESS.pattern} | \w@\w | /.+/ | (?:\d\D*+){{5}} )", ADDRESS.flags
+    rf"^(?![\#&]) .*? (?: {ADDRESS.pattern} | \w@\w | /.+/ | (?:\d\D*+){{5}}"
+    r" | \w/\w{4} | [\w-]{20} | \p{L}_?\d{3} )",  # A user's name, or a key.
+    ADDRESS.flags,
 )
 # The data options whose text is one of our own words. Any other may name a file or a column.
 NAMELESS_OPTIONS = ("test_set", "encoding", "separator", "sentence_ends", "language")

@@ -147,7 +147,8 @@ class StoredModel:
                 if folder in str(error) and not Path(folder).exists():
                     raise DisentextError(
                         f"{self.path} needs the pretrained model that was in the folder {folder}; "
-                        f"say where it is with --set {key}=FOLDER (settings= in Python)"
+                        f"say where it is with --set {key}=FOLDER (settings= in Python), "
+                        "or put it back"
                     ) from error
             raise
         try:
@@ -159,7 +160,7 @@ class StoredModel:
 
     def corpus(self) -> Corpus:
         """The corpus that it was trained on."""
-        mend = f"name the corpus of {self.path} with --data"
+        mend = f"name the corpus of {self.path} with --data, and the flags that read it"
         if not (settings := self.record["config"]["data"] | dict(self.data)).get("source"):
             raise DisentextError(f"the file does not say what it was trained on; {mend}")
         try:

@@ -108,6 +108,15 @@ def test_a_group_stays_in_one_split(tmp_path, whole):
     assert [len(names) for names in rows_in(corpus)] == [80, 10, 10]
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_group_with_most_of_the_rows_stays_in_train(tmp_path, seed):
+    rows = [(*row, max(i // 2 - 39, 0)) for i, row in enumerate(reviews(100))]
+    settings = {"group_column": "book", "split_seed": seed, "language": "en"}
+    corpus = load_corpus(saved(tmp_path, rows, ("text", "label", "book"), **settings))
+    train, dev, test = map(len, rows_in(corpus))
+    assert train >= 80 and dev > 0 and test > 0
+
+
 def test_a_group_in_two_given_splits_is_overlap(tmp_path, capsys):
     rows = [(*row, i % 50, "test" if i < 4 else "train") for i, row in enumerate(reviews(100))]
     path = saved(tmp_path, rows, ("text", "label", "book", "split")).source

@@ -17,6 +17,7 @@ import pytest
 
 import disentext
 from disentext import DisentextError
+from disentext.experiments.runs.exported import IDENTIFIER
 from disentext.experiments.training.fit import train
 
 STORED = Path(__file__).parents[2] / "fixtures" / "format-1"
@@ -256,3 +257,8 @@ def test_it_is_pushed_privately_and_loads_by_name(run, model, tmp_path):
     assert "is not a model that disentext has exported" in done.stderr
     assert not [path for path in hub.requests if path.startswith("/me/other/resolve")]
     assert done.stdout.splitlines()[-1] == model.transfer(TEXTS[0], "positive"), done.stderr
+
+
+def test_keys_and_user_names_are_identifiers_and_ordinary_words_are_not():
+    assert all(map(IDENTIFIER.match, ["sk-live-abcdefghijklmnop", "u/throwaway", "jdoe_1987"]))
+    assert not any(map(IDENTIFIER.match, ["and/or", "_num_", "mp3", "well-known"]))
