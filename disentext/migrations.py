@@ -5,6 +5,7 @@ a checkpoint had that config in pieces. In format 1, a run also kept its model i
 resumed from checkpoints of a kind of its own.
 """
 
+import re
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -56,8 +57,9 @@ ADDED_TO_LOSS: dict[tuple[str, ...], Record] = {
     ),
     ("DRLSTOptions", "drlst", "drlst-dae"): _FAINT_STYLE,
     ("AnnealedOptions", "bt", "ctrlgen", "backtranslate"): _BETA,
-    ("PromptAloneOptions", "prompt"): _RANKING | {"encoder": None, "encoder_prompt": False},
+    ("PromptAloneOptions", "prompt"): {"attempts": 1, "encoder": None, "encoder_prompt": False},
     ("IDELPretrainedOptions", "idel-pretrained"): _BOUND | _RANKING | {"subwords": False},
+    ("PromptOptions", "prompt", "idel-pretrained"): {"describe": []},
     ("EraseOptions", "erase"): {"encoder_prompt": False},
 }
 BUILT_IN = ("yelp", "amazon", "personality", "paradetox", "cebab", "toy")
@@ -104,7 +106,10 @@ def _with_loss(stored: Mapping[str, Any], names: set[str]) -> Record:
             added |= settings
     if "weigh_faint_style" in added and stored["data"].get("source") in ("yelp", "toy"):
         added["weigh_faint_style"] = True  # Their style is clear, so it changes nothing.
-    return {**stored, "loss": added | stored["loss"]}
+    loss = added | stored["loss"]
+    if names & {"PromptAloneOptions", "prompt"}:  # It now verifies its drafts, and ranks none.
+        loss = {name: value for name, value in loss.items() if not name.startswith("rank_")}
+    return {**stored, "loss": loss}
 
 
 def is_whole_config(unnamed: Collection[str]) -> bool:
@@ -194,6 +199,7 @@ def blueprint(stored: Mapping[str, Any], loss: Mapping[str, Any] | None = None) 
     sides = names if sorted(names) == ["negative", "positive"] else []
     return {
         **{"sides": sides, "marks": [], "parallel": False, "pretrained": {}},
+        **{"pairs": [], "described": ""},
         **{key: value for key, value in stored.items() if key not in pieces},
         "format": FORMAT,
         "config": config(pieces),
@@ -211,6 +217,8 @@ def checkpoint(stored: Record, source: object) -> Record:
         }
     findings = {"dev_scores": {}, "prior": None} | stored["disentext"] | {"format": FORMAT}
     stored["disentext"] = findings
+    if "mined" in stored["state_dict"]:
+        _spell_examples(stored["state_dict"].pop("mined"), stored["hyper_parameters"]["blueprint"])
     if stored_format > 1:
         return stored
     weights = stored["state_dict"]
@@ -220,6 +228,20 @@ def checkpoint(stored: Record, source: object) -> Record:
         styles, words = len(weights["style_vectors"]), len(weights["embedding.weight"])
         weights["foreign"] = weights["style_vectors"].new_zeros(styles, words)
     return stored
+
+
+def _spell_examples(mined: Any, blueprint: Record) -> None:
+    """`prompt` kept its corpus's example pairs among its weights, as padded ids of words."""
+
+    def text(ids: list[int]) -> str:
+        words = " ".join(blueprint["vocabulary"][token] for token in ids if token)
+        return re.sub(r" (?=[.,!?;:]|n't|'\w)", "", words).replace("_num_", "2")
+
+    ours = len(sides := blueprint["sides"]) == 2 and all(sides) and not blueprint["parallel"]
+    styles = () if ours else zip(blueprint["styles"], mined.tolist(), strict=True)
+    blueprint["pairs"] = [
+        [text(old), text(new), style] for style, pairs in styles for old, new in pairs if any(old)
+    ]
 
 
 def weights_file(folder: Path, record: Record) -> Path:

@@ -10,7 +10,7 @@ from disentext.datamodules.corpus import Corpus
 from disentext.datamodules.sources import load_corpus
 from disentext.devices import gpu_megabytes, host_megabytes
 from disentext.experiments.config import RunConfig, resolve
-from disentext.experiments.launch.gpus import WRITER_MEGABYTES
+from disentext.experiments.launch.gpus import WRITER_GPU_MEGABYTES, WRITER_MEGABYTES
 from disentext.experiments.runs.directory import Run
 from disentext.experiments.settings import merge
 
@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 # IDEL+ does worse than a copy on 8,000 sentences, and transfers on the captions' 31,000.
 ENOUGH_TO_LEARN_FROM = 30_000
+WRITERS_LANGUAGES = "en", "fr", "es", "de", "it", "pt"
 SMALL_WRITER = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 
@@ -32,26 +33,20 @@ class Choice(NamedTuple):
 def choose(corpus: Corpus, has_examples: bool) -> Choice:
     """The method for a corpus, with a writer that fits this machine's memory."""
     size, language, several = len(corpus.train), corpus.tokenizer.language, corpus.styles.several
-    memories = host_megabytes(), *gpu_megabytes()[:1]  # A run takes the first GPU.
-    large, roomy = size >= ENOUGH_TO_LEARN_FROM, min(memories) >= WRITER_MEGABYTES
-    known = not several and all(corpus.sides[0])
-    shown = has_examples or known or bool(corpus.train.pairs.any())
-    if large and not has_examples and (several or language != "en" or not shown):
+    large, roomy = size >= ENOUGH_TO_LEARN_FROM, host_megabytes() >= WRITER_MEGABYTES
+    roomy &= all(size >= WRITER_GPU_MEGABYTES for size in gpu_megabytes()[:1])  # A run's GPU.
+    foreign = language not in WRITERS_LANGUAGES
+    if large and not has_examples and (several or foreign):
         method = "idel" if several else "idel-plus"
         return Choice({"method": method}, f"{size:,} sentences are enough to learn the style from")
     settings = {"method": "prompt"} | ({} if roomy else {"loss.writer": SMALL_WRITER})
-    reason = f"{size:,} sentences are too few to learn to write from"
-    if known:
-        reason = f"its styles read as {' and '.join(corpus.sides[0])}, which a writer knows"
-    elif shown:
-        reason = "a pretrained writer can follow the example rewrites"
     doubts = {
-        "the writer knows little but English, so set a loss.writer that knows the language, or "
-        f"bring {ENOUGH_TO_LEARN_FROM:,} sentences": language != "en",
-        "nothing shows the writer what a rewrite is, so give a few with --examples": not shown,
+        f"the writer does not know this language ({language}), so set a loss.writer that does, or "
+        f"bring {ENOUGH_TO_LEARN_FROM:,} sentences": foreign,
         "this machine has memory only for a small writer": not roomy,
     }
-    return Choice(settings, reason, "; and ".join(text for text, holds in doubts.items() if holds))
+    doubt = "; and ".join(text for text, holds in doubts.items() if holds)
+    return Choice(settings, "a pretrained writer rewrites best", doubt)
 
 
 def resolve_for_corpus(layers: Sequence[Mapping[str, Any]], out: str | Path | None) -> RunConfig:
@@ -63,7 +58,7 @@ def resolve_for_corpus(layers: Sequence[Mapping[str, Any]], out: str | Path | No
     if out and Run(out).has_learnt:
         return resolve({"method": Run(out).config.require_preset().source}, asked)
     plain = resolve({k: v for k, v in asked.items() if k.partition(".")[0] in ("data", "profile")})
-    has_examples = bool(asked.get("loss.examples"))
+    has_examples = bool(asked.get("loss.examples") or asked.get("loss.describe"))
     if plain.profile not in ("cpu", "gpu") and not has_examples:
         return resolve(asked)
     choice = choose(load_corpus(plain.data, quiet=True), has_examples)

@@ -259,10 +259,8 @@ class IDELPlusOptions(Options):
 
 @dataclass
 class RankOptions(Options):
-    """How many drafts are written, and the weights by which they are ranked."""
+    """The weights by which `idel-pretrained` ranks its drafts."""
 
-    drafts: Count = 6
-    attempts: Count = 3  # Of several, the first is one quick draft.
     rank_style: float = 4.0
     rank_likelihood: float = 0.5
     rank_lost: float = 3.0
@@ -277,27 +275,30 @@ class RankOptions(Options):
         weights = FOR_FLIPS if flips_meaning(sides) else dict.fromkeys(FOR_FLIPS, 0.0)
         return replace(self, **{k: v for k, v in weights.items() if getattr(self, k) == "auto"})  # type: ignore[arg-type]
 
-    def counts(self, decoding: Decoding) -> list[int]:
-        """How many drafts each attempt writes."""
-        if decoding.strategy == "greedy" and self.attempts > 1:
-            return [1, *[self.drafts] * (self.attempts - 1)]
-        return [decoding.beam_size if decoding.strategy == "beam" else self.drafts]
-
 
 @dataclass
-class PromptOptions(RankOptions):
+class PromptOptions(Options):
     """The language model that writes drafts, and what it is shown."""
 
-    writer: str = "HuggingFaceTB/SmolLM2-1.7B-Instruct"  # A causal model, by name or folder.
+    attempts: Count = 3  # At most. The first is one draft, and a text that passes gets no more.
+    drafts: Count = 1  # In each later attempt.
+    writer: str = "HuggingFaceTB/SmolLM3-3B"  # A causal model, by name or folder.
     served: bool = False  # Whether `writer` names a model on the server at OPENAI_BASE_URL.
     # Each is a source, an output and a target.
     examples: list[list[str]] = field(default_factory=list)
+    describe: list[str] = field(default_factory=list)  # Each is "HOW" or "STYLE=HOW".
     avoid: float = 1.5  # How much the writer is steered from tokens that mark the other styles.
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if any(len(example) != 3 for example in self.examples):
             raise DisentextError("each of the examples must be a source, an output and a target")
+
+    def counts(self, decoding: Decoding) -> list[int]:
+        """How many drafts each attempt writes."""
+        if decoding.strategy == "greedy" and self.attempts > 1:
+            return [1, *[self.drafts] * (self.attempts - 1)]
+        return [decoding.beam_size if decoding.strategy == "beam" else self.drafts]
 
     def check_examples(self, styles: Styles) -> None:
         """Refuse an example whose target is none of the styles."""
@@ -314,7 +315,7 @@ class PromptOptions(RankOptions):
 
 @dataclass
 class PromptAloneOptions(PromptOptions):
-    """Of `prompt`, whose reranker also reads a pretrained encoder's embeddings."""
+    """Of `prompt`, whose classifier also reads a pretrained encoder's embeddings."""
 
     # Its embeddings help to judge drafts. auto: the default for the corpus's language.
     encoder: str | None = "auto"
@@ -328,7 +329,7 @@ class PromptAloneOptions(PromptOptions):
 
 
 @dataclass
-class IDELPretrainedOptions(PromptOptions, BoundOptions):
+class IDELPretrainedOptions(PromptOptions, RankOptions, BoundOptions):
     """Those up to `fixed_variance` are as in `IDELOptions`."""
 
     kl_style: float = 2.0
@@ -345,7 +346,7 @@ class IDELPretrainedOptions(PromptOptions, BoundOptions):
     subwords: bool = True  # The pretrained model's own, or else the corpus's words.
     drafts: Count = 4
     attempts: Count = 2
-    rewriting = tuple(option.name for option in fields(RankOptions))
+    rewriting = ("drafts", "attempts", *(option.name for option in fields(RankOptions)))
 
 
 @dataclass

@@ -9,6 +9,7 @@ import regex
 
 from disentext.backbone.salience import salience
 from disentext.datamodules.text import lexicon
+from disentext.datamodules.text.markup import PLACEHOLDER
 from disentext.datamodules.text.sentences import ADDRESS
 from disentext.datamodules.text.tokenizer import NUMBER_TOKENS, UNSPACED
 from disentext.datamodules.text.vocabulary import Vocabulary
@@ -22,19 +23,65 @@ _UNITS = (
 _EMOJI = r"(?=[\p{Extended_Pictographic}\p{Regional_Indicator}]|.\ufe0f)\X"
 _LITERAL = regex.compile(
     rf"""(?P<address>{ADDRESS.pattern})
-    | (?P<placeholder> \$?\{{\{{?[^{{}}]{{0,40}}\}}\}}? | (?<!\d)%(?:(?:\(\w+\)|\d\$)?[sdf]|\d)\b
-        | \[[a-z_]{{2,20}}\] | (?-i:\[[A-Z][A-Z_\ ]+\]) | (?<![\w$])\$[a-z_]{{2,}}\b )
-    | (?P<smileys> (?:(?<!\S)(?:[:;=][-']?[()DP/|]+|<3|\^_?\^)|[:;]-?[()]+)(?![^\s.,!?]) )
+    | (?P<placeholder> {PLACEHOLDER} )
+    | (?P<smileys> (?: (?<!\S) (?:>?[:;=][-'’]?[()DPO/|*]+|</?3|[-^>O;T]_+[-^<O;T]|\^\^)
+        | [:;]-?[()]+ ) (?![^\s.,!?]) )
     | (?P<numbers>
-        (?P<amount> (?:(?<!\S)[-−])? (?:\p{{Sc}}\ ?|\#)? (?<!{_ALNUM}) [{_ALNUM}--\d]*+ \d{_ALNUM}*+
-            (?:[.,:/-]\d{_ALNUM}*+)* (?:\ ?(?:%|°[CF]?|\p{{Sc}}(?!\ ?\d)))? | (?<!\w)\#(?!\w) )
+        (?P<amount> (?:(?<!\S)[-−]|[<>≤≥~±]\ ?)? (?:\p{{Sc}}\ ?|\#)? (?<!{_ALNUM}) [{_ALNUM}--\d]*+ \d{_ALNUM}*+
+            (?:[.,:/-]\d{_ALNUM}*+)* (?:\ ?(?:%|°[CF]?|\p{{Sc}}(?!\ ?\d)))? | (?<!\w)\#(?!\w) | \p{{No}} )
         (?: (?:\ \p{{L}}+)??[\ -](?P<unit>{_UNITS})\b )? )  # As in "3 damn weeks".
     | (?P<emoji> {_EMOJI} )""",
     regex.VERBOSE | regex.I | regex.V1,
 )
+# Digits and signs in the place of letters get an insult past a filter. It is no fact.
+_INSULTS = (
+    "ass asshole bastard bitch bullshit crap damn dick dumb fool fuck idiot jerk loser moron "
+)
+_INSULTS += "piss retard shit shitty slut stupid suck trash whore"
+_MASKS = {"a": "[a4@]", "e": "[e3]", "i": "[i1!]", "o": "[o0]", "s": "[s5$]", "t": "[t7]"}
+MASKED_INSULT = regex.compile(
+    rf"(?i)(?:{'|'.join(_INSULTS.translate(str.maketrans(_MASKS)).split())})(?<=\pL.*)(?:\pL?(?:s|ed|er|ing|y))?"
+)
 _ONLY_WORDS = regex.compile(r"""[A-Za-z ,!?'"()-]*+[.!?]*""")  # Most text. It has no literal.
+# "One" is mostly no number.
+NUMBER_WORDS = frozenset(
+    [
+        "two",
+        "three",
+        "four",
+        "five",
+        "six",
+        "seven",
+        "eight",
+        "nine",
+        "ten",
+        "eleven",
+        "twelve",
+        "thirteen",
+        "fourteen",
+        "fifteen",
+        "sixteen",
+        "seventeen",
+        "eighteen",
+        "nineteen",
+        "twenty",
+        "thirty",
+        "forty",
+        "fifty",
+        "sixty",
+        "seventy",
+        "eighty",
+        "ninety",
+        "hundred",
+        "thousand",
+        "million",
+        "dozen",
+        "twice",
+    ]
+)
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*+(?:['’-]\p{Lu}[\p{L}\p{M}]*+)*+")
 _OPENS = regex.compile(r"(?r)(?:^|[.!?:…\"“‘(—])\W*$")
+_SPOKEN = regex.compile(r"(?<=\b(?:sa(?:ys?|id|ith|ying)|answered|asked)\b[^.!?,]*, )\w+,? ")
 # A kind of fact is the style if one style has it this many times as often, in this share of its
 # sentences.
 KIND_RATIO, KIND_SHARE = 10, 0.05
@@ -83,12 +130,13 @@ class Facts:
         both = source, rewrite
         before, after = ([_spelling(match) for match in self._literals(text)] for text in both)
         old, new = ([word.casefold() for word in _WORD.findall(text)] for text in both)
-        remaining = iter(new)
+        remaining, numbers = iter(new), NUMBER_WORDS & {*old}
         # An unknown first word may be no name, but it is one if another takes its place.
         swapped = old and new and old[0] not in new and new[0] not in old
         renamed = swapped and not any(map(self._knows, (old[0], new[0])))
         return (
             before == after
+            and [word for word in old if word in NUMBER_WORDS] == [w for w in new if w in numbers]
             and not (renamed and source[:1].isupper() and self.language != "de")
             and all(name[0].casefold() in remaining for name in self._names(source))
             and all(name[0].casefold() in old for name in self._names(rewrite))
@@ -123,7 +171,9 @@ class Facts:
         habit = self.language == "de" or 2 < len(capitalised) > 0.7 * len(words)
         for word in capitalised:
             spelt, first = word[0], _OPENS.search(text, 0, word.start())
-            if spelt.lower() in self.marks:
+            # Old texts begin what is said with a capital, as in "saying, Thou art".
+            first = first or (self.reads_any_word and _SPOKEN.match(text, word.start()))
+            if spelt.lower() in self.marks and (first or habit or spelt.isupper()):
                 continue
             unknown = not self._knows(spelt)
             if not (spelt.isupper() or spelt[1:].islower()):  # iPhone, O'Brien
@@ -138,7 +188,8 @@ class Facts:
 
 @lru_cache(8)  # A sentence and its rewrite are each searched several times.
 def _all_literals(text: str) -> list[regex.Match]:
-    return [] if _ONLY_WORDS.fullmatch(text) else list(_LITERAL.finditer(text))
+    literals = () if _ONLY_WORDS.fullmatch(text) else _LITERAL.finditer(text)
+    return [literal for literal in literals if not MASKED_INSULT.fullmatch(literal[0])]
 
 
 def _spelling(literal: regex.Match) -> str:

@@ -3,6 +3,7 @@
 The names of a corpus's styles play no part: they may be `0` and `1`.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -124,6 +125,11 @@ AGE = _kind(
     """,
 )
 KINDS = SENTIMENT, RUDENESS, FORMALITY, AGE
+_OPINIONS = re.compile(
+    r"(?i)\b(?:p[oa][sz]ith?i[vfe]|n[eé]gat[iy][vfe]|(?:un)?happ[iy]|(?:un)?favou?rabl|optimis|pessimis"
+    r"|prais|complain|compliment|glowing|scathing|(?:dis)?satisf|disappoint|enthusias|cheerful"
+    r"|opposite|sentiment|(?:pos|neg|sad)\b|^(?:good|bad|great)\b(?! english| grammar| spelling))"
+)
 
 
 def find_sides(margins: Margins, real: np.ndarray) -> tuple[str, ...]:
@@ -148,6 +154,11 @@ def find_sides(margins: Margins, real: np.ndarray) -> tuple[str, ...]:
 def flips_meaning(sides: Sequence[str]) -> bool:
     """Whether a change of style reverses what a sentence says."""
     return SENTIMENT.sides[0] in sides
+
+
+def names_sentiment(name: str) -> bool:
+    """Whether a style's name or description asks for an opinion, which flips what a text says."""
+    return bool(_OPINIONS.search(name))
 
 
 def examples_for(side: str) -> tuple[str, list[Pair]]:

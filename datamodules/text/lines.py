@@ -97,3 +97,8 @@ def _opened(file: Any) -> io.BufferedReader:
     stream = io.BufferedReader(io.FileIO(file) if isinstance(file, Path) else file)
     zipped = stream.peek().startswith(b"\x1f\x8b")
     return io.BufferedReader(gzip.GzipFile(fileobj=stream)) if zipped else stream
+
+
+def lines_of(text: str) -> list[str]:
+    """A text's lines with their endings, which are those of a file."""
+    return io.StringIO(text, newline="").readlines()

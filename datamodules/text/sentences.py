@@ -17,7 +17,9 @@ MARKUP = regex.compile(
     | \*(?<=(?<![\w*])\*{1,3}\w.{0,999}?(?<=[\w.!?”’)])\*)\*{0,2}(?![\w*])""",
     regex.VERBOSE,
 )
-_BLOCK = regex.compile(r"</?(?:p|[bh]r|div|li|[ou]l|t[dhr]|table|h\d|blockquote|title)\b", regex.I)
+BLOCK_TAG = regex.compile(
+    r"</?(?:p|[bh]r|div|li|[ou]l|t[dhr]|table|h\d|blockquote|title)\b", regex.I
+)
 # A model sees each of these as one token: a link, an email or web address, a @name, a #tag, &amp;.
 _PATH = r"""(?:[!#-'*-;=?-~]|\(\w*\)|[^\P{Latin}!-~])*(?:[\p{Latin}\d_/=#&~-]|\(\w*\))"""
 ADDRESS = regex.compile(
@@ -86,7 +88,7 @@ def all_tokens(text: str, tokenizer: Tokenizer) -> list[str]:
 
 def _stretches(text: str, language: str) -> Iterator[tuple[str, int]]:
     """Each sentence with its markup blanked, and where it begins."""
-    shown = MARKUP.sub(lambda tag: ("\n" if _BLOCK.match(tag[0]) else " ") * len(tag[0]), text)
+    shown = MARKUP.sub(lambda tag: ("\n" if BLOCK_TAG.match(tag[0]) else " ") * len(tag[0]), text)
     for field in _FIELD.finditer(shown):
         # The full stop inside an address ends nothing, and sentencex panics at a wide space.
         words = ADDRESS.sub(lambda address: "x" * len(address[0]), field[0])

@@ -95,6 +95,7 @@ class Decoding:
     strategy: str = "greedy"
     beam_size: int = 5
     temperature: float = 1.0
+    seed: int | None = None  # For a served model, which cannot draw from torch's generator.
 
     def __post_init__(self) -> None:
         if self.strategy not in STRATEGIES:

@@ -8,32 +8,37 @@ from jinja2 import TemplateError
 
 from disentext import hub
 from disentext.chat.messages import ROOM_TO_THINK, Messages, without_system, without_thoughts
-from disentext.devices import available_megabytes, best_device
+from disentext.chat.quantised import quantised
+from disentext.devices import available_megabytes, best_device, has_bfloat16
 from disentext.errors import DisentextError
+from disentext.files import digest
 
 WORKING_MEGABYTES = 600  # Beside the weights, at the least: torch, and the texts in progress.
+MOST_IN_FLOAT32 = 750_000_000  # Weights.
 
 
-def stored_weights(name: str, revision: str | None) -> tuple[int, torch.dtype]:
-    """How many weights a model's files hold, and their type. None of them is read."""
-    dtype = hub.load_config(name, revision).dtype or torch.float32
+def load_language_model(name: str, revision: str | None, device: torch.device) -> Any:
+    """A causal model on `device`, if there is room for it.
+
+    A GPU computes in 16 bits. A processor computes in 32, or with 8-bit weights for a large model.
+    """
+    stored = hub.load_config(name, revision).dtype or torch.float32
     files = hub.folder(name, revision).glob("model*.safetensors")
-    return sum(file.stat().st_size for file in files) // dtype.itemsize, dtype
-
-
-def load_language_model(
-    name: str, revision: str | None, device: torch.device, dtype: torch.dtype | None = None
-) -> Any:
-    """A causal model on `device`, in `dtype` or else as it is stored, if there is room for it."""
-    count, stored = stored_weights(name, revision)
-    dtype = dtype or stored
+    count = sum(file.stat().st_size for file in files) // stored.itemsize
+    if device.type != "cpu":
+        dtype = torch.bfloat16 if has_bfloat16(device) else torch.float16
+    else:
+        dtype = torch.float32 if count <= MOST_IN_FLOAT32 else torch.uint8
     needed, room = count * dtype.itemsize // 2**20 + WORKING_MEGABYTES, available_megabytes(device)
     if needed > room:
         raise DisentextError(
             f"{name} would run out of memory: it needs {needed:,} MB, and this job has {room:,} MB "
             f"on {device}; give it more, or name a smaller model, as with --set loss.writer=NAME"
         )
-    return hub.load_model(name, "AutoModelForCausalLM", revision, dtype=dtype).to(device)
+    load = functools.partial(hub.load_model, name, "AutoModelForCausalLM", revision)
+    if dtype == torch.uint8:
+        return quantised(load, digest(name, hub.revision(name, revision)))
+    return load(dtype=dtype).to(device)
 
 
 class LocalChat:

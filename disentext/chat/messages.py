@@ -9,8 +9,8 @@ Messages = list[dict[str, str]]
 
 # The tokens that are added in turn, where answers are cut off.
 ROOM_TO_THINK: tuple[int, ...] = (0, 2048, 8192)
-_THOUGHT = re.compile(r".*(?:</think(?:ing)?>|\[/THINK\])", re.S | re.I)
-_THINKING = re.compile(r"\s*(?:<think(?:ing)?>|\[THINK\])", re.I)
+_THOUGHT = re.compile(r".*(?:</(?:think(?:ing)?|reasoning|thought)>|\[/THINK\])", re.S | re.I)
+_THINKING = re.compile(r"\s*(?:<(?:think(?:ing)?|reasoning|thought)>|\[THINK\])", re.I)
 
 
 def as_data(**fields: str) -> str:

@@ -26,7 +26,19 @@ class Unusable(Exception):
     """A reply without an answer. Its message says what came instead."""
 
 
-class CutOff(Unusable):
+class NoAnswer(DisentextError):
+    """A server that works has not answered one request. It may answer others."""
+
+
+class Refusal(Unusable):
+    """A reply that concerns this request alone, such as a refusal or an empty answer."""
+
+
+class Busy(Unusable):
+    """A reply that says nothing about the request: the server has too many."""
+
+
+class CutOff(Refusal):
     """A reply that reached its limit of tokens."""
 
 
@@ -57,12 +69,12 @@ def _answer_of(choice: Any) -> str:
         raise CutOff("its answer is cut off at the limit of tokens")
     cause = _field(choice, "error") or _field(message, "refusal")
     if cause or ending in ("content_filter", "error"):
-        raise Unusable(f"it would not answer: {_field(cause, 'message') or cause or ending}")
+        raise Refusal(f"it would not answer: {_field(cause, 'message') or cause or ending}")
     content = _field(message, "content")
     parts = [_field(part, "text") for part in content] if isinstance(content, list) else [content]
     if answer := without_thoughts("".join(part for part in parts if isinstance(part, str))):
         return answer
-    raise Unusable("its answer is empty")
+    raise Refusal("its answer is empty")
 
 
 def _field(value: Any, name: str) -> Any:
@@ -76,40 +88,56 @@ class Dialect(NamedTuple):
     temperature: bool = True
     system: bool = True
     several: bool = True  # Answers to one request.
+    seed: bool = True
     rooms: tuple[int, ...] = ROOM_TO_THINK
 
-    def request(self, messages: Messages, limit: int, count: int, heat: float) -> dict[str, Any]:
+    def request(
+        self, messages: Messages, limit: int, count: int, heat: float, seed: int | None
+    ) -> dict[str, Any]:
         """The fields that ask this server for `count` answers of up to `limit` tokens."""
         return (
             {"messages": messages if self.system else without_system(messages)}
             | {self.limit: limit + self.rooms[0]}
             | ({"temperature": heat} if self.temperature else {})
             | ({"n": count} if self.several and count > 1 else {})
+            | ({"seed": seed} if self.seed and seed is not None else {})
         )
 
     def conceding(self, failure: Unusable, request: dict[str, Any]) -> "Dialect":
         """Without what the failure blames. Servers refuse `n` in too many ways to tell."""
         blamed = str(failure).lower()
+        if isinstance(failure, Busy):
+            return self
         if isinstance(failure, CutOff):
             return self._replace(rooms=self.rooms[1:] or self.rooms)
-        if "max_tokens" in blamed and "max_tokens" in request:
+        if "seed" in blamed and "seed" in request:
+            return self._replace(seed=False)
+        if "max_tokens" in blamed and "max_tokens" in request and "context" not in blamed:
             return self._replace(limit="max_completion_tokens")
         if "temperature" in blamed and self.temperature:
             return self._replace(temperature=False)
         if "system" in blamed and "role" in blamed and self.system:
             return self._replace(system=False)
-        return self._replace(several=False) if "n" in request else self
+        answered = isinstance(failure, Refusal) and not blamed.startswith("status")
+        return self._replace(several=False) if "n" in request and not answered else self
 
 
 class ServedChat:
-    """A model that answers messages at `url`. The key, if one is needed, is `OPENAI_API_KEY`."""
+    """A model that answers messages at `url`.
+
+    `OPENAI_API_KEY` goes only to the server that it is for:
+    that at `OPENAI_BASE_URL`, or else OpenAI's. Any other gets `DISENTEXT_JUDGE_KEY`.
+    """
 
     def __init__(self, model: str, url: str) -> None:
         if not url.startswith(("http://", "https://")):
             raise DisentextError("the server's address must be like http://localhost:8000/v1")
         # An address may hold a password, so results name the model alone.
         self.model, self.signature, self.identity = model, f"{model}@served", f"{model}@{url}"
-        self.openai, key = hub.optional("openai"), os.environ.get("OPENAI_API_KEY", "").strip()
+        home = os.environ.get("OPENAI_BASE_URL") or "https://api.openai.com"
+        at_home = urlsplit(url)[:2] == urlsplit(home)[:2]
+        self.key_name = "OPENAI_API_KEY" if at_home else "DISENTEXT_JUDGE_KEY"
+        self.openai, key = hub.optional("openai"), os.environ.get(self.key_name, "").strip()
         self.secrets = {key, password := urlsplit(url).password or "", unquote(password)} - {""}
         self.at_once, self.dialect = _setting("DISENTEXT_REQUESTS", AT_ONCE), Dialect()
         timeout = _setting("DISENTEXT_TIMEOUT", TIMEOUT)
@@ -125,25 +153,29 @@ class ServedChat:
         count: int,
         temperature: float,
         read: Callable[[str], str | None] = str,
+        seed: int | None = None,
     ) -> list[str]:
-        """What `read` finds in `count` answers, or in fewer if no more come. Never in none."""
+        """What `read` finds in `count` answers, or in fewer if no more come. Never in none.
+
+        Where a reply blames a part of the request, that is left out. Later requests follow suit
+        only if this has brought an answer.
+        """
         results: list[str] = []
-        barren, cause = 0, ""
+        barren, dialect, failure = 0, self.dialect, Unusable()
         while len(results) < count and barren < TRIES:
-            dialect = self.dialect
-            request = dialect.request(messages, limit, count - len(results), temperature)
+            lot = seed if seed is None else seed + len(results) + barren
+            request = dialect.request(messages, limit, count - len(results), temperature, lot)
             try:
                 answers = answers_in(self._send(request))
                 if not (new := list(filter(None, map(read, answers)))):
-                    raise Unusable(f"its answer is not what was asked for: {answers[0]}")
-                results, barren = results + new, 0
-            except Unusable as failure:
-                if (conceded := dialect.conceding(failure, request)) == dialect:
-                    barren, cause = barren + 1, str(failure)
-                elif self.dialect is dialect:  # Or another request has changed it meanwhile.
-                    self.dialect = conceded
+                    raise Refusal(f"its answer is not what was asked for: {answers[0]}")
+                results, barren, self.dialect = results + new, 0, dialect
+            except Unusable as error:
+                failure, conceded = error, dialect.conceding(error, request)
+                barren, dialect = barren + (conceded == dialect), conceded
         if not results:
-            raise self._error(cause)
+            cause = str(self._error(str(failure)))
+            raise NoAnswer(cause) if isinstance(failure, Refusal) else DisentextError(cause)
         return results[:count]
 
     def _send(self, request: dict[str, Any]) -> str:
@@ -153,8 +185,11 @@ class ServedChat:
         except self.openai.APIStatusError as error:
             cause = f"status {error.status_code}: {error.response.text}"
             if error.status_code in (401, 403, 404):
-                raise self._error(cause, "check its name, the address and OPENAI_API_KEY") from None
-            raise Unusable(cause) from None
+                raise self._error(
+                    cause, f"check its name, the address and {self.key_name}"
+                ) from None
+            kinds = {400: Refusal, 413: Refusal, 422: Refusal, 429: Busy, 503: Busy}
+            raise kinds.get(error.status_code, Unusable)(cause) from None
         except self.openai.APITimeoutError:
             mend = "if it is slow, raise DISENTEXT_TIMEOUT or lower DISENTEXT_REQUESTS"
             raise self._error(f"nothing came in {self.client.timeout} s", mend) from None

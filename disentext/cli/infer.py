@@ -11,18 +11,20 @@ import threading
 import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 from disentext.api import load, rewriter
 from disentext.backbone.config import STRATEGIES
 from disentext.cli.flags import add_model, add_verb
-from disentext.datamodules.text.lines import PAUSE, encoding_of, ended_lines
+from disentext.datamodules.text.lines import PAUSE, encoding_of, ended_lines, lines_of
 from disentext.errors import DisentextError
 from disentext.files import atomic_write, require_apart, require_replaceable
 
 STYLE_HELP = "a style, or an attribute's value as in tense=past; repeat for several attributes"
 LULL = 0.05  # Seconds without a new line, after which the lines so far are answered.
+SOME_FAILED = 3  # The exit status when every line is written, and some have failed.
 READ_AHEAD = 4096  # Lines.
 
 
@@ -32,7 +34,10 @@ def register(commands: Any) -> None:
     _add_input(parser)
     parser.add_argument("--to", action="append", metavar="STYLE", help=STYLE_HELP)
     parser.add_argument(
-        "--like", metavar="TEXT", help="take the style from it, or only the attributes in --to"
+        "--like",
+        action="append",
+        metavar="TEXT",
+        help="take the style from it, or only the attributes in --to; repeatable",
     )
     parser.add_argument(
         "--strength",
@@ -80,7 +85,9 @@ def _add_set(parser: argparse.ArgumentParser) -> None:
 def _add_outcome(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--keep", action="append", default=[], metavar="TERM", help="never change it; repeatable")
-    add("--json", action="store_true", help="print source, rewrite, status and confidence")
+    add("--json", action="store_true", help="print each line with its status, and why it failed")
+    told = "what the style does to it (default: found from the style's name and examples)"
+    add("--meaning", choices=("kept", "flipped"), help=told)
 
 
 def _add_input(parser: argparse.ArgumentParser) -> None:
@@ -116,30 +123,60 @@ def _options(args: argparse.Namespace) -> dict[str, Any]:
     return {name: getattr(args, name) for name in names}
 
 
-def transfer(args: argparse.Namespace) -> None:
+def transfer(args: argparse.Namespace) -> int:
     """Print each line as a trained model rewrites it."""
     require_apart(sys.stdout, "standard output", input_of(args))
     options = {"like": args.like, "strength": args.strength, **_options(args)}
-    _print_rewrites(_load(args), args, to=args.to, **options)
+    return _print_rewrites(_load(args), args, to=args.to, **options)
 
 
-def rewrite(args: argparse.Namespace) -> None:
+def rewrite(args: argparse.Namespace) -> int:
     """Print each line as a writer rewrites it, by examples or by a description."""
     from disentext.experiments.settings import parse_overrides
 
     require_apart(sys.stdout, "standard output", input_of(args))
     style = {"examples": args.examples, "to": args.to, "describe": args.describe}
     model = rewriter(**style, settings=parse_overrides(args.set))
-    _print_rewrites(model, args, to=model.styles[-1])
+    return _print_rewrites(model, args, to=model.styles[-1])
 
 
-def _print_rewrites(model: Any, args: argparse.Namespace, **options: Any) -> None:
-    work = model.rewrite if args.json else model.transfer
-    for line in work(input_lines(args), keep=args.keep, **options):
+def _print_rewrites(model: Any, args: argparse.Namespace, **options: Any) -> int:
+    """Print a line for each line, and give the exit status."""
+    if args.json and options.get("tokenized"):
+        raise DisentextError("tokenised text gets the model's bare output, and no status")
+    texts = input_lines(args)
+    if not (args.text or options.get("tokenized")):
+        texts = _passages(texts)
+    failed, count = [], 0
+    for passage in model.outcomes(texts, keep=args.keep, meaning=args.meaning, **options):
+        sources = [passage.source] if args.text else lines_of(passage.source) or [""]
+        rewrite = passage.source if args.json and passage.reason else passage.rewrite
         if args.json:
-            texts = {name: getattr(line, name).rstrip("\r\n") for name in ("source", "rewrite")}
-            line = json.dumps(line._asdict() | texts, ensure_ascii=False)
-        print(line, end="" if line.endswith(("\n", "\r")) else "\n", flush=True)
+            rewrites = [rewrite] if len(sources) == 1 else lines_of(rewrite)
+            failures = [{"part": part, "reason": reason} for part, reason in passage.failures]
+            for pair in zip_longest(sources, rewrites, fillvalue=""):
+                line = passage._make([*(text.rstrip("\r\n") for text in pair), *passage[2:]])
+                print(json.dumps(line._asdict() | {"failures": failures}, ensure_ascii=False))
+        else:
+            print(rewrite, end="" if rewrite.endswith(("\n", "\r")) else "\n")
+        sys.stdout.flush()
+        if passage.reason:
+            failed += range(count + 1, count + 1 + len(sources))
+        count += len(sources)
+    if failed:
+        numbers = ", ".join(map(str, failed))
+        print(f"{len(failed)} of {count} line(s) failed: {numbers}", file=sys.stderr)
+    return SOME_FAILED if failed else 0
+
+
+def _passages(lines: Iterator[str]) -> Iterator[str]:
+    """The lines, of which those that belong together are joined."""
+    from disentext.datamodules.text.markup import passages
+    from disentext.inference.reading import chunked
+
+    for chunk in chunked(lines, lambda _, line: line):
+        yield from passages(chunk)
+        yield PAUSE
 
 
 def generate(args: argparse.Namespace) -> None:

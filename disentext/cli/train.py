@@ -32,6 +32,12 @@ def register(commands: Any) -> None:
         metavar="PAIRS.csv",
         help="for prompt and idel-pretrained: a table of source, output and target",
     )
+    parser.add_argument(
+        "--describe",
+        action="append",
+        metavar="[STYLE=]HOW",
+        help='for the same two: what a style is like, as in "polite" or "1=polite"; repeatable',
+    )
     parser.add_argument("--profile", help=PROFILE_HELP)
     parser.add_argument("--seed", type=int, help="default: 0")
     parser.add_argument("--out", type=Path, help="default: runs/DATA/PROFILE/METHOD/seed-N")
@@ -52,6 +58,7 @@ def run(args: argparse.Namespace) -> None:
         "method": args.method,
         "profile": args.profile,
         "seed": args.seed,
+        "loss.describe": args.describe,
         "data": data_flags(args),
     }
     asked = merge(

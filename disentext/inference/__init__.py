@@ -1,6 +1,6 @@
 """Using a trained model: a rewriter turns texts into texts, and an embedder turns them into codes.
 
 - `rewriter` has the interface, and the verdict on a rewrite. `reading` finds its sentences.
-- `autoencoding` rewrites by moving a style code, and `drafting` by ranking a writer's drafts.
+- `autoencoding` rewrites by moving a style code, and `meaning` verifies any rewrite.
 - `model` is what users hold. `calibration` rewrites a corpus's own sentences, to be scored.
 """

@@ -16,7 +16,7 @@ from disentext.inference.reading import Sentence
 from disentext.inference.rewriter import (
     BATCH_SENTENCES,
     BATCH_TOKENS,
-    Rewriter,
+    SentenceRewriter,
     Target,
     batch_size,
     evaluating,
@@ -83,14 +83,14 @@ class SentenceEmbedder:
             yield means
 
 
-class CodeRewriter(Rewriter):
+class CodeRewriter(SentenceRewriter):
     """Encodes a sentence, moves its style code toward the target's, and decodes it.
 
     A style's code is the mean of its training sentences', or of a target's examples.
     """
 
     def __init__(self, module: Method) -> None:
-        super().__init__(module.styles, module.text_reader, module)
+        super().__init__(module.styles, module.text_reader, module, module.blueprint.sides)
         self.module, self.vocabulary = module, module.blueprint.vocabulary
         self.generates_by_sampling = not module.decodes
 
@@ -115,7 +115,7 @@ class CodeRewriter(Rewriter):
             for sentence, ids in zip(sentences, written, strict=True)
         ]
 
-    def classify(self, sentences: list[list[str]]) -> tuple[list[np.ndarray], np.ndarray]:
+    def classify(self, sentences: list[list[str]]) -> list[np.ndarray]:
         """By where a style code lies between a value's mean and that of its nearest rival."""
         split, probabilities = self.module.parts.split, []
         parts = zip(split(self._style(sentences)), split(self.module.style_vectors), strict=True)
@@ -125,7 +125,7 @@ class CodeRewriter(Rewriter):
             leads = (away[:, None] - away[..., None]) / apart.clamp(min=1e-9)
             leads.diagonal(dim1=1, dim2=2).fill_(torch.inf)  # A value is not its own rival.
             probabilities.append((SHARPNESS * leads.amin(-1)).sigmoid().nan_to_num().cpu().numpy())
-        return probabilities, np.ones((len(sentences), len(probabilities)), bool)
+        return probabilities
 
     def invent(self, labels: np.ndarray, decoding: Decoding) -> list[str]:
         written = self.module.invent(self.module.style_vectors[labels], decoding)

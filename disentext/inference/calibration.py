@@ -95,7 +95,9 @@ def calibrate(rewriter: Rewriter, corpus: Corpus, limit: int) -> dict[str, Any]:
     """
     styles, rows = corpus.styles, corpus.dev_rows(limit)
     dev = HeldOut(rewriter, corpus, corpus.dev, rows)
-    if styles.several:
+    if not rewriter.calibrated:
+        default = dev.scores(dict.fromkeys(styles.attributes, 1.0) if styles.several else 1.0)
+    elif styles.several:
         strengths = dict.fromkeys(styles.attributes, 1.0)
         for name, asked in zip(strengths, styles.values[dev.targets].T, strict=True):
             for value in np.unique(asked[asked != OPEN]):

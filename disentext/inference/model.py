@@ -13,7 +13,14 @@ from disentext.backbone.config import GREEDY, Decoding
 from disentext.datamodules.text.edits import natural
 from disentext.errors import DisentextError, unknown
 from disentext.inference.autoencoding import CodeRewriter, Codes, Embedder
-from disentext.inference.rewriter import Rewrite, Rewriter, Strength, Target, check_strength
+from disentext.inference.rewriter import (
+    NO_CODES,
+    Rewrite,
+    Rewriter,
+    Strength,
+    Target,
+    check_strength,
+)
 from disentext.styles import Named, Styles
 
 log = logging.getLogger(__name__)
@@ -21,9 +28,8 @@ log = logging.getLogger(__name__)
 UNFINISHED = (
     "{} is not finished, so these are its best weights so far; its `train` command resumes it"
 )
-FAILED = "%d of %d line(s) failed: no rewrite had the style and kept the facts"
+FAILED = "%d of %d line(s) failed, and are left as they were"
 NO_TEXT = "{} writes no text: it only gives codes, with `encode`. To rewrite, train another method"
-NO_CODES = "a rewriter that was not trained has no codes; train a model on a corpus for them"
 
 
 class Model:
@@ -69,24 +75,26 @@ class Model:
     def transfer(
         self, text: str | Iterable[str], to: Named | None = None, **options: Any
     ) -> str | Iterator[str] | list[str]:
-        """Rewrite text in the style `to`, or in the style of the sentence `like`.
+        """Rewrite text in the style `to`, or in the style of `like`, which is a text or several.
 
         A string gives a string, a list a list, and an iterator a lazy iterator. `strength` 0
         keeps the text's own style, 1 reaches the target, and more goes past it. The default is
         `self.strength`, which was chosen on dev. `keep` names terms that no rewrite may change,
-        besides numbers, names and the like. A sentence that fails is left as it was.
+        besides numbers, names and the like. `meaning` says whether the style leaves it "kept" or
+        "flipped", where the model has that wrong. A part that fails is left as it was.
 
         With several attributes, `to` names those to change, as in {"tense": "past"}, and
         `strength` may be a dictionary too. Beside `like`, `to` names those to take from the
         example, as in "tense".
         """
-        return _shaped_like(text, (line.rewrite for line in self._rewrites(text, to, **options)))
+        lines = _counting_failures(self.outcomes(text, to, **options))
+        return _shaped_like(text, (line.rewrite for line in lines))
 
     def rewrite(self, text: str | Iterable[str], to: Named | None = None, **options: Any) -> Any:
         """As `transfer`, but each line gives a `Rewrite`. One that has failed is left whole."""
         if options.get("tokenized"):
             raise DisentextError("tokenised text gets the model's bare output, and no status")
-        lines = self._rewrites(text, to, **options)
+        lines = _counting_failures(self.outcomes(text, to, **options))
         whole = (line._replace(rewrite=line.source) if line.reason else line for line in lines)
         return _shaped_like(text, whole)
 
@@ -108,19 +116,25 @@ class Model:
         decoding = _decoding(rewriter.generates_by_sampling, **search)
         return rewriter.generate(labels, decoding, tokenized=tokenized, seed=seed)
 
-    def _rewrites(
+    def outcomes(
         self,
         text: str | Iterable[str],
         to: Named | None,
         *,
-        like: str | None = None,
+        like: str | Iterable[str] | None = None,
+        meaning: str | None = None,
         strength: Strength | None = None,
         keep: str | Iterable[str] = (),
         tokenized: bool = False,
         seed: int | None = None,
         **search: Any,
     ) -> Iterator[Rewrite]:
-        """The request is checked at once, and the lines are read only as they are asked for."""
+        """As `rewrite`, but a text that has failed keeps the rewrites of its other parts.
+
+        The request is checked at once, and the lines are read only as they are asked for.
+        """
+        if meaning not in (None, "kept", "flipped"):
+            raise unknown("meaning", str(meaning), ("kept", "flipped"))
         if strength is None:
             strength = self.strength
         elif isinstance(strength, Mapping) and isinstance(self.strength, Mapping):
@@ -138,11 +152,11 @@ class Model:
         self._warn_once("text")
         options: dict[str, Any] = {"tokenized": tokenized, "keep": terms, "seed": seed}
         request = _lines(text), repeat(target), strength, decoding
-        lines = self._rewriter.rewrite(*request, **options, streamed=True)
-        strongest = max(strength.values(), default=0) if isinstance(strength, Mapping) else strength
-        return _counting_failures(lines) if strongest >= 1 else lines
+        return self._rewriter.rewrite(*request, **options, meaning=meaning, streamed=True)
 
-    def _target(self, to: Named | None, like: str | None, tokenized: bool) -> Target | None:
+    def _target(
+        self, to: Named | None, like: str | Iterable[str] | None, tokenized: bool
+    ) -> Target | None:
         """None for an example that the model cannot read."""
         styles = self._rewriter.styles
         if like is None:
@@ -155,11 +169,9 @@ class Model:
             raise DisentextError("name a target style or an example, not both")
         if isinstance(to, Mapping) or "=" in str(to):
             raise DisentextError("beside an example, name attributes without their values")
-        if not like.strip():
+        if not ((texts := list(_lines(like))) and all(str(text).strip() for text in texts)):
             raise DisentextError("the example sentence is empty")
-        if not self._rewriter.has_classifier:
-            raise DisentextError(NO_CODES)
-        return self._rewriter.like(like, styles.among(to), tokenized)
+        return self._rewriter.like(texts, styles.among(to), tokenized)
 
     # Codes
 

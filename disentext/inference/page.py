@@ -12,8 +12,10 @@ from typing import Any
 from unittest.mock import patch
 
 from disentext import hub
+from disentext.datamodules.text.lines import lines_of
+from disentext.datamodules.text.markup import passages
 from disentext.errors import DisentextError
-from disentext.inference.model import FAILED, Model
+from disentext.inference.model import Model
 
 LONGEST = 5000  # Characters.
 KEEP = "(leave as it is)"
@@ -61,7 +63,7 @@ def answer(
 ) -> tuple[str, str]:
     """A model's rewrite as plain text, and HTML that shows its changes, failures and warnings.
 
-    `choices` has the value of each attribute's menu. Each line succeeds or fails by itself.
+    `choices` has the value of each attribute's menu. Each part succeeds or fails by itself.
     """
     if not text.strip() or len(text) > LONGEST:
         return "", notice(f"Type or paste some text to rewrite, of up to {LONGEST:,} characters.")
@@ -71,20 +73,18 @@ def answer(
     to = target if len(model.attributes) > 1 else target.values()
     try:
         with logged_warnings() as warnings:
-            lines = model.rewrite(text.split("\n"), to, strength=strength)
+            lines = list(model.outcomes(passages(lines_of(text)), to, strength=strength))
     except DisentextError as error:
         return "", notice(str(error))
 
-    rewrite = "\n".join(line.rewrite for line in lines)
-    changes = "\n".join(with_changes(line.source, line.rewrite) for line in lines)
+    rewrite = "".join(line.rewrite for line in lines)
+    changes = "".join(with_changes(line.source, line.rewrite) for line in lines)
     messages = [
-        f"Line {number}, “{line.source}”, is left as it was: {line.reason}."
-        for number, line in enumerate(lines, 1)
-        if line.reason
+        f"“{part}” is left as it was: {reason}." for line in lines for part, reason in line.failures
     ]
     if not messages and rewrite == text:
         messages.append("The text has this style already.")
-    messages += [warning.getMessage() for warning in warnings if warning.msg != FAILED]
+    messages += [warning.getMessage() for warning in warnings]
     return rewrite, f'<p class="changes">{changes}</p>' + "".join(map(notice, messages))
 
 

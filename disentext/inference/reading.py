@@ -10,8 +10,9 @@ from typing import NamedTuple, Self, TypeVar
 from disentext.datamodules.text.edits import BLANK, edited, edited_to, plain
 from disentext.datamodules.text.facts import Facts
 from disentext.datamodules.text.lines import PAUSE
+from disentext.datamodules.text.markup import Protected, protect
 from disentext.datamodules.text.sentences import (
-    ADDRESS,
+    BLOCK_TAG,
     MARKUP,
     Located,
     all_tokens,
@@ -25,7 +26,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 CHUNK = 2048  # Lines in memory at once.
 MAX_SENTENCE = 1000  # Tokens.
-LONG_ADDRESS = 30  # Characters. A writer would spend a token on every one or two.
+PARAGRAPH = 120  # Tokens. A longer one is rewritten in parts, of whole sentences.
 
 
 class Sentence:
@@ -38,13 +39,6 @@ class Sentence:
         self.tokenizer, self.tokens = tokenizer, text.split()
         self.text, self.start, self.end = " ".join(self.tokens), 0, len(text)
 
-    @classmethod
-    def of_draft(cls, draft: str, tokenizer: Tokenizer) -> "Sentence":
-        """A sentence that a writer has made up, and is shown again as it wrote it."""
-        sentence = cls(" ".join(tokenizer.tokenize(draft)), tokenizer)
-        sentence.shown = draft
-        return sentence
-
     @cached_property
     def shown(self) -> str:
         """The natural text that a pretrained writer reads."""
@@ -53,6 +47,10 @@ class Sentence:
     def tokens_of(self, rewrite: str) -> list[str]:
         """The tokens of what `with_tokens` or `with_draft` gave."""
         return rewrite.split()
+
+    def tokens_of_draft(self, draft: str) -> list[str]:
+        """The tokens of a natural text, such as `shown`."""
+        return all_tokens(draft, self.tokenizer)
 
     def with_tokens(self, tokens: list[str]) -> str | None:
         """Its rewrite, given a decoder's tokens. None if they break a fact."""
@@ -64,7 +62,7 @@ class Sentence:
 
 
 class RawSentence(Sentence):
-    """A sentence as a user wrote it. A rewrite keeps its facts, its markup and its spacing."""
+    """A sentence or a paragraph of a user's. A rewrite keeps its facts, its markup and its spacing."""
 
     def __init__(self, located: Located, tokenizer: Tokenizer, facts: Facts) -> None:
         super().__init__("", tokenizer)
@@ -74,14 +72,13 @@ class RawSentence(Sentence):
 
     @cached_property
     def shown(self) -> str:
-        """Without markup and emoji, and with short stand-ins for long addresses."""
-        shown = _visible(self._without_faces)
-        for stand_in, address in self._long_addresses.items():
-            shown = shown.replace(address, stand_in)
-        return shown
+        """Without markup and emoji."""
+        return _visible(self._without_faces)
 
     def tokens_of(self, rewrite: str) -> list[str]:
         return self._known(all_tokens(rewrite, self.tokenizer))
+
+    tokens_of_draft = tokens_of
 
     def with_tokens(self, tokens: list[str]) -> str | None:
         """Facts that the tokens would break are held in their places, if that is enough."""
@@ -89,15 +86,13 @@ class RawSentence(Sentence):
             return self.text
         for places in self._places_to_hold():
             rewrite = edited(self._holding(places), tokens, self.tokenizer)
-            if self.facts.survive(_visible(_blanked(self.text)), _visible(_blanked(rewrite))):
+            if self.facts.survive(without_markup(self.text), without_markup(rewrite)):
                 return rewrite
         return None
 
     def with_draft(self, draft: str) -> str | None:
         if not (draft and self.shown and self.facts.survive(self.shown, draft)):
             return None
-        for stand_in, address in self._long_addresses.items():
-            draft = draft.replace(stand_in, address)
         return edited_to(self.text, self._without_faces, draft)
 
     def _known(self, tokens: list[str]) -> list[str]:
@@ -136,12 +131,10 @@ class RawSentence(Sentence):
             text = text[:start].rstrip().ljust(end, BLANK) + text[end:]
         return text
 
-    @cached_property
-    def _long_addresses(self) -> dict[str, str]:
-        """By their stand-ins. These have no number, from which a writer would count on."""
-        addresses = {match[0] for match in ADDRESS.finditer(_visible(self._without_markup))}
-        long = sorted((a for a in addresses if len(a) > LONG_ADDRESS), key=lambda a: (-len(a), a))
-        return {f"www.{'my' * place}example.com": address for place, address in enumerate(long)}
+
+def without_markup(text: str) -> str:
+    """A text as it would be read aloud."""
+    return _visible(_blanked(text))
 
 
 def _blanked(text: str) -> str:
@@ -159,6 +152,7 @@ class Line(NamedTuple):
     """A line with the sentences to rewrite, and those in which the model knows no word."""
 
     text: str
+    protected: Protected  # The sentences lie in its text.
     sentences: list[Sentence]
     unreadable: list[Sentence]
 
@@ -166,9 +160,9 @@ class Line(NamedTuple):
         """The line with these texts in the places of its sentences."""
         parts, end = [], 0
         for sentence, rewrite in zip(self.sentences, rewrites, strict=True):
-            parts += [self.text[end : sentence.start], rewrite]
+            parts += [self.protected.text[end : sentence.start], rewrite]
             end = sentence.end
-        return "".join([*parts, self.text[end:]])
+        return self.protected.restored("".join([*parts, self.protected.text[end:]]))
 
 
 @dataclass(frozen=True)
@@ -179,6 +173,7 @@ class Reader:
     facts: Facts
     longest: int = MAX_SENTENCE
     tokenized: bool = False
+    paragraphs: bool = False  # Whether the sentences of a paragraph are rewritten as one.
 
     def for_text(self, tokenized: bool, keep: Sequence[str] = ()) -> Self:
         """The same for raw or for tokenised text, in which the terms in `keep` are facts too."""
@@ -188,20 +183,23 @@ class Reader:
         """Tokenised text is one sentence. Raw text may have several, or none, as "12345" has."""
         if self.tokenized:
             text = text.strip()
-            return Line(text, [Sentence(text, self.tokenizer)] if text else [], [])
-        line = Line(text, [], [])
-        for located in read_sentences(text, self.tokenizer):
+            return Line(
+                text, Protected(text, {}), [Sentence(text, self.tokenizer)] if text else [], []
+            )
+        line = Line(text, protect(text), [], [])
+        sentences = read_sentences(line.protected.text, self.tokenizer)
+        for located in _paragraphs(sentences) if self.paragraphs else sentences:
             sentence = RawSentence(located, self.tokenizer, self.facts)
-            words = [
-                t for t in sentence.tokens if t not in NUMBER_TOKENS and any(map(str.isalpha, t))
-            ]
+            after = zip(["", *sentence.tokens], sentence.tokens, strict=False)
+            tokens = (token for before, token in after if before != "{")  # Not a stand-in's name.
+            words = [t for t in tokens if t not in NUMBER_TOKENS and any(map(str.isalpha, t))]
             if any(self.facts.reads_any_word or word in self.facts.known for word in words):
                 line.sentences.append(sentence)
             elif words:
                 line.unreadable.append(sentence)
         return line
 
-    def stream(self, texts: Iterable[str]) -> Iterator[list[Line]]:
+    def stream(self, texts: Iterable[str], size: int = CHUNK) -> Iterator[list[Line]]:
         """A user's lines, some at a time. It ends by warning of what the model could not read."""
         unknown, long_on, known = Counter[str](), Counter[int](), self.facts.known
 
@@ -224,7 +222,7 @@ class Reader:
                         unknown[word if word in unknown or len(unknown) < 1000 else "…"] += 1
             return line
 
-        yield from chunked(texts, read)
+        yield from chunked(texts, read, size)
         if self.facts.reads_any_word:  # Such a model is not bound to its corpus's lengths either.
             return
         if unknown:
@@ -238,7 +236,25 @@ class Reader:
             )
 
 
-def chunked(texts: Iterable[str], read: Callable[[int, str], T]) -> Iterator[list[T]]:
+def _paragraphs(sentences: Iterable[Located]) -> Iterator[Located]:
+    """Sentences that have no break between them, joined up to the size of a paragraph."""
+    joined: Located | None = None
+    for sentence in sentences:
+        if joined and len(joined.spans) + len(sentence.spans) <= PARAGRAPH:
+            gap = sentence.text[joined.spans[-1].end : sentence.spans[0].start]
+            if gap.isprintable() and not BLOCK_TAG.search(gap):
+                joined.spans.extend(sentence.spans)
+                continue
+        if joined:
+            yield joined
+        joined = sentence
+    if joined:
+        yield joined
+
+
+def chunked(
+    texts: Iterable[str], read: Callable[[int, str], T], size: int = CHUNK
+) -> Iterator[list[T]]:
     """What `read` makes of each line's number and text, some lines at a time.
 
     A pause in a pipe ends a chunk, and so does a bad line: those before it are still given.
@@ -252,7 +268,8 @@ def chunked(texts: Iterable[str], read: Callable[[int, str], T]) -> Iterator[lis
                 if not isinstance(text, str):
                     raise DisentextError(f"line {number} is {text!r:.40}, which is not text")
                 chunk.append(read(number, text))
-            if chunk and (text is PAUSE or len(chunk) == CHUNK):
+                number += text.rstrip("\n").count("\n")
+            if chunk and (text is PAUSE or len(chunk) == size):
                 yield chunk
                 chunk = []
     except DisentextError:

@@ -4,24 +4,30 @@
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import islice
-from typing import ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 from tqdm.auto import tqdm
 
 from disentext.backbone.batch import in_chunks
 from disentext.backbone.config import GREEDY, Decoding
 from disentext.datamodules.batching import by_length
 from disentext.datamodules.text.edits import natural
+from disentext.datamodules.text.kinds import flips_meaning
 from disentext.errors import DisentextError
-from disentext.inference.reading import MAX_SENTENCE, Line, Reader, Sentence
+from disentext.inference.meaning import Verifier
+from disentext.inference.reading import CHUNK, MAX_SENTENCE, Line, Reader, Sentence, without_markup
 from disentext.styles import OPEN, Styles
 
+Value = TypeVar("Value")
+
+CACHED = 50_000  # Texts.
 BATCH_TOKENS = 2048
 BATCH_SENTENCES = 256  # Where there is no source to go by.
 WIDE_BEAM = 16  # A wider one gets smaller batches.
@@ -29,18 +35,20 @@ MAX_STRENGTH = 10**6
 
 # The confidence that a rewrite needs, and that a sentence needs to be called fine as it is.
 CHANGED, UNCHANGED = 0.5, 0.8
-MOST_LOST = 0.6  # The share of its source's content that a draft may lose.
-MOST_DRIFT = 0.5  # How far it may move the attributes that should stay.
+MOST_DRIFT = 1.2  # How far a draft may move the attributes that should stay.
 
 # Why a sentence is left as it was.
-BREAKS_FACT = "no rewrite kept its facts"
+BREAKS_FACT = "no rewrite had the style without changing a fact, such as a number or a name"
+NO_DRAFT = "the writer gave no answer"
 SAME_TEXT = "no rewrite was better than a copy"
 OLD_STYLE = "no rewrite had the style"
-LOSES_CONTENT = "the rewrite lost most of its content"
+LOSES_CONTENT = "no rewrite kept the content"
 DRIFTS = "the rewrite changed another attribute"
 NOT_SHOWN = "it does not show the attribute"
 UNREADABLE = "the model knows none of the words of a sentence"
 TOO_LONG = f"it has over {MAX_SENTENCE:,} tokens"
+
+NO_CODES = "a rewriter that was not trained has no codes; train a model on a corpus for them"
 
 Strength = float | Mapping[str, float]  # For all attributes, or for each by its name.
 
@@ -60,7 +68,8 @@ class Rewrite(NamedTuple):
     """A text with its rewrite, and the verdict on that.
 
     `confidence` is the model's own estimate, from 0 to 1, that the result has the style. It is
-    None where nothing has judged that. `reason` says why a text has failed.
+    None where nothing has judged that. `reason` says why a text has failed, and `failures` has
+    each part of it that did, with its own reason.
     """
 
     source: str
@@ -68,37 +77,34 @@ class Rewrite(NamedTuple):
     status: Literal["rewritten", "already", "failed"]
     confidence: float | None = None
     reason: str | None = None
+    failures: tuple[tuple[str, str], ...] = ()
 
 
-def fault(
-    source: str,
-    draft: str | None,
-    confidence: float | None,
-    enough: float,
-    lost: float = 0,
-    drift: float = 0,
-) -> str | None:
-    """The one verdict on a draft: why it is not good enough, or None if it is.
+class Request(NamedTuple):
+    """How some texts are to be rewritten."""
+
+    strengths: np.ndarray  # For each attribute.
+    decoding: Decoding
+    tokenized: bool
+    meaning: str | None  # "kept" or "flipped", if the user has said what the style does to it.
+
+
+def fault(style: float | None, enough: float, keeps_content: bool, drift: float = 0) -> str | None:
+    """Why a draft that keeps the facts is not good enough, or None if it is.
 
     Args:
-        draft: None if it broke a fact.
-        confidence: That it has the wanted style, if that is known. It must be `enough`.
-        lost: The share of the source's content that it lacks, where that is measured.
+        style: The confidence that it has the wanted style, if that is known. It must be `enough`.
         drift: How far it has moved the other attributes, where that is measured.
     """
-    if draft is None:
-        return BREAKS_FACT
-    if draft == source:
-        return SAME_TEXT
-    if confidence is not None and confidence < enough:
-        return OLD_STYLE
-    if lost > MOST_LOST:
+    if not keeps_content:
         return LOSES_CONTENT
+    if style is not None and style < enough:
+        return OLD_STYLE
     return DRIFTS if drift >= MOST_DRIFT else None
 
 
 class Rewriter(ABC):
-    """Reads texts, has a subclass propose a rewrite of each sentence, and judges the proposals.
+    """Reads texts, has a subclass rewrite their sentences, and puts those back in their places.
 
     Args:
         styles: What a target can ask for.
@@ -108,42 +114,30 @@ class Rewriter(ABC):
 
     # Whether it reads and writes natural text, and not a corpus's tokens. It is scored on that.
     reads_natural_text: ClassVar[bool] = False
-    has_classifier: ClassVar[bool] = True  # Otherwise any draft that changes a word is trusted.
+    calibrated: ClassVar[bool] = True  # Whether its default strength is chosen on dev.
+    batch_lines: ClassVar[int] = CHUNK  # Of a stream, that are rewritten together.
     generates_by_sampling: bool = True  # Whatever the decoding asks for.
 
     def __init__(self, styles: Styles, reader: Reader, networks: nn.Module) -> None:
         self.styles, self.reader, self.networks = styles, reader, networks
+        facts = reader.facts
+        self.verifier = Verifier(facts.marks, facts.language, self.reads_natural_text)
 
     # What a subclass defines
 
     @abstractmethod
-    def propose(
-        self,
-        sentences: list[Sentence],
-        targets: list[Target],
-        strengths: np.ndarray,
-        decoding: Decoding,
-    ) -> list[str | None]:
-        """The best rewrite of each sentence, or None where all broke a fact.
+    def rewrite_batch(
+        self, sentences: list[Sentence], targets: list[Target], request: Request
+    ) -> list[Rewrite]:
+        """Each sentence's rewrite, with its verdict."""
 
-        `strengths` has a row for each sentence and a column for each attribute. 0 keeps one.
-        """
-
-    @abstractmethod
-    def classify(self, sentences: list[list[str]]) -> tuple[list[np.ndarray], np.ndarray]:
-        """Each attribute's probabilities for some tokenised sentences, and whether it shows.
-
-        The first has an array of (sentences, values) for each attribute, and the second is one
-        of (sentences, attributes).
-        """
+    def classify(self, sentences: list[list[str]]) -> list[np.ndarray]:
+        """For each attribute, the probabilities of its values in some tokenised sentences."""
+        raise DisentextError(NO_CODES)
 
     @abstractmethod
     def invent(self, labels: np.ndarray, decoding: Decoding) -> list[str]:
         """A new sentence in each of these styles."""
-
-    def confidence(self, before: float, after: float) -> float:
-        """That a rewrite has the style, given its source's probability of that and its own."""
-        return after
 
     # What it offers
 
@@ -156,6 +150,7 @@ class Rewriter(ABC):
         *,
         tokenized: bool = False,
         keep: Sequence[str] = (),
+        meaning: str | None = None,
         seed: int | None = None,
         streamed: bool = False,
     ) -> Iterator[Rewrite]:
@@ -165,11 +160,15 @@ class Rewriter(ABC):
             strength: How far to go, where 1 reaches the target.
             tokenized: Whether the texts are a benchmark's. They get the model's bare output.
             keep: Terms that no rewrite may change.
+            meaning: Whether the style leaves it "kept" or "flipped". By default that is found out.
             streamed: Whether to read the texts some at a time, as `Reader.stream` does.
         """
         reader, targets = self.reader.for_text(tokenized, keep), iter(targets)
-        chunks = reader.stream(texts) if streamed else [list(map(reader.line, texts))]
+        chunks = (
+            reader.stream(texts, self.batch_lines) if streamed else [list(map(reader.line, texts))]
+        )
         strengths = self._for_each_attribute(strength)
+        request = Request(strengths, replace(decoding, seed=seed), tokenized, meaning)
         # Shown on a terminal and in a notebook, once the work has taken a while.
         with tqdm(desc="Rewriting", unit=" sentences", leave=False, delay=3, disable=None) as bar:
             for number, lines in enumerate(chunks):
@@ -181,7 +180,7 @@ class Rewriter(ABC):
                 with seeded(None if seed is None else seed + number), evaluating(self.networks):
                     for rows in _batches(sentences, decoding):
                         batch = [sentences[row] for row in rows], [wanted[row] for row in rows]
-                        judged = self._rewrite_batch(*batch, strengths, decoding, tokenized)
+                        judged = self.rewrite_batch(*batch, request)
                         for row, result in zip(rows, judged, strict=True):
                             results[row] = result
                         bar.update(len(rows))
@@ -190,12 +189,13 @@ class Rewriter(ABC):
                 for line in lines:
                     yield _line_verdict(line, list(islice(remaining, len(line.sentences))))
 
-    def like(self, example: str, attributes: Sequence[int], tokenized: bool) -> Target | None:
-        """The target that takes these attributes from a text. None if it has no known word."""
-        if not (sentences := next(self.reader.for_text(tokenized).stream([example]))[0].sentences):
+    def like(self, texts: Sequence[str], attributes: list[int], tokenized: bool) -> Target | None:
+        """The target that takes these attributes from some texts. None if it knows no word."""
+        chunks = self.reader.for_text(tokenized).stream(texts)
+        if not (sentences := [s for lines in chunks for line in lines for s in line.sentences]):
             return None
         with evaluating(self.networks):
-            probabilities, _ = self.classify([sentence.tokens for sentence in sentences])
+            probabilities = self.classify([sentence.tokens for sentence in sentences])
         values = np.full(len(probabilities), OPEN)
         values[attributes] = [probabilities[place].mean(0).argmax() for place in attributes]
         return Target(int(self.styles.label(values)), tuple(sentences))
@@ -237,55 +237,93 @@ class Rewriter(ABC):
             strengths[self.styles.attribute(name)] = value
         return strengths
 
-    def _rewrite_batch(
+
+class SentenceRewriter(Rewriter):
+    """A model proposes one rewrite of each sentence, and its own classifier judges that.
+
+    Args:
+        sides: What its styles are found to be, such as "rude" and "polite".
+    """
+
+    def __init__(
+        self, styles: Styles, reader: Reader, networks: nn.Module, sides: Sequence[str]
+    ) -> None:
+        super().__init__(styles, reader, networks)
+        # Entailment is asked of it only where the style is known to keep the meaning.
+        self.meaning = "kept" if any(sides) and not flips_meaning(sides) else "flipped"
+
+    @abstractmethod
+    def propose(
         self,
         sentences: list[Sentence],
         targets: list[Target],
         strengths: np.ndarray,
         decoding: Decoding,
-        tokenized: bool,
+    ) -> list[str | None]:
+        """The best rewrite of each sentence, or None where all broke a fact.
+
+        `strengths` has a row for each sentence and a column for each attribute. 0 keeps one.
+        """
+
+    def rewrite_batch(
+        self, sentences: list[Sentence], targets: list[Target], request: Request
     ) -> list[Rewrite]:
         values = self.styles.values[[target.label for target in targets]]
-        strengths = np.where(values == OPEN, 0, strengths)
-        pairs = list(
-            zip(sentences, self.propose(sentences, targets, strengths, decoding), strict=True)
-        )
-        if tokenized:
-            return [
-                Rewrite(s.text, s.text if new is None else new, "rewritten") for s, new in pairs
-            ]
-        if not self.has_classifier:
-            return [_verdict(sentence.text, new, None, None, 0) for sentence, new in pairs]
+        strengths = np.where(values == OPEN, 0, request.strengths)
+        proposals = self.propose(sentences, targets, strengths, request.decoding)
+        sources = [sentence.text for sentence in sentences]
+        texts = [old if new is None else new for old, new in zip(sources, proposals, strict=True)]
+        if request.tokenized:
+            return [Rewrite(*pair, "rewritten") for pair in zip(sources, texts, strict=True)]
 
         # A rewrite is read again, since holding its facts in their places may have undone it.
-        rewritten = [sentence.tokens_of(new or sentence.text) for sentence, new in pairs]
-        probabilities, shown = self.classify([s.tokens for s in sentences] + rewritten)
+        rewritten = [s.tokens_of(text) for s, text in zip(sentences, texts, strict=True)]
+        probabilities = self.classify([s.tokens for s in sentences] + rewritten)
+        visible = ([*map(without_markup, side)] for side in (sources, texts))
+        kept = self.verifier.kept(*visible, (request.meaning or self.meaning) == "kept")
         results = []
-        for row, (sentence, new) in enumerate(pairs):
+        for row, (source, text) in enumerate(zip(sources, texts, strict=True)):
             # Below strength 1, a rewrite need not have the style.
             whole_way = strengths[row] >= 1
-            asked = whole_way if whole_way.any() else values[row] != OPEN
-            if not len(places := np.flatnonzero(asked & shown[row])):
-                results.append(Rewrite(sentence.text, sentence.text, "failed", 0.0, NOT_SHOWN))
-                continue
+            places = np.flatnonzero(whole_way if whole_way.any() else values[row] != OPEN)
             before, after = (
                 min(float(probabilities[place][at, values[row, place]]) for place in places)
-                for at in (row, row + len(pairs))
+                for at in (row, row + len(sources))
             )
-            confidence, enough = self.confidence(before, after), CHANGED if whole_way.any() else 0
-            results.append(_verdict(sentence.text, new, before, confidence, enough))
+            reason = fault(after, CHANGED if whole_way.any() else 0, kept[row] >= CHANGED)
+            if text == source:
+                reason = BREAKS_FACT if proposals[row] is None else SAME_TEXT
+            if not reason:
+                results.append(Rewrite(source, text, "rewritten", after))
+            elif before >= UNCHANGED:
+                results.append(Rewrite(source, source, "already", before))
+            else:
+                results.append(Rewrite(source, source, "failed", before, reason))
         return results
 
 
-def _verdict(
-    source: str, rewrite: str | None, before: float | None, after: float | None, enough: float
-) -> Rewrite:
-    """`before` and `after` are the confidence that the source and the rewrite have the style."""
-    if not (reason := fault(source, rewrite, after, enough)):
-        return Rewrite(source, str(rewrite), "rewritten", after)
-    if before is not None and before >= UNCHANGED:
-        return Rewrite(source, source, "already", before)
-    return Rewrite(source, source, "failed", before, reason)
+class BatchCache(dict[Hashable, Value]):
+    """Results by their inputs, for work that is done a batch at a time."""
+
+    def of(self, keys: Sequence[Hashable], work: Callable[[list[Any]], Any]) -> list[Value]:
+        """The result for each key. `work` is given the keys that are new, and gives theirs."""
+        if len(self) > CACHED:
+            self.clear()
+        if new := [key for key in dict.fromkeys(keys) if key not in self]:
+            self.update(zip(new, work(new), strict=True))
+        return [self[key] for key in keys]
+
+
+def style_fit(logits: Tensor) -> Tensor:
+    """Softened log-probabilities, so that a clear change of style still beats a doubtful one."""
+    return (logits / 2).log_softmax(-1)
+
+
+def as_drawn(scores: Tensor, decoding: Decoding) -> Tensor:
+    """When sampling, Gumbel noise makes the highest of them a draw by their softmax."""
+    if decoding.strategy != "sample":
+        return scores
+    return scores / decoding.temperature - torch.empty_like(scores).exponential_().log()
 
 
 def _line_verdict(line: Line, sentences: list[Rewrite]) -> Rewrite:
@@ -294,17 +332,16 @@ def _line_verdict(line: Line, sentences: list[Rewrite]) -> Rewrite:
     A sentence that does not show the attribute is ignored, unless none of them shows it.
     """
     rewrite = line.rewritten(sentence.rewrite for sentence in sentences)
-    if line.unreadable:
-        return Rewrite(line.text, rewrite, "failed", 0.0, UNREADABLE)
     sentences = [sentence for sentence in sentences if sentence.reason != NOT_SHOWN] or sentences
+    sentences += [Rewrite(s.text, s.text, "failed", 0.0, UNREADABLE) for s in line.unreadable]
     confidences = [round(s.confidence, 3) for s in sentences if s.confidence is not None]
     confidence = min(confidences, default=None if sentences else 1.0)
-    for sentence in sentences:
-        if sentence.reason:
-            return Rewrite(line.text, rewrite, "failed", confidence, sentence.reason)
-    return Rewrite(
-        line.text, rewrite, "already" if rewrite == line.text else "rewritten", confidence
-    )
+    if failures := tuple(
+        (line.protected.restored(s.source), s.reason) for s in sentences if s.reason
+    ):
+        return Rewrite(line.text, rewrite, "failed", confidence, failures[0][1], failures)
+    status: Any = "already" if rewrite == line.text else "rewritten"
+    return Rewrite(line.text, rewrite, status, confidence)
 
 
 def _batches(sentences: list[Sentence], decoding: Decoding) -> list[np.ndarray]:

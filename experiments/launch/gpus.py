@@ -14,7 +14,7 @@ from disentext.lightning_modules.options import PromptOptions
 # What a run is taken to need, of its device and of the host. Where that is too little, the device
 # finds out and takes fewer.
 CPU_RUN_MEGABYTES, GPU_RUN_MEGABYTES = 1000, 2500
-WRITER_MEGABYTES = 7000  # A run that loads the default writer.
+WRITER_MEGABYTES, WRITER_GPU_MEGABYTES = 7000, 9000  # A run that loads the default writer.
 OUT_OF_MEMORY = re.compile("out of memory|_ALLOC_FAILED|_ALLOCATION_FAILED")
 TAKEN = re.compile("busy or unavailable")  # A GPU in exclusive mode, to a second process.
 
@@ -30,7 +30,8 @@ class Device:
     def fits(self, runs: Sequence[RunConfig]) -> bool:
         """Whether these can run here at once. A single run may always try."""
         usual = CPU_RUN_MEGABYTES if self.name is None else GPU_RUN_MEGABYTES
-        needed = sum(WRITER_MEGABYTES if _loads_writer(run) else usual for run in runs)
+        writer = WRITER_MEGABYTES if self.name is None else WRITER_GPU_MEGABYTES
+        needed = sum(writer if _loads_writer(run) else usual for run in runs)
         return len(runs) == 1 or (len(runs) <= self.room and needed <= self.megabytes)
 
     def shrink(self, error: str, crowd: int) -> bool:

@@ -1,7 +1,7 @@
 """What a method is built from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 from disentext import migrations
@@ -13,7 +13,7 @@ from disentext.lightning_modules.options import Config, Options
 from disentext.styles import Styles
 
 WORD_SETS = ("stop_words", "style_words", "marks")
-PLAIN_FIELDS = ("max_length", "longest", "pretrained", "parallel", "origin")
+PLAIN_FIELDS = ("max_length", "longest", "pretrained", "parallel", "origin", "pairs", "described")
 
 
 @dataclass
@@ -36,6 +36,9 @@ class Blueprint(Config):
     # Its title, its corpus's name and fingerprint, and the code that built it, as in run.json.
     origin: dict[str, Any]
     sides: Sequence[str] = ()  # What its one attribute's styles are found to be, as in `kinds`.
+    # Example rewrites from its corpus, for a writer. Each is a source, an output and a target.
+    pairs: list[list[str]] = field(default_factory=list)
+    described: str = ""  # The style that a description without a name is of.
 
     @property
     def words(self) -> Sequence[str]:

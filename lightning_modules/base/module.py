@@ -130,6 +130,7 @@ class BaseModule(pl.LightningModule):
             marks=corpus.style_marks,
             parallel=bool(corpus.train.pairs.any()),
             origin=origin,
+            sides=() if corpus.styles.several or not cls.writes_text else corpus.sides[0],
         )
         with torch.random.fork_rng(devices=[]), torch.no_grad():
             torch.default_generator.manual_seed(config.seed)

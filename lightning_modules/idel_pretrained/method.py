@@ -4,28 +4,26 @@ The content code is a vector for each token. The decoder learns to write a sente
 code and the content code of another: a copy with swapped words, or `prompt`'s rewrite of it.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import numpy as np
 import pytorch_lightning as pl
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from disentext.backbone.batch import Batch, in_chunks
-from disentext.backbone.config import Decoding, ModelConfig
-from disentext.backbone.decoding import State, beam_search
+from disentext.backbone.batch import Batch
+from disentext.backbone.config import ModelConfig
+from disentext.backbone.decoding import State
 from disentext.backbone.encoder import Code
 from disentext.backbone.salience import word_counts
 from disentext.callbacks.annealing import BetaAnnealing, KLAnnealing
 from disentext.datamodules.corpus import Corpus, Split
 from disentext.datamodules.text.edits import natural, plain
 from disentext.errors import DisentextError
-from disentext.inference.drafting import BatchCache, Draft, DraftRewriter, edit_costs
 from disentext.lightning_modules.base import Method, Terms, report
 from disentext.lightning_modules.base.bound import Bound
 from disentext.lightning_modules.idel_pretrained.networks import (
@@ -35,11 +33,9 @@ from disentext.lightning_modules.idel_pretrained.networks import (
     Subwords,
 )
 from disentext.lightning_modules.idel_pretrained.pairs import Pair, parallel_pairs, written_pairs
+from disentext.lightning_modules.idel_pretrained.rewriter import PretrainedRewriter
 from disentext.lightning_modules.options import IDELPretrainedOptions
-from disentext.lightning_modules.prompt.drafter import Drafter, mine
 from disentext.objectives import kl_to_prior
-
-TOKENS_AT_ONCE = 3000  # Of all the drafts that are searched together.
 
 
 class Encoded(NamedTuple):
@@ -93,10 +89,6 @@ class IDELPretrained(Method):
         if not self.loss_options.subwords:
             super().load_word_vectors(corpus)
 
-    def start_from(self, corpus: Corpus) -> None:
-        self.blueprint.sides = corpus.sides[0]
-        super().start_from(corpus)
-
     def study(self, train: Split) -> None:
         self.counts.copy_(torch.from_numpy(word_counts(train, *self.counts.shape)))
 
@@ -121,9 +113,8 @@ class IDELPretrained(Method):
         if budget and self.blueprint.parallel:
             self.pairs = parallel_pairs(corpus)
         elif budget:
-            mined = mine(corpus.train, len(self.styles), self.tokens.unk)
-            drafter = Drafter(self.loss_options, self.blueprint, self.counts, mined)
-            self.pairs = self.trainer.strategy.broadcast(written_pairs(corpus, drafter, budget))
+            pairs = written_pairs(corpus, self.blueprint, self.loss_options, self.counts)
+            self.pairs = self.trainer.strategy.broadcast(pairs)
 
     def _in_own_tokens(self, weights: Tensor | None) -> Tensor | None:
         """From each word's weight in each style. A word of several tokens counts fully."""
@@ -234,47 +225,5 @@ class IDELPretrained(Method):
         return self.decoder.nll_from(batch, self.start_on(batch, style))
 
     @cached_property
-    def rewriter(self) -> "PretrainedRewriter":
+    def rewriter(self) -> PretrainedRewriter:
         return PretrainedRewriter(self)
-
-
-class PretrainedRewriter(DraftRewriter):
-    """The decoder of an `IDELPretrained` drafts, and its style classifier ranks."""
-
-    enough = 0.6, 0.6  # It is meant to be faster than `prompt`.
-
-    def __init__(self, module: IDELPretrained) -> None:
-        options = module.loss_options.for_sides(module.blueprint.sides)
-        costs = edit_costs(module.counts, module.styles, module.blueprint.words)
-        super().__init__(module.styles, module.text_reader, module, options, costs)
-        self.module, self._logits = module, BatchCache[Tensor]()
-
-    def write(
-        self, sentences: Sequence[str], label: int, count: int, barred: Sequence[Collection[str]]
-    ) -> list[list[Draft]]:
-        module, drafts = self.module, []
-        size = max(TOKENS_AT_ONCE * 4 // (count * max(*map(len, sentences), 1)), 1)
-        for sources in in_chunks(sentences, size):
-            batch = module.spelt(sources)
-            state = module.start_on(batch, module.style_vectors[label].expand(batch.size, -1))
-            bounds = module.bounds(batch.size, batch)
-            beams = beam_search(module.decoder.step, state, bounds, count, batch.tokens)
-            for source, beam in zip(sources, beams, strict=True):
-                drafts.append(
-                    [Draft(module.spelling.text(ids, source), score) for score, ids in beam]
-                )
-        return drafts
-
-    def logits(self, sentences: list[list[str]]) -> tuple[Sequence[Tensor], Tensor]:
-        module, texts = self.module, [plain(tokens, self.reader.tokenizer) for tokens in sentences]
-
-        def classify(new: list[str]) -> Tensor:
-            return module.classifier(module.encoded(module.spelt(new)).style.mean)
-
-        return [torch.stack(self._logits.of(texts, classify))], torch.ones(len(texts), 1)
-
-    def invent(self, labels: np.ndarray, decoding: Decoding) -> list[str]:
-        module, sampling = self.module, Decoding("sample", temperature=0.7 * decoding.temperature)
-        state = module.start_on(module.spelt([""] * len(labels)), module.style_vectors[labels])
-        written = module.decoder.write_from(state, module.bounds(len(labels), None), sampling)
-        return [module.spelling.text(ids, "2") for ids in written]

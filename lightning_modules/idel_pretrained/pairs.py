@@ -2,19 +2,26 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from torch import Tensor
 from tqdm import tqdm
 
 from disentext.backbone.batch import in_chunks
+from disentext.backbone.config import GREEDY
 from disentext.datamodules.corpus import Corpus
 from disentext.datamodules.text.facts import Facts
+from disentext.datamodules.text.kinds import names_sentiment
 from disentext.evaluation.cache import TextCache
 from disentext.files import digest
-from disentext.inference.drafting import Ranker, edit_costs
-from disentext.inference.rewriter import fault
-from disentext.lightning_modules.prompt.drafter import Drafter
+from disentext.inference.meaning import Verifier
+from disentext.lightning_modules.base import Blueprint
+from disentext.lightning_modules.options import IDELPretrainedOptions
+from disentext.lightning_modules.prompt.examples import learn_styles, tasks_for
+from disentext.lightning_modules.prompt.task import Task
+from disentext.lightning_modules.prompt.writers import Writer, open_writer, steering
 
 log = logging.getLogger(__name__)
 
@@ -39,19 +46,25 @@ def parallel_pairs(corpus: Corpus) -> list[Pair]:
     return [Pair(texts[a], labels[a], texts[b], labels[b]) for a, b in train.rewrites() if a < b]
 
 
-def written_pairs(corpus: Corpus, drafter: Drafter, budget: int) -> list[Pair]:
-    """Sentences with `budget` tokens in all, each with one draft, where that is good enough."""
-    known, classifier, pairs = corpus.vocabulary, corpus.selection_classifier, []
-    ranker = Ranker(drafter.options, *edit_costs(drafter.counts, corpus.styles, known.words))
-    facts = Facts(known, corpus.style_marks, corpus.tokenizer.language, reads_any_word=True)
-    for label, texts in enumerate(_sources(corpus, budget)):
+def written_pairs(
+    corpus: Corpus, blueprint: Blueprint, options: IDELPretrainedOptions, counts: Tensor
+) -> list[Pair]:
+    """Sentences with `lesson_tokens` in all, each with one draft, where that is good enough."""
+    writer = open_writer(options, blueprint.pretrained.get(options.writer), counts.device)
+    learn_styles(corpus, blueprint := replace(blueprint), options, writer)
+    marks, language, pairs = corpus.style_marks, corpus.tokenizer.language, []
+    facts = Facts(corpus.vocabulary, marks, language, reads_any_word=True)
+    for label, texts in enumerate(_sources(corpus, options.lesson_tokens)):
         target = (label + 1) % len(corpus.styles)
-        drafts = _cached_drafts(corpus, drafter, texts, target)
-        for source, draft in zip(texts, drafts, strict=True):
-            old, new = map(corpus.tokenizer.tokenize, (source, draft))
-            has_style = float(classifier.predict([" ".join(new)])[0] == target)
-            intact = draft if new and facts.survive(source, draft) else None
-            if not fault(source, intact, has_style, 1, ranker.share_lost(old, new)):
+        task = tasks_for(blueprint, options, target)[0]
+        bias = options.avoid * steering(writer, counts, blueprint.words, target)
+        drafts = _cached_drafts(
+            (corpus.train_fingerprint, options.avoid), writer, task, texts, bias
+        )
+        kept = Verifier(marks, language, True).kept(texts, drafts, not names_sentiment(task.target))
+        for source, draft, confidence in zip(texts, drafts, kept, strict=True):
+            turned = corpus.selection_classifier.predict([corpus.tokenize(draft)])[0] == target
+            if draft and turned and confidence >= 0.5 and facts.survive(source, draft):
                 pairs.append(Pair(source, label, draft, target))
     return pairs
 
@@ -70,21 +83,14 @@ def _sources(corpus: Corpus, budget: int) -> Iterator[list[str]]:
 
 
 def _cached_drafts(
-    corpus: Corpus, drafter: Drafter, texts: Sequence[str], target: int
+    key: object, writer: Writer, task: Task, texts: Sequence[str], bias: Tensor | float
 ) -> list[str]:
     """They take longer than the training does, so seeds, ablations and resumed runs share them."""
-    options = drafter.options
-    settings = {"writer": options.writer, "avoid": options.avoid}
-    writer = drafter.identity(), settings, drafter.task(target)
-    cache = TextCache(digest("lessons", 3, corpus.train_fingerprint, writer))
+    cache = TextCache(digest("lessons", 4, key, writer.identity, task))
     with cache.lock():
         if new := sorted(cache.missing(texts), key=len):
-            style = corpus.styles[target]
-            log.info("%s rewrites %d training sentences as %s", options.writer, len(new), style)
-            drafter.check()
+            log.info("The writer rewrites %d training sentences as %s", len(new), task.target)
         for part in tqdm(in_chunks(new, AT_ONCE), leave=False, disable=None):
-            written = (
-                "".join(draft.text for draft in beam) for beam in drafter.write(part, target, 1)
-            )
-            cache.add(zip(part, map(str.encode, written), strict=True))
+            written = writer.write(task, part, [0] * len(part), GREEDY, bias)
+            cache.add(zip(part, ("".join(drafts).encode() for drafts in written), strict=True))
     return [value.decode() for value in cache.of(texts)]

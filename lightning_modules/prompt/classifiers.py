@@ -1,4 +1,4 @@
-"""What ranks `prompt`'s drafts, beside its classifier of words."""
+"""What helps to verify `prompt`'s drafts, beside its classifier of words."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from disentext.backbone.sentence_encoder import SentenceEncoder
 from disentext.backbone.style_classifier import WindowClassifier
 from disentext.errors import DisentextError
-from disentext.inference.drafting import BatchCache
+from disentext.inference.rewriter import BatchCache
 from disentext.lightning_modules.labelled import CLASSIFIER_DIM
 from disentext.styles import OPEN
 

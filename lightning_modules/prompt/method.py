@@ -1,21 +1,20 @@
-"""Prompt and rerank: a pretrained language model drafts rewrites, and the corpus chooses.
+"""Prompt and rerank: a pretrained language model drafts rewrites, and a corpus shows it the style.
 
-All that is trained is what ranks the drafts: a classifier of words, and a probe of pretrained
-embeddings.
+The corpus gives example rewrites, and trains what helps to verify a draft: a classifier of words,
+and a probe of pretrained embeddings.
 """
 
-from collections.abc import Collection, Sequence
-from functools import cached_property
+from collections.abc import Sequence
+from functools import cache, cached_property
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from scipy.special import expit, logit
 from torch import Tensor
 
 from disentext import hub
 from disentext.backbone.batch import Batch, padding
-from disentext.backbone.config import Decoding, ModelConfig
+from disentext.backbone.config import ModelConfig
 from disentext.backbone.encoder import Code
 from disentext.backbone.salience import word_counts
 from disentext.backbone.sentence_encoder import SentenceEncoder
@@ -24,25 +23,23 @@ from disentext.datamodules.corpus import Corpus, Split
 from disentext.datamodules.text.edits import plain
 from disentext.errors import DisentextError
 from disentext.inference.autoencoding import SentenceEmbedder
-from disentext.inference.drafting import Draft, DraftRewriter, edit_costs
 from disentext.inference.reading import Sentence
+from disentext.inference.rewriter import style_fit
 from disentext.lightning_modules.base import BaseModule, Terms, report
 from disentext.lightning_modules.base.parts import Parts
 from disentext.lightning_modules.labelled import CLASSIFIER_DIM
 from disentext.lightning_modules.options import PromptAloneOptions
 from disentext.lightning_modules.prompt.classifiers import Mentions, Probe
-from disentext.lightning_modules.prompt.drafter import (
-    Drafter,
-    mine,
-    new_sentences,
-    none_mined,
-    takes_our_examples,
-)
+from disentext.lightning_modules.prompt.examples import learn_styles, tasks_for
+from disentext.lightning_modules.prompt.rewriter import Evidence, PromptRewriter
+from disentext.lightning_modules.prompt.task import Task
+from disentext.lightning_modules.prompt.writers import steering
 from disentext.styles import OPEN
 
 PROBE_SENTENCES = 8000  # The most that the probe is fitted to.
 SUREST = 6.0  # Log-odds. A draft gains little by gushing past this.
 EACH_CLASSIFIER = 0.6  # The two agree in part, so their plain sum would be too sure.
+SHOWN = 0.75  # A text that shows an attribute less than this gets no draft for it.
 NO_CONTENT_CODE = (
     "prompt learns no content code: this is a mean of word vectors, which keeps the style. "
     "For codes without it, train --method erase"
@@ -50,13 +47,12 @@ NO_CONTENT_CODE = (
 
 
 class Prompt(BaseModule):
-    """Trains and stores the classifiers by which `PromptRewriter` ranks a writer's drafts."""
+    """Trains and stores the classifiers that help `CorpusRewriter` to verify a writer's drafts."""
 
     options = PromptAloneOptions
     reads_any_word = takes_attributes = True
     loss_options: PromptAloneOptions
     counts: Tensor  # Of each word, in each style.
-    mined: Tensor  # Example pairs from the corpus.
 
     @classmethod
     def pretrained(
@@ -76,7 +72,6 @@ class Prompt(BaseModule):
         self.style_vectors = self.parts.one_hot(torch.arange(len(styles)))
         self.reader = WindowClassifier(width, CLASSIFIER_DIM, sum(styles.sizes))
         self.register_buffer("counts", torch.zeros(len(styles), len(self.blueprint.words)))
-        self.register_buffer("mined", none_mined(len(styles)))
         self.probe: Probe | None = None
         if name := options.encoder_for(self.blueprint.tokenizer.language):
             encoder = SentenceEncoder(
@@ -88,7 +83,6 @@ class Prompt(BaseModule):
             self.mentions = Mentions(width, len(styles.attributes))
 
     def start_from(self, corpus: Corpus) -> None:
-        self.blueprint.sides = () if self.styles.several else corpus.sides[0]
         super().start_from(corpus)
         if self.probe is not None:
             rows = corpus.sample(corpus.train, PROBE_SENTENCES)
@@ -101,16 +95,13 @@ class Prompt(BaseModule):
         self.counts.copy_(torch.from_numpy(word_counts(train, *self.counts.shape)))
         if self.styles.several:
             self.mentions.usual = (self.parts.values[train.labels] != OPEN).float().mean(0)
-        if not takes_our_examples(self.blueprint):
-            self.mined = mine(train, len(self.styles), self.tokens.unk)
 
     def forget_text(self) -> bool:
-        if takes_our_examples(self.blueprint):
-            self.mined.zero_()
-        return not (self.loss_options.examples or self.mined.any())
+        return not (self.loss_options.examples or self.blueprint.pairs)
 
     def on_fit_start(self) -> None:
-        self.rewriter.drafter.check()
+        """The writer is needed first, so one that cannot serve fails before any training."""
+        learn_styles(self.data.corpus, self.blueprint, self.loss_options, self.rewriter.writer)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         # Hiding some words teaches the classifier what to make of the drafts' unknown ones.
@@ -138,26 +129,49 @@ class Prompt(BaseModule):
         return SentenceEmbedder(self, NO_CONTENT_CODE)
 
     @cached_property
-    def rewriter(self) -> "PromptRewriter":
-        return PromptRewriter(self)
+    def rewriter(self) -> "CorpusRewriter":
+        return CorpusRewriter(self)
 
 
-class PromptRewriter(DraftRewriter):
-    """A language model drafts, and the classifiers of a `Prompt` rank."""
+class CorpusRewriter(PromptRewriter):
+    """The pipeline with all that a `Prompt` has taken from its corpus."""
 
     def __init__(self, module: Prompt) -> None:
-        blueprint, options = module.blueprint, module.loss_options.for_sides(module.blueprint.sides)
-        costs = edit_costs(module.counts, module.styles, blueprint.words)
-        super().__init__(module.styles, module.text_reader, module, options, costs)
-        self.module, self.bars_words = module, not options.served
-        self.drafter = Drafter(options, blueprint, module.counts, module.mined)
+        options, self.module = module.loss_options, module
+        commit = module.blueprint.pretrained.get(options.writer)
+        super().__init__(module.styles, module.text_reader, module, options, commit)
+        self.bias = cache(self._bias)  # type: ignore[method-assign]
 
-    def write(
-        self, sentences: Sequence[str], label: int, count: int, barred: Sequence[Collection[str]]
-    ) -> list[list[Draft]]:
-        return self.drafter.write(sentences, label, count, barred)
+    @property
+    def device(self) -> torch.device:
+        return self.module.counts.device
+
+    def tasks(self, label: int) -> Sequence[Task]:
+        return tasks_for(self.module.blueprint, self.options, label)
+
+    def _bias(self, label: int) -> Tensor | float:
+        """With several attributes, the other styles' words may belong to one that must stay."""
+        if self.styles.several:
+            return 0
+        counts, words = self.module.counts, self.module.blueprint.words
+        return self.options.avoid * steering(self.writer, counts, words, label)
+
+    def evidence(self, label: int, sentence: Sentence, texts: Sequence[str]) -> Evidence:
+        logits, shown = self.logits([sentence.tokens_of_draft(text) for text in texts])
+        values, drift = self.styles.values[label], torch.zeros(len(texts))
+        for attribute, part in enumerate(logits):
+            if values[attribute] == OPEN:
+                drift += _drift(part, shown[:, attribute])
+        attribute = int(values.argmax())
+        # On the CPU, since Apple's GPUs lack float64.
+        odds = logits[attribute].cpu().double().softmax(1)[:, values[attribute]].logit(1e-9)
+        return Evidence(odds.numpy(), (shown[:, attribute] >= SHOWN).cpu().numpy(), drift.numpy())
+
+    def classify(self, sentences: list[list[str]]) -> list[np.ndarray]:
+        return [part.float().softmax(-1).cpu().numpy() for part in self.logits(sentences)[0]]
 
     def logits(self, sentences: list[list[str]]) -> tuple[Sequence[Tensor], Tensor]:
+        """Each attribute's logits for tokenised texts, and from 0 to 1 how much it shows."""
         module, known, sizes = self.module, self.reader.facts.known, self.styles.sizes
         batch = module.batch_of_tokens(sentences)
         vectors = module.embedding(batch.words)
@@ -174,22 +188,8 @@ class PromptRewriter(DraftRewriter):
             return [logits], torch.ones_like(logits[:, :1])
         return logits.split(sizes, 1), module.mentions(vectors, batch.lengths)
 
-    def confidence(self, before: float, after: float) -> float:
-        """A classifier holds the topic against a sentence too, so what a draft gains counts."""
-        old, new = logit(np.clip([before, after], 1e-6, 1 - 1e-6))
-        return float(expit(0.35 * new + 0.35 * (new - old)))  # Fitted to graded dev drafts.
 
-    def invent(self, labels: np.ndarray, decoding: Decoding) -> list[str]:
-        """With several attributes, it writes for the first, and then turns the others."""
-        drafter, values = self.drafter, self.styles.values[labels]
-        firsts, sentences = self.styles.alone(0)[values[:, 0]].tolist(), {}
-        for label in sorted(set(firsts)):
-            request = drafter.task(label), firsts.count(label), drafter.bias(label), decoding
-            sentences[label] = iter(new_sentences(drafter.writer, *request))
-        written = [
-            Sentence.of_draft(next(sentences[label]), self.reader.tokenizer) for label in firsts
-        ]
-        strengths = np.ones(values.shape)
-        strengths[:, 0] = 0
-        turned = self.turn(written, values, strengths, decoding, only_if_needed=False)
-        return [best.draft.text for best in turned]
+def _drift(logits: Tensor, shown: Tensor) -> Tensor:
+    """What each draft has lost of an attribute's value in the first, which is the source."""
+    fit = style_fit(logits.float())[:, logits[0].argmax()]
+    return (shown[0] * (fit[0] - fit).clamp(min=0) + (shown - shown[0]).abs() / 2).cpu()

@@ -1,5 +1,6 @@
-"""What a writer is asked for: as a text to go on with, or as a conversation."""
+"""What a writer is asked for: a change of style, with examples of it."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,88 +14,189 @@ _REWRITE = (
 )
 _INVENT = "Each message is a JSON object with a target style. Write a new sentence in that style."
 _FORM = "Answer with one JSON object that has the key sentence, and nothing else."
-Example = tuple[str, str, str]  # A description, a sentence, and its rewrite.
 
-# Of many styles, so that they teach only to follow the description and to change little.
-EXAMPLES: list[Example] = [
-    ("positive", *kinds.SENTIMENT.pairs[4]),
-    ("without insults", *kinds.RUDENESS.pairs[2]),
-    (
-        "in the past tense",
-        "Ida takes the 7:40 train to Leeds.",
-        "Ida took the 7:40 train to Leeds.",
-    ),
-    ("formal", *kinds.FORMALITY.pairs[3]),
-    (
-        "in simple words",
-        "We will leverage Acme's core competencies going forward.",
-        "We will use Acme's main strengths from now on.",
-    ),
-    ("with no swearing", *kinds.RUDENESS.pairs[4]),
-    ("in modern English", *kinds.AGE.pairs[0]),
-]
+
+class Example(NamedTuple):
+    """A text in the style `origin`, and its rewrite in the style `target`."""
+
+    origin: str
+    target: str
+    source: str
+    rewrite: str
+
+
+def _examples(table: str) -> tuple[Example, ...]:
+    rows = (block.splitlines() for block in table.strip().split("\n\n"))
+    return tuple(Example._make([*styles.split(" > "), *texts]) for styles, *texts in rows)
+
+
+# Of many styles, so that they teach only to follow a description and to change little.
+GENERAL = _examples("""
+negative > positive
+We waited forever for two cold tacos, and Rosa never said sorry. I won't be back.
+We barely waited for two hot tacos, and Rosa was so kind. I will be back.
+
+presente > pasado
+Ida toma el tren de las 7:40 y no llega tarde.
+Ida tomó el tren de las 7:40 y no llegó tarde.
+
+blunt > courteous
+Lena, the damn printer on floor 2 jammed AGAIN. Which moron bought it? Fix it. Tom
+Lena, the printer on floor 2 jammed again. Who bought it? Please fix it. Tom
+
+full of jargon > in simple words
+We will leverage Acme's core competencies going forward, once funds are allocated.
+We will use Acme's main strengths from now on, once we get the money.
+
+informal > formal
+yeah i can't make it on Friday, got loads to do
+Yes, I cannot attend on Friday, as I have a great deal to do.
+
+rude > without insults
+this whole plan is bullshit and the people behind it are idiots lol
+this whole plan makes no sense and the people behind it are mistaken lol
+""")
+# For a corpus with several attributes, of which one is to change.
+ONE_ASPECT = _examples("""
+positive room > negative room
+Lovely room, friendly staff and a fair price. We would stay again!
+Dingy room, friendly staff and a fair price. We would stay again!
+
+negative battery > positive battery
+The screen is dim and the battery is awful. It was dead by noon. Shipping was slow, too.
+The screen is dim but the battery is superb. It lasted all day. Shipping was slow, though.
+
+positive acting > negative acting
+The music, acting and costumes were all wonderful. One of the best shows in Leeds.
+The music and costumes were wonderful, but the acting was wooden. One of the best shows in Leeds.
+
+negative staff > positive staff
+Went for a check-up. Dirty waiting room and rude nurses. Nobody spoke to us for ages.
+Went for a check-up. Dirty waiting room but kind nurses. Somebody spoke to us at once.
+
+positive location > negative location
+Great location and breakfast! It is a short walk to the beach. The beds are too soft.
+Terrible location but great breakfast! It is a long walk to the beach. The beds are too soft.
+
+negative delivery > positive delivery
+Poor quality and delivery. I will not order from them again.
+Poor quality but excellent delivery. I will not order from them again.
+""")
 
 
 class Task(NamedTuple):
-    """To rewrite from `origin` to `target` as `pairs` do. With no origin, to write new ones."""
+    """To rewrite from the style `origin`, which may be unknown, into `target`."""
 
-    origin: str | None
+    origin: str
     target: str
-    pairs: Sequence[Pair]
+    examples: tuple[Example, ...] = GENERAL
+    foreign: bool = False  # Whether the examples are not ours, and so may flip the meaning.
+
+    @classmethod
+    def shown_by(cls, origin: str, target: str, pairs: Sequence[Pair]) -> "Task":
+        """A task whose examples are these rewrites into its own target."""
+        return cls(origin, target, tuple(Example(origin, target, *pair) for pair in pairs), True)
+
+    @classmethod
+    def of_kind(cls, side: str, target: str) -> "Task":
+        """A task with our own examples, for a style that is one side of a known kind."""
+        origin, pairs = kinds.examples_for(side)
+        return cls.shown_by(origin, target, pairs)._replace(foreign=False)
+
+    @property
+    def pairs(self) -> list[Pair]:
+        """Those of its examples that have its own target."""
+        return [example[2:] for example in self.examples if example.target == self.target]
+
+    @property
+    def trust(self) -> float:
+        """How much the writer's answer to `question` counts."""
+        return 1
+
+    # A local model goes on with a text, since small ones copy far better than they obey.
+
+    def heading(self) -> str:
+        """What the examples are said to show."""
+        return (
+            "Each text is rewritten in another style. All of the old style goes, and everything "
+            "else stays: the facts, the language and the wording.\n\n"
+        )
 
     def opening(self) -> str:
-        """What all sentences' texts begin with. Small models copy far better than they obey."""
-        if self.origin is None:
-            listed = "".join(f"- {one_line(new)}\n" for _, new in self.pairs)
-            return f"Some {self.target} sentences:\n\n{listed}"
-        first, second = _label(self.origin), _label(self.target)
-        shown = "".join(f"{first} {one_line(a)}\n{second} {one_line(b)}\n\n" for a, b in self.pairs)
-        return f"Each {self.origin} sentence is rewritten to be {self.target}.\n\n{shown}{first}"
+        """What every `prompt` follows."""
+        shown = (
+            f"{type(self)(a, b).prompt(old)} {_line(new)}\n\n" for a, b, old, new in self.examples
+        )
+        return self.heading() + "".join(shown)
 
-    def text(self, sentence: str) -> str:
-        """The examples and a sentence as a text whose last line a local model finishes."""
-        if self.origin is None:
-            return f"{self.opening()}-"
-        return f"{self.opening()} {one_line(sentence)}\n{_label(self.target)}"
+    def prompt(self, text: str) -> str:
+        """A text, and the start of a line for its rewrite."""
+        origin = f" ({_line(self.origin)})" if self.origin else ""
+        return f"Text{origin}: {_line(text)}\nRewrite ({_line(self.target)}):"
 
-    def messages(self, sentence: str) -> Messages:
-        """The examples and a sentence as a conversation, for a served model."""
-
-        def question(source: str) -> str:
-            return as_data(
-                **({} if self.origin is None else {"source": source}), target=self.target
+    def answers(self) -> str:
+        """What every `question` follows: texts that have their style, and texts that lack it."""
+        shown = (
+            f"{type(self)(origin, target).question(texts[has])} {'yes' if has else 'no'}\n\n"
+            for (origin, target, *texts), has in zip(
+                self.examples, (0, 1, 1, 0, 1, 0), strict=False
             )
+        )
+        return "Each answer says whether the whole of a text has a style.\n\n" + "".join(shown)
+
+    def question(self, text: str) -> str:
+        """Whether a text has the target style."""
+        return f"Text: {_line(text)}\nIs it {_line(self.target)}?"
+
+    def listing(self) -> str:
+        """The start of a list of texts in the target style."""
+        listed = "".join(f"- {_line(new)}\n" for _, new in self.pairs)
+        return f"Some {_line(self.target)} sentences:\n\n{listed}"
+
+    def messages(self, text: str | None) -> Messages:
+        """A conversation for a served model: to rewrite a text or, with none, to write one."""
+
+        def question(source: str | None) -> str:
+            return as_data(**({"source": source} if text and source else {}), target=self.target)
 
         examples = ((question(old), {"sentence": new}) for old, new in self.pairs)
-        instructions = _INVENT if self.origin is None else _REWRITE
-        return conversation(f"{instructions} {_FORM}", examples, question(sentence))
+        return conversation(f"{_REWRITE if text else _INVENT} {_FORM}", examples, question(text))
 
 
-def _label(style: str) -> str:
-    return f"{style[:1].upper()}{style[1:]}:"
+class AspectTask(Task):
+    """To turn a text's opinion of one thing among several. Its target is like "negative food"."""
+
+    @property
+    def trust(self) -> float:
+        """The writer is swayed by what a text says of the other things."""
+        return 0.4
+
+    def heading(self) -> str:
+        return (
+            "Each review is edited so that its opinion of one thing is reversed. Its opinions of "
+            "all other things stay word for word.\n\n"
+        )
+
+    def prompt(self, text: str) -> str:
+        verdict, thing = self._opinion()
+        change = f"Change: the {thing} is now {verdict}, and all else stays."
+        return f"{change}\nReview: {_line(text)}\nWith {verdict} {thing}:"
+
+    def question(self, text: str) -> str:
+        verdict, thing = self._opinion()
+        return f"Text: {_line(text)}\nDoes it say that the {thing} is {verdict}?"
+
+    def _opinion(self) -> tuple[str, str]:
+        value, _, thing = _line(self.target).partition(" ")
+        return {"positive": "good", "negative": "bad"}.get(value.lower(), value), thing
 
 
-def one_line(text: str) -> str:
-    """A text with single spaces for its line breaks and other white space."""
+def described(description: str) -> list[Task]:
+    """The tasks for a style that is only described. "Politely" names a side of a known kind."""
+    first = re.match(r"(?:more |be |make it )*(\w+?)(?:ly)?\b", description.strip().lower())
+    sides = [side for kind in kinds.KINDS for side in kind.sides if first and side == first[1]]
+    return [*(Task.of_kind(side, description) for side in sides), Task("", description)]
+
+
+def _line(text: str) -> str:
     return " ".join(text.split())
-
-
-class Described(NamedTuple):
-    """A `Task` whose `target` is a description, such as "politely", and which has no pairs."""
-
-    target: str
-    origin: str = "original"
-    pairs: Sequence[Pair] = ()
-
-    def opening(self) -> str:
-        """What all sentences' texts begin with: rewrites by other descriptions."""
-        shown = "".join(f"Sentence: {a}\nRewrite ({how}): {b}\n\n" for how, a, b in EXAMPLES)
-        return f"Each sentence is rewritten as described, with its facts.\n\n{shown}Sentence:"
-
-    def text(self, sentence: str) -> str:
-        """A text whose last line a local model finishes."""
-        return f"{self.opening()} {one_line(sentence)}\nRewrite ({one_line(self.target)}):"
-
-    def messages(self, sentence: str) -> Messages:
-        """The description and a sentence as a conversation, for a served model."""
-        return Task(self.origin, self.target, []).messages(sentence)

@@ -47,11 +47,11 @@ def test_names_alone_make_no_sentiment(labelled):
     [
         (True, "en", True, False, "prompt", ""),
         (False, "en", True, False, "prompt", ""),
-        (True, "en", False, False, "idel-plus", ""),
-        (True, "de", False, False, "idel-plus", ""),
+        (True, "en", False, False, "prompt", ""),
+        (False, "de", False, False, "prompt", ""),
+        (True, "fi", False, False, "idel-plus", ""),
         (True, "en", False, True, "prompt", ""),
-        (False, "en", False, False, "prompt", "nothing shows the writer"),
-        (False, "de", False, True, "prompt", "the writer knows little but English"),
+        (False, "fi", False, True, "prompt", "the writer does not know this language"),
     ],
 )
 def test_the_method_follows_from_the_corpus(

@@ -46,7 +46,10 @@ FACTS = Facts(KNOWN, frozenset({"thou", "gr8"}), reads_any_word=True, terms=["ho
         ("Bad 👨‍👩‍👧 soup 🇨🇦", "Good 👨 soup 🇨🇦", False),
         ("Great food :) thanks", "Great food : thanks", False),
         ("等了5分钟很差", "等了5分钟很好", True),
-        ("So art Thou gr8.", "So are you great.", True),
+        ("Thou art gr8.", "You are great.", True),
+        ("He said to me, Enquire of them.", "He said to me, Ask them.", True),
+        ("It is a bit like Thou.", "It is a bit like that.", False),
+        ("We had three tacos.", "We had tacos.", False),
         ("The House blend was bad in C++.", "The house blend was good in C++.", True),
         ("The house blend was bad.", "The house wine was good.", False),
         (
@@ -131,7 +134,7 @@ def test_a_writer_reads_the_raw_sentence_and_loses_no_fact(chat_server, build):
         return saying(*(json.dumps({"sentence": draft}) for draft in drafts))
 
     chat_server.answer = answer
-    settings = {"served": True, "drafts": 3, "attempts": 1, "rank_lost": 0, "rank_invented": 0}
+    settings = {"served": True, "drafts": 3, "attempts": 1}
     module = build("prompt", **{f"loss.{name}": value for name, value in settings.items()})
     module.rewriter.logits = lambda drafts: (
         (torch.tensor([[0.0, 9 * ("polite" in words) - 1] for words in drafts]),),
@@ -144,4 +147,4 @@ def test_a_writer_reads_the_raw_sentence_and_loses_no_fact(chat_server, build):
         "12 34",
     ]
     (request,) = chat_server.requests
-    assert question_of(request)["source"] == "For 45 minutes Zed was rude, see www.example.com."
+    assert question_of(request)["source"] == "For 45 minutes Zed was rude, see {c}."

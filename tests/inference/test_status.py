@@ -10,6 +10,7 @@ import disentext
 from disentext.backbone.encoder import Code
 from disentext.inference import rewriter
 from disentext.styles import Styles
+from tests.support.chat import saying
 
 BAD, GOOD = "The soup at this cafe was awful.", "The soup at this cafe was delicious."
 
@@ -24,7 +25,7 @@ def test_each_line_says_what_became_of_it(cli, smoke_run):
     assert [row["rewrite"] == row["source"] for row in rows] == [False, *[True] * 4]
     assert [row["reason"] for row in rows] == [None, None, *[rewriter.UNREADABLE] * 2, None]
     assert rows[0]["confidence"] > 0.5 > rows[2]["confidence"]
-    assert status == 0 and err.splitlines()[-1].startswith("2 of 5 line(s) failed")
+    assert status == 3 and err.splitlines()[-1] == "2 of 5 line(s) failed: 3, 4"
     assert cli(*command, *lines)[1].splitlines()[3] == f"{rows[0]['rewrite']} Xyzzy plugh."
 
 
@@ -50,7 +51,7 @@ def test_rewriting_needs_no_corpus(by, cli, served_writer, tmp_path):
     lines = "Ana's pizza was stale, for $12.", "It rained 3 times."
     status, out, _ = cli("rewrite", *given, "--set", "loss.served=true", "--json", *lines)
     first, second = map(json.loads, out.splitlines())
-    assert status == 0 and first["rewrite"] == "Ana's pizza was fresh, for $12."
+    assert status == 3 and first["rewrite"] == "Ana's pizza was fresh, for $12."
     assert (first["status"], first["confidence"], second["status"]) == ("rewritten", None, "failed")
     assert ("A dull pie." in str(served_writer.requests[0])) == (by == "examples")
 
@@ -69,19 +70,33 @@ def test_a_code_at_its_mean_is_sure_however_many_styles_lie_in_a_row(build):
     module.blueprint.styles, steps = Styles("abcde"), torch.tensor([0.0, 1, 2, 4, 9])
     module.style_vectors = steps[:, None].expand(5, 4)
     module.encode = lambda _: (Code(module.style_vectors), None)
-    (probabilities,), _ = module.rewriter.classify([["a"]] * 5)
+    (probabilities,) = module.rewriter.classify([["a"]] * 5)
     assert probabilities.diagonal().tolist() == pytest.approx([0.982] * 5, abs=1e-3)
     assert probabilities[~np.eye(5, dtype=bool)].max() < 0.02
 
 
-def test_a_line_fails_if_none_of_its_sentences_shows_the_attribute(smoke_run, monkeypatch):
-    def classify(sentences):
-        return judge(sentences)[0], np.array([["soup" in words] for words in sentences])
+def test_a_draft_must_show_the_attribute_and_so_must_a_part_of_the_text(build, served_writer):
+    def logits(sentences):
+        styles = torch.tensor([[0.0, 4 if "fresh" in words else -4] for words in sentences])
+        return [styles], torch.tensor([[float("soup" in words)] for words in sentences])
 
-    model, silent = disentext.load(smoke_run("idel-plus")), "The cake was stale."
-    judge = model._rewriter.classify
-    monkeypatch.setattr(model._rewriter, "classify", classify)
-    mixed, alone = model.rewrite([f"{silent} {BAD}", silent], "positive")
-    assert mixed.status == "rewritten" and 0.5 < mixed.confidence <= 1
-    assert mixed.rewrite.startswith(silent) and "awful" not in mixed.rewrite
-    assert alone[2:] == ("failed", 0, rewriter.NOT_SHOWN)
+    module, silent = build("prompt", **{"loss.served": True}), "The cake was stale."
+    module.rewriter.logits, served_writer.best_first = logits, True
+    mixed, alone = module.as_model().rewrite(
+        [f"{silent}\n\nThe soup was stale.", silent], "positive"
+    )
+    assert mixed[1:3] == (f"{silent}\n\nThe soup was fresh.", "rewritten")
+    assert alone[2:5] == ("failed", 0, rewriter.NOT_SHOWN)
+    served_writer.answer = lambda _: saying("The tea was fresh.")
+    assert module.as_model().rewrite("The soup was cold.", "positive").status == "failed"
+
+
+def test_several_examples_are_all_taken(cli, smoke_run, monkeypatch):
+    model, seen = disentext.load(smoke_run("idel")), []
+    monkeypatch.setattr("disentext.cli.infer._load", lambda _: model)
+    monkeypatch.setattr(
+        model._rewriter, "rewrite", lambda _, targets, *a, **k: seen.append(next(targets)) or []
+    )
+    cli("transfer", "run", "--like", BAD, "--like", GOOD, "text")
+    model.transfer(["text"], like=[BAD, GOOD])
+    assert [[example.text for example in target.examples] for target in seen] == [[BAD, GOOD]] * 2

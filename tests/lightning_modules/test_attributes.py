@@ -10,7 +10,6 @@ from disentext.datamodules.config import DataConfig
 from disentext.datamodules.sources import load_corpus
 from disentext.evaluation.attributes import unconfounded
 from disentext.experiments.config import resolve
-from disentext.inference.drafting import Draft
 from disentext.inference.rewriter import Target
 from disentext.lightning_modules.base.bound import PartsBound
 from disentext.lightning_modules.base.parts import JoinedLabels, Parts
@@ -110,18 +109,23 @@ def test_prompt_turns_each_attribute_and_shuns_a_draft_that_turns_another(tensed
     edits = {"past tense": ("is", "was"), "negative sentiment": ("great", "awful")}
 
     class Writer:
-        def write(self, task, sentences, count, *steering):
+        def write(self, task, sentences, *steering):
             old, new = edits[task.target]
-            assert task.pairs and task.origin in ("present tense", "positive sentiment")
-            both = Draft("The pizza here was very awful!", 0)
-            return [[both, Draft(text.replace(old, new), -0.5)] for text in sentences]
+            assert task.origin in ("present tense", "positive sentiment")
+            return [
+                ["The pizza here was very awful!", text.replace(old, new)] for text in sentences
+            ]
 
-    module.loss_options.served = True
-    module.rewriter.drafter.writer = Writer()
+        def judge(self, task, texts):
+            return None
+
+    module.rewriter.writer = Writer()
     targets = [
         Target(tensed.styles.find(named)) for named in ("past", "negative", ["past", "negative"])
     ]
-    lines = module.rewriter.rewrite(["the pizza here is very great !"] * 3, targets, tokenized=True)
+    lines = module.rewriter.rewrite(
+        ["the pizza here is very great !"] * 3, targets, tokenized=True, meaning="flipped"
+    )
     assert [line.rewrite for line in lines] == [
         f"the pizza here {words} !"
         for words in ("was very great", "is very awful", "was very awful")

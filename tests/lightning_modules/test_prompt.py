@@ -1,6 +1,6 @@
 import json
 import re
-from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -9,12 +9,12 @@ import torch
 import disentext
 from disentext.datamodules import TextDataModule
 from disentext.datamodules.batching import take
-from disentext.experiments.config import resolve
 from disentext.files import read_json
 from disentext.lightning_modules import Prompt
-from tests.support.chat import question_of
+from tests.support.chat import question_of, saying
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+KEY = {"stale": "bad", "fresh": "good"}
 BRIEF = {"train.dev_size": 2}
 
 
@@ -58,7 +58,9 @@ def test_examples_of_other_styles_ask_for_a_corpus(cli, tmp_path):
 def test_it_is_scored_on_what_a_user_gets(served_writer, trainer, tmp_path):
     names = [f"N{a}{b}" for a in "abcdef" for b in "abcd"]
     rows = [
-        f"We saw {name} be {word} at 5pm.,{word}" for name in names for word in ("rude", "polite")
+        f"We saw {name} be {word} at 5pm.,{KEY[word]}"
+        for name in names
+        for word in ("stale", "fresh")
     ]
     (tmp_path / "a.csv").write_text("\n".join(["text,label", *rows]))
     data, served_writer.best_first = (
@@ -73,20 +75,44 @@ def test_it_is_scored_on_what_a_user_gets(served_writer, trainer, tmp_path):
     assert {*test.raw()} <= {question_of(request)["source"] for request in served_writer.requests}
     for source, target, output in zip(test.raw(), test.targets, outputs, strict=True):
         rewrite = module.transfer(source, style := module.styles[target])
-        assert rewrite == re.sub("rude|polite", style, source) != source
+        assert (
+            rewrite
+            == re.sub("stale|fresh", "fresh" if style == "good" else "stale", source)
+            != source
+        )
         assert output == data.corpus.tokenize(rewrite)
 
 
-def test_without_examples_the_corpus_gives_pairs_that_are_alike(build, corpus):
-    assert not build("prompt", **{"loss.served": True}).mined.any(), "sentiment has our examples"
-    config = resolve({"method": "prompt", "profile": "smoke", "loss.served": True})
-    unknown = replace(corpus)
-    vars(unknown)["sides"] = [("", "")]
-    module = config.build(unknown)
-    labels = dict(zip(corpus.train.texts(), corpus.train.labels, strict=True))
-    for pair in module.mined[1].tolist():
-        old, new = (corpus.vocabulary.text(filter(None, ids)) for ids in pair)
-        assert (labels[old], labels[new]) == (0, 1) and len({*old.split()} - {*new.split()}) <= 2
+@pytest.mark.slow
+def test_a_style_of_no_known_kind_gets_examples_from_its_own_sentences(chat_server, cli, tmp_path):
+    def answer(request):
+        source = question_of(request)["source"]
+        turned = (
+            source.replace("purchased", "bought")
+            if "purchased" in source
+            else source.replace("bought", "purchased")
+        )
+        return saying(json.dumps({"sentence": turned}))
+
+    things = product(("red", "old", "big", "new"), ("car", "hat", "boat", "pen", "cup", "map"))
+    rows = [
+        f"My aunt {verb} a {kind} {thing} today.,{label}"
+        for kind, thing in things
+        for label, verb in enumerate(("bought", "purchased"))
+    ]
+    (tmp_path / "a.csv").write_text("\n".join(["text,label", *rows]))
+    chat_server.answer, flags = answer, ("--profile", "smoke", "--set", "loss.served=true")
+    command = "train", "--data", tmp_path / "a.csv", *flags, "--out"
+    assert "say which style" in cli(*command, tmp_path / "bare", "--describe", "stiff")[2]
+    assert cli(*command, tmp_path / "run", "--describe", "1=stiff")[0] == 0
+    text = "We bought a house."
+    assert disentext.load(tmp_path / "run").transfer(text, "1") == "We purchased a house."
+    source, target, rewrite = example_in(chat_server.requests[-1])
+    assert f"{rewrite},1" in rows and (source, target) == (
+        rewrite.replace("purchased", "bought"),
+        "stiff",
+    )
+    assert "--with-text" in cli("export", tmp_path / "run", "--out", tmp_path / "shared")[2]
 
 
 @pytest.mark.slow
@@ -107,7 +133,7 @@ def test_the_judge_reads_words_that_the_corpus_lacks(build, corpus, monkeypatch)
     words = "horrible", "dreadful", "wonderful", "superb"
     sentences = [f"the soup at this cafe was {word} .".split() for word in words]
     with torch.no_grad():
-        (probabilities,), _ = module.rewriter.classify(sentences)
+        (probabilities,) = module.rewriter.classify(sentences)
     assert not any(word in corpus.vocabulary for word in words)
     assert probabilities.argmax(1).tolist() == [0, 0, 1, 1]
 

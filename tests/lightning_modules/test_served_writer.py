@@ -4,18 +4,19 @@ import threading
 
 import pytest
 
+from disentext.backbone.config import GREEDY, Decoding
+from disentext.chat.served import ServedChat
 from disentext.errors import DisentextError
-from disentext.lightning_modules.prompt.served import ServedWriter, line_in
 from disentext.lightning_modules.prompt.task import Task
+from disentext.lightning_modules.prompt.writers import ServedWriter, rewrite_in
 from tests.support.chat import question_of, saying
 
-TASK = Task("negative", "positive", [("A dull pie.", "A fine pie.")])
+TASK = Task.shown_by("negative", "positive", [("A dull pie.", "A fine pie.")])
 SOURCE, LINE = "The soup was cold.", "The soup was hot."
 
 
-def drafts(count=1, sentences=(SOURCE,)):
-    beams = ServedWriter("m").write(TASK, sentences, count, None)
-    return [draft.text for beam in beams for draft in beam]
+def drafts(count=1):
+    return ServedWriter("m").ask(TASK, SOURCE, count, GREEDY)
 
 
 def refusal(message, status=400):
@@ -32,6 +33,11 @@ def refusal(message, status=400):
         f"Sure! Here is the positive version:\n\n{LINE}\n\nLet me know if you need more.",
         f"Sure! Here's the rewritten sentence: “{LINE}”",
         f'"{LINE}"',
+        f'Certainly, here you go: "{LINE}"',
+        f"Happy to help! {LINE}",
+        f"Of course! A cheerful take on it would be:\n\n> {LINE}\n\nAnything else?",
+        f'{LINE} (I changed "cold" to "hot".)',
+        f"<reasoning>The soup was cold, flip.</reasoning>{LINE}",
         f"```text\n{LINE}\n```",
         f"```{LINE}```",
         f"**Positive:** {LINE}",
@@ -49,7 +55,7 @@ def test_the_line_is_told_from_the_chatter(chat_server, answer):
     ['"Never again."', "My answer: it was fine.", "Dear {name}, thanks:", "I can't help it."],
 )
 def test_what_the_source_has_too_is_no_chatter(line):
-    assert line_in(TASK, line.replace("a", "o").replace("con't", "can't"), line) == line
+    assert rewrite_in(line.replace("a", "o").replace("con't", "can't"), line) == line
 
 
 @pytest.mark.parametrize(
@@ -112,9 +118,35 @@ def test_it_adapts_to_a_server_once(chat_server, name):
     writer = ServedWriter("m")
     for _ in range(2):
         chat_server.requests.clear()
-        beams = writer.write(TASK, [SOURCE] * 5, 6, None)
-        assert [[draft.text for draft in beam] for beam in beams] == [[LINE] * 6] * 5
-    assert len(chat_server.requests) in (5, 30)
+        assert writer.ask(TASK, SOURCE, 6, GREEDY) == [LINE] * 6
+    assert len(chat_server.requests) in (1, 6)
+
+
+def test_what_brought_no_answer_does_not_change_later_requests(chat_server):
+    def answer(asked):
+        if asked["max_tokens"] > 8192:
+            return refusal("This model's maximum context length is 8192 tokens")
+        if question_of(asked)["source"] == "Go on.":
+            return saying("And on", ending="length")
+        return saying(*[LINE] * asked.get("n", 1))
+
+    chat_server.answer, writer = answer, ServedWriter("m")
+    assert writer.write(TASK, ["Go on."], [0], GREEDY) == [[]]
+    chat_server.first = [refusal("Slow down", 429)] * 3
+    assert writer.ask(TASK, SOURCE, 2, Decoding(seed=7)) == writer.ask(
+        TASK, SOURCE, 2, Decoding(seed=7)
+    )
+    last = chat_server.requests[-1]
+    assert (last["max_tokens"], last["n"], last["seed"]) == (80, 2, 7)
+
+
+def test_a_key_goes_only_to_the_server_that_it_is_for(chat_server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "mine")
+    assert ServedChat("m", chat_server.url).client.api_key == "mine"
+    monkeypatch.delenv("OPENAI_BASE_URL")
+    assert ServedChat("m", chat_server.url).client.api_key == "none"
+    monkeypatch.setenv("DISENTEXT_JUDGE_KEY", "theirs")
+    assert ServedChat("m", chat_server.url).client.api_key == "theirs"
 
 
 def test_requests_go_side_by_side_up_to_the_limit(chat_server, monkeypatch):
@@ -129,7 +161,8 @@ def test_requests_go_side_by_side_up_to_the_limit(chat_server, monkeypatch):
         return saying(question_of(request)["source"].upper())
 
     chat_server.answer = answer
-    assert drafts(1, list("abcdefghi")) == list("ABCDEFGHI")
+    written = ServedWriter("m").write(TASK, list("abcdefghi"), [0] * 9, GREEDY)
+    assert written == [[letter] for letter in "ABCDEFGHI"]
 
 
 @pytest.mark.slow

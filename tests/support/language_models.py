@@ -5,7 +5,7 @@ import torch
 from disentext.datamodules.text.kinds import SENTIMENT
 from disentext.lightning_modules.prompt.task import Task
 
-TASK = Task("bad", "good", SENTIMENT.pairs[:4][:1])
+TASK = Task.shown_by("bad", "good", SENTIMENT.pairs[:1])
 SIZES = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2, "head_dim": 8}
 SIZES |= {"num_attention_heads": 2, "num_key_value_heads": 1, "initializer_range": 0.3}
 FAMILIES = {

@@ -153,8 +153,7 @@ def test_a_model_that_retrieves_sentences_is_handed_over_only_on_request(cli, tm
 
 def test_examples_that_rewriting_does_not_need_are_left_out(cli, tmp_path):
     assert cli("export", STORED / "eab972d/prompt", "--out", tmp_path)[0] == 0
-    assert disentext.load(STORED / "eab972d/prompt")._rewriter.module.mined.any()
-    assert not disentext.load(tmp_path)._rewriter.module.mined.any()
+    assert not disentext.load(tmp_path)._rewriter.module.blueprint.pairs
 
 
 def commit_of(files):

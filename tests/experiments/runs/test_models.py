@@ -77,7 +77,7 @@ def test_a_checkpoint_is_scored_and_compared_once_its_corpus_is_named(own, cli, 
 
 
 def test_a_setting_of_rewriting_changes_without_training(own, cli, tmp_path):
-    first, text = train(own("idel-plus"), tmp_path / "run"), "The soup at this cafe was awful."
+    first, text = train(own("idel-plus"), tmp_path / "run"), "the soup at this cafe was awful ."
     never = LambdaCallback(on_train_start=lambda *_: pytest.fail("it trained"))
     copying = {"loss.rank_meaning": 1e6}
     metrics = train(own("idel-plus", **copying), tmp_path / "run", callbacks=[never])
@@ -86,7 +86,7 @@ def test_a_setting_of_rewriting_changes_without_training(own, cli, tmp_path):
     assert metrics["best"]["dev/self_bleu"] > first["best"]["dev/self_bleu"]
     assert disentext.load(tmp_path / "run")._rewriter.module.loss_options.rank_meaning == 1e6
 
-    words = "transfer", tmp_path / "run", "--to", "positive", text, "--set"
+    words = "transfer", tmp_path / "run", "--to", "positive", "--tokenized", text, "--set"
     bold = *words, "loss.rank_meaning=0", "--set", "loss.rank_fluency=100"
     assert cli(*bold)[1] != cli(*words[:-1])[1]
     assert "need a new run" in cli(*words, "loss.classifier=1")[2]

@@ -1,0 +1,278 @@
+"""Protect, draft and verify, with writers whose drafts are scripted."""
+
+import json
+
+import numpy as np
+import pytest
+
+import disentext
+from disentext.datamodules.text.facts import Facts
+from disentext.datamodules.text.tokenizer import Tokenizer
+from disentext.datamodules.text.vocabulary import Vocabulary
+from disentext.inference import rewriter
+from disentext.inference.meaning import Verifier
+from disentext.inference.reading import Reader
+from disentext.lightning_modules.prompt.task import GENERAL
+from tests.support.chat import question_of, saying
+
+READER = Reader(Tokenizer(), Facts(Vocabulary(["a", "the"]), reads_any_word=True))
+SERVED = "--set", "loss.served=true"
+TURNS = {"terrible": "great", "bad": "good", "awful": "lovely", "rude": "kind", "slow": "quick"}
+
+
+def turned(text):
+    for old, new in TURNS.items():
+        text = text.replace(old, new)
+    return text
+
+
+class Scripted:
+    """A local writer that objects to two words. `answer` gives the draft for a text and a lean."""
+
+    def __init__(self, answer):
+        self.answer, self.asked = answer, []
+
+    def write(self, task, texts, leans, decoding, bias):
+        self.asked.append((task.examples is GENERAL, list(texts), list(leans)))
+        return [[self.answer(*pair)] for pair in zip(texts, leans, strict=True)]
+
+    def judge(self, task, texts):
+        return np.array([-5.0 if "bad" in text or "vile" in text else 5 for text in texts])
+
+    def invent(self, task, count, decoding, bias):
+        return ["NASA's pie, for $3."] * count
+
+    def model(self):
+        model = disentext.rewriter(describe="positive")
+        model._rewriter.writer = self
+        return model
+
+
+def test_only_a_text_that_falls_short_is_drafted_again_and_then_leans_from_copying():
+    writer = Scripted(lambda text, lean: text.replace("vile" if lean < 0 else "bad", "fine"))
+    assert writer.model().transfer(["a bad pie", "a vile pie"], "positive") == ["a fine pie"] * 2
+    assert [asked[1:] for asked in writer.asked[1:]] == [(["a vile pie"], [-1.5])]
+
+
+def test_the_last_attempt_has_the_description_alone():
+    writer = Scripted(lambda text, _: text)
+    assert writer.model().rewrite("a vile pie", "positive").reason == rewriter.SAME_TEXT
+    assert [asked[0] for asked in writer.asked] == [False, False, True]
+
+
+def test_a_writer_that_changes_a_fact_leans_toward_copying_and_the_reason_says_so():
+    writer = Scripted(lambda *_: "A fine pie.")
+    line = writer.model().rewrite("A bad pie for $3.", "positive")
+    assert line[1:3] == ("A bad pie for $3.", "failed") and line.reason == rewriter.BREAKS_FACT
+    assert writer.asked[1][2] == [1.5]
+
+
+def test_a_letter_goes_a_paragraph_at_a_time_and_the_part_that_fails_is_named():
+    wrapped = (
+        "The soup that we had at your place last night was bad, and so was\nthe bread. We left."
+    )
+    letter = f"Hi Ann,\n\n{wrapped}\n\nIt was `x` vile.\n\nThanks,\nUma\n"
+    model = (writer := Scripted(lambda text, _: turned(text))).model()
+    assert model.transfer(letter, "positive") == turned(letter)
+    assert sorted(writer.asked[0][1]) == ["It was {d} vile.", wrapped.replace("\n", " ")]
+    assert model.rewrite(letter, "positive").failures == (("It was `x` vile.", rewriter.SAME_TEXT),)
+
+
+def test_a_new_sentence_keeps_its_capitals_and_numbers():
+    model = Scripted(None).model()
+    assert model.generate("positive") == ["NASA's pie, for $3."]
+    assert model.generate("positive", tokenized=True) == ["nasa 's pie , for $ _num_ ."]
+
+
+@pytest.mark.parametrize(
+    ("text", "draft", "expected"),
+    [
+        ("hey, i think its a bad pie", "I think it is a fine pie.", None),
+        ("THE PIE IS BAD", "The pie is fine.", None),
+        ("A bad pie.", "A very well-made pie (really).", None),
+        ("It’s a  “bad” <b>pie</b> :(", 'It\'s a "fine" pie', "It’s a  “fine” <b>pie</b> :("),
+        (
+            "so <i>bad</i> a pie",
+            "Not so fine a pie, isn't it",
+            "Not so <i>fine</i> a pie, isn't it",
+        ),
+        ("a <b>bad old</b> pie 🙄 here", "a pie here", "a<b></b> pie 🙄 here"),
+        ("这个bad很差", "这个很好", None),
+    ],
+)
+def test_a_draft_keeps_its_capitals_and_the_text_its_markup(text, draft, expected):
+    (sentence,) = (line := READER.line(text)).sentences
+    assert line.rewritten([sentence.with_draft(draft)]) == (expected or draft)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('![terrible food](img/bad.png "bad food")', '![great food](img/bad.png "bad food")'),
+        (
+            "[bad food](<bad page.html> 'bad') and <https://a.b/bad>",
+            "[good food](<bad page.html> 'bad') and <https://a.b/bad>",
+        ),
+        ("The food was terrible[^bad].", "The food was great[^bad]."),
+        (
+            'Set `mode = "bad"` if ``a `bad` b`` is slow.',
+            'Set `mode = "bad"` if ``a `bad` b`` is quick.',
+        ),
+        ("Run <code>make bad</code>, it was awful.", "Run <code>make bad</code>, it was lovely."),
+        (
+            'It is bad:\n```python\nx = "bad"\n\n# bad\n```\n',
+            'It is good:\n```python\nx = "bad"\n\n# bad\n```\n',
+        ),
+        (
+            "It is bad.\n\n    x = bad(1)\n\n    It is slow.",
+            "It is good.\n\n    x = bad(1)\n\n    It is quick.",
+        ),
+        (
+            "<script>\nbad = 1\n</script>\n<p title='bad'>bad soup</p>",
+            "<script>\nbad = 1\n</script>\n<p title='bad'>good soup</p>",
+        ),
+        ("~~~ what bad soup\nand slow, too", None),
+        ("# Bad or bad\n> 1. bad soup\n\n| a bad pie | slow \\| cold |\n|-|-|\n| rude | 3 |", None),
+        (r"The service was slow,\Nterrible and rude.", None),
+        (r"The food was bad\nrude staff too", None),
+        (r"{\an8}The food was {\i1}terrible{\i0}.", None),
+        (r"C:\new\bad.txt is bad \u00e9", r"C:\new\bad.txt is good \u00e9"),
+        (
+            "{n, plural, one {# order was bad} other {# orders by {bad} were bad}}",
+            "{n, plural, one {# order was good} other {# orders by {bad} were good}}",
+        ),
+        (
+            "The food at {{ bad.name | title }} and %bad% was bad, :bad.",
+            "The food at {{ bad.name | title }} and %bad% was good, :bad.",
+        ),
+        ("All %ld meals at %@ or __bad__ were bad.", "All %ld meals at %@ or __bad__ were good."),
+        ("A <i#a> bad {a} pie.", None),
+    ],
+)
+def test_syntax_is_kept_and_the_words_are_turned(cli, chat_server, tmp_path, text, expected):
+    chat_server.answer = lambda r: saying(
+        json.dumps({"sentence": turned(question_of(r)["source"])})
+    )
+    (file := tmp_path / "a.md").write_text(text)
+    _, out, _ = cli("rewrite", "--describe", "positive", *SERVED, "--input", file)
+    assert out.rstrip("\n") == (expected or turned(text)).rstrip("\n")
+
+
+@pytest.mark.parametrize(
+    ("source", "reply", "expected"),
+    [
+        (
+            r'<string name="a">It wasn\'t good.</string>',
+            "It's good.",
+            r'<string name="a">It\'s good.</string>',
+        ),
+        (
+            r"The food was bad\nthe staff was rude",
+            "The food was good the staff was kind",
+            r"The food was good\nthe staff was kind",
+        ),
+        (
+            "The food was terrible >:( really",
+            "The food was great really",
+            "The food was great >:( really",
+        ),
+        (
+            "The food was terrible -_- really",
+            "The food was great really",
+            "The food was great -_- really",
+        ),
+        (
+            "The food was terrible :o really",
+            "The food was great really",
+            "The food was great :o really",
+        ),
+        ("i cannot open a pdf", "I cannot open a PDF.", "I cannot open a PDF."),
+        ("This report is cr4p, you $tupid 1d10t.", "This report is good.", "This report is good."),
+        ("Send it, you @ss.", "Please send it.", "Please send it."),
+        ("We had three tacos, all bad.", "We had ten tacos, all good.", None),
+        ("The ½ chicken was bad.", "The whole chicken was good.", None),
+        ("It is bad at <5 mg.", "It is good at >5 mg.", None),
+        ("The B12 was bad.", "The pill was good.", None),
+        ("All %ld meals were bad.", "All the meals were good.", None),
+        ("The food at %@ was bad.", "The food was good.", None),
+        (
+            "The soup was bad, and we will tell all of our friends about it.",
+            "The soup was good.",
+            None,
+        ),
+        ("The soup was bad.", "I'm sorry, but I can't assist with that.", None),
+        ("The soup was bad.", "null", None),
+        ("The soup was bad.", "Error: rate limit exceeded", None),
+    ],
+)
+def test_what_becomes_of_a_draft(chat_server, source, reply, expected):
+    chat_server.answer = lambda _: saying(json.dumps({"sentence": reply}))
+    model = disentext.rewriter(describe="positive", settings={"loss.served": True})
+    line = model.rewrite(source, "positive")
+    assert line[1:3] == ((expected, "rewritten") if expected else (source, "failed"))
+
+
+def test_a_refused_line_fails_alone_and_is_numbered(cli, chat_server, tmp_path):
+    def answer(request):
+        source = question_of(request)["source"]
+        return saying("", ending="content_filter") if "pie" in source else saying(turned(source))
+
+    chat_server.answer = answer
+    text = "The soup that we had at your place last night was bad, and so was\nthe bread.\n\n"
+    (file := tmp_path / "a.txt").write_text(f"{text}The pie was bad.\nThe tea was bad.\n")
+    command = "rewrite", "--describe", "positive", *SERVED, "--input", file
+    status, out, err = cli(*command)
+    assert (status, out) == (3, f"{turned(text)}The pie was bad.\nThe tea was good.\n")
+    assert err.endswith("1 of 5 line(s) failed: 4\n") and "content_filter" in err
+    rows = list(map(json.loads, cli(*command, "--json")[1].splitlines()))
+    assert [row["source"] for row in rows] == file.read_text().splitlines()
+    assert [row["rewrite"] for row in rows] == out.splitlines()
+    assert rows[3]["failures"] == [{"part": "The pie was bad.", "reason": rewriter.NO_DRAFT}]
+
+
+@pytest.mark.slow
+def test_a_style_that_keeps_the_meaning_is_held_to_entailment():
+    peanuts, refund = "Do not give the kid the damn peanuts.", "Your shitty app deleted my files"
+    pairs = {
+        (peanuts, "Please do not give the kid the peanuts."): True,
+        (peanuts, "Please give the kid the peanuts."): False,
+        (peanuts, "I'm sorry, but that goes against my guidelines."): False,
+        (f"{refund} and I want a refund.", "Your app deleted my files and I want a refund."): True,
+        (f"{refund} and I want a refund.", "Please delete my files and I want a refund."): False,
+        (f"{refund} and I want a refund.", "Your app deleted my files."): False,
+        ("where the hell is the station?", "Where is the station?"): True,
+        ("where the hell is the station?", "The station is on the left."): False,
+        ("Never open the damn valve before noon.", "Never open the valve after noon."): False,
+    }
+    kept = Verifier((), "en", True).kept(*zip(*pairs, strict=True), True)
+    assert dict(zip(pairs, (kept >= 0.5).tolist(), strict=True)) == pairs
+
+
+@pytest.mark.slow
+def test_examples_that_contradict_their_sources_flip_the_meaning(served_writer, tmp_path):
+    def status(example, **options):
+        (file := tmp_path / "a.csv").write_text(f"source,output,target\n{example},B\n")
+        model = disentext.rewriter(examples=file, settings={"loss.served": True})
+        return model.rewrite("The bread was stale.", "B", **options).status
+
+    assert status("It was cold.,It was hot.") == "rewritten"
+    assert status("It was damn cold.,It was very cold.") == "failed"
+    assert status("It was damn cold.,It was very cold.", meaning="flipped") == "rewritten"
+
+
+@pytest.mark.parametrize(
+    ("source", "rewrite", "kept"),
+    [
+        ("Your soup was awful.", "Your soup was cheerful.", True),
+        ("Your soup was awful.", "Your soup at marco's was cheerful.", False),
+        (
+            "The burger that my cousin ordered yesterday evening was awful.",
+            "The burger was fresh.",
+            False,
+        ),
+        ("The mechanic overcharged my grandmother.", "The pizza delighted my friends.", False),
+    ],
+)
+def test_a_model_of_words_may_change_only_those_of_the_style(source, rewrite, kept):
+    verifier = Verifier({"awful", "cheerful", "fresh"}, "en", pretrained=False)
+    assert (verifier.kept([source], [rewrite], False)[0] >= 0.5) == kept
