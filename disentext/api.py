@@ -33,14 +33,16 @@ def rewriter(
 
     Give it a file of `examples` with the target `to`, or `describe` the style, as in "politely".
     """
-    from disentext.experiments.scoring.pairs import Pairs
     from disentext.experiments.settings import flatten, typed
     from disentext.inference.model import Model
+    from disentext.inference.prompting.untrained import UntrainedRewriter
     from disentext.lightning_modules.options import PromptOptions
-    from disentext.lightning_modules.prompt.untrained import UntrainedRewriter
 
     loss = {key.removeprefix("loss."): value for key, value in flatten(settings or {}).items()}
-    loss |= {"examples": Pairs.read(Path(examples)).rows()} if examples else {}
+    if examples:
+        from disentext.experiments.scoring.pairs import Pairs
+
+        loss["examples"] = Pairs.read(Path(examples)).rows()
     untrained = UntrainedRewriter(typed(PromptOptions, "loss", loss), to, describe)
     origin = "examples" if examples else "a description"
     return Model("prompt", untrained.styles, untrained, None, origin)

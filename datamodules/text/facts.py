@@ -27,8 +27,10 @@ _LITERAL = regex.compile(
     | (?P<smileys> (?: (?<!\S) (?:>?[:;=][-'’]?[()DPO/|*]+|</?3|[-^>O;T]_+[-^<O;T]|\^\^)
         | [:;]-?[()]+ ) (?![^\s.,!?]) )
     | (?P<numbers>
-        (?P<amount> (?:(?<!\S)[-−]|[<>≤≥~±]\ ?)? (?:\p{{Sc}}\ ?|\#)? (?<!{_ALNUM}) [{_ALNUM}--\d]*+ \d{_ALNUM}*+
-            (?:[.,:/-]\d{_ALNUM}*+)* (?:\ ?(?:%|°[CF]?|\p{{Sc}}(?!\ ?\d)))? | (?<!\w)\#(?!\w) | \p{{No}} )
+        (?P<amount> (?:(?<!\S)[-−]|[<>≤≥~±]\ ?)? (?:\p{{Sc}}\ ?|\#)?
+            (?<!{_ALNUM}) [{_ALNUM}--\d]*+ \d{_ALNUM}*+
+            (?:[.,:/-]\d{_ALNUM}*+)* (?:\ ?(?:%|°[CF]?|\p{{Sc}}(?!\ ?\d)))?
+            | (?<!\w)\#(?!\w) | \p{{No}} )
         (?: (?:\ \p{{L}}+)??[\ -](?P<unit>{_UNITS})\b )? )  # As in "3 damn weeks".
     | (?P<emoji> {_EMOJI} )""",
     regex.VERBOSE | regex.I | regex.V1,

@@ -7,6 +7,7 @@ tokens from the source, and keeps those that the model would have written.
 
 import copy
 import functools
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
@@ -23,7 +24,7 @@ from disentext.errors import DisentextError
 
 # The architectures in which attention follows a given mask and positions, and nothing else.
 MASKABLE = ("gemma", "llama", "mistral", "qwen2", "qwen3", "smollm3")
-TOKENS_AT_ONCE = {"cpu": 600, "cuda": 4000}  # Of the prompts' own parts. Each attends past all.
+TOKENS_AT_ONCE = {"cpu": 750, "cuda": 4000}  # Of the prompts' own parts. Each attends past all.
 GUESSES, MOST_GUESSES = 32, 7  # Tokens in a step: for all prompts together, and for one.
 SLACK = 24  # A line may be this many tokens longer than one and a half times its source.
 
@@ -101,7 +102,8 @@ class Completer:
         """The rest of each prompt's line, or "" if it does not end. Each follows `opening`.
 
         `sources` are the texts that the lines may copy from. A line's lean is added to the scores
-        of its source's tokens, and `bias` to those of all tokens. With a `temperature`, the tokens are drawn at random.
+        of its source's tokens, and `bias` to those of all tokens.
+        With a `temperature`, the tokens are drawn at random.
         """
         lines, copies = [], zip(self.ids([f" {source}" for source in sources]), leans, strict=True)
         for cache, shared, rows in self._batches(opening, prompts):
@@ -152,8 +154,8 @@ class Completer:
         shared = [same[0] for same in takewhile(lambda column: len({*column}) == 1, columns)]
         rows = [Row(ids[len(shared) :]) for ids in whole]
         room = TOKENS_AT_ONCE.get(self.model.device.type, TOKENS_AT_ONCE["cpu"])
-        usual = sum(len(row.unread) for row in rows) // len(rows)
-        for part in in_chunks(rows, max(room // usual, 1) if self.maskable else 1):
+        batches = math.ceil(sum(len(row.unread) for row in rows) / room)
+        for part in in_chunks(rows, math.ceil(len(rows) / batches) if self.maskable else 1):
             yield copy.deepcopy(self._opened(*self.start, *shared)), len(self.start + shared), part
 
     def _open(self, *ids: int) -> Any:

@@ -8,10 +8,8 @@ from jinja2 import TemplateError
 
 from disentext import hub
 from disentext.chat.messages import ROOM_TO_THINK, Messages, without_system, without_thoughts
-from disentext.chat.quantised import quantised
 from disentext.devices import available_megabytes, best_device, has_bfloat16
 from disentext.errors import DisentextError
-from disentext.files import digest
 
 WORKING_MEGABYTES = 600  # Beside the weights, at the least: torch, and the texts in progress.
 MOST_IN_FLOAT32 = 750_000_000  # Weights.
@@ -37,7 +35,9 @@ def load_language_model(name: str, revision: str | None, device: torch.device) -
         )
     load = functools.partial(hub.load_model, name, "AutoModelForCausalLM", revision)
     if dtype == torch.uint8:
-        return quantised(load, digest(name, hub.revision(name, revision)))
+        from disentext.chat.quantised import quantised
+
+        return quantised(load, (name, hub.revision(name, revision)))
     return load(dtype=dtype).to(device)
 
 

@@ -4,90 +4,80 @@ The rest stays transformers' own model, so any architecture works, and one searc
 processor and a GPU. OpenVINO's converter of whole models needs an older transformers.
 """
 
-import functools
 import logging
 import mmap
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from disentext.files import atomic_write, cache_dir, using_cache
+from disentext.files import atomic_write, cache_dir, digest, using_cache
+
+# OpenVINO's converter would report each import of the library to its makers.
+sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
+import openvino  # noqa: E402
+from openvino import opset13 as op  # noqa: E402
 
 log = logging.getLogger(__name__)
 
 ZERO = 128  # The byte that stands for a weight of 0.
-GROUP = 128  # So many of a token's activations share a scale, so an outlier spoils only these.
 ROWS = 64  # Tokens in one product. More are no faster, and each layer keeps room for its largest.
+SETTINGS = {
+    "INFERENCE_PRECISION_HINT": "f32",
+    # So many of a token's activations share a scale, so an outlier spoils only these.
+    "DYNAMIC_QUANTIZATION_GROUP_SIZE": 128,
+    "ENABLE_CPU_PINNING": False,
+}
+PAGE = 4096  # Each layer begins on a page of the file, after a page that holds its size.
 
 
 class QuantisedLinear(nn.Module):
-    """A linear layer of bytes, with a scale for each row of `weights`."""
+    """Stands for a linear `layer`, whose product OpenVINO has `compiled`."""
 
-    def __init__(self, weights: np.ndarray, scales: np.ndarray, bias: Tensor | None) -> None:
+    def __init__(self, layer: nn.Linear, compiled: Any) -> None:
         super().__init__()
-        core = _core()
-        import openvino
-        from openvino import opset13 as op
-
-        self.bias, (self.out_features, size) = bias, weights.shape
-        inputs = op.parameter([-1, size], np.float32)
-        stored = op.constant(weights, shared_memory=True), op.constant(np.uint8([[ZERO]]))
-        centred = op.subtract(*(op.convert(part, np.float32) for part in stored))
-        product = op.matmul(inputs, op.multiply(centred, op.constant(scales)), False, True)
-        settings = {
-            "INFERENCE_PRECISION_HINT": "f32",
-            "DYNAMIC_QUANTIZATION_GROUP_SIZE": GROUP,
-            "INFERENCE_NUM_THREADS": torch.get_num_threads(),
-            "ENABLE_CPU_PINNING": False,
-        }
-        compiled = core.compile_model(openvino.Model([product], [inputs]), "CPU", settings)
+        self.bias, self.out_features = layer.bias, layer.out_features
         self.product = compiled.create_infer_request()
-        self(torch.zeros(1, size))  # The first product copies the weights into its own layout.
+        self(torch.zeros(1, layer.in_features))  # It copies the weights into its own layout.
 
     def forward(self, inputs: Tensor) -> Tensor:
-        import openvino
-
-        rows = inputs.reshape(-1, inputs.shape[-1]).contiguous()
-        outputs = rows.new_empty(*inputs.shape[:-1], self.out_features)
-        for part, out in zip(
-            rows.split(ROWS), outputs.view(len(rows), -1).split(ROWS), strict=True
-        ):
-            self.product.set_input_tensor(openvino.Tensor(part.numpy(), shared_memory=True))
-            out.copy_(torch.from_numpy(self.product.infer(share_outputs=True)[0]))
+        rows = inputs.reshape(-1, inputs.shape[-1]).contiguous().numpy()
+        products = np.empty((len(rows), self.out_features), np.float32)
+        for start in range(0, len(rows), ROWS):
+            part = slice(start, start + ROWS)
+            self.product.set_input_tensor(openvino.Tensor(rows[part], shared_memory=True))
+            products[part] = self.product.infer(share_outputs=True)[0]
+        outputs = torch.from_numpy(products).view(*inputs.shape[:-1], -1)
         return outputs if self.bias is None else outputs + self.bias
 
 
-@functools.cache
-def _core() -> Any:
-    # OpenVINO's converter would report each import of the library to its makers.
-    sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
-    import openvino
-
-    return openvino.Core()
-
-
-def quantised(load: Callable[[], Any], key: str) -> Any:
+def quantised(load: Callable[[], Any], key: object) -> Any:
     """The model that `load` maps from its files, in 8 bits. These are cached under `key`."""
-    file = cache_dir() / "quantised" / f"{key}.bin"
+    core = openvino.Core()
+    compiled_for = openvino.__version__, core.get_property("CPU", "FULL_DEVICE_NAME")
+    file = cache_dir() / "quantised" / f"{digest(key, compiled_for)}.bin"
     if not file.exists():
-        log.info("Storing the writer's weights in 8 bits, which is done once: %s", file)
-        with using_cache():
-            _store(load(), file)
-    model, place = load(), 0
-    with file.open("rb") as stream:
-        mapped = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_COPY)
+        log.info("Storing the model in 8 bits, which is done once: %s", file)
+        with using_cache(), atomic_write(file) as stream:
+            for _, layer in _linear_layers(load()):
+                blob = (
+                    core.compile_model(_product(layer), "CPU", SETTINGS).export_model().getvalue()
+                )
+                stream.writelines([len(blob).to_bytes(PAGE), blob, bytes(-len(blob) % PAGE)])
+            del layer  # Its weights would keep the model's files in memory.
+
+    model, settings = load(), SETTINGS | {"INFERENCE_NUM_THREADS": torch.get_num_threads()}
+    with file.open("rb") as stored:
+        model.mapped = mapped = mmap.mmap(stored.fileno(), 0, access=mmap.ACCESS_COPY)
     for path, layer in _linear_layers(model):
-        rows, size = layer.weight.shape
-        scales = np.frombuffer(mapped, np.float32, rows, place).reshape(rows, 1)
-        weights = np.frombuffer(mapped, np.uint8, rows * size, place + scales.nbytes)
-        place += scales.nbytes + weights.nbytes
-        bias = None if layer.bias is None else layer.bias.detach().float()
-        model.set_submodule(path, QuantisedLinear(weights.reshape(rows, size), scales, bias))
+        size = int.from_bytes(mapped.read(PAGE))
+        blob = np.frombuffer(mapped, np.uint8, size, mapped.tell())
+        mapped.seek(size + -size % PAGE, 1)
+        compiled = core.import_model(openvino.Tensor(blob, shared_memory=True), "CPU", settings)
+        model.set_submodule(path, QuantisedLinear(layer, compiled))
         mapped.madvise(mmap.MADV_DONTNEED)  # Or the process would hold the weights twice.
     # The table of token vectors is large and little of it is read, so it stays in its file.
     table = model.get_input_embeddings()
@@ -102,14 +92,14 @@ def _linear_layers(model: nn.Module) -> list[tuple[str, nn.Linear]]:
     return [(path, part) for path, part in model.named_modules() if type(part) is nn.Linear]
 
 
-def _store(model: nn.Module, file: Path) -> None:
-    """Each layer's scales and then its bytes, rounded to the nearest."""
-    with atomic_write(file) as stream:
-        for _, layer in _linear_layers(model):
-            blocks = layer.weight.detach().split(256)
-            scales = [
-                rows.abs().amax(1, keepdim=True).float().clamp(min=1e-9) / 127 for rows in blocks
-            ]
-            stream.write(torch.cat(scales).numpy().tobytes())
-            for rows, scale in zip(blocks, scales, strict=True):
-                stream.write((rows / scale + ZERO).round().byte().numpy().tobytes())
+def _product(layer: nn.Linear) -> Any:
+    """A layer's product, with each row of its weights rounded to bytes on a scale of its own."""
+    weights = layer.weight.detach()
+    scales = torch.maximum(weights.amax(1), -weights.amin(1)).float().clamp(min=1e-9)[:, None] / 127
+    blocks = zip(weights.split(256), scales.split(256), strict=True)
+    rounded = torch.cat([(rows / scale + ZERO).round().byte() for rows, scale in blocks])
+    stored = op.constant(rounded.numpy(), shared_memory=True), op.constant(np.uint8([[ZERO]]))
+    centred = op.subtract(*(op.convert(part, np.float32) for part in stored))
+    inputs = op.parameter([-1, layer.in_features], np.float32)
+    product = op.matmul(inputs, op.multiply(centred, op.constant(scales.numpy())), False, True)
+    return openvino.Model([product], [inputs])

@@ -62,7 +62,7 @@ class Sentence:
 
 
 class RawSentence(Sentence):
-    """A sentence or a paragraph of a user's. A rewrite keeps its facts, its markup and its spacing."""
+    """A sentence or a paragraph of a user's. A rewrite keeps its facts, markup and spacing."""
 
     def __init__(self, located: Located, tokenizer: Tokenizer, facts: Facts) -> None:
         super().__init__("", tokenizer)

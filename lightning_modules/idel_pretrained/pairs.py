@@ -17,11 +17,11 @@ from disentext.datamodules.text.kinds import names_sentiment
 from disentext.evaluation.cache import TextCache
 from disentext.files import digest
 from disentext.inference.meaning import Verifier
+from disentext.inference.prompting.task import Task
+from disentext.inference.prompting.writers import Writer, open_writer, steering
 from disentext.lightning_modules.base import Blueprint
 from disentext.lightning_modules.options import IDELPretrainedOptions
 from disentext.lightning_modules.prompt.examples import learn_styles, tasks_for
-from disentext.lightning_modules.prompt.task import Task
-from disentext.lightning_modules.prompt.writers import Writer, open_writer, steering
 
 log = logging.getLogger(__name__)
 

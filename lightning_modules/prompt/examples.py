@@ -10,10 +10,10 @@ from disentext.datamodules.text import kinds
 from disentext.datamodules.text.facts import Facts
 from disentext.errors import DisentextError
 from disentext.inference.meaning import Verifier
+from disentext.inference.prompting.task import GENERAL, ONE_ASPECT, AspectTask, Task
+from disentext.inference.prompting.writers import Writer, check
 from disentext.lightning_modules.base import Blueprint
 from disentext.lightning_modules.options import PromptOptions
-from disentext.lightning_modules.prompt.task import GENERAL, ONE_ASPECT, AspectTask, Task
-from disentext.lightning_modules.prompt.writers import Writer, check
 from disentext.styles import OPEN
 
 log = logging.getLogger(__name__)

@@ -23,6 +23,9 @@ from disentext.datamodules.corpus import Corpus, Split
 from disentext.datamodules.text.edits import plain
 from disentext.errors import DisentextError
 from disentext.inference.autoencoding import SentenceEmbedder
+from disentext.inference.prompting.pipeline import Evidence, PromptRewriter
+from disentext.inference.prompting.task import Task
+from disentext.inference.prompting.writers import steering
 from disentext.inference.reading import Sentence
 from disentext.inference.rewriter import style_fit
 from disentext.lightning_modules.base import BaseModule, Terms, report
@@ -31,9 +34,6 @@ from disentext.lightning_modules.labelled import CLASSIFIER_DIM
 from disentext.lightning_modules.options import PromptAloneOptions
 from disentext.lightning_modules.prompt.classifiers import Mentions, Probe
 from disentext.lightning_modules.prompt.examples import learn_styles, tasks_for
-from disentext.lightning_modules.prompt.rewriter import Evidence, PromptRewriter
-from disentext.lightning_modules.prompt.task import Task
-from disentext.lightning_modules.prompt.writers import steering
 from disentext.styles import OPEN
 
 PROBE_SENTENCES = 8000  # The most that the probe is fitted to.

@@ -11,8 +11,8 @@ from disentext.datamodules.text.tokenizer import Tokenizer
 from disentext.datamodules.text.vocabulary import Vocabulary
 from disentext.inference import rewriter
 from disentext.inference.meaning import Verifier
+from disentext.inference.prompting.task import GENERAL
 from disentext.inference.reading import Reader
-from disentext.lightning_modules.prompt.task import GENERAL
 from tests.support.chat import question_of, saying
 
 READER = Reader(Tokenizer(), Facts(Vocabulary(["a", "the"]), reads_any_word=True))

@@ -109,12 +109,12 @@ def test_a_large_writer_is_stored_in_8_bits_once_and_computes_nearly_the_same(ha
         kinds = set(map(type, model.modules()))
         assert QuantisedLinear in kinds and torch.nn.Linear not in kinds
         assert 0 < (model(ids).logits - expected).norm() / expected.norm() < 0.05
-        monkeypatch.setattr("disentext.chat.quantised._store", lambda *_: pytest.fail("again"))
+        monkeypatch.setattr("disentext.chat.quantised._product", lambda *_: pytest.fail("again"))
 
 
 @pytest.mark.slow
 def test_openvino_reports_nothing_to_its_makers():
-    code = "import sys, disentext.chat.quantised as q; q._core(); print(*sys.modules)"
+    code = "import sys, disentext.chat.quantised; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert " openvino " in modules and "openvino_telemetry" not in modules
 

@@ -7,8 +7,8 @@ import pytest
 from disentext.backbone.config import GREEDY, Decoding
 from disentext.chat.served import ServedChat
 from disentext.errors import DisentextError
-from disentext.lightning_modules.prompt.task import Task
-from disentext.lightning_modules.prompt.writers import ServedWriter, rewrite_in
+from disentext.inference.prompting.task import Task
+from disentext.inference.prompting.writers import ServedWriter, rewrite_in
 from tests.support.chat import question_of, saying
 
 TASK = Task.shown_by("negative", "positive", [("A dull pie.", "A fine pie.")])

@@ -3,7 +3,7 @@
 import torch
 
 from disentext.datamodules.text.kinds import SENTIMENT
-from disentext.lightning_modules.prompt.task import Task
+from disentext.inference.prompting.task import Task
 
 TASK = Task.shown_by("bad", "good", SENTIMENT.pairs[:1])
 SIZES = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2, "head_dim": 8}

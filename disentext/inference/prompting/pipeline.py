@@ -18,6 +18,8 @@ from torch import Tensor, nn
 
 from disentext.backbone.config import Decoding
 from disentext.datamodules.text import kinds
+from disentext.inference.prompting.task import Task
+from disentext.inference.prompting.writers import Writer, open_writer
 from disentext.inference.reading import Reader, Sentence
 from disentext.inference.rewriter import (
     BREAKS_FACT,
@@ -36,8 +38,6 @@ from disentext.inference.rewriter import (
     fault,
 )
 from disentext.lightning_modules.options import PromptOptions
-from disentext.lightning_modules.prompt.task import Task
-from disentext.lightning_modules.prompt.writers import Writer, open_writer
 from disentext.styles import OPEN, Styles
 
 SURE_STYLE, SURE_MEANING = 0.65, 0.6  # A draft with this much confidence in both is the last.

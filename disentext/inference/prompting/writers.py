@@ -4,7 +4,7 @@ import json
 import logging
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
 from functools import partial
 from itertools import combinations
@@ -19,8 +19,8 @@ from disentext.backbone.salience import salience
 from disentext.chat.completion import Completer
 from disentext.chat.served import NoAnswer, ServedChat, side_by_side
 from disentext.errors import DisentextError
+from disentext.inference.prompting.task import Task
 from disentext.lightning_modules.options import PromptOptions
-from disentext.lightning_modules.prompt.task import Task
 
 log = logging.getLogger(__name__)
 
@@ -52,20 +52,31 @@ class LocalWriter:
         bias: Tensor | float = 0,
     ) -> list[list[str]]:
         """A draft of each text. Its lean is added to the scores of the text's own tokens."""
-        prompts = list(map(task.prompt, texts))
         heat = HEAT * decoding.temperature if decoding.strategy == "sample" else 0
-        lines = self.model.complete(task.opening(), prompts, texts, leans, bias, heat)
+        lines = self.model.complete(
+            *_prompts(task.opening(), task.prompt, texts), texts, leans, bias, heat
+        )
         return [[line] for line in lines]
 
     def judge(self, task: Task, texts: Sequence[str]) -> np.ndarray | None:
         """The log-odds that each text has the task's target style."""
-        answers = self.model.choose(task.answers(), [*map(task.question, texts)], [" yes", " no"])
+        answers = self.model.choose(
+            *_prompts(task.answers(), task.question, texts), [" yes", " no"]
+        )
         return (answers[:, 0] - answers[:, 1]).numpy()
 
     def invent(self, task: Task, count: int, decoding: Decoding, bias: Tensor | float) -> list[str]:
         """New sentences in the task's target style."""
         request = ["-"] * count, [""] * count, [0] * count, bias, HEAT * decoding.temperature
         return self.model.complete(task.listing(), *request)
+
+
+def _prompts(
+    opening: str, prompt: Callable[[str], str], texts: Sequence[str]
+) -> tuple[str, list[str]]:
+    """The opening with all that comes before any text, and the rest of each text's prompt."""
+    lead = prompt("\0").partition(" \0")[0]
+    return opening + lead, [prompt(text).removeprefix(lead) for text in texts]
 
 
 class ServedWriter:

@@ -11,10 +11,10 @@ from disentext.datamodules.text.tokenizer import Tokenizer
 from disentext.datamodules.text.vocabulary import Vocabulary
 from disentext.devices import best_device
 from disentext.errors import DisentextError, unknown
+from disentext.inference.prompting.pipeline import PromptRewriter
+from disentext.inference.prompting.task import Task, described
 from disentext.inference.reading import Reader
 from disentext.lightning_modules.options import PROBE_ENCODER, PromptOptions
-from disentext.lightning_modules.prompt.rewriter import PromptRewriter
-from disentext.lightning_modules.prompt.task import Task, described
 from disentext.styles import Styles, style_key
 
 

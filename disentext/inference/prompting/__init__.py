@@ -1,0 +1,1 @@
+"""Rewriting by a pretrained language model, for `prompt` and for `rewrite`."""
