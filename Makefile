@@ -102,13 +102,16 @@ leaderboard: $(READY) ## Score the published Yelp systems into results/, then ma
 		--system prompt results/yelp/cpu/prompt/seed-0/transfer_default.txt
 	$(MAKE) docs
 
-.PHONY: validity fit-quality ground-truth
+.PHONY: validity fit-quality study-usable ground-truth
 validity: $(READY) ## Measure how well each metric agrees with readers into results/, then make docs
 	$(BIN)/disentext validity --out results
 	$(MAKE) docs
 
-fit-quality: $(READY) ## Fit the weights of `quality` to the graded dev rewrites
+fit-quality: $(READY) ## Fit the weights of `quality` and `usable` to the graded dev rewrites
 	$(BIN)/python -m studies.fit_quality $(ARGS)
+
+study-usable: $(READY) ## Measure how well `usable` agrees with the blind readings into results/
+	$(BIN)/python -m studies.usable $(ARGS)
 
 ground-truth: $(READY) ## Plant leaks in codes of toy, and see which measures find them
 	$(BIN)/python -m studies.ground_truth

@@ -3,8 +3,8 @@
 docs/architecture.md lists the public names.
 """
 
-from disentext.api import load, rewriter, score, train
+from disentext.api import evaluate, load, rewriter, score, train
 from disentext.errors import DisentextError
 
 __version__ = "0.4.0"
-__all__ = ["DisentextError", "load", "rewriter", "score", "train"]
+__all__ = ["DisentextError", "evaluate", "load", "rewriter", "score", "train"]

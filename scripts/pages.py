@@ -191,7 +191,10 @@ def _validity_overview(result: dict[str, Any]) -> Table:
 
 def _main_claims(at_profiles: dict[str, Table]) -> Table:
     columns = [_verdicts(claims) for claims in at_profiles.values()]
-    rows = [[claim, *("; ".join(verdicts[claim]) for verdicts in columns)] for claim in MAIN_CLAIMS]
+    rows = [
+        [claim, *("; ".join(verdicts.get(claim, "–")) for verdicts in columns)]
+        for claim in MAIN_CLAIMS
+    ]
     heads = ["Claim", *(f"At {profile}" for profile in at_profiles)]
     return Table("The main claims, on the Yelp stand-in", heads, rows)
 

@@ -15,6 +15,7 @@ from scipy.stats import entropy
 from sklearn.feature_extraction.text import CountVectorizer
 
 from disentext.datamodules.corpora import toy
+from disentext.evaluation.disentanglement import disentanglement, mutual_information
 from disentext.evaluation.divergences import NAMES, divergences
 from disentext.evaluation.probes import KINDS, style_probe
 from disentext.evaluation.statistics import ratio
@@ -24,6 +25,7 @@ from disentext.objectives import Club, hsic, rescale, standardise
 
 SHARES = (0.0, 0.1, 0.25, 0.5, 1.0)
 FORMS = ("plain", "faint", "entangled")
+PLANTED = [(0.0, "plain"), *((share, form) for form in FORMS for share in SHARES[1:])]
 DIM, SEEN, UNSEEN, SHUFFLES = 16, 4000, 600, 99
 FAINT = 0.1  # The scale of that leak, where each dimension of content has 1.
 
@@ -92,10 +94,36 @@ def examine(share: float, form: str, shuffles: int = SHUFFLES) -> dict[str, tupl
     return {name: (v, v > max(row[name] for row in chance)) for name, v in values.items()}
 
 
+def standard_scores(share: float, form: str) -> list[Cell]:
+    """The mutual information, MIG, SAP and DCI, where the style code is the style itself.
+
+    DCI's second factor is the sign of a dimension of content.
+    """
+    content, styles = plant(share, form, np.random.default_rng(0))
+    shared = mutual_information(styles[:, None], content, SEEN)["mutual_information"]
+    factors, parts = np.c_[styles, content[:, 1] > 0], [slice(1), slice(1, None)]
+    scores = disentanglement(np.c_[styles, content], factors, SEEN, parts, 1)["by_dimension"]
+    keys = "mig", "sap", "dci", "dci_completeness"
+    return [float(ratio(shared.rows.sum(0))), *map(scores.get, keys)]
+
+
+def standard_table() -> Table:
+    """The scores that `disentext evaluate` gives a pair of codes, for each planted leak."""
+    rows: list[list[Cell]] = [
+        [form if share else "none", f"{share:.0%}", bits(share), *standard_scores(share, form)]
+        for share, form in PLANTED
+    ]
+    columns = "Leak", "Share", "Bits", "I(s; c)", "MIG", "SAP", "DCI", "Completeness"
+    note = (
+        "The same content codes, beside a style code that is the style itself. A perfect estimate "
+        "of I(s; c) equals Bits, and a perfect MIG is 1 less that."
+    )
+    return Table("The standard scores", columns, rows, [note], dict.fromkeys(columns, 3))
+
+
 def table() -> Table:
     """What each measure reads of each planted leak."""
-    planted = [(0.0, "plain"), *((share, form) for form in FORMS for share in SHARES[1:])]
-    by_leak = {leak: examine(*leak) for leak in planted}
+    by_leak = {leak: examine(*leak) for leak in PLANTED}
     rows: list[list[Cell]] = [
         [
             form if share else "none",
@@ -113,13 +141,13 @@ def table() -> Table:
         f"Planted codes of the synthetic toy corpus, {SEEN:,} to learn from and "
         f"{UNSEEN} to measure; seed 0."
     )
-    columns = ["Leak", "Share", "Bits", *by_leak[planted[0]]]
+    columns = ["Leak", "Share", "Bits", *by_leak[PLANTED[0]]]
     return Table("Leaks that are known to be there", columns, rows, [note], {"Bits": 3})
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="make ground-truth", description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("results/toy/ground-truth.md"))
-    made = table()
-    write_text(parser.parse_args().out, made.markdown())
-    print(made.text())
+    made = table(), standard_table()
+    write_text(parser.parse_args().out, "\n".join(one.markdown() for one in made))
+    print("\n".join(one.text() for one in made))

@@ -4,16 +4,16 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from disentext.cli.evaluate import add_metrics, add_scoring, aside, scoring
 from disentext.cli.flags import (
     FILES,
     add_corpus,
     add_data,
     add_json,
-    add_judges,
     add_methods,
     add_verb,
+    add_wandb,
     data_flags,
-    judges,
     named_corpus,
     show,
 )
@@ -29,7 +29,14 @@ def register(commands: Any) -> None:
     parser.add_argument(
         "--out", type=Path, metavar="DIR", help="save text, Markdown, CSV, JSON, LaTeX and a figure"
     )
+    parser.add_argument(
+        "--columns", default="", metavar="A,B", help="keys of scores, as in acc,bertscore,probe"
+    )
+    add_metrics(parser)
+    parser.add_argument("--title", default="", help="its caption, which may hold $mathematics$")
+    parser.add_argument("--label", default="", help="for LaTeX, after tab: (default: transfer)")
     add_json(parser)
+    add_wandb(parser)
     add_data(parser)
     add_methods(parser)
 
@@ -37,14 +44,19 @@ def register(commands: Any) -> None:
     add_corpus(parser)
     for flag in ("--first", "--second"):
         parser.add_argument(flag, nargs="+", type=Path, required=True, metavar="PATH", help=SIDE)
-    add_judges(parser)
+    add_scoring(parser)
     add_methods(parser)
 
 
 def _table(args: argparse.Namespace) -> None:
     from disentext.experiments.reports.runs_table import RunsTable, find_groups
+    from disentext.experiments.training.tracking import log_table
 
-    table = RunsTable(find_groups(args.paths, args.method, data_flags(args)), args.baseline)
+    groups = find_groups(args.paths, args.method, data_flags(args))
+    columns = list(dict.fromkeys(args.columns.replace(",", " ").split()))
+    with aside():
+        table = RunsTable(groups, args.baseline, columns, args.metrics, args.title, args.label)
+    log_table(table.tables()[0], (args.out or Path()) / "table")
     if args.out:
         table.save(args.out)
     show(args, table.json(), table.tables())
@@ -58,7 +70,8 @@ def _compare(args: argparse.Namespace) -> None:
     for paths in args.first, args.second:
         if group := runs_table.seeds_of(paths, args.method, data_flags(args)):
             groups.append(group)
-        sides.append(list(map(runs_table.outputs_file, group.runs.values())) if group else [paths])
+        sides.append(list(group.runs.values()) if group else [paths])
     corpus = runs_table.shared_corpus(groups) if groups else named_corpus(args)
-    result = runs_table.compare(corpus, sides, **judges(args))
+    with aside():
+        result = runs_table.compare(corpus, *sides, **scoring(args))
     show(args, result, [comparison_table(result)])

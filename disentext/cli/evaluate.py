@@ -1,10 +1,12 @@
 """The verbs that measure: evaluate, score, sources, leaderboard, validity and ratings."""
 
 import argparse
-from itertools import compress
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
+from disentext import api
 from disentext.cli.flags import (
     FILES,
     add_corpus,
@@ -13,13 +15,14 @@ from disentext.cli.flags import (
     add_judges,
     add_model,
     add_verb,
+    add_wandb,
     data_flags,
     judges,
     named_corpus,
     show,
 )
 from disentext.errors import DisentextError
-from disentext.files import require_apart
+from disentext.files import require_apart, write_columns
 
 
 def register(commands: Any) -> None:
@@ -35,7 +38,8 @@ def register(commands: Any) -> None:
         metavar="X",
         help="more strengths for the curve of accuracy against content, as in 2.5 4",
     )
-    add_judges(parser)
+    add_scoring(parser)
+    add_wandb(parser)
 
     parser = add_verb(commands, "score", _score, "score any system's rewrites")
     add_corpus(parser)
@@ -45,22 +49,20 @@ def register(commands: Any) -> None:
         "--pairs",
         type=Path,
         metavar="FILE",
-        help="a table of source, output, target and any references",
-    )
-    parser.add_argument("--judge", metavar="MODEL", help="a language model that grades them too")
-    parser.add_argument(
-        "--judge-url", metavar="URL", help="an OpenAI-compatible server that has it"
+        help="a table of source, output, target and any references; it needs no --data",
     )
     parser.add_argument(
         "--per-sentence", type=Path, metavar="OUT.csv", help="also save each rewrite's own scores"
     )
-    add_judges(parser)
+    add_scoring(parser)
+    add_wandb(parser)
 
     parser = add_verb(
         commands, "sources", _sources, "print the test sentences for a system to rewrite"
     )
     add_corpus(parser)
     parser.add_argument("--style", help="only the sentences of this style")
+    _add_directions(parser, "next; with any other, each line also has a tab and its target")
 
     parser = add_verb(commands, "leaderboard", _leaderboard, "score the published systems on Yelp")
     _add_systems(parser, required=False)
@@ -92,6 +94,60 @@ def register(commands: Any) -> None:
     add_json(parser)
 
 
+def add_metrics(parser: argparse.ArgumentParser) -> None:
+    """Add `--metric`."""
+    parser.add_argument(
+        "--metric",
+        action="append",
+        default=[],
+        dest="metrics",
+        metavar="NAME",
+        help="add usable, bertscore, ref_bertscore, sari, j, or your own FILE.FUNCTION; repeatable",
+    )
+
+
+def add_scoring(parser: argparse.ArgumentParser) -> None:
+    """Add every flag that chooses a judge, a metric or the directions."""
+    add_metrics(parser)
+    add = parser.add_argument
+    add("--style-judge", metavar="MODEL", help="a classifier, an entailment model or an embedder")
+    add(
+        "--style-labels",
+        nargs="+",
+        default=[],
+        metavar="LABEL=STYLE",
+        help="the style that each of its labels, or each description, stands for",
+    )
+    add("--judge", metavar="MODEL", help="a language model that grades the rewrites too")
+    add("--judge-url", metavar="URL", help="an OpenAI-compatible server that has it")
+    _add_directions(parser, "all, or what a file's length implies")
+    add_judges(parser)
+
+
+def scoring(args: argparse.Namespace) -> dict[str, Any]:
+    """The arguments of `disentext.score` that the flags of `add_scoring` give."""
+    if not all("=" in pair for pair in args.style_labels):
+        raise DisentextError("--style-labels takes LABEL=STYLE, as in LABEL_0=negative")
+    names = "metrics", "directions", "style_judge", "judge", "judge_url"
+    labels = {"style_labels": dict(pair.split("=", 1) for pair in args.style_labels)}
+    return judges(args) | labels | {name: getattr(args, name) for name in names}
+
+
+def aside() -> redirect_stdout:
+    """Keep what a user's metric or a library prints out of the result, on standard output."""
+    return redirect_stdout(sys.stderr)
+
+
+def _add_directions(parser: argparse.ArgumentParser, default: str) -> None:
+    parser.add_argument(
+        "--directions",
+        nargs="+",
+        default=[],
+        metavar="FROM:TO",
+        help=f"with over two styles: all, next, or those named (default: {default})",
+    )
+
+
 def _add_systems(parser: argparse.ArgumentParser, *, required: bool) -> None:
     parser.add_argument(
         "--system",
@@ -112,44 +168,40 @@ def _systems(args: argparse.Namespace) -> dict[str, list[Path]]:
 
 
 def _evaluate(args: argparse.Namespace) -> None:
-    from disentext.experiments.reports.evaluation_tables import run_tables, save_figures
-    from disentext.experiments.runs.opening import open_one
-    from disentext.experiments.scoring.run import evaluate_run
+    from disentext.experiments.reports.evaluation_tables import run_tables
 
-    run = open_one(args.model, args.method, data_flags(args))
-    result = evaluate_run(run, strengths=args.strength, **judges(args))
-    save_figures(result, run.title, run.folder)
+    options: Any = scoring(args) | {"strengths": args.strength, "settings": data_flags(args)}
+    with aside():
+        result = api.evaluate(args.model, method=args.method, **options)
     show(args, result, run_tables(result))
 
 
 def _score(args: argparse.Namespace) -> None:
-    from disentext.evaluation.rubric import RubricJudge
     from disentext.experiments.reports.evaluation_tables import changes_table, score_table
-    from disentext.experiments.scoring.pairs import Pairs
-    from disentext.experiments.scoring.score import score
 
     data = Path(args.source or "yelp")
     read = *(args.outputs or [args.pairs]), data, *data.rglob("*")
     require_apart(args.per_sentence, "--per-sentence", *read, args.vectors)
-    if args.judge_url and not args.judge:
-        raise DisentextError("--judge-url needs --judge, the name of the model on that server")
-    outputs = args.outputs or Pairs.read(args.pairs)
-    judge = RubricJudge(args.judge, args.judge_url) if args.judge else None
-    result = score(
-        named_corpus(args), outputs, per_sentence=args.per_sentence, judge=judge, **judges(args)
-    )
+    options: Any = scoring(args) | {"pairs": args.pairs, "settings": data_flags(args)}
+    with aside():
+        result = api.score(outputs=args.outputs, **options)
+    if args.per_sentence:
+        write_columns(args.per_sentence, result.columns)
     tables = [score_table("Transfer", result, result, result["reference_rows"])]
     show(args, result, [changes_table(result), *tables] if "attributes" in result else tables)
 
 
 def _sources(args: argparse.Namespace) -> None:
+    from disentext.evaluation.task import NEXT, plan
+
     corpus = named_corpus(args)
-    test, styles = corpus.test, corpus.styles
-    wanted = (
-        styles.meets(test.labels, styles.find(args.style)) if args.style else [True] * len(test)
-    )
-    for text, target in compress(zip(test.texts(), test.targets, strict=True), wanted):
-        print(f"{text}\t{styles[target]}" if styles.several else text)
+    test, styles, texts = corpus.test, corpus.styles, corpus.test.texts()
+    rows, targets = plan(styles, test.labels, test.targets, tuple(args.directions) or NEXT)
+    wanted = styles.meets(test.labels[rows], styles.find(args.style)) if args.style else rows >= 0
+    for row, target in zip(rows[wanted], targets[wanted], strict=True):
+        print(
+            f"{texts[row]}\t{styles[target]}" if styles.several or args.directions else texts[row]
+        )
 
 
 def _leaderboard(args: argparse.Namespace) -> None:

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from disentext.evaluation.benchmark import Benchmark
 from disentext.evaluation.bleu import bleu, source_counts
 from disentext.evaluation.selection import StylePredictor
 from disentext.evaluation.statistics import Measure, mean_of, summarise
+from disentext.evaluation.task import Task, Texts, tokens_of
+from disentext.evaluation.text_metrics import filled
 from disentext.styles import OPEN, Styles
 
-Texts = Callable[[], Sequence[str]]
+Training = Callable[[], Sequence[str]]  # Gives the training sentences, if they are needed.
 
 
 class EachAttribute:
@@ -35,9 +36,9 @@ class EachAttribute:
 
 
 def for_each_attribute(
-    fit: Callable[[Texts, np.ndarray, str], Any],
+    fit: Callable[[Training, np.ndarray, str], Any],
     styles: Styles,
-    texts: Texts,
+    texts: Training,
     labels: np.ndarray,
     fingerprint: str,
 ) -> Any:
@@ -76,45 +77,45 @@ def unconfounded(values: np.ndarray, place: int) -> np.ndarray:
 
 
 class Changes:
-    """What some rewrites did to each attribute. `ways` names each rewrite's direction.
+    """What some rewrites did to each attribute.
 
     An attribute is kept if the judge reads it alike in the source and the rewrite. One that the
     source has no label for is free to change. An empty rewrite keeps nothing.
     """
 
-    def __init__(
-        self, data: Benchmark, outputs: Sequence[str], judge: StylePredictor, ways: Sequence[str]
-    ) -> None:
-        self.data, self.outputs, self.ways = data, outputs, ways
-        values, written = data.styles.values, np.array(list(map(bool, outputs)))
-        before, after = judge.predict(data.sources), judge.predict(outputs)
-        self.changed = data.styles.meets(after, data.targets) & written
+    def __init__(self, task: Task, outputs: Texts, judge: StylePredictor) -> None:
+        self.task, self.sources, self.outputs = task, tokens_of(task.sources), tokens_of(outputs)
+        values, written = task.styles.values, filled(outputs)
+        before, after = judge.predict(self.sources), judge.predict(self.outputs)
+        self.changed = task.styles.meets(after, task.targets) & written
         self.same = (values[before] == values[after]) & written[:, None]
-        self.asked = values[data.targets] != OPEN
-        self.should_stay = ~self.asked & (values[data.labels] != OPEN if len(data.labels) else True)
+        self.asked = values[task.targets] != OPEN
+        labelled = True if task.labels is None else values[task.labels] != OPEN
+        self.should_stay = ~self.asked & labelled
 
-    def measures(self) -> dict[str, Measure]:
+    def measures(self, train_labels: np.ndarray) -> dict[str, Measure]:
         """The metrics `kept`, and where there are human rewrites, `right` and `right_unseen`."""
-        data, kept = self.data, (self.same | ~self.should_stay).all(1)
+        task, kept = self.task, (self.same | ~self.should_stay).all(1)
         measures = {"kept": mean_of(100.0 * kept, self.should_stay.any(1))}
-        if (counted := np.array(list(map(bool, data.references)))).any():
-            minimal = list(map(_edits_no_more, data.sources, self.outputs, data.references))
+        if (counted := np.array(list(map(bool, task.references)))).any():
+            references = map(tokens_of, task.references)
+            minimal = list(map(_edits_no_more, self.sources, self.outputs, references))
             right = 100.0 * (self.changed & kept & minimal)
             measures["right"] = mean_of(right, counted)
-            if len(data.labels):
-                wanted = data.styles.changed(data.labels, data.targets)
-                if (unseen := counted & ~np.isin(wanted, data.train_labels)).any():
+            if task.labels is not None:
+                wanted = task.styles.changed(task.labels, task.targets)
+                if (unseen := counted & ~np.isin(wanted, train_labels)).any():
                     measures["right_unseen"] = mean_of(right, unseen)
         return measures
 
     def by_attribute(self, directions: dict[str, Any]) -> dict[str, Any]:
         """The scores of the rewrites that were to change each. `directions` gain what they keep."""
-        names = list(self.data.styles.attributes)
+        names = list(self.task.styles.attributes)
         each = zip(names, self.same.T, self.should_stay.T, strict=True)
         kept = {f"kept:{name}": mean_of(100.0 * same, stay) for name, same, stay in each}
-        for way, scores in summarise(kept, self.ways)["directions"].items():
+        for way, scores in summarise(kept, self.task.directions)["directions"].items():
             directions[way] |= {key: scores[key] for key in kept}
-        counts = source_counts(self.outputs, self.data.sources)
+        counts = source_counts(self.outputs, self.sources)
         measures = {"acc": mean_of(100.0 * self.changed), "self_bleu": Measure(counts, bleu)} | kept
         asked = [" and ".join(np.array(names)[row]) for row in self.asked]
         scores = summarise(measures, asked)["directions"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,15 +10,8 @@ from disentext.errors import DisentextError
 from disentext.evaluation.selection import Meets, balanced_sample
 from disentext.styles import Styles
 
+T = TypeVar("T")
 POOL = 2000
-
-
-class Spelt(NamedTuple):
-    """Tokenised texts with their own numbers, where a corpus has one token for all."""
-
-    sources: Sequence[str]
-    outputs: Sequence[str]
-    references: Sequence[Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -26,16 +19,13 @@ class Benchmark:
     """What the metrics need of a corpus. All text is tokenised."""
 
     styles: Styles
-    fingerprint: str
     train_fingerprint: str
     train: Callable[[], Sequence[str]]
     train_labels: np.ndarray
     dev: Sequence[str]
     dev_labels: np.ndarray
-    sources: Sequence[str]
-    labels: np.ndarray
-    targets: np.ndarray
-    references: Sequence[Sequence[str]]  # For each source; there may be none.
+    test: Sequence[str]
+    test_labels: np.ndarray
     style_words: Set[str]
     stop_words: Set[str]
     vectors: Mapping[str, np.ndarray]
@@ -47,7 +37,7 @@ class Benchmark:
 
     def pool(self) -> tuple[str, list[str]]:
         """BLEU's references, and where they are from. A test sentence there would reward a copy."""
-        test = set(self.sources)
+        test = set(self.test)
         if test.isdisjoint(pool := self.dev_sample(POOL)):
             return "dev", pool
         name, texts, labels = "dev-without-test", self.dev, self.dev_labels
@@ -63,8 +53,8 @@ class Benchmark:
 
 
 def draw(
-    texts: Sequence[str], labels: np.ndarray, styles: np.ndarray, meets: Meets = np.equal
-) -> list[str]:
+    texts: Sequence[T], labels: np.ndarray, styles: np.ndarray, meets: Meets = np.equal
+) -> list[T]:
     """A seeded random sentence of each of `styles`. None is repeated until all have been used."""
     rng, rows = np.random.default_rng(0), np.zeros(len(styles), dtype=int)
     for style in np.unique(styles):

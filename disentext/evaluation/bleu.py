@@ -1,10 +1,12 @@
-"""BLEU and chrF as one row of counts per sentence, so that any subset can be scored by a sum.
+"""BLEU, chrF and SARI. The first two are one row of counts per sentence, and any subset is
+scored by a sum.
 
 sacrebleu does the counting. The scores are its formulas, written for many rows at once.
 """
 
 from collections import Counter
 from collections.abc import Sequence
+from statistics import harmonic_mean
 
 import numpy as np
 from sacrebleu.metrics import BLEU
@@ -64,7 +66,11 @@ class Pool:
 
 
 def _ngrams(text: str) -> tuple[Counter, int]:
-    return extract_all_word_ngrams(_BLEU.tokenizer(text.lower()), 1, 4)
+    return extract_all_word_ngrams(_words(text), 1, 4)
+
+
+def _words(text: str) -> str:
+    return _BLEU.tokenizer(text.lower())
 
 
 def chrf_counts(outputs: Sequence[str], references: Sequence[Sequence[str]]) -> np.ndarray:
@@ -88,3 +94,36 @@ def chrf(counts: np.ndarray) -> np.ndarray:
     orders = ((made > 0) & (wanted > 0)).sum(-1).clip(min=1)
     precision, recall = ((matched / n.clip(min=1)).sum(-1) / orders for n in (made, wanted))
     return 100 * 5 * precision * recall / np.maximum(4 * precision + recall, 1e-30)
+
+
+def sari(source: str, output: str, references: Sequence[str]) -> float:
+    """SARI of one sentence, from 0 to 1 (Xu et al. 2016), as Hugging Face's `evaluate` has it.
+
+    It is the mean over n-grams of 1 to 4 words of the F1 of keeping, the precision of deleting and
+    the F1 of adding. Where there is nothing to get right, a precision or a recall is 1.
+    """
+
+    def grams(text: str, order: int, times: int = 1) -> Counter:
+        return Counter([*extract_all_word_ngrams(_words(text), order, order)[0].elements()] * times)
+
+    def share(part: float, whole: float) -> float:
+        return part / whole if whole else 1.0
+
+    def precision(right: Counter, made: Counter) -> float:
+        return share(sum(count / made[gram] for gram, count in right.items()), len(made))
+
+    scores = []
+    for order in range(1, 5):
+        old, new = (grams(text, order, len(references)) for text in (source, output))
+        wanted = sum((grams(text, order) for text in references), Counter())
+        kept, deleted, added = old & new, old - new, new.keys() - old.keys()
+        recall = share((kept & wanted).total(), (old & wanted).total())
+        right = len(added & wanted.keys())
+        scores += [
+            harmonic_mean([precision(kept & wanted, kept), recall]),
+            precision(deleted - wanted, deleted),
+            harmonic_mean(
+                [share(right, len(added)), share(right, len(wanted.keys() - old.keys()))]
+            ),
+        ]
+    return float(np.mean(scores))

@@ -12,6 +12,7 @@ from disentext.backbone.sentence_encoder import SentenceEncoder
 from disentext.errors import DisentextError
 from disentext.files import cached, digest, using_cache
 
+CHUNK = 2048
 _FIND = "SELECT value FROM sentences WHERE text = ?"
 
 
@@ -64,6 +65,14 @@ class TextCache:
         with self._open() as store:
             return [store.execute(_FIND, [text]).fetchone()[0] for text in texts]
 
+    def arrays(
+        self, texts: Sequence[str], compute: Callable[[list[str]], np.ndarray]
+    ) -> np.ndarray:
+        """A row of float32 for each text. `compute` gives the missing ones, some at a time."""
+        for new in in_chunks(self.missing(texts), CHUNK):
+            self.add(zip(new, (row.tobytes() for row in compute(new)), strict=True))
+        return np.array([np.frombuffer(value, np.float32) for value in self.of(texts)], np.float32)
+
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
         with using_cache(sqlite3.Error), closing(sqlite3.connect(self.file, timeout=60)) as store:
@@ -78,13 +87,7 @@ class TextCache:
                 ) from error
 
 
-CHUNK = 2048
-
-
 def cached_embeddings(encoder: SentenceEncoder, texts: Sequence[str]) -> np.ndarray:
     """A row for each text. Only those that the cache lacks are encoded."""
     store = TextCache(digest("embeddings", 1, encoder.signature))
-    for chunk in in_chunks(store.missing(texts), CHUNK):
-        store.add(zip(chunk, map(np.ndarray.tobytes, encoder(chunk)), strict=True))
-    rows = [np.frombuffer(value, np.float32) for value in store.of(texts)]
-    return np.array(rows, np.float32).reshape(len(texts), encoder.dim)
+    return store.arrays(texts, encoder).reshape(len(texts), encoder.dim)

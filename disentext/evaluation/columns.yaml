@@ -6,6 +6,7 @@ acc:
   heading: ACC
   meaning: the percentage of rewrites that a classifier puts in the target style
   signature: "accuracy|{style}"
+  percent: true
 kept:
   heading: Kept
   meaning: the percentage of rewrites in which every other attribute is read as in the source
@@ -81,50 +82,62 @@ style:
   heading: Style
   meaning: the probability of the target style
   signature: "p(target)|{style}"
+  percent: true
 content:
   heading: Content
   meaning: the similarity of a rewrite and its source, above that of unrelated text
   signature: "cosine-above-chance|{content}"
+  percent: true
 fluency:
   heading: Fluency
   meaning: the source's perplexity over the rewrite's, up to parity
   signature: "perplexity-ratio|{fluency}"
+  percent: true
 joint:
   heading: Joint
   meaning: the product of each rewrite's style, content and fluency
   signature: "style*content*fluency|{style}|{content}|{fluency}"
+  percent: true
 pretrained_style:
   heading: Style (P)
   meaning: Style, by a pretrained judge
   signature: "p(target)|{pretrained_style}"
+  percent: true
 pretrained_content:
   heading: Content (P)
   meaning: Content, by a pretrained judge
   signature: "cosine-above-chance|{pretrained_content}"
+  percent: true
 pretrained_fluency:
   heading: Fluency (P)
   meaning: Fluency, by a pretrained judge
   signature: "perplexity-ratio|{pretrained_fluency}"
+  percent: true
 pretrained_joint:
   heading: Joint (P)
   meaning: Joint, by the pretrained judges
   signature: "style*content*fluency|{pretrained_style}|{pretrained_content}|{pretrained_fluency}"
+  percent: true
 quality_style:
   heading: Style (Q)
   meaning: the probability that a rater grades the style 4 or 5
   signature: "p(style>=4)|{quality}"
+  percent: true
 quality_content:
   heading: Content (Q)
   meaning: the probability that a rater grades the content 4 or 5
   signature: "p(content>=4)|{quality}"
+  percent: true
 quality_fluency:
   heading: Fluency (Q)
   meaning: the probability that a rater grades the fluency 4 or 5
   signature: "p(fluency>=4)|{quality}"
+  percent: true
 quality:
   heading: Quality
   meaning: the probability that a rater finds a rewrite usable
   signature: "p(usable)|{quality}"
+  percent: true
 judge_style:
   heading: Style (LM)
   digits: 2
@@ -144,6 +157,48 @@ judge_usable:
   heading: Usable (LM)
   meaning: the percentage of rewrites that a language model grades 4 or 5 on all three
   signature: "all-grades>=4|{judge}"
+  percent: true
+usable_style:
+  heading: Style (U)
+  meaning: the probability that a rater grades the style 4 or 5, by an instruction model
+  signature: "p(style>=4)|{usable}"
+  percent: true
+usable_content:
+  heading: Content (U)
+  meaning: the probability that a rater grades the content 4 or 5, by an instruction model
+  signature: "p(content>=4)|{usable}"
+  percent: true
+usable_fluency:
+  heading: Fluency (U)
+  meaning: the probability that a rater grades the fluency 4 or 5, by an instruction model
+  signature: "p(fluency>=4)|{usable}"
+  percent: true
+usable:
+  heading: Usable
+  meaning: the probability that a rater finds a rewrite usable, by an instruction model
+  signature: "p(usable)|{usable}"
+  percent: true
+  ranks: true
+bertscore:
+  heading: BERTScore
+  digits: 3
+  meaning: the F1 of BERTScore between a rewrite and its source
+  signature: "bertscore-f1|source|{bertscore}"
+ref_bertscore:
+  heading: ref-BERTScore
+  digits: 3
+  meaning: the F1 of BERTScore between a rewrite and the nearest human one
+  signature: "bertscore-f1|{references}|{ref_bertscore}"
+sari:
+  heading: SARI
+  meaning: how well the words that are kept, deleted and added match those of human rewrites
+  signature: "sentence-sari|13a|lower|{references}"
+  percent: true
+j:
+  heading: J
+  digits: 3
+  meaning: the product of each rewrite's style, its similarity to the source, and chrF
+  signature: "p(target)*cosine*chrf1|{style}|{similarity}|{references}"
 
 # What else `evaluate` measures of a run.
 self_bleu_at_85:
@@ -174,6 +229,18 @@ mad: {heading: MAD, digits: 3, better: neither, meaning: the distance between th
 ed: {heading: ED, digits: 3, better: neither, meaning: the energy distance between the styles}
 wd: {heading: WD, digits: 3, better: neither, meaning: the Wasserstein distance between the styles}
 mmd: {heading: MMD, digits: 3, better: neither, meaning: the styles' maximum mean discrepancy}
+
+# How far each factor keeps to its own part of the codes.
+mig: {heading: MIG, digits: 3, meaning: the mutual information gap}
+sap: {heading: SAP, digits: 3, meaning: the gap in accuracy between the two best predictors}
+dci: {heading: DCI, digits: 3, meaning: DCI's disentanglement}
+dci_completeness: {heading: Completeness, digits: 3, meaning: DCI's completeness}
+dci_informativeness: {heading: Informativeness, digits: 3, meaning: DCI's informativeness}
+mutual_information:
+  heading: I(s; c)
+  digits: 3
+  better: lower
+  meaning: a lower bound on the bits that the two codes share, on held-out sentences
 
 # What training measures.
 score:

@@ -1,29 +1,39 @@
-"""All the metrics of a system's sentences on one corpus."""
+"""Scores a system's rewrites by some metrics. The default ones are defined here."""
 
 import copy
 import functools
 import itertools
 import logging
-from collections.abc import Callable, Container, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Container, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from disentext.evaluation import judges, language_model
 from disentext.evaluation.attributes import Changes
-from disentext.evaluation.benchmark import POOL, Benchmark, Spelt, draw
+from disentext.evaluation.benchmark import POOL, Benchmark, draw
 from disentext.evaluation.bleu import Pool, bleu, bleu_counts, chrf, chrf_counts, source_counts
 from disentext.evaluation.language_model import TrigramModel, perplexity
-from disentext.evaluation.metrics import METRICS, drlst_mean, geometric_mean, signatures_of
-from disentext.evaluation.quality import Quality, Signals, predict
+from disentext.evaluation.metrics import (
+    METRICS,
+    Column,
+    Metric,
+    Values,
+    declared,
+    drlst_mean,
+    geometric_mean,
+)
+from disentext.evaluation.quality import Quality, Signals
 from disentext.evaluation.selection import balanced_sample
 from disentext.evaluation.statistics import Measure, combine, mean_of, number, summarise
+from disentext.evaluation.task import Task, Text, Texts, tokens_of
 from disentext.evaluation.text_metrics import (
+    Classifier,
     JointScore,
-    Panel,
     cosine_similarity,
     distinct,
+    filled,
     tfidf,
     word_overlap,
 )
@@ -33,252 +43,309 @@ log = logging.getLogger(__name__)
 
 DEV_SAMPLE = 4000
 BACKGROUND = 500
-WITHOUT_REFERENCES = [k for k, metric in METRICS.items() if "{references}" not in metric.signature]
+# The scores that are made of others: each one's formula, and its parts.
+COMBINED: dict[str, tuple[Callable[..., np.ndarray], tuple[str, ...]]] = {
+    "gm": (geometric_mean, ("acc", "bleu", "self_bleu")),
+    "gm_drlst": (drlst_mean, ("sta", "wo", "ppl")),
+}
+GENERATION = "acc", "bleu", "ppl", "distinct_2", "unique"
+TRADE_OFF = "acc", "self_bleu", "joint", "kept"
+SENTENCE_HEADINGS = {"acc": "in_target_style", "ppl_mean": "ppl"}
 
 
 class Evaluator:
-    """Scores one tokenised output for each test sentence, with judges that learn from the corpus.
+    """Scores a rewrite of each of a task's sources.
+
+    Args:
+        data: The corpus that the papers' judges learn from. It may be absent.
+        style: The judge of style, in the place of the corpus's LSTM.
 
     Attributes:
-        directions: Each test sentence's direction, as in "negative → positive".
-        names: What each judge is, by the word that stands for it in a metric's signature.
-        signature: A digest of the data and of the judges that need no pretrained model.
+        metrics: All that it measures. More may be appended.
+        judge_accuracy: Each style judge's accuracy on real text.
     """
 
-    def __init__(self, data: Benchmark) -> None:
-        self.data, styles = data, data.styles
-        self.targets = data.targets
-        ways = zip(styles.before(data.labels, self.targets), self.targets, strict=True)
-        self.directions = [f"{styles[a]} → {styles[b]}" for a, b in ways]
-        train = functools.cache(data.train)
-        self.lstm, self.cnn = (
-            judges.style_judge(kind, styles, train, data.train_labels, data.train_fingerprint)
-            for kind in ("lstm", "cnn")
-        )
-        self.trigrams = TrigramModel.fit_cached(train, data.train_fingerprint)
-        self.vectors = {w: v for w, v in data.vectors.items() if w not in data.style_words}
-        self.joint: dict[str, JointScore] = {}
+    def __init__(
+        self, task: Task, data: Benchmark | None = None, style: Classifier | None = None
+    ) -> None:
+        self.task, self.data, self.style = task, data, style
+        self.judge_accuracy: dict[str, float | None] = {}
         self.quality: Quality | None = None
-        self.judge_accuracy = {"lstm": self._check(self.lstm), "cnn": self._check(self.cnn)}
+        self.metrics = [
+            Metric(declared("self_bleu"), _against_source),
+            Metric(declared("ref_bleu ref_chrf"), _against_references),
+            Metric(declared("distinct_2 unique"), _diversity),
+        ]
+        if data:
+            self._learn(data)
+        if self.style:
+            names = {"style": self.style.signature}
+            self.metrics.append(Metric(declared("acc"), self._accuracy, names, slow=not data))
+            self.judge_accuracy = {**self.style.accuracy, **self.judge_accuracy}
+        self._signed = list(self.metrics)  # What is added later leaves the signature as it is.
 
-        pool_name, pool = data.pool()
-        self.pool = Pool(pool)
-        words = digest(sorted(data.style_words), sorted(data.stop_words))[:8]
-        self.names = {
-            "cnn": f"cnn:{judges.VERSION}",
-            "pool": f"{pool_name}:{len(pool)}",
-            "references": f"references:{max(map(len, data.references))}",
-            "vectors": data.vectors_name,
-            "words": f"words:{words}",
-        } | ({"attributes": f"attributes:{len(styles.sizes)}"} if styles.several else {})
-        names = {
-            "style": f"lstm:{judges.VERSION}",
-            "content": f"tfidf:{words}",
-            "fluency": f"trigram:{language_model.VERSION}",
-        }
-        content = tfidf(self.data.dev_sample(DEV_SAMPLE), data.style_words)
-        self.add_panel("", Panel(self.lstm, content, self.trigrams, names))
-        # Taken now, so that adding the pretrained judges' columns does not change it.
-        self.signed = dict(self.names)
-        self.signature = _sign(self.signed, data.fingerprint)
-
-    def signature_on(self, fingerprint: str, dev_sentences: int) -> str:
-        """What the signature would be on a corpus that differed only in its dev split."""
-        return _sign(self.signed | {"pool": f"dev:{min(POOL, dev_sentences)}"}, fingerprint)
-
-    def add_panel(self, prefix: str, panel: Panel) -> None:
-        """Add a joint score by these judges. Its metrics' names begin with `prefix`."""
-        self.joint[prefix] = JointScore(
-            panel, self.data.sources, self.targets, self.data.dev_sample(BACKGROUND)
-        )
-        self.names |= {prefix + role: name for role, name in panel.names.items()}
-
-    def add_quality(self, quality: Quality) -> None:
-        """Add `quality` and its factors. They need the pretrained panel."""
-        self.quality, self.names["quality"] = quality, quality.signature
-
-    def on_pairs(
-        self, sources: Sequence[str], targets: np.ndarray, references: Sequence[Sequence[str]]
-    ) -> Self:
-        """The same judges, for other sources than the test set's. Their own styles are unknown."""
-        other, data = copy.copy(self), self.data
-        fingerprint = f"{data.fingerprint}+{digest(2, sources, targets.tolist(), references)[:8]}"
-        changes: Any = {"sources": sources, "targets": targets, "references": references}
-        other.data = replace(data, fingerprint=fingerprint, labels=targets[:0], **changes)
-        other.targets, other.directions = targets, [f"→ {data.styles[k]}" for k in targets]
-        other.names = self.names | {"references": f"references:{max(map(len, references))}"}
-        other.signature = f"{self.signature}|pairs:{fingerprint[-8:]}"
-        other.joint = {}
-        for prefix, joint in self.joint.items():
-            other.add_panel(prefix, joint.panel)
+    def on(self, task: Task) -> Self:
+        """The same judges, for another task."""
+        other = copy.copy(self)
+        other.task = task
         return other
+
+    @property
+    def columns(self) -> dict[str, Column]:
+        """Its metrics' columns by their keys: ours in their usual order, and then a user's."""
+        present = {shown.key: shown for metric in self.metrics for shown in metric.columns}
+        return {key: present[key] for key in (*METRICS, *present) if key in present}
 
     @property
     def signatures(self) -> dict[str, str]:
         """For each metric: its definition, its judges and the data."""
-        return signatures_of(self.names, self.data.fingerprint)
+        return self._signatures(self.metrics, self.task.fingerprint)
 
-    def measures(
-        self, outputs: Sequence[str], *, only: Container[str] = METRICS, spelt: Spelt | None = None
-    ) -> dict[str, Measure]:
-        """Each metric that these judges can give, or `only` some, ready to be resampled."""
-        data = self.data
-        pairs = list(zip(data.sources, outputs, strict=True))
-        ignored = data.style_words | data.stop_words
-        measures = self._without_source(outputs, self.directions)
-        words = spelt or Spelt(data.sources, outputs, data.references)
-        measures["self_bleu"] = Measure(source_counts(words.outputs, words.sources), bleu)
-        measures["gm"] = combine(
-            geometric_mean, measures["acc"], measures["bleu"], measures["self_bleu"]
+    @property
+    def signature(self) -> str:
+        """A digest of the data, and of the metrics that are measured unasked."""
+        return self._sign(self.task.fingerprint)
+
+    def signature_on(self, fingerprint: str, dev_sentences: int) -> str:
+        """What the signature would be on a corpus that differed only in its dev split."""
+        return self._sign(fingerprint, pool=f"dev:{min(POOL, dev_sentences)}")
+
+    def score(self, outputs: Sequence[str | Text], only: Container[str] | None = None) -> "Scored":
+        """Apply every metric, or `only` some, to a rewrite of each source. It may be tokenised."""
+        task, values = self.task, dict[str, Any]()
+        texts = tuple(
+            output if isinstance(output, Text) else task.read(output, source)
+            for output, source in zip(outputs, task.sources, strict=True)
         )
-        measures["sta"] = mean_of(self._hits(self.cnn, outputs))
-        measures["cs"] = mean_of(
-            np.array([cosine_similarity(*pair, self.vectors) for pair in pairs])
-        )
-        measures["wo"] = mean_of(np.array([word_overlap(*pair, ignored) for pair in pairs]))
-        measures["ppl_mean"] = mean_of(perplexity(measures["ppl"].rows))
-        measures["gm_drlst"] = combine(drlst_mean, measures["sta"], measures["wo"], measures["ppl"])
-        if "ref_bleu" in only and any(data.references):
-            measures["ref_bleu"] = _against_references(words, bleu_counts, bleu)
-            measures["ref_chrf"] = _against_references(words, chrf_counts, chrf)
-        if data.styles.several:
-            measures |= self._changes(outputs).measures()
-        measures |= {
-            name: mean_of(100 * factor) for name, factor in self._factors(outputs, spelt).items()
-        }
-        return {name: measures[name] for name in METRICS if name in measures and name in only}
+        wanted = {key for key in self.columns if only is None or key in only}
+        needed = wanted.union(*(COMBINED[key][1] for key in wanted & COMBINED.keys()))
+        for metric in self.metrics:
+            if any(shown.key in needed for shown in metric.columns):
+                values |= metric.function(task, texts)
+        measures = {key: as_measure(self.columns[key], values[key]) for key in values}
+        for key in wanted & COMBINED.keys():
+            formula, parts = COMBINED[key]
+            measures[key] = combine(formula, *(measures[part] for part in parts))
+        ordered = {key: measures[key] for key in self.columns if key in wanted & measures.keys()}
+        return Scored(self, texts, values, ordered)
 
     def transfer(
-        self,
-        outputs: Sequence[str],
-        *,
-        only: Container[str] = METRICS,
-        spelt: Spelt | None = None,
-        more: Mapping[str, Measure] = {},
+        self, outputs: Sequence[str | Text], only: Container[str] | None = None
     ) -> dict[str, Any]:
-        """The scores of rewrites with their intervals, overall and by direction.
-
-        `more` are measures of the same rewrites that were made elsewhere.
-        """
-        measures = self.measures(outputs, only=only, spelt=spelt)
-        scores = summarise({**measures, **more}, self.directions)
-        if self.data.styles.several:
-            scores["attributes"] = self._changes(outputs).by_attribute(scores["directions"])
-        return scores | _sizes(outputs)
-
-    def per_sentence(
-        self, outputs: Sequence[str], spelt: Spelt | None = None
-    ) -> dict[str, list[Any]]:
-        """A column for each thing that is known of a rewrite, in the test set's order."""
-        data = self.data
-        words = spelt or Spelt(data.sources, outputs, ())
-        scores = {
-            "in_target_style": self._hits(self.lstm, outputs).astype(int),
-            "self_bleu": bleu(source_counts(words.outputs, words.sources)),
-            "ppl": perplexity(self._without_source(outputs, self.directions)["ppl"].rows),
-        }
-        scores |= self._factors(outputs, spelt)
-        targets = [data.styles[target] for target in self.targets]
-        texts = {"source": list(data.sources), "output": list(outputs), "target": targets}
-        return texts | {name: np.round(values, 4).tolist() for name, values in scores.items()}
+        """The scores of rewrites with their intervals, overall and by direction."""
+        return self.score(outputs, only).summary()
 
     def tradeoff(self, outputs: Sequence[str]) -> dict[str, Any]:
         """The few scores that make a point of the curve of accuracy against content."""
-        measures = {
-            "acc": mean_of(100 * self._hits(self.lstm, outputs)),
-            "self_bleu": Measure(source_counts(outputs, self.data.sources), bleu),
-            "joint": mean_of(100 * self.joint[""](outputs)["joint"]),
-        }
-        if self.data.styles.several:
-            measures["kept"] = self._changes(outputs).measures()["kept"]
-        return summarise(measures, self.directions)
+        measures = self.score(outputs, TRADE_OFF).measures
+        ordered = {key: measures[key] for key in TRADE_OFF if key in measures}
+        return summarise(ordered, self.task.directions, self.task.repeats)
 
-    def generation(self, outputs: Sequence[str]) -> dict[str, Any]:
-        """Scores of sentences made from nothing but `self.targets`."""
-        groups = [self.data.styles[target] for target in self.targets]
-        measures = self._without_source(outputs, groups)
-        measures["gm"] = combine(geometric_mean, measures["acc"], measures["bleu"])
-        scores = summarise({name: measures[name] for name in METRICS if name in measures}, groups)
-        return scores | _sizes(outputs)
+    def generation(self, outputs: Sequence[str | Text]) -> dict[str, Any]:
+        """Scores of sentences made from nothing but the task's targets."""
+        groups = self.task.target_names
+        scored = self.on(replace(self.task, labels=None)).score(outputs, GENERATION)
+        gm = combine(geometric_mean, scored.measures["acc"], scored.measures["bleu"])
+        measures = scored.measures | {"gm": gm}
+        return (
+            summarise({k: measures[k] for k in METRICS if k in measures}, groups) | scored.sizes()
+        )
 
-    def reference_outputs(self) -> dict[str, Sequence[str]]:
+    def reference_outputs(self) -> dict[str, Texts]:
         """The input itself, unrelated real text of the target style, and a human rewrite."""
-        data = self.data
-        rows = {"copy": data.sources}
-        if all(data.styles.meets(data.labels, target).any() for target in set(self.targets)):
-            rows["real"] = draw(data.sources, data.labels, self.targets, data.styles.meets)
-        if all(data.references):
-            rows["human"] = [texts[0] for texts in data.references]
+        task, meets = self.task, self.task.styles.meets
+        rows = {"copy": task.sources}
+        if task.labels is not None and all(meets(task.labels, k).any() for k in set(task.targets)):
+            rows["real"] = tuple(draw(task.sources, task.labels, task.targets, meets))
+        if all(task.references):
+            rows["human"] = tuple(texts[0] for texts in task.references)
         return rows
 
     def reference_rows(self) -> dict[str, dict[str, Any]]:
-        """The scores of each of `reference_outputs`."""
-        return {  # The human rewrite is one of the references, so it is not scored against them.
-            name: self.transfer(outputs, only=WITHOUT_REFERENCES if name == "human" else METRICS)
+        """The scores of each of `reference_outputs`, by all but the slow metrics."""
+        quick = [shown for metric in self.metrics if not metric.slow for shown in metric.columns]
+        every = [shown.key for shown in quick]
+        # The human rewrite is one of the references, so it is not scored against them.
+        alone = [shown.key for shown in quick if "{references}" not in shown.signature]
+        return {
+            name: self.transfer(outputs, alone if name == "human" else every)
             for name, outputs in self.reference_outputs().items()
         }
 
-    def _factors(self, outputs: Sequence[str], spelt: Spelt | None) -> dict[str, np.ndarray]:
-        """The scores from 0 to 1 that each rewrite has of its own."""
-        factors: dict[str, np.ndarray] = {}
-        for prefix, joint in self.joint.items():
-            factors |= {prefix + name: values for name, values in joint(outputs).items()}
-        if self.quality:
-            factors |= predict(self.quality_signals(outputs, spelt), self.quality.weights)
-        return factors
-
-    def quality_signals(self, outputs: Sequence[str], spelt: Spelt | None = None) -> Signals:
+    def quality_signals(self, outputs: Sequence[str]) -> Signals:
         """What `quality` is predicted from, for each rewrite."""
         assert self.quality
-        judges = self.joint["pretrained_"]
-        joint = judges(outputs) | {"style_before": judges.source_style}
-        return self.quality.signals(self.data.sources, outputs, joint, spelt)
+        return self.quality.signals(self.task, self.score(outputs, ()).outputs)
 
-    def _without_source(self, outputs: Sequence[str], groups: Sequence[str]) -> dict[str, Measure]:
-        # Corpus perplexity would hardly notice an empty output, so it stands as unknown words.
-        pairs = zip(outputs, self.data.sources, strict=True)
-        filled = [output or "\0 " * len(source.split()) for output, source in pairs]
+    def _learn(self, data: Benchmark) -> None:
+        """Add the metrics whose judges learn from a corpus."""
+        train = functools.cache(data.train)
+        learnt = data.styles, train, data.train_labels, data.train_fingerprint
+        cnn = _classifier("cnn", judges.style_judge("cnn", *learnt), data)
+        if not self.style:
+            self.lstm = judges.style_judge("lstm", *learnt)
+            self.style = _classifier("lstm", self.lstm, data)
+        self.judge_accuracy |= cnn.accuracy
+        trigrams = TrigramModel.fit_cached(train, data.train_fingerprint)
+        vectors = {w: v for w, v in data.vectors.items() if w not in data.style_words}
+        ignored, (pool_name, sentences) = data.style_words | data.stop_words, data.pool()
+        pool, content = Pool(sentences), tfidf(data.dev_sample(DEV_SAMPLE), data.style_words)
+
+        def against_pool(task: Task, outputs: Texts) -> Values:
+            return {"bleu": Measure(pool.counts(tokens_of(outputs)), bleu)}
+
+        def fluency(task: Task, outputs: Texts) -> Values:
+            # Corpus perplexity would hardly notice an empty output, so it stands as unknown words.
+            pairs = zip(tokens_of(outputs), tokens_of(task.sources), strict=True)
+            rows = trigrams([output or "\0 " * len(source.split()) for output, source in pairs])
+            return {"ppl": Measure(rows, perplexity), "ppl_mean": perplexity(rows)}
+
+        def drlst(task: Task, outputs: Texts) -> Values:
+            pairs = list(zip(tokens_of(task.sources), tokens_of(outputs), strict=True))
+            return {
+                "sta": cnn.hits(outputs, task.targets),
+                "cs": np.array([cosine_similarity(*pair, vectors) for pair in pairs]),
+                "wo": np.array([word_overlap(*pair, ignored) for pair in pairs]),
+            }
+
+        def changes(task: Task, outputs: Texts) -> Values:
+            return Changes(task, outputs, self.lstm).measures(data.train_labels)
+
+        words = digest(sorted(data.style_words), sorted(data.stop_words))[:8]
+        names = {
+            "cnn": cnn.signature,
+            "pool": f"{pool_name}:{len(sentences)}",
+            "vectors": data.vectors_name,
+            "words": f"words:{words}",
+            "content": f"tfidf:{words}",
+            "fluency": f"trigram:{language_model.VERSION}",
+            "attributes": f"attributes:{len(data.styles.sizes)}",
+        }
+        functions: dict[str, Callable[[Task, Texts], Values]] = {
+            "bleu gm": against_pool,
+            "ppl ppl_mean": fluency,
+            "sta cs wo gm_drlst": drlst,
+            "style content fluency joint": JointScore(
+                self.style, content, trigrams, data.dev_sample(BACKGROUND)
+            ),
+        }
+        if data.styles.several:
+            functions["kept right right_unseen"] = changes
+        self.metrics += [Metric(declared(keys), f, names) for keys, f in functions.items()]
+
+    def _accuracy(self, task: Task, outputs: Texts) -> Values:
+        assert self.style
+        return {"acc": self.style.hits(outputs, task.targets)}
+
+    def _signatures(self, metrics: Sequence[Metric], data: str, **changes: str) -> dict[str, str]:
+        names = {"references": f"references:{max(map(len, self.task.references))}"}
+        names |= {role: name for metric in metrics for role, name in metric.judges.items()}
+        keys = {shown.key for metric in metrics for shown in metric.columns}
         return {
-            "acc": mean_of(100 * self._hits(self.lstm, outputs)),
-            "bleu": Measure(self.pool.counts(outputs), bleu),
-            "ppl": Measure(self.trigrams(filled), perplexity),
-            "distinct_2": distinct([list(itertools.pairwise(o.split())) for o in outputs], groups),
-            "unique": distinct([[output] if output else [] for output in outputs], groups),
+            key: f"{shown.signature.format_map(names | changes)}|data:{data}"
+            for key, shown in self.columns.items()
+            if key in keys
         }
 
-    def _hits(self, judge: judges.StyleJudge, outputs: Sequence[str]) -> np.ndarray:
-        return self.data.styles.meets(judge.predict(outputs), self.targets) & [*map(bool, outputs)]
-
-    def _changes(self, outputs: Sequence[str]) -> Changes:
-        return Changes(self.data, outputs, self.lstm, self.directions)
-
-    def _check(self, judge: judges.StyleJudge) -> float | None:
-        """The judge's accuracy on dev, as a mean over styles. One near chance draws a warning."""
-        labels = self.data.dev_labels[balanced_sample(self.data.dev_labels, DEV_SAMPLE)]
-        styles = self.data.styles
-        labels = styles.before(labels, styles.targets(labels))  # One attribute of each sentence.
-        hits = styles.meets(judge.predict(self.data.dev_sample(DEV_SAMPLE)), labels)
-        accuracy = float(np.mean([hits[labels == style].mean() for style in np.unique(labels)]))
-        chance = len(styles.sizes) / sum(styles.sizes)
-        if accuracy < chance + 0.2 * (1 - chance):
-            log.warning(
-                f"A style judge is near chance on dev ({accuracy:.1%} against {chance:.1%}): "
-                "the accuracies and the joint score say little on this corpus"
-            )
-        return number(100 * accuracy)
+    def _sign(self, data: str, **changes: str) -> str:
+        return f"data:{data}|metrics:{digest(self._signatures(self._signed, data, **changes))[:8]}"
 
 
-def _sizes(outputs: Sequence[str]) -> dict[str, int]:
-    return {"sentences": len(outputs), "empty": outputs.count("")}
+@dataclass
+class Scored:
+    """Some rewrites, with what each metric's function gave and that as a `Measure`."""
+
+    evaluator: Evaluator
+    outputs: Texts
+    values: Values
+    measures: dict[str, Measure]
+
+    def summary(self) -> dict[str, Any]:
+        """The scores with their intervals, overall and by direction."""
+        task = self.evaluator.task
+        scores = summarise(self.measures, task.directions, task.repeats)
+        if "kept" in self.measures:
+            changes = Changes(task, self.outputs, self.evaluator.lstm)
+            scores["attributes"] = changes.by_attribute(scores["directions"])
+        if "judge_usable" in self.measures:
+            scores["judge_missing"] = int(np.sum(self.measures["judge_usable"].rows[:, 1] == 0))
+        return scores | self.sizes()
+
+    def sizes(self) -> dict[str, int]:
+        """How many rewrites there are, and how many of them are empty."""
+        return {"sentences": len(self.outputs), "empty": int(np.sum(~filled(self.outputs)))}
+
+    def sentences(self) -> dict[str, list[Any]]:
+        """A column for each thing that is known of a single rewrite, in the task's order."""
+        task = self.evaluator.task
+        columns: dict[str, list[Any]] = {
+            name: [text.written if task.as_written else text.tokens for text in texts]
+            for name, texts in (("source", task.sources), ("output", self.outputs))
+        }
+        columns["target"] = task.target_names
+        for key, measure in self.measures.items():
+            values = measure.score(measure.rows) if key == "self_bleu" else self.values.get(key)
+            if isinstance(values, np.ndarray):
+                convert = int if values.dtype == bool else functools.partial(number, digits=6)
+                columns[SENTENCE_HEADINGS.get(key, key)] = list(map(convert, values))
+        return columns
 
 
-def _against_references(texts: Spelt, count: Callable, score: Callable) -> Measure:
-    have = [i for i, references in enumerate(texts.references) if references]
-    counts = count([texts.outputs[i] for i in have], [texts.references[i] for i in have])
-    rows = np.zeros((len(texts.outputs), counts.shape[1]))
-    rows[have] = counts
-    return Measure(rows, lambda sums: np.where(sums.any(-1), score(sums), np.nan))
+def as_measure(shown: Column, values: np.ndarray | Measure) -> Measure:
+    """What a metric's function gave for a column, ready to be resampled."""
+    return (
+        values if isinstance(values, Measure) else mean_of(values * (100 if shown.percent else 1))
+    )
 
 
-def _sign(names: dict[str, str], fingerprint: str) -> str:
-    return f"data:{fingerprint}|metrics:{digest(signatures_of(names, fingerprint))[:8]}"
+def checked_accuracy(hits: np.ndarray, labels: np.ndarray, chance: float) -> float | None:
+    """A judge's accuracy on real text, as a mean over styles. One near chance draws a warning."""
+    accuracy = float(np.mean([hits[labels == style].mean() for style in np.unique(labels)]))
+    if accuracy < chance + 0.2 * (1 - chance):
+        log.warning(
+            f"A style judge is near chance, or under it, on real text ({accuracy:.1%} against "
+            f"{chance:.1%}): the accuracies and the joint score say little here"
+        )
+    return number(100 * accuracy)
+
+
+def _classifier(kind: str, judge: judges.StyleJudge, data: Benchmark) -> Classifier:
+    """A judge that has learnt from the corpus, with its accuracy on dev."""
+    styles, labels = data.styles, data.dev_labels[balanced_sample(data.dev_labels, DEV_SAMPLE)]
+    labels = styles.before(labels, styles.targets(labels))  # One attribute of each sentence.
+    hits = styles.meets(judge.predict(data.dev_sample(DEV_SAMPLE)), labels)
+    return Classifier(
+        f"{kind}:{judges.VERSION}",
+        lambda texts: judge(tokens_of(texts)),
+        {kind: checked_accuracy(hits, labels, len(styles.sizes) / sum(styles.sizes))},
+        lambda texts, targets: styles.meets(judge.predict(tokens_of(texts)), targets),
+    )
+
+
+def _words(texts: Sequence[Text]) -> list[str]:
+    return [text.words for text in texts]
+
+
+def _against_source(task: Task, outputs: Texts) -> Values:
+    return {"self_bleu": Measure(source_counts(_words(outputs), _words(task.sources)), bleu)}
+
+
+def _against_references(task: Task, outputs: Texts) -> Values:
+    if not (have := [row for row, texts in enumerate(task.references) if texts]):
+        return {}
+
+    def measure(count: Callable, score: Callable) -> Measure:
+        counts = count([outputs[i].words for i in have], [_words(task.references[i]) for i in have])
+        rows = np.zeros((len(outputs), counts.shape[1]))
+        rows[have] = counts
+        return Measure(rows, lambda sums: np.where(sums.any(-1), score(sums), np.nan))
+
+    return {"ref_bleu": measure(bleu_counts, bleu), "ref_chrf": measure(chrf_counts, chrf)}
+
+
+def _diversity(task: Task, outputs: Texts) -> Values:
+    texts, groups = tokens_of(outputs), task.directions
+    return {
+        "distinct_2": distinct([list(itertools.pairwise(text.split())) for text in texts], groups),
+        "unique": distinct([[text] if text else [] for text in texts], groups),
+    }

@@ -1,14 +1,25 @@
-"""The columns that `columns.yaml` declares, and their signatures."""
+"""What a metric is, and the columns that `columns.yaml` declares."""
 
+import inspect
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import yaml
+
+from disentext.errors import DisentextError
+from disentext.evaluation.statistics import Measure
+from disentext.evaluation.task import Task, Texts, written
+from disentext.files import cause_of, digest
+
+# By a column's key: a number for each rewrite, or counts, where the score is no mean of numbers.
+Values = Mapping[str, np.ndarray | Measure]
+Lines = Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -24,6 +35,8 @@ class Column:
         scale: What it is multiplied by before it is shown.
         short: Its heading in a table with a row for each method, if that differs.
         signature: For a metric of sentences, its definition, with {judges} to fill in.
+        percent: Whether a sentence's number is from 0 to 1, and their mean is given from 0 to 100.
+        ranks: Whether it has been shown to order good systems roughly as a blind reading does.
     """
 
     key: str
@@ -34,6 +47,8 @@ class Column:
     scale: float = 1.0
     short: str = ""
     signature: str = ""
+    percent: bool = False
+    ranks: bool = False
 
     def explained(self) -> str:
         """A sentence about it, for a note under a table."""
@@ -44,6 +59,13 @@ class Column:
 _DECLARED = yaml.safe_load(Path(__file__).with_name("columns.yaml").read_bytes())
 COLUMNS = {name: Column(name, **fields) for name, fields in _DECLARED.items()}
 METRICS = {name: declared for name, declared in COLUMNS.items() if declared.signature}
+# The keys that a result, or the table of its sentences, has already.
+RESERVED = {
+    *COLUMNS,
+    *("attributes", "columns", "coverage", "data", "directions", "empty", "format", "intervals"),
+    *("judge_accuracy", "judge_missing", "leaky_signature", "options", "reference_rows"),
+    *("sentences", "signature", "signatures", "source", "output", "target", "in_target_style"),
+}
 
 
 def column(key: str, like: str = "", **changes: Any) -> Column:
@@ -57,13 +79,95 @@ def column(key: str, like: str = "", **changes: Any) -> Column:
     return replace(declared, key=key, **changes)
 
 
-def signatures_of(judges: Mapping[str, str], fingerprint: str) -> dict[str, str]:
-    """The signature of each metric whose judges are all named: its definition, and the data."""
-    return {
-        name: f"{metric.signature.format_map(judges)}|data:{fingerprint}"
-        for name, metric in METRICS.items()
-        if judges.keys() >= set(re.findall(r"\{(\w+)\}", metric.signature))
+def columns_of(result: Mapping[str, Any]) -> dict[str, Column]:
+    """Our metrics' columns, and then those of a user's, which a result describes itself."""
+    return METRICS | {key: Column(**fields) for key, fields in result.get("columns", {}).items()}
+
+
+def ranking_note(columns: Iterable[Column]) -> str:
+    """A sentence for under a table, on which of its columns can rank good systems."""
+    if trusted := [shown.heading for shown in columns if shown.ranks]:
+        return f"Only {' and '.join(trusted)} can rank good systems, and not those close together."
+    return "No column here is known to rank good systems; the metric usable comes nearest."
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A function that scores rewrites, in one column or in several that share its work.
+
+    Attributes:
+        judges: What stands for each word in braces in the columns' signatures.
+        slow: Whether it takes too long to score the reference rows as well.
+    """
+
+    columns: Sequence[Column]
+    function: Callable[[Task, Texts], Values]
+    judges: Mapping[str, str] = field(default_factory=dict)
+    slow: bool = False
+
+
+def declared(keys: str, prefix: str = "") -> list[Column]:
+    """The columns of ours that have these keys, which are parted by spaces."""
+    return [METRICS[prefix + key] for key in keys.split()]
+
+
+def from_function(
+    function: Callable[..., Any], columns: Sequence[Column], slow: bool = False, **judges: str
+) -> Metric:
+    """The metric of a function of sources, outputs, targets and references, all as natural text.
+
+    It gives a number for each sentence, or NaN where it has none. For several `columns`, it gives
+    a row of numbers.
+    """
+
+    def measure(task: Task, outputs: Texts) -> Values:
+        name, references = columns[0].key, list(map(written, task.references))
+        try:
+            answer = function(
+                written(task.sources), written(outputs), task.target_names, references
+            )
+        except DisentextError:
+            raise
+        except Exception as error:
+            frame = inspect.trace()[-1]
+            raise DisentextError(
+                f"the metric {name} failed in {frame.filename}, line {frame.lineno}: "
+                f"{type(error).__name__}: {cause_of(error)}"
+            ) from error
+        with suppress(TypeError, ValueError):
+            numbers = np.array(list(answer), float).reshape(len(outputs), len(columns))
+            if not isinstance(answer, Mapping | set | str) and not np.isinf(numbers).any():
+                return {shown.key: row for shown, row in zip(columns, numbers.T, strict=True)}
+        raise DisentextError(
+            f"the metric {name} must give a finite number, or None, for each of the "
+            f"{len(outputs):,} sentences, but gave {' '.join(repr(answer).split()):.60}"
+        )
+
+    return Metric(columns, measure, judges, slow)
+
+
+def users_metric(function: Callable[..., Any], key: str = "") -> Metric:
+    """A user's function as a metric. Its attributes may give a `heading`, `better` and `digits`."""
+    key = key or getattr(function, "__name__", "")
+    if not key.isidentifier() or key in RESERVED:
+        raise DisentextError(
+            f"a metric goes by its function's name, and {key!r} cannot be one; rename it"
+        )
+    shown = Column(key, key, "a metric of your own", 3, signature=f"{key}|code:{{code_of_{key}}}")
+    named = {
+        k: getattr(function, k) for k in ("heading", "better", "digits") if hasattr(function, k)
     }
+    if (shown := replace(shown, **named)).better not in ("higher", "lower", "neither"):
+        raise DisentextError(f"{key}.better must be 'higher', 'lower' or 'neither'")
+    return from_function(function, [shown], False, **{f"code_of_{key}": _version(function)})
+
+
+def _version(function: Any) -> str:
+    """A digest of the file that defines a function or, in a notebook, of the function alone."""
+    for code in inspect.getmodule(function) or function, function:
+        with suppress(OSError, TypeError):
+            return digest(inspect.getsource(code))[:8]
+    return "unknown"
 
 
 def geometric_mean(*scores: np.ndarray) -> np.ndarray:

@@ -2,7 +2,9 @@
 
 import functools
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,8 @@ from disentext import hub
 from disentext.devices import best_device
 from disentext.evaluation.cache import TextCache
 from disentext.evaluation.judges import same_length
-from disentext.evaluation.text_metrics import Panel
+from disentext.evaluation.task import Texts, tokens_of
+from disentext.evaluation.text_metrics import Classifier
 from disentext.files import digest
 
 log = logging.getLogger(__name__)
@@ -24,35 +27,50 @@ FLUENCY = "distilbert/distilgpt2"
 INFERENCE = "cross-encoder/nli-MiniLM2-L6-H768"
 CLASSIFIER = "AutoModelForSequenceClassification"
 SENTIMENTS = ("negative", "positive")
-MAX_TOKENS = 256
 BATCH = 32
 
 
+Inputs = Mapping[str, torch.Tensor]  # What a tokeniser makes of some texts of one length.
+
+
 class PretrainedJudge:
-    """Runs a model on detokenised sentences, once each: what it says of them is kept on disk."""
+    """Runs a model on sentences, once each: what it says of them is kept on disk.
+
+    Args:
+        read: Gives a row for each of a batch, from the model and its inputs.
+        prepare: Gives the text that the model reads. A tab in it parts a pair of sentences.
+        purpose: Tells its rows in the cache from what another `read` makes of the same model.
+        options: For loading the model.
+    """
+
+    max_tokens = 256
 
     def __init__(
-        self, name: str, architecture: str, read: Callable, prepare: Callable[[Any], str]
+        self,
+        name: str,
+        architecture: str,
+        read: Callable[[Any, Inputs], torch.Tensor],
+        prepare: Callable[[Any], str],
+        *purpose: str,
+        **options: Any,
     ) -> None:
-        """`prepare` gives the text that the model reads. A tab in it parts a pair of sentences."""
         self.name, self.architecture, self.read, self.prepare = name, architecture, read, prepare
         hub.folder(name)  # Now, so that `disentext prepare` has nothing else to do.
-        self.revision = hub.revision(name)
-        self.cache = TextCache(digest(1, name, self.revision))
-
-    @property
-    def signature(self) -> str:
-        """The model's name and revision."""
-        return f"{self.name}@{self.revision}"
+        self.signature, self.options = signature_of(name), options
+        self.cache = TextCache(digest(1, name, hub.revision(name), *purpose))
 
     def __call__(self, sentences: Sequence[Any]) -> np.ndarray:
         texts = [self.prepare(sentence) for sentence in sentences]
         if new := self.cache.missing(texts):
             parts = map(list, zip(*(text.split("\t") for text in new), strict=True))
-            ids = self._tokenizer(*parts, truncation=True, max_length=MAX_TOKENS).input_ids
+            longest = min(self.max_tokens, self._tokenizer.model_max_length)
+            inputs = self._tokenizer(*parts, truncation=True, max_length=longest)
             with tqdm(desc=self.name, total=len(new), leave=False, delay=2, disable=None) as bar:
-                for rows in same_length(ids, range(len(new)), BATCH):
-                    batch = torch.tensor([ids[i] for i in rows], device=self._model.device)
+                for rows in same_length(inputs.input_ids, range(len(new)), BATCH):
+                    batch = {
+                        key: torch.tensor([column[i] for i in rows], device=self._model.device)
+                        for key, column in inputs.items()
+                    }
                     with torch.no_grad():
                         values = self.read(self._model, batch).float().cpu().numpy()
                     self.cache.add((new[i], v.tobytes()) for i, v in zip(rows, values, strict=True))
@@ -66,27 +84,48 @@ class PretrainedJudge:
     @functools.cached_property
     def _model(self) -> Any:
         log.info("Loading %s", self.name)
-        return hub.load_model(self.name, self.architecture).to(best_device())
+        with quietly():
+            return hub.load_model(self.name, self.architecture, **self.options).to(best_device())
 
 
-def pretrained_panel(
-    sentiments: Sequence[str], detokenize: Callable[[str], str], fallback: Panel
-) -> Panel:
-    """The joint score's pretrained judges.
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Keep transformers from listing the weights of a checkpoint that a judge has no use for."""
+    from transformers import logging as library_log
 
-    With no `sentiments` for styles, `fallback`'s style judge stays.
-    """
-    content = PretrainedJudge(CONTENT, "AutoModel", _embed, detokenize)
-    fluency = likelihood_judge(FLUENCY, detokenize)
-    names = {"content": content.signature, "fluency": fluency.signature}
-    if not sentiments:
-        log.warning("These styles are not negative and positive, so the corpus's judge reads them")
-        return Panel(fallback.style, content, fluency, {**fallback.names, **names})
+    level = library_log.get_verbosity()
+    library_log.set_verbosity_error()
+    try:
+        yield
+    finally:
+        library_log.set_verbosity(level)
+
+
+def signature_of(name: str) -> str:
+    """A model's name and revision. A folder goes by its last part, so that no path is published."""
+    return f"{Path(name).resolve().name if Path(name).is_dir() else name}@{hub.revision(name)}"
+
+
+def one_line(text: str) -> str:
+    """A text with single spaces for all its white space."""
+    return " ".join(text.split())
+
+
+def sentiment_judge(sentiments: Sequence[str], detokenize: Callable[[str], str]) -> Classifier:
+    """The judge of styles that are each one of `SENTIMENTS`."""
     read = functools.partial(_probabilities, [name.upper() for name in SENTIMENTS])
-    style = PretrainedJudge(STYLE, CLASSIFIER, read, detokenize)
+    judge = PretrainedJudge(STYLE, CLASSIFIER, read, detokenize)
     order = [SENTIMENTS.index(name) for name in sentiments]
-    names["style"] = style.signature
-    return Panel(lambda texts: style(texts)[:, order], content, fluency, names)
+
+    def probabilities(texts: Texts) -> np.ndarray:
+        return judge(tokens_of(texts))[:, order]
+
+    return Classifier(judge.signature, probabilities)
+
+
+def content_judge(detokenize: Callable[[str], str]) -> PretrainedJudge:
+    """Gives a sentence's embedding, as a unit vector."""
+    return PretrainedJudge(CONTENT, "AutoModel", _embed, detokenize)
 
 
 def likelihood_judge(name: str, detokenize: Callable[[str], str]) -> PretrainedJudge:
@@ -104,16 +143,17 @@ def inference_judge(detokenize: Callable[[str], str]) -> PretrainedJudge:
     )
 
 
-def _probabilities(labels: Sequence[str], model: Any, tokens: torch.Tensor) -> torch.Tensor:
-    return model(tokens).logits.softmax(-1)[:, [model.config.label2id[name] for name in labels]]
+def _probabilities(labels: Sequence[str], model: Any, inputs: Inputs) -> torch.Tensor:
+    return model(**inputs).logits.softmax(-1)[:, [model.config.label2id[name] for name in labels]]
 
 
-def _embed(model: Any, tokens: torch.Tensor) -> torch.Tensor:
+def _embed(model: Any, inputs: Inputs) -> torch.Tensor:
     """Mean pooling, which is how this model was trained."""
-    return torch.nn.functional.normalize(model(tokens).last_hidden_state.mean(1))
+    return torch.nn.functional.normalize(model(**inputs).last_hidden_state.mean(1))
 
 
-def _likelihood(model: Any, tokens: torch.Tensor) -> torch.Tensor:
+def _likelihood(model: Any, inputs: Inputs) -> torch.Tensor:
+    tokens = inputs["input_ids"]
     length = tokens.shape[1] - 1
     if not length:
         return torch.tensor([0.0, 1.0]).expand(len(tokens), 2)

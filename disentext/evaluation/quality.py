@@ -13,10 +13,16 @@ from pathlib import Path
 import numpy as np
 from scipy.special import expit, logit
 
-from disentext.evaluation.benchmark import Spelt
-from disentext.evaluation.pretrained import inference_judge, likelihood_judge
+from disentext.evaluation.metrics import Metric, Values, declared
+from disentext.evaluation.pretrained import (
+    FLUENCY,
+    content_judge,
+    inference_judge,
+    likelihood_judge,
+)
 from disentext.evaluation.ratings import ASPECTS
-from disentext.evaluation.text_metrics import Panel
+from disentext.evaluation.task import Task, Texts, tokens_of
+from disentext.evaluation.text_metrics import Classifier, JointScore, filled
 from disentext.files import digest, read_json
 
 WEIGHTS = Path(__file__).with_name("quality.json")
@@ -28,53 +34,66 @@ Weights = dict[str, dict[str, float]]  # For each regression, by signal, and a "
 
 
 class Quality:
-    """The pretrained judges that `quality` is read from, and its weights for one `meaning`."""
+    """The pretrained judges: their joint score, and `quality` by its weights for one `meaning`.
+
+    Args:
+        unrelated: As for a `JointScore`.
+        ignored: Words of style and grammar, which are no things to lose.
+    """
 
     def __init__(
-        self, panel: Panel, detokenize: Callable[[str], str], ignored: Set[str], meaning: str
+        self,
+        style: Classifier,
+        detokenize: Callable[[str], str],
+        unrelated: Sequence[str],
+        ignored: Set[str],
+        meaning: str,
     ) -> None:
-        """The `ignored` words, of style and grammar, are no things to lose."""
-        self.embed, self.ignored, self.meaning = panel.content, ignored, meaning
+        self.style, self.ignored, self.meaning = style, ignored, meaning
+        self.embed, self.fluency = content_judge(detokenize), likelihood_judge(FLUENCY, detokenize)
+        self.joint = JointScore(style, self.embed, self.fluency, unrelated)
         self.inference = inference_judge(detokenize)
         self.likelihood = likelihood_judge(LANGUAGE_MODEL, detokenize)
         self.weights: Weights = read_json(WEIGHTS)[meaning]["weights"]
-        judges = (
-            panel.names["style"],
-            panel.names["content"],
-            self.inference.signature,
-            self.likelihood.signature,
-        )
-        self.signature = "|".join(
-            [*judges, f"meaning:{meaning}", f"weights:{digest(self.weights)[:8]}"]
-        )
 
-    def signals(
-        self,
-        sources: Sequence[str],
-        outputs: Sequence[str],
-        joint: Signals,
-        spelt: Spelt | None,
-    ) -> Signals:
-        """What the judges find in each rewrite, by the names that the weights have.
+    def metric(self) -> Metric:
+        """The columns that `--pretrained` adds."""
 
-        Texts are tokenised, and `joint` has the pretrained joint score's factors.
-        """
-        pairs = list(zip(sources, outputs, strict=True))
+        def measure(task: Task, outputs: Texts) -> Values:
+            joint = {f"pretrained_{key}": row for key, row in self.joint(task, outputs).items()}
+            return joint | predict(self.signals(task, outputs), self.weights)
+
+        judges = self.style, self.embed, self.inference, self.likelihood
+        settings = f"meaning:{self.meaning}", f"weights:{digest(self.weights)[:8]}"
+        names = {
+            "pretrained_style": self.style.signature,
+            "pretrained_content": self.embed.signature,
+            "pretrained_fluency": self.fluency.signature,
+            "quality": "|".join([*(judge.signature for judge in judges), *settings]),
+        }
+        columns = declared("style content fluency joint", "pretrained_")
+        columns += declared("quality_style quality_content quality_fluency quality")
+        return Metric(columns, measure, names)
+
+    def signals(self, task: Task, outputs: Texts) -> Signals:
+        """What the judges find in each rewrite, by the names that the weights have."""
+        joint, sides = self.joint(task, outputs), (task.sources, outputs)
+        pairs = list(zip(*map(tokens_of, sides), strict=True))
         contradiction, entailment, neutral = self.inference(pairs).T
         if self.meaning == "kept":
             entailment = (entailment + self.inference([pair[::-1] for pair in pairs])[:, 1]) / 2
         (before, length_before), (after, length) = (
-            self.likelihood(side).T for side in (sources, outputs)
+            self.likelihood(tokens_of(side)).T for side in sides
         )
         lost, invented = self._missing(pairs), self._missing([pair[::-1] for pair in pairs])
-        if spelt:
-            numbers = list(zip(*(map(_numbers, side) for side in spelt[:2]), strict=True))
+        if task.as_written:
+            numbers = [(_numbers(a.words), _numbers(b.words)) for a, b in zip(*sides, strict=True)]
             lost = lost + [bool(old - new) for old, new in numbers]
             invented = invented + [bool(new - old) for old, new in numbers]
         return {
-            "written": np.array([bool(output) for output in outputs]),
+            "written": filled(outputs),
             "target": _log_odds(joint["style"]),
-            "target_before": _log_odds(joint["style_before"]),
+            "target_before": _log_odds(self.style.of_targets(task.sources, task.targets)),
             "similarity": np.log(joint["content"] + 0.05),
             "contradiction": _log_odds(contradiction),
             "consistent": 1 - contradiction if self.meaning == "kept" else np.ones(len(pairs)),
@@ -101,11 +120,11 @@ class Quality:
         return np.array(distances)
 
 
-def predict(signals: Signals, weights: Weights) -> dict[str, np.ndarray]:
-    """The three grades' probabilities and `quality`. All are 0 for an empty output."""
+def predict(signals: Signals, weights: Weights, key: str = "quality") -> dict[str, np.ndarray]:
+    """The probability of each good grade, and as `key` of all three. An empty output gets 0."""
     probabilities = grade_probabilities(weights, signals)
-    scores = {f"quality_{aspect}": probabilities[aspect] for aspect in ASPECTS}
-    scores["quality"] = _logistic(weights["usable"], logarithms(probabilities))
+    scores = {f"{key}_{aspect}": probabilities[aspect] for aspect in ASPECTS}
+    scores[key] = _logistic(weights["usable"], logarithms(probabilities))
     return {name: values * signals["written"] for name, values in scores.items()}
 
 

@@ -12,6 +12,7 @@ from disentext.chat.local import LocalChat
 from disentext.chat.served import ServedChat, side_by_side
 from disentext.errors import DisentextError
 from disentext.evaluation.cache import TextCache
+from disentext.evaluation.metrics import Lines, Metric, declared, from_function
 from disentext.evaluation.ratings import ASPECTS, USABLE
 from disentext.files import digest
 
@@ -34,11 +35,12 @@ EXAMPLES = (
     (("The bus was late again.", "The bus was on time again.", "positive"), (5, 5, 5)),
     (("gimme the keys dude", "gimme the of the hat dude", "formal"), (1, 2, 1)),
 )
-
-
-def is_usable(grades: np.ndarray) -> np.ndarray:
-    """1 or 0 for each row of three grades, and NaN where they are missing."""
-    return np.where(np.isnan(grades).any(1), np.nan, (grades >= USABLE).all(1))
+# What a judge is tried on. Each source has a good rewrite, and then one that has failed.
+TRIAL = (
+    ("The room was awful.", "The room was great.", "The room was awful.", "positive"),
+    ("We had a bad view.", "We had a great view.", "bad of the had view we we", "positive"),
+    ("Their staff is rude.", "Their staff is great.", "My printer is broken again.", "positive"),
+)
 
 
 class RubricJudge:
@@ -51,12 +53,28 @@ class RubricJudge:
         self.cache = TextCache(digest(self.chat.identity, prompt))
 
     def check(self) -> None:
-        """Have one rewrite graded, so that a judge that cannot serve fails before other work."""
-        self(["The room was dirty."], ["The room was clean."], ["positive"])
+        """Refuse a judge that cannot serve, or cannot tell good rewrites from failed ones."""
+        sources, good, failed, targets = zip(*TRIAL, strict=True)
+        totals = self(sources * 2, good + failed, targets * 2).sum(1)
+        # An answer that cannot be read is NaN, and so fails as well.
+        if not totals[: len(good)].min() > totals[len(good) :].max():
+            raise DisentextError(
+                f"{self.chat.model} cannot be the judge: in a trial, it did not grade three good "
+                "rewrites above a copy, nonsense and an unrelated sentence; name a stronger model"
+            )
 
-    def __call__(
-        self, sources: Sequence[str], outputs: Sequence[str], targets: Sequence[str]
-    ) -> np.ndarray:
+    def metric(self) -> Metric:
+        """Its three grades, and whether all of them are good enough."""
+
+        def grade(sources: Lines, outputs: Lines, targets: Lines, _: object) -> np.ndarray:
+            grades = self(sources, outputs, targets)
+            usable = np.where(np.isnan(grades).any(1), np.nan, (grades >= USABLE).all(1))
+            return np.column_stack([grades, usable])
+
+        columns = declared("style content fluency usable", "judge_")
+        return from_function(grade, columns, slow=True, judge=self.signature)
+
+    def __call__(self, sources: Lines, outputs: Lines, targets: Lines) -> np.ndarray:
         """Three grades for each rewrite: NaN if the answer cannot be read, and 1 if it is empty."""
         written = [bool(output.strip()) for output in outputs]
         rows = zip(sources, outputs, targets, strict=True)

@@ -8,7 +8,7 @@ too confident: it cannot know how badly three values estimate a variance. So the
 Welch's t-test, whose few degrees of freedom do know, and only the sentences are resampled.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,32 +52,45 @@ def combine(formula: Callable[..., np.ndarray], *parts: Measure) -> Measure:
     return Measure(np.hstack([part.rows for part in parts]), score)
 
 
-def summarise(measures: Measures, groups: Sequence[str]) -> dict[str, Any]:
+def summarise(
+    measures: Measures, groups: Sequence[str], sentences: np.ndarray | None = None
+) -> dict[str, Any]:
     """Each score with its 95% interval, overall and under "directions" for each group."""
-    overall, directions = resample(measures, groups)
+    overall, directions = resample(measures, groups, sentences)
     return _describe(overall) | {"directions": {k: _describe(v) for k, v in directions.items()}}
 
 
-def resample(measures: Measures, groups: Sequence[str]) -> tuple[Scores, dict[str, Scores]]:
-    """The scores overall and for each group, on the sentences and then on each resample.
+def resample(
+    measures: Measures, groups: Sequence[str], sentences: np.ndarray | None = None
+) -> tuple[Scores, dict[str, Scores]]:
+    """The scores overall and for each group, on the rows and then on each resample of them.
 
-    `groups` names each sentence's group. A resample keeps the groups' sizes, and is the same for
-    any measures of the same sentences.
+    `groups` names each row's group. A resample keeps the groups' sizes, and is the same for any
+    measures of the same rows. If a sentence has several rows, `sentences` gives each row's. Those
+    are not independent, so whole sentences are then drawn, across the groups.
     """
     rng, names = np.random.default_rng(0), np.asarray(groups)
     rows = np.hstack([measure.rows for measure in measures.values()]).astype(np.float64)
     ends = np.cumsum([measure.rows.shape[1] for measure in measures.values()])[:-1]
 
+    @np.errstate(invalid="ignore")  # A small group may be absent from a resample.
     def scores(sums: np.ndarray) -> Scores:
         pieces = zip(measures.items(), np.split(sums, ends, axis=1), strict=True)
         return {name: measure.score(piece) for (name, measure), piece in pieces}
 
+    def draws(n: int) -> Iterator[np.ndarray]:
+        """How often each of n things is in each resample."""
+        for _ in range(RESAMPLES):
+            yield np.bincount(rng.integers(n, size=n), minlength=n).astype(np.uint8)
+
+    if sentences is not None:
+        distinct, sentences = np.unique(sentences, return_inverse=True)
+        shared = np.array(list(draws(len(distinct))))
     sums = {}
     for group in dict.fromkeys(groups):
         members = rows[names == group]
-        n = len(members)
-        draws = (np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(RESAMPLES))
-        sums[group] = np.array([members.sum(0), *(draw @ members for draw in draws)])
+        counts = draws(len(members)) if sentences is None else shared[:, sentences[names == group]]
+        sums[group] = np.array([members.sum(0), *(count @ members for count in counts)])
     return scores(np.add.reduce([*sums.values()])), {key: scores(sums[key]) for key in sums}
 
 
@@ -93,16 +106,19 @@ def interval(draws: np.ndarray) -> list[float | None] | None:
     return [number(end) for end in np.nanpercentile(draws[1:], [2.5, 97.5])]
 
 
-def number(value: float) -> float | None:
+def number(value: float, digits: int = 4) -> float | None:
     """A value for JSON, which has no NaN."""
-    return round(float(value), 4) if np.isfinite(value) else None
+    return round(float(value), digits) if np.isfinite(value) else None
 
 
 def compare_methods(
-    first: Sequence[Measures], second: Sequence[Measures], groups: Sequence[str]
+    first: Sequence[Measures],
+    second: Sequence[Measures],
+    groups: Sequence[str],
+    sentences: np.ndarray | None = None,
 ) -> dict[str, Any]:
     """Test every metric, overall and in each of `groups`. Each side has a run for each seed."""
-    a, b = ([resample(run, groups) for run in side] for side in (first, second))
+    a, b = ([resample(run, groups, sentences) for run in side] for side in (first, second))
     directions = {
         key: contrast_seeds(*([run[1][key] for run in side] for side in (a, b))) for key in a[0][1]
     }

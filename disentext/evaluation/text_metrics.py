@@ -3,15 +3,17 @@
 NaN stands for a score that is undefined.
 """
 
+import functools
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from disentext.evaluation.language_model import perplexity
 from disentext.evaluation.statistics import Measure
+from disentext.evaluation.task import Task, Texts, tokens_of
 
 Judge = Callable[[Sequence[str]], Any]
 
@@ -58,53 +60,79 @@ def distinct(items: Sequence[Sequence[object]], groups: Sequence[str]) -> Measur
 
 
 @dataclass(frozen=True)
-class Panel:
-    """Three judges. Each takes tokenised sentences and gives a row for each."""
+class Classifier:
+    """A judge of style.
 
-    style: Judge  # The probability of each style.
-    content: Judge  # A unit vector.
-    fluency: Judge  # The negative log-likelihood, and the number of tokens.
-    names: Mapping[str, str]
+    Attributes:
+        probabilities: For each text, that of each style. Any further columns are of other classes.
+        accuracy: Its percentage on real text, by the name under which a result gives it.
+        verdicts: Whether each text has its target style, if that is not just the likeliest class.
+    """
+
+    signature: str
+    probabilities: Callable[[Texts], np.ndarray]
+    accuracy: Mapping[str, float | None] = field(default_factory=dict)
+    verdicts: Callable[[Texts, np.ndarray], np.ndarray] | None = None
+
+    def hits(self, texts: Texts, targets: np.ndarray) -> np.ndarray:
+        """Whether it puts each text in its target style. An empty one is a miss."""
+        if self.verdicts:
+            return self.verdicts(texts, targets) & filled(texts)
+        return (self.probabilities(texts).argmax(1) == targets) & filled(texts)
+
+    def of_targets(self, texts: Texts, targets: np.ndarray) -> np.ndarray:
+        """The probability that each text has its target style."""
+        return self.probabilities(texts)[np.arange(len(texts)), targets]
 
 
 class JointScore:
     """A score for each rewrite that is high only if its style, content and fluency all are.
 
-    The rewrites are of `sources` into `targets`. `unrelated` sentences set the content's chance
-    level.
+    Args:
+        content: Gives a unit vector for each tokenised sentence.
+        fluency: Gives the negative log-likelihood of each, and its number of tokens.
+        unrelated: Sentences that set the content's chance level. Without them it is 0.
     """
 
     def __init__(
-        self, panel: Panel, sources: Sequence[str], targets: np.ndarray, unrelated: Sequence[str]
+        self, style: Classifier, content: Judge, fluency: Judge, unrelated: Sequence[str]
     ) -> None:
-        self.panel, self.sources, self.targets = panel, sources, targets
-        self.source_style = self._style(sources)
-        self.source_vectors = panel.content(sources)
-        self.source_perplexity = perplexity(panel.fluency(sources))
-        self.background = panel.content(unrelated).mean(axis=0)
+        self.style, self.content, self.fluency = style, content, fluency
+        self.background = content(unrelated).mean(axis=0) if unrelated else None
+        self._read = functools.lru_cache(1)(self._judge)  # The sources come up again and again.
 
-    def __call__(self, outputs: Sequence[str]) -> dict[str, np.ndarray]:
+    def __call__(self, task: Task, outputs: Texts) -> dict[str, np.ndarray]:
         """Each factor and their product, from 0 to 1. All are 0 for an empty output."""
+        old_style, old_vectors, old_perplexity = self._read(task, task.sources)
+        style, vectors, new_perplexity = self._judge(task, outputs)
+
         # Words put around an untouched source can sway a judge, but they have removed no style.
-        style = self._style(outputs)
-        padded = [_contains(*pair) for pair in zip(outputs, self.sources, strict=True)]
-        style = np.where(padded, np.minimum(style, self.source_style), style)
+        padded = list(map(_contains, tokens_of(outputs), tokens_of(task.sources)))
+        style = np.where(padded, np.minimum(style, old_style), style)
 
         # A sentence that resembles every sentence has kept nothing of this one.
-        vectors = self.panel.content(outputs)
-        similarity, chance = (vectors * self.source_vectors).sum(axis=1), vectors @ self.background
-        content = (similarity - chance) / (1 - chance).clip(min=1e-9)
+        content = (vectors * old_vectors).sum(axis=1)
+        if self.background is not None:
+            chance = vectors @ self.background
+            content = (content - chance) / (1 - chance).clip(min=1e-9)
 
         # A rewrite need be no likelier than its source: rare names cost it nothing.
-        fluency = self.source_perplexity / perplexity(self.panel.fluency(outputs))
+        fluency = old_perplexity / new_perplexity
 
-        written = np.array([bool(output) for output in outputs])
-        style, content, fluency = (x.clip(0, 1) * written for x in (style, content, fluency))
+        style, content, fluency = (
+            x.clip(0, 1) * filled(outputs) for x in (style, content, fluency)
+        )
         joint = style * content * fluency
         return {"style": style, "content": content, "fluency": fluency, "joint": joint}
 
-    def _style(self, texts: Sequence[str]) -> np.ndarray:
-        return self.panel.style(texts)[np.arange(len(texts)), self.targets]
+    def _judge(self, task: Task, texts: Texts) -> tuple[Any, ...]:
+        tokens, style = tokens_of(texts), self.style.of_targets(texts, task.targets)
+        return style, self.content(tokens), perplexity(self.fluency(tokens))
+
+
+def filled(texts: Texts) -> np.ndarray:
+    """Whether each text has anything in it."""
+    return np.array([bool(text.tokens) for text in texts])
 
 
 def _contains(output: str, source: str) -> bool:

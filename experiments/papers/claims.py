@@ -59,13 +59,14 @@ CLAIMS = [
 
 
 def claims_table(runs: Evidence) -> Table:
-    """The claims that are about a table's rows, with a verdict on each."""
+    """The claims that are about a table's rows that were run, with a verdict on each."""
     runs.signature()
     resamples = {}
     for label, row in runs.table.rows.items():
         parts = runs.results.read(runs.data, row, runs.table.part)
         resamples[label] = [_resamples_of(record, parts) for record in runs.records[label]]
-    rows = [_row(claim, runs, resamples) for claim in CLAIMS if {*claim.rows} <= resamples.keys()]
+    tested = [claim for claim in CLAIMS if all(map(resamples.get, claim.rows))]
+    rows = [_row(claim, runs, resamples) for claim in tested]
     notes = [NOTE] if all(map(all, resamples.values())) else [NOTE, SEEDS_ONLY]
     columns = "Claim", "It predicts", "Seeds", "First", "Second", "Difference", "Here"
     return Table(runs.title, columns, rows, [*notes, runs.origin()])
@@ -86,10 +87,8 @@ def _resamples_of(record: Record, parts: Sequence[Record]) -> Scores:
 
 def _row(claim: Claim, runs: Evidence, resamples: Mapping[str, Sequence[Scores]]) -> list[Cell]:
     values = {label: runs.values(label, claim.column.key) for label in claim.rows}
-    if any(runs.records[label] and not values[label] for label in values):
+    if not all(values.values()):
         outcome: list[Cell] = [None, None, None, "no value"]
-    elif not all(values.values()):
-        outcome = [None, None, None, "not run"]
     else:
         outcome = decide(claim, values, resamples)
         if len({EARLIER_PRESET in runs.flags(label) for label in values}) > 1:

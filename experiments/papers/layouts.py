@@ -1,9 +1,10 @@
 """From the results to a saved table or figure. Nothing here needs a run's weights or its corpus."""
 
+import logging
 from collections.abc import Callable
 from pathlib import Path
 
-from disentext.evaluation.metrics import column
+from disentext.evaluation.metrics import column, ranking_note
 from disentext.experiments.papers.claims import claims_table
 from disentext.experiments.papers.results import Evidence, Results
 from disentext.experiments.papers.tables import PaperTable, read_data
@@ -13,6 +14,8 @@ from disentext.experiments.reports.figures import Plot, Series
 from disentext.experiments.reports.frame import Record, Runs, over_seeds, with_flags
 from disentext.experiments.reports.table import Cell, Spread, Table
 from disentext.files import read_record
+
+log = logging.getLogger(__name__)
 
 PUBLISHED = read_data("published")
 
@@ -26,7 +29,12 @@ def save(table: PaperTable, results: Results, data: str) -> Table | Path | None:
         tsne.save(_first_seeds(runs), runs.stem, f"{runs.title}\n{runs.origin()}")
         return Path(f"{runs.stem}.png")
     made = LAYOUTS[table.layout](runs)
-    made.notes = [" ".join([*table.notes, *made.notes])]
+    if absent := [k for k, seeds in runs.records.items() if not (seeds or k in runs.failed)]:
+        log.info("%s leaves out what has not been run: %s", table.name, ", ".join(absent))
+    # A note that names a row is about that row.
+    notes = [n for n in table.notes if not any(f" {label} " in f" {n}" for label in absent)]
+    made.notes = [" ".join([*notes, *made.notes])]
+    made.label = f"{table.name}-{Path(data).stem}-{results.profile}"
     made.save(runs.stem)
     if table.figure and runs.all:
         title = f"{runs.title}\n{runs.provenance('data')}; {results.profile} profile"
@@ -48,29 +56,35 @@ def _scores(runs: Evidence) -> Table:
         return Runs({"": [record]}).cells("", table.columns)
 
     rows: list[list[Cell]] = []
+    rivals = []  # The paper's figures and the reference rows do not compete with ours.
     for label, seeds in runs.records.items():
+        versions: list[list[Cell]] = []
         if label in runs.failed:
-            rows.append([label, "ours", *["failed"] * len(table.columns)])
-        else:
-            count = {0: "not run", 1: "1 seed"}.get(len(seeds), f"{len(seeds)} seeds")
+            versions.append(["ours", *["failed"] * len(table.columns)])
+        elif seeds:
+            count = "1 seed" if len(seeds) == 1 else f"{len(seeds)} seeds"
+            rivals.append(len(rows))
             source = with_flags(f"ours, {count}", runs.flags(label))
-            rows.append([label, source, *runs.cells(label, table.columns)])
+            versions.append([source, *runs.cells(label, table.columns)])
         if label in released:
-            rows.append(["", "its authors' outputs", *cells(released[label])])
-        if label in published:
-            rows.append(["", "the paper's", *map(float, published[label])])
+            versions.append(["its authors' outputs", *cells(released[label])])
+        if versions and label in published:
+            versions.append(["the paper's", *map(float, published[label])])
+        rows += [["" if place else label, *row] for place, row in enumerate(versions)]
     notes = []
     if any(isinstance(cell, Spread) for row in rows for cell in row):
         notes.append("± is the standard deviation over seeds.")
     if published:
         notes.append("The paper's rows come from other data and other judges.")
+    if any(shown.key.startswith("transfer") for shown in table.columns):
+        notes.append(ranking_note(table.columns))
     if runs.all:
         record = max(runs.all, key=lambda record: record["signature"] == signature)
         for name, scores in record["reference_rows"].items():
             if set(row := cells(scores)) != {None}:
                 rows.append([reference_label(name, record), "reference", *row])
         notes += [runs.origin(), f"Signature: {signature}"]
-    return Table(runs.title, ["", "Source", *table.columns], rows, notes)
+    return Table(runs.title, ["", "Source", *table.columns], rows, notes, rivals=rivals)
 
 
 def _first_seeds(runs: Evidence) -> dict[str, Record]:
@@ -83,7 +97,7 @@ def _rewrites(runs: Evidence) -> Table:
     samples = _first_seeds(runs)
     columns = runs.all[0]["given"] | {label: samples[label]["rewrites"] for label in samples}
     rows = list(zip(*columns.values(), strict=True))
-    return Table(runs.title, list(columns), rows, [runs.origin()])
+    return Table(runs.title, list(columns), rows, [runs.origin()], prose=True)
 
 
 def _attributes(runs: Evidence) -> Table:
@@ -104,7 +118,7 @@ def _attributes(runs: Evidence) -> Table:
             leaks = [_leak(record, name) for record in seeds]
             leak = over_seeds(leaks) if all(leaks) else None
             rows.append(["" if place else label, shown, *runs.cells(label, columns), leak])
-    return _with_missing_rows(runs, Table(runs.title, ["", "To", *columns, "Leak"], rows))
+    return _with_failed_rows(runs, Table(runs.title, ["", "To", *columns, "Leak"], rows))
 
 
 def _leak(record: Record, attribute: str) -> float:
@@ -129,15 +143,13 @@ def _codes(runs: Evidence) -> Table:
         f"A source looks for its human rewrite among {features.get('rewrites', 'none')}. IDEL and "
         "DRLST give their content code with the other attributes' parts of the style code."
     )
-    return _with_missing_rows(runs, Table(runs.title, ["", *columns], rows, [note, NO_GUARANTEE]))
+    return _with_failed_rows(runs, Table(runs.title, ["", *columns], rows, [note, NO_GUARANTEE]))
 
 
-def _with_missing_rows(runs: Evidence, table: Table) -> Table:
-    """Add an empty row for each model that has no result, and the note on the runs' origin."""
+def _with_failed_rows(runs: Evidence, table: Table) -> Table:
+    """Add an empty row for each model that has just failed, and the note on the runs' origin."""
     blank = [None] * (len(table.columns) - 1)
-    for label in (label for label, seeds in runs.records.items() if not seeds):
-        state = "failed" if label in runs.failed else "not run"
-        table.rows = [*table.rows, [f"{label} ({state})", *blank]]
+    table.rows = [*table.rows, *([f"{label} (failed)", *blank] for label in sorted(runs.failed))]
     table.notes = [*table.notes, runs.origin()]
     return table
 

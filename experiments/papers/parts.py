@@ -23,7 +23,8 @@ from disentext.experiments.reports.runs_table import TESTED, outputs_file
 from disentext.experiments.reports.table import write_sections
 from disentext.experiments.runs.directory import Run
 from disentext.experiments.scoring.features import feature_judge
-from disentext.experiments.scoring.outputs import build_evaluator, describe, read_outputs
+from disentext.experiments.scoring.outputs import build_evaluator, describe
+from disentext.experiments.scoring.tasks import read_outputs
 from disentext.inference.autoencoding import SentenceEmbedder
 from disentext.inference.calibration import HeldOut
 
@@ -52,7 +53,7 @@ def gather(
         corpus, files = load_corpus(settings), published_outputs()
         evaluator = build_evaluator(corpus)
         scores = {
-            label: evaluator.transfer(read_outputs(corpus, files[system]))
+            label: evaluator.transfer(read_outputs(corpus, files[system])[1])
             for label, system in table.released.items()
         }
         file = results.stem(data, f"{table.name}-released.json")
@@ -111,9 +112,9 @@ def _features(run: Run, corpus: Corpus) -> Record:
 
 def _resamples(run: Run, corpus: Corpus) -> Record:
     """The scores of transfer on the test set and on its resamples, which the claims' test needs."""
-    evaluator, outputs = build_evaluator(corpus), read_outputs(corpus, outputs_file(run))
-    measures = evaluator.measures(outputs, only=[*TESTED, "gm_drlst"])
-    scores, _ = resample(measures, evaluator.directions)
+    task, outputs = read_outputs(corpus, outputs_file(run))
+    measures = build_evaluator(corpus, task).score(outputs, [*TESTED, "gm_drlst"]).measures
+    scores, _ = resample(measures, task.directions, task.repeats)
     return {"resamples": {name: list(map(number, draws)) for name, draws in scores.items()}}
 
 

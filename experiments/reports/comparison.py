@@ -14,7 +14,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader
 
 from disentext.errors import DisentextError
-from disentext.evaluation.metrics import STRENGTHS, column
+from disentext.evaluation.metrics import STRENGTHS, Column, column, columns_of, ranking_note
 from disentext.experiments.reports import tsne
 from disentext.experiments.reports.evaluation_tables import (
     MATRIX_TITLE,
@@ -33,8 +33,8 @@ from disentext.experiments.reports.figures import (
     curves_plot,
 )
 from disentext.experiments.reports.frame import Record, Runs, read_run
-from disentext.experiments.reports.runs_table import PROTOCOLS, TESTED
-from disentext.experiments.reports.table import Table
+from disentext.experiments.reports.runs_table import PROTOCOLS, TESTED, added_keys
+from disentext.experiments.reports.table import Table, estimate
 from disentext.experiments.runs.directory import Run
 from disentext.experiments.runs.opening import models_under, open_model
 from disentext.experiments.runs.stored import StoredModel
@@ -51,8 +51,8 @@ BEST = "training.best"  # Where a record has the dev scores of the weights that 
 DEV_COLUMNS = [column(f"{BEST}.dev/{name}") for name in ("score", "acc", "self_bleu", "nll")]
 ERASER_COLUMNS = [column(f"{BEST}.dev/{name}") for name in ("score", "probe", "neighbours")]
 TEST_NOTE = (
-    "Every run is at strength 1, as in the papers, and not at its own default strength. All scores "
-    "go from 0 to 100. A copy of the input has the best S-BLEU, so read it beside ACC."
+    "Every run is at strength 1, as in the papers, and not at its own default strength. The first "
+    "five scores go from 0 to 100. A copy of the input has the best S-BLEU, so read it beside ACC."
 )
 
 _templates = Environment(loader=PackageLoader(__package__), autoescape=True, trim_blocks=True)
@@ -226,13 +226,12 @@ def _scores(entries: Sequence[Entry], runs: Runs) -> Iterator[Table]:
     """The runs' dev scores, their test scores, and a list of those that have none yet."""
     columns = column(f"{BEST}.step"), *DEV_COLUMNS
     dev = []
-    by_signature: dict[str | None, list[Any]] = {}  # Different judges never share a table.
+    by_signature: dict[str | None, list[Entry]] = {}  # Different judges never share a table.
     for entry in entries:
         label, record = runs.flagged(entry.name), entry.record
         about = (record["config"][key] for key in ("method", "profile", "seed"))
         dev.append([label, *about, entry.state, *runs.cells(entry.name, columns)])
-        test = [*runs.cells(entry.name, TESTED.values()), PROTOCOLS.get(record.get("protocol", ""))]
-        by_signature.setdefault(record.get("signature"), []).append([label, *test])
+        by_signature.setdefault(record.get("signature"), []).append(entry)
     yield Table(
         "On dev, at each run's best validation and strength 1",
         ["Run", "Method", "Profile", "Seed", "State", *columns],
@@ -240,17 +239,33 @@ def _scores(entries: Sequence[Entry], runs: Runs) -> Iterator[Table]:
         [" ".join(shown.explained() for shown in DEV_COLUMNS), *runs.legend()],
     )
     untested = by_signature.pop(None, [])
-    meanings = " ".join(shown.explained() for shown in TESTED.values())
-    for signature, rows in by_signature.items():
-        yield Table(
-            "Transfer on the test set, at strength 1",
-            ["Run", *TESTED.values(), "The style comes from"],
-            rows,
-            [f"{meanings} {TEST_NOTE}", f"Signature: {signature}"],
-        )
+    for signature, alike in by_signature.items():
+        yield _test_scores(alike, runs, signature)
     if untested:
         advice = "Run `disentext evaluate RUN` on each, and make this report again."
-        yield Table("Without test scores", ["Run"], [row[:1] for row in untested], [advice])
+        names = [[runs.flagged(entry.name)] for entry in untested]
+        yield Table("Without test scores", ["Run"], names, [advice])
+
+
+def _test_scores(entries: Sequence[Entry], runs: Runs, signature: str | None) -> Table:
+    """Of runs with the same judges. Each version of an added metric has a column of its own."""
+    added: dict[str, Column] = {}  # By its signature.
+    for record in (entry.record for entry in entries):
+        for key in added_keys(record):
+            added[record["signatures"][key]] = columns_of(record)[key]
+    rows = []
+    for entry in entries:
+        record, scores = entry.record, entry.record["transfer"]
+        cells = runs.cells(entry.name, TESTED.values()) + [
+            estimate(scores, shown.key) if version in record["signatures"].values() else None
+            for version, shown in added.items()
+        ]
+        rows.append([runs.flagged(entry.name), *cells, PROTOCOLS.get(record.get("protocol", ""))])
+    columns = [*TESTED.values(), *added.values()]
+    notes = [" ".join([*map(Column.explained, columns), TEST_NOTE, ranking_note(columns)])]
+    notes.append(f"Signature: {'; '.join([str(signature), *added])}")
+    title = "Transfer on the test set, at strength 1"
+    return Table(title, ["Run", *columns, "The style comes from"], rows, notes)
 
 
 def _curves(entries: Sequence[Entry], folder: Path | None) -> list[str]:

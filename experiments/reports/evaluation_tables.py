@@ -7,7 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from disentext.evaluation.metrics import COLUMNS, LEVEL, METRICS, self_bleu_at
+from disentext.evaluation.disentanglement import KEYS
+from disentext.evaluation.metrics import (
+    COLUMNS,
+    LEVEL,
+    METRICS,
+    columns_of,
+    ranking_note,
+    self_bleu_at,
+)
 from disentext.evaluation.probes import KINDS, NEIGHBOURS
 from disentext.evaluation.ratings import ASPECTS
 from disentext.experiments.reports.figures import Drawing, Series, curve_series, curves_plot
@@ -17,7 +25,6 @@ from disentext.experiments.reports.table import Cell, Interval, Table, estimate
 Result = Mapping[str, Any]
 
 MAX_DIRECTIONS = 3
-DIGITS = {metric.heading: metric.digits for metric in METRICS.values()}
 REFERENCE_ROWS = {"copy": "copy the input", "real": "real text", "human": "human rewrites"}
 _PROBES = {
     "style_in_content_means": "style from content means (accuracy)",
@@ -27,6 +34,7 @@ _PROBES = {
 
 Matrix = Mapping[str, Mapping[str, float | None]]  # By code, then by attribute.
 MATRIX_TITLE = "What each part of the code reveals about each attribute"
+NO_JUDGE = "For ACC, name a --style-judge, or a corpus to learn one from with --data."
 NO_GUARANTEE = "A stronger probe may read more: this is no guarantee of privacy or fairness."
 
 
@@ -38,22 +46,39 @@ def reference_label(name: str, result: Result) -> str:
 
 def score_table(title: str, scores: Result, result: Result, references: Result) -> Table:
     """A row for each metric: overall, by direction, and for each of `references`."""
-    directions, judges = scores["directions"], result["judge_accuracy"]
-    notes = [
-        f"{scores['sentences']:,} sentences, {scores['empty']:,} empty. Judges on dev: LSTM "
-        f"{judges['lstm']:.1f}%, CNN {judges['cnn']:.1f}%. Signature {result['signature']}"
-    ]
+    directions, shown = (
+        scores["directions"],
+        [c for c in columns_of(result).values() if c.key in scores],
+    )
+    notes = [f"{scores['sentences']:,} sentences, {scores['empty']:,} empty. {judges_note(result)}"]
+    if "→" in next(iter(directions)):  # Sentences that were generated have only a style.
+        notes.append(ranking_note(shown))
     if len(directions) > MAX_DIRECTIONS:
-        directions = {}
         notes.append("The JSON has each direction.")
-    others = directions | {reference_label(name, result): references[name] for name in references}
+    others = directions if 1 < len(directions) <= MAX_DIRECTIONS else {}
+    others = others | {reference_label(name, result): references[name] for name in references}
     rows = [
-        [metric.heading, estimate(scores, name), *(other.get(name) for other in others.values())]
-        for name, metric in METRICS.items()
-        if name in scores
+        [c.heading, estimate(scores, c.key), *(other.get(c.key) for other in others.values())]
+        for c in shown
     ]
     columns = "metric", "all (95% interval)", *others
-    return Table(f"{title}: {result['data']}", columns, rows, notes, DIGITS)
+    return Table(f"{title}: {result['data']}", columns, rows, notes, _digits(result))
+
+
+def judges_note(result: Result) -> str:
+    """How good a result's judges of style are, which directions it tested, and its signature."""
+    accuracies = ", ".join(
+        f"{name.upper() if name in ('lstm', 'cnn') else name} {accuracy:.1f}%"
+        for name, accuracy in result["judge_accuracy"].items()
+    )
+    note = f"Judges on real text: {accuracies}." if accuracies else NO_JUDGE
+    if coverage := result.get("coverage"):
+        note += " {tested:,} of the {of:,} directions are tested.".format_map(coverage)
+    return f"{note} Signature {result['signature']}"
+
+
+def _digits(result: Result) -> dict[str, int]:
+    return {shown.heading: shown.digits for shown in columns_of(result).values()}
 
 
 def run_tables(result: Result) -> list[Table]:
@@ -61,6 +86,8 @@ def run_tables(result: Result) -> list[Table]:
     tables = _rewriting_tables(result) if "transfer" in result else []
     if "leakage" in result:
         tables += _code_tables(result)
+    if "codes" in result:
+        tables.append(_disentanglement_table(result["codes"]))
     if "probe_matrix" in result:
         tables.append(matrix_table(result["probe_matrix"]))
     tables.append(features_table(result))
@@ -128,6 +155,15 @@ def _code_tables(result: Result) -> list[Table]:
     ]
 
 
+def _disentanglement_table(codes: Result) -> Table:
+    rows = [["dimension", *map(codes.get, KEYS)], ["code", *map(codes["by_code"].get, KEYS)]]
+    note = (
+        "The published scores are by dimension, and are low if several dimensions share a factor. "
+        "The codes share at least {:z.2f} bits ({:z.2f} to {:z.2f}), by InfoNCE on held-out text."
+    ).format(codes["mutual_information"], *codes["intervals"]["mutual_information"])
+    return Table("Disentanglement", ["by", *map(COLUMNS.get, KEYS)], rows, [note])
+
+
 def _curve_table(curve: list[Result]) -> Table:
     names = list(curve[0]["intervals"])
     columns = ["strength", *(METRICS[name].heading for name in names)]
@@ -139,9 +175,10 @@ def _curve_table(curve: list[Result]) -> Table:
 
 def comparison_table(result: Result) -> Table:
     """What `disentext compare` prints: the test of each metric."""
+    columns = columns_of(result)
     rows = [
         [
-            METRICS[name].heading,
+            columns[name].heading,
             test["first"],
             test["second"],
             Interval(test["difference"], *test["interval"]),
@@ -156,10 +193,11 @@ def comparison_table(result: Result) -> Table:
         rows,
         [
             result["scope"],
+            ranking_note(columns[name] for name in result["metrics"]),
             "The verdict allows for testing many metrics, by Holm's method; p does not. "
-            f"Signature {result['signature']}",
+            f"{judges_note(result)}",
         ],
-        DIGITS | {"p": 3},
+        _digits(result) | {"p": 3},
     )
 
 

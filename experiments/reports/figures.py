@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from disentext.evaluation.metrics import LEVEL
+from disentext.experiments.reports.table import pieces
 from disentext.files import atomic_write, write_csv
 
 # The first eight are Okabe and Ito's, which colour-blind readers can tell apart. Markers and
@@ -94,7 +95,11 @@ def add_legend(figure: Any, handles: Sequence[Any], labels: Sequence[str]) -> No
     """Put a legend under a figure, in as many columns as fit."""
     labels = [textwrap.fill(label, 48) for label in labels]
     columns = min(max(48 // (max(map(len, labels)) + 7), 1), 4)
-    figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
+    legend = figure.legend(
+        handles, labels, loc="outside lower center", ncols=columns, frameon=False
+    )
+    for text in legend.get_texts():  # Mathematics is typeset if every dollar is part of some.
+        text.set_parse_math(all(math or "$" not in part for part, math in pieces(text.get_text())))
 
 
 @dataclass

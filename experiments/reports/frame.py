@@ -90,10 +90,12 @@ class Runs:
         """The distinct values of the runs' `data`, `profile`, `seed` or `hardware`, in words."""
         return ", ".join(map(str, sorted({run["provenance"][key] for run in self.all})))
 
-    def signature(self, others: Mapping[str, Record] = {}) -> str:
-        """The signature that all the runs, and the named `others`, must share."""
+    def signature(self, others: Mapping[str, Record] = {}, of: str = "") -> str:
+        """The signature, in all or `of` one metric, that the runs and any `others` must share."""
         named = {
-            f"{label}, seed {record['config']['seed']}": record
+            f"{label}, seed {record['config']['seed']}": (
+                {"signature": record["signatures"][of]} if of else record
+            )
             for label, seeds in self.records.items()
             for record in seeds
         }

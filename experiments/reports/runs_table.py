@@ -3,31 +3,45 @@
 Runs are found and grouped by their records alone, so no outside method is imported for that.
 """
 
+import itertools
 import json
 import logging
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from disentext.datamodules.corpus import Corpus
 from disentext.errors import DisentextError, unknown
-from disentext.evaluation.metrics import column
+from disentext.evaluation.evaluator import as_measure
+from disentext.evaluation.metrics import COLUMNS, Column, column, columns_of, ranking_note
 from disentext.evaluation.statistics import compare_methods
-from disentext.experiments.reports.frame import Runs, read_run
+from disentext.experiments.reports.evaluation_tables import judges_note
+from disentext.experiments.reports.frame import Record, Runs, read_run
 from disentext.experiments.reports.table import Cell, Interval, Table
 from disentext.experiments.runs.opening import models_under, open_model
 from disentext.experiments.runs.stored import StoredModel
-from disentext.experiments.scoring.outputs import build_evaluator, describe, read_outputs
+from disentext.experiments.scoring.outputs import (
+    ON_REQUEST,
+    build_evaluator,
+    describe,
+    key_of,
+    registered,
+)
 from disentext.experiments.scoring.run import evaluate_run
+from disentext.experiments.scoring.tasks import read_systems
 from disentext.experiments.settings import flatten
-from disentext.files import write_columns, write_json, write_text
+from disentext.files import reading, write_columns, write_json, write_text
 
 log = logging.getLogger(__name__)
 
 # The metrics that are tested together, against a baseline and in the papers' claims.
 TESTED = {name: column(f"transfer.{name}") for name in ("acc", "bleu", "self_bleu", "gm", "joint")}
-COLUMNS = *TESTED.values(), column("self_bleu_at_85"), column("leakage.style_in_content")
+# The columns that follow the metrics by default, with their keys. A run may have no value there.
+OF_THE_RUN = {"self_bleu_at_85": "self_bleu_at_85", "probe": "leakage.style_in_content"}
+SECTIONS = "transfer.", "", "codes.", "leakage.", "features."  # Where a column's key may be.
 PROTOCOLS = {"mean": "its label or mean code", "example": "a random training sentence"}
 SHOWN = 4  # How many further differences between the rows a note spells out.
 
@@ -141,22 +155,98 @@ def seeds_of(
     return groups[first]
 
 
-def compare(corpus: Corpus, sides: Sequence[Sequence[Any]], **judges: Any) -> dict[str, Any]:
-    """A test of every metric between two sides. Each has each seed's outputs."""
-    texts = [[read_outputs(corpus, outputs) for outputs in side] for side in sides]
-    evaluator = build_evaluator(corpus, **judges)
-    first, second = (list(map(evaluator.measures, side)) for side in texts)
-    return describe(corpus, evaluator) | compare_methods(first, second, evaluator.directions)
+def added_keys(record: Record) -> list[str]:
+    """The keys of the metrics that a run was evaluated with on request."""
+    asked = *ON_REQUEST, "quality", "judge_usable", *record.get("columns", ())
+    return [key for key in asked if key in record.get("signatures", ())]
+
+
+class Comparison:
+    """Some systems' rewrites of one test set, measured alike so that they can be tested.
+
+    A system is a run, or outputs. Runs are judged as they were when they were evaluated, unless
+    `judges` say otherwise. They also bring each added metric that all of them have, from the stored
+    scores of their sentences, so that its code is not needed.
+
+    Attributes:
+        measures: Those of each system.
+        head: What `describe` says of them.
+    """
+
+    def __init__(self, corpus: Corpus, systems: Sequence[Any], **judges: Any) -> None:
+        runs = [system for system in systems if isinstance(system, StoredModel)]
+        first, *others = list(map(read_run, runs)) or [{}]
+        options = first.get("options", {}) | {key: value for key, value in judges.items() if value}
+        files = [outputs_file(system) if system in runs else system for system in systems]
+        self.task, texts = read_systems(corpus, files, options.pop("directions", ()))
+        for run in runs:  # A fingerprint names its directions after a plus.
+            data = read_run(run)["signature"].partition("|")[0]
+            if data.partition("+")[2] != self.task.fingerprint.partition("+")[2]:
+                raise DisentextError(f"{run.path} has other directions; evaluate it again")
+        evaluator = build_evaluator(corpus, self.task, **options)
+        self.measures = [evaluator.score(outputs).measures for outputs in texts]
+        self.head = describe(corpus, evaluator)
+        self.head["columns"] = first.get("columns", {}) | self.head.get("columns", {})
+
+        for key, signature in first["signatures"].items() if runs == systems else ():
+            alike = all(record["signatures"].get(key) == signature for record in others)
+            if alike and key not in evaluator.columns:
+                self.head["signatures"][key] = signature
+                for file, measures in zip(files, self.measures, strict=True):
+                    with reading(file := file.with_suffix(".csv"), "evaluate its run again"):
+                        values = pd.read_csv(file)[key].to_numpy(float)
+                    measures[key] = as_measure(columns_of(first)[key], values)
+
+    def test(self, first: Iterable[int], second: Iterable[int], only: Container[str]) -> Record:
+        """Test some metrics between two sides. Each has the places of its seeds' systems."""
+        a, b = (
+            [{k: v for k, v in self.measures[place].items() if k in only} for place in side]
+            for side in (first, second)
+        )
+        return compare_methods(a, b, self.task.directions, self.task.repeats)
+
+
+def compare(corpus: Corpus, first: list[Any], second: list[Any], **judges: Any) -> Record:
+    """A test of every metric between two sides. Each has each seed's run, or outputs."""
+    both, places = Comparison(corpus, first + second, **judges), range(len(first + second))
+    return both.head | both.test(places[: len(first)], places[len(first) :], both.measures[0])
 
 
 class RunsTable:
-    """The scores of some groups, and the tests of each against the group named `baseline`."""
+    """The scores of some groups, and the tests of each against another.
 
-    def __init__(self, groups: Mapping[str, Group], baseline: str | None = None) -> None:
-        self.groups = groups
-        self.runs = Runs({k: list(map(read_run, g.runs.values())) for k, g in groups.items()})
+    Args:
+        baseline: The name of the group that the others are tested against.
+        columns: Keys of metrics, or of anything else that an evaluation holds. The default is the
+            main ones, and every metric that was added to all the runs.
+        metrics: More to measure now, on the runs' stored rewrites.
+        title: The table's caption, if not the corpus.
+        label: What a paper refers to it by.
+    """
+
+    def __init__(
+        self,
+        groups: Mapping[str, Group],
+        baseline: str | None = None,
+        columns: Sequence[str] = (),
+        metrics: Sequence[str] = (),
+        title: str = "",
+        label: str = "",
+    ) -> None:
+        self.groups, self.label = groups, label or "transfer"
+        records = {k: list(map(read_run, group.runs.values())) for k, group in groups.items()}
+        self.runs = Runs(records)
         self.signature, self.data = self.runs.signature(), self.runs.all[0]["data"]
+        self.title = title or f"Style transfer: {self.data}"
         self.baseline = baseline and self._label_of(baseline)
+        added, *others = map(added_keys, self.runs.all)
+        shared = [key for key in added if all(key in keys for keys in others)]
+        named = list(map(key_of, metrics))
+        lacking = sorted({*columns} & {*ON_REQUEST, *registered()} - {*shared, *named})
+        if baseline or metrics or lacking:
+            self._measure([*metrics, *lacking])
+        usual = dict.fromkeys([*TESTED, *shared, *named, *OF_THE_RUN])
+        self.columns = list(map(self._column, columns or usual))
         self.tests = self._test(self.baseline) if self.baseline else {}
 
     def tables(self) -> list[Table]:
@@ -167,7 +257,10 @@ class RunsTable:
         """The table of scores, with each row's runs and tests."""
         tests = {"baseline": self.baseline, "tests": self.tests} if self.baseline else {}
         runs = {k: [str(run.path) for run in g.runs.values()] for k, g in self.groups.items()}
-        return self._scores().json() | {"signature": self.signature, "runs": runs} | tests
+        first = self.runs.all[0]["signatures"]
+        signatures = {key: first[key] for c in self.columns if (key := key_of(c.key)) in first}
+        head = {"signature": self.signature, "signatures": signatures, "runs": runs}
+        return self._scores().json() | head | tests
 
     def save(self, folder: Path) -> None:
         """Write the tables in every format, and the figure of the rows' curves."""
@@ -201,28 +294,57 @@ class RunsTable:
             raise unknown("baseline", name, self.groups)
         return labels[0]
 
+    def _measure(self, metrics: Sequence[str]) -> None:
+        """Make the `comparison` of all the runs, and add the scores by `metrics` to theirs."""
+        runs = [run for group in self.groups.values() for run in group.runs.values()]
+        self.comparison = Comparison(shared_corpus(self.groups.values()), runs, metrics=metrics)
+        head = self.comparison.head
+        for record, measures in zip(self.runs.all, self.comparison.measures, strict=True):
+            record["columns"] = head["columns"]
+            for key in map(key_of, metrics):
+                record["transfer"][key] = float(measures[key].score(measures[key].rows.sum(0)))
+                record["signatures"][key] = head["signatures"][key]
+        self.runs = Runs(self.runs.records)
+
+    def _column(self, name: str) -> Column:
+        """The column that a user has named. All the runs must have measured it in the same way."""
+        if name in OF_THE_RUN:
+            return column(OF_THE_RUN[name])
+        key, first = key_of(name), self.runs.all[0]
+        place = next((start + name for start in SECTIONS if start + name in flatten(first)), name)
+        declared = COLUMNS | columns_of(first)
+        for label in self.groups:
+            if key not in declared or not self.runs.values(label, place):
+                error = unknown("column", name, [*first["transfer"]["intervals"], *OF_THE_RUN])
+                raise DisentextError(
+                    f"for {label}, {error}; or add it with --metric, here or to `evaluate`"
+                )
+        if key in added_keys(first):
+            self.runs.signature(of=key)
+        shown, section = declared[key], name.rpartition(".")[0]
+        heading = shown.short or shown.heading
+        return replace(shown, key=place, heading=f"{heading} ({section})" if section else heading)
+
     def _test(self, baseline: str) -> dict[str, Any]:
-        corpus = shared_corpus(self.groups.values())
-        evaluator = build_evaluator(corpus)
-        measures = {
-            label: [
-                evaluator.measures(read_outputs(corpus, outputs_file(run)), only=TESTED)
-                for run in group.runs.values()
-            ]
-            for label, group in self.groups.items()
-        }
-        base = measures.pop(baseline)
-        return {k: compare_methods(row, base, evaluator.directions) for k, row in measures.items()}
+        """Each other row's tests, in the table's metrics of transfer."""
+        keys = {shown.key.removeprefix("transfer.") for shown in self.columns}
+        if keys.isdisjoint(self.comparison.measures[0]):
+            raise DisentextError("--baseline tests metrics of the rewrites; add one to --columns")
+        numbers = itertools.count()
+        places = {label: [next(numbers) for _ in self.groups[label].runs] for label in self.groups}
+        base = places.pop(baseline)
+        return {label: self.comparison.test(row, base, keys) for label, row in places.items()}
 
     def _scores(self) -> Table:
         runs = self.runs
         rows: list[list[Cell]] = [
-            [runs.flagged(label), len(seeds), *runs.cells(label, COLUMNS)]
+            [runs.flagged(label), len(seeds), *runs.cells(label, self.columns)]
             for label, seeds in runs.records.items()
         ]
         sentences = [
             f"Test set, at strength 1. The style comes from {self._protocols()}.",
             "± is the standard deviation over seeds.",
+            ranking_note(self.columns),
             f"Profile {runs.provenance('profile')}; {runs.provenance('hardware')}.",
         ]
         if unsaid := [
@@ -232,8 +354,11 @@ class RunsTable:
         ]:
             more = f" and {len(unsaid) - SHOWN} more" if len(unsaid) > SHOWN else ""
             sentences.append(f"The rows also differ in {', '.join(unsaid[:SHOWN])}{more}.")
-        note = " ".join([*sentences, *runs.legend(), f"Signature: {self.signature}"])
-        return Table(f"Style transfer: {self.data}", ["Method", "Seeds", *COLUMNS], rows, [note])
+        note = " ".join(
+            [*sentences, *runs.legend(), judges_note(runs.all[0] | {"signature": self.signature})]
+        )
+        columns = "Method", "Seeds", *self.columns
+        return Table(self.title, columns, rows, [note], label=self.label, rivals=range(len(rows)))
 
     def _protocols(self) -> str:
         """Where the target style comes from, and for which methods if they differ in that."""
@@ -247,10 +372,11 @@ class RunsTable:
 
     def _differences(self) -> Table:
         verdicts = {"first is higher": "higher", "second is higher": "lower"}
+        shown = {column.key.removeprefix("transfer."): column for column in self.columns}
         rows: list[list[Cell]] = [
             [
                 label,
-                TESTED[name].heading,
+                shown[name].heading,
                 Interval(test["difference"], *test["interval"]),
                 test["p"],
                 verdicts.get(test["verdict"], test["verdict"]),
@@ -259,7 +385,10 @@ class RunsTable:
             for name, test in tests["metrics"].items()
         ]
         scopes = dict.fromkeys(tests["scope"] for tests in self.tests.values())
-        note = "The verdict allows for testing five metrics, by Holm's method; p does not."
+        note = "The verdict allows for testing several metrics, by Holm's method; p does not."
         columns = "Method", "Metric", "Difference (95% interval)", "p", "Verdict"
+        digits = {column.heading: column.digits for column in self.columns} | {"p": 3}
         title = f"Each method less {self.baseline}"
-        return Table(title, columns, rows, [" ".join([*scopes, note])], {"p": 3})
+        return Table(
+            title, columns, rows, [" ".join([*scopes, note])], digits, f"{self.label}-differences"
+        )

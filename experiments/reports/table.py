@@ -3,7 +3,8 @@
 import json
 import math
 import re
-from collections.abc import Mapping, Sequence
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,8 +33,18 @@ _LATEX = {char: rf"\{char}" for char in "&%$#_{}"} | {
     "↓": r"$\downarrow$",
     "⁻": "$^{-}$",
     "⁺": "$^{+}$",
-    "β": r"$\beta$",
+    "≤": r"$\leq$",
+    "≥": r"$\geq$",
+    "−": "$-$",
 }
+_LATEX |= {  # LaTeX has a command for each Greek letter that looks like no Latin one.
+    letter: rf"$\{name.title() if letter.isupper() else name}$"
+    for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
+    for name in [unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")]
+}
+# As in Pandoc, a formula has no space inside its dollars and no digit after them, unlike prices.
+_FORMULA = re.compile(r"(\$(?! )[\w\\{}^+\-=<>()\[\]|,.;:/*'! ]+(?<![ \\])\$(?!\d))", re.ASCII)
+_SIGNS = {"higher": 1, "lower": -1}
 _FIT_WIDTH = [
     r"\providecommand{\resizebox}[3]{#3}",
     r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
@@ -63,7 +74,13 @@ class Table:
     """Rows of plain text and numbers, under a title and over notes.
 
     A column is a heading or a `Column`, which brings its decimals and is kept as its heading.
-    `digits` gives the decimals of other columns or of rows, by their headings. The default is one.
+    `digits` gives the decimals of other columns or of rows, by their headings, which are in a
+    row's first two cells. The default is one.
+
+    Attributes:
+        label: What a paper refers to it by, after `tab:`. By default it is made of the title.
+        rivals: The rows that compete. LaTeX has their best value of each `Column` in bold.
+        prose: Whether the cells are sentences, in which dollars never mean mathematics.
     """
 
     title: str
@@ -71,10 +88,14 @@ class Table:
     rows: Sequence[Sequence[Cell]]
     notes: Sequence[str] = ()
     digits: Mapping[str, int] = field(default_factory=dict)
+    label: str = ""
+    rivals: Sequence[int] = ()
+    prose: bool = False
 
     def __post_init__(self) -> None:
         declared = {c.heading: c.digits for c in self.columns if isinstance(c, Column)}
         self.digits = {**declared, **self.digits}
+        self._signs = [_SIGNS.get(getattr(column, "better", ""), 0) for column in self.columns]
         self.columns = [getattr(column, "heading", column) for column in self.columns]
 
     @classmethod
@@ -107,13 +128,21 @@ class Table:
 
     def latex(self) -> str:
         """A `table` environment. It needs booktabs, and with graphicx it shrinks to fit."""
-        head, *body = (" & ".join(map(_latex, row)) + r" \\" for row in self.grid())
+        grid = [
+            [_latex(cell, math=not (row and self.prose)) for cell in cells]
+            for row, cells in enumerate(self.grid())
+        ]
+        for row, place in self._best():
+            grid[row + 1][place] = rf"\textbf{{{grid[row + 1][place]}}}"
+        head, *body = (" & ".join(cells) + r" \\" for cells in grid)
         align = "".join("r" if right else "l" for right in self.numeric())
-        lines = [r"\begin{table}", r"\centering", rf"\caption{{{_latex(self.title)}}}"]
+        label = re.sub(r"[^A-Za-z0-9.:]+", "-", self.label or self.title.lower()).strip("-")
+        lines = [r"\begin{table}", r"\centering", rf"\caption{{{_latex(self.title, math=True)}}}"]
+        lines += [rf"\label{{tab:{label.removeprefix('tab:')}}}"]
         lines += _FIT_WIDTH
         lines += [rf"\begin{{tabular}}{{{align}}}", r"\toprule", head, r"\midrule", *body]
         lines += [r"\bottomrule", r"\end{tabular}}"]
-        lines += [rf"\par{{\footnotesize {_latex(note)}}}" for note in self.notes]
+        lines += [rf"\par{{\footnotesize {_latex(note, math=True)}}}" for note in self.notes]
         return "\n".join([*lines, r"\end{table}"]) + "\n"
 
     def json(self) -> dict[str, Any]:
@@ -145,6 +174,15 @@ class Table:
         write_text(Path(f"{stem}.tex"), self.latex())
         write_json(Path(f"{stem}.json"), self.json())
 
+    def _best(self) -> Iterator[tuple[int, int]]:
+        """The row and column of each best value among the rivals. Those that look the same tie."""
+        grid = self.grid()
+        for place, sign in enumerate(self._signs):
+            shown = {row: grid[row + 1][place].split(" ")[0] for row in self.rivals if sign}
+            values = {row: sign * float(v) for row, v in shown.items() if v[-1:].isdigit()}
+            if len(values) > 1:
+                yield from ((row, place) for row in values if values[row] == max(values.values()))
+
     def _laid_out(self, grid: list[list[str]], layout: str) -> str:
         align = (
             ["right" if numeric else "left" for numeric in self.numeric()] if self.rows else None
@@ -155,7 +193,7 @@ class Table:
         """The headings and then each row, as text on one line."""
         grid = [list(map(_one_line, self.columns))]
         for row in self.rows:
-            default = self.digits.get(str(row[0]), 1)
+            default = next((self.digits[c] for c in map(str, row[:2]) if c in self.digits), 1)
             cells = zip(self.columns, row, strict=True)
             grid.append([_show(cell, self.digits.get(column, default)) for column, cell in cells])
         return grid
@@ -212,5 +250,23 @@ def _markdown(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", _one_line(text))
 
 
-def _latex(text: str) -> str:
-    return _one_line(text).translate(str.maketrans(_LATEX))
+def pieces(text: str) -> Iterator[tuple[str, bool]]:
+    r"""A text in pieces, each with whether it is a formula such as $\beta$.
+
+    That is one that matplotlib can typeset, so it holds no command that could read or run anything.
+    """
+    from matplotlib.mathtext import MathTextParser
+
+    for place, piece in enumerate(_FORMULA.split(text)):
+        try:
+            yield piece, bool(place % 2 and MathTextParser("path").parse(piece))
+        except ValueError:
+            yield piece, False
+
+
+def _latex(text: str, math: bool) -> str:
+    escapes = str.maketrans(_LATEX)
+    return "".join(
+        piece if math and is_formula else piece.translate(escapes)
+        for piece, is_formula in pieces(_one_line(text))
+    )

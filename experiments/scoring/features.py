@@ -9,6 +9,7 @@ from disentext.backbone.sentence_encoder import SentenceEncoder
 from disentext.datamodules.corpus import Corpus, Split
 from disentext.evaluation.benchmark import Benchmark
 from disentext.evaluation.cache import cached_embeddings
+from disentext.evaluation.disentanglement import KEYS, disentanglement, mutual_information
 from disentext.evaluation.divergences import divergences
 from disentext.evaluation.probes import (
     KINDS,
@@ -30,6 +31,8 @@ from disentext.lightning_modules.options import EraseOptions
 SEEN, UNSEEN, REWRITES = 7500, 2000, 1000
 
 LEAKAGE_SEEN = 4000  # The training sentences of `examine_codes`' probes.
+CODE_METRICS = (*KEYS, "mutual_information")
+TOPICS = 10  # The commonest content words, which make the factor that stands for content.
 
 
 class Texts(NamedTuple):
@@ -50,8 +53,30 @@ class FeatureJudge:
         train, test = corpus.train, corpus.test
         seen, unseen = corpus.for_probes(SEEN), balanced_sample(test.labels, UNSEEN)
         self.labels = train.labels[seen], test.labels[unseen]
-        self.unseen = _texts(corpus, test, unseen)
-        self.codes = self._encode(_texts(corpus, train, seen)), self._encode(self.unseen)
+        self.seen, self.unseen = _texts(corpus, train, seen), _texts(corpus, test, unseen)
+        self.codes = self._encode(self.seen), self._encode(self.unseen)
+
+    def disentanglement(self) -> dict[str, Any]:
+        """MIG, SAP and DCI of both codes together, and the mutual information between them.
+
+        The factors are the attributes. DCI has one more: which common content word a sentence has.
+        """
+        rows, corpus = balanced_sample(self.labels[0], LEAKAGE_SEEN // 2), self.corpus
+        style, content = (np.vstack([a[rows], b]) for a, b in zip(*self.codes, strict=True))
+        texts = [self.seen.tokenised[row] for row in rows], self.unseen.tokenised
+        words = np.vstack(content_words(*texts, corpus.style_words() | corpus.stop_words()))
+        topics = np.c_[words[:, :TOPICS], np.ones(len(words))].argmax(1)
+        factors = np.c_[self.styles.values[np.r_[self.labels[0][rows], self.labels[1]]], topics]
+        width, divided = style.shape[1], self.styles.several and self.module.writes_text
+        parts = [
+            *(self.module.parts.slices.values() if divided else [slice(width)]),
+            slice(width, None),
+        ]
+        codes, labelled = np.hstack([style, content]), len(self.styles.sizes)
+        scores = disentanglement(codes, factors, len(rows), parts, labelled)
+        shared = summarise(mutual_information(style, content, len(rows)), [""] * len(texts[1]))
+        del shared["directions"]
+        return scores["by_dimension"] | shared | {"by_code": scores["by_code"]}
 
     def matrix(self) -> dict[str, dict[str, float | None]]:
         """For each part of the style code and for the content code: what it reveals of each."""
@@ -172,8 +197,8 @@ def examine_codes(model: SentenceEmbedder, data: Benchmark) -> dict[str, Any]:
 
     Probes learn from training sentences, and are scored on test sentences that are not among those.
     """
-    rows = balanced_sample(data.labels, UNSEEN)
-    unseen, labels = [data.sources[i] for i in rows], data.labels[rows]
+    rows = balanced_sample(data.test_labels, UNSEEN)
+    unseen, labels = [data.test[i] for i in rows], data.test_labels[rows]
     train, held_out = data.train(), set(unseen)
     fresh = np.flatnonzero([text not in held_out for text in train])
     rows = fresh[balanced_sample(data.train_labels[fresh], LEAKAGE_SEEN)]

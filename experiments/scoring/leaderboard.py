@@ -8,18 +8,13 @@ import numpy as np
 
 from disentext.datamodules import download
 from disentext.errors import DisentextError
-from disentext.evaluation.metrics import METRICS
+from disentext.evaluation.metrics import METRICS, ranking_note
 from disentext.evaluation.ratings import ASPECTS
 from disentext.experiments.reports.evaluation_tables import REFERENCE_ROWS
 from disentext.experiments.reports.table import Table, estimate, write_sections
 from disentext.experiments.scoring import rated
-from disentext.experiments.scoring.outputs import (
-    Outputs,
-    build_evaluator,
-    describe,
-    open_corpus,
-    read_outputs,
-)
+from disentext.experiments.scoring.outputs import build_evaluator, describe, open_corpus
+from disentext.experiments.scoring.tasks import Outputs, read_outputs
 from disentext.experiments.training import machine
 from disentext.files import write_text
 
@@ -56,9 +51,11 @@ def leaderboard(extra: Mapping[str, Outputs], *, pretrained: bool = False) -> di
     published: dict[str, Any] = {**download.published_outputs(), **download.later_outputs()}
     if taken := sorted(published.keys() & extra.keys()):
         raise DisentextError(f"{taken[0]} is a published system; give yours another name")
-    outputs = {name: read_outputs(corpus, files) for name, files in {**published, **extra}.items()}
+    outputs = {
+        name: read_outputs(corpus, files)[1] for name, files in {**published, **extra}.items()
+    }
     evaluator = build_evaluator(corpus, pretrained=pretrained)
-    tricks = cheats(evaluator.data.sources, evaluator.targets)
+    tricks = cheats(corpus.test.texts(), corpus.test.targets)
     result = describe(corpus, evaluator) | {
         "hardware": machine.describe(1),
         "systems": {name: evaluator.transfer(texts) for name, texts in outputs.items()},
@@ -86,7 +83,7 @@ def tables(result: Mapping[str, Any]) -> list[Table]:
                 for system, scores in systems.items()
             ]
             made.append(Table(title, ["system", *map(METRICS.get, lead + names)], rows))
-    made[0].notes = [_method_note(result)]
+    made[0].notes = [f"{ranking_note([])} {_method_note(result)}"]
     if "reading" in result:
         made.insert(1, _reading_table(result["reading"]))
     return made

@@ -1,9 +1,11 @@
-"""A corpus's evaluator, and a system's rewrites of its test set."""
+"""The evaluator that a user's choice of judges and metrics makes."""
 
 import logging
 import os
-import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+from importlib import import_module
+from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
@@ -13,21 +15,36 @@ from disentext import migrations
 from disentext.datamodules.config import DataConfig
 from disentext.datamodules.corpus import Corpus
 from disentext.datamodules.sources import load_corpus
-from disentext.datamodules.text.lines import ended_lines, read_lines
+from disentext.datamodules.text.edits import plain
+from disentext.datamodules.text.tokenizer import Tokenizer
 from disentext.datamodules.vectors import corpus_word2vec, read_vectors
 from disentext.errors import DisentextError, unknown
-from disentext.evaluation.evaluator import Benchmark, Evaluator
-from disentext.evaluation.pretrained import pretrained_panel
+from disentext.evaluation import standard
+from disentext.evaluation.benchmark import Benchmark
+from disentext.evaluation.evaluator import BACKGROUND, Evaluator, checked_accuracy
+from disentext.evaluation.metrics import METRICS, Metric, users_metric
+from disentext.evaluation.pretrained import SENTIMENTS, sentiment_judge
 from disentext.evaluation.quality import MEANINGS, Quality
+from disentext.evaluation.rubric import RubricJudge
+from disentext.evaluation.selection import balanced_sample
+from disentext.evaluation.style_models import style_model
+from disentext.evaluation.task import Task, written
+from disentext.evaluation.text_metrics import Classifier
+from disentext.evaluation.usable import Usable
+from disentext.experiments.methods import _import_file
+from disentext.experiments.scoring.tasks import corpus_task
 from disentext.files import digest
 
 log = logging.getLogger(__name__)
 
 VECTOR_SIZE = 100
+ENTRY_POINTS = "disentext.metrics"
+STANDARD = "bertscore", "ref_bertscore", "sari", "j"
+ON_REQUEST = "usable", *STANDARD
+EXAMPLES, CHECKED = 2000, 300  # The real sentences that teach a style embedder, and test a judge.
 
 Data = str | os.PathLike | DataConfig | Corpus
-# A file or a list of sentences for each source style, or one of them for the whole test set.
-Outputs = os.PathLike | Sequence[str] | Sequence[os.PathLike | Sequence[str]]
+Named = str | Callable[..., Any]  # A metric's name, as `--metric` takes it, or its function.
 
 
 def open_corpus(data: Data) -> Corpus:
@@ -37,32 +54,139 @@ def open_corpus(data: Data) -> Corpus:
     return load_corpus(data if isinstance(data, DataConfig) else DataConfig(os.fspath(data)))
 
 
-def describe(corpus: Corpus, evaluator: Evaluator) -> dict[str, Any]:
+def describe(corpus: Corpus | None, evaluator: Evaluator) -> dict[str, Any]:
     """The head of every result: the data, the signatures, and how good the judges are."""
-    return {
+    task = evaluator.task
+    head = {
         "format": 1,
-        "data": corpus.description,
+        "data": corpus.description if corpus else "pairs, with no corpus",
         "signature": evaluator.signature,
-        "leaky_signature": migrations.leaky_signature(corpus, evaluator.signature_on),
+        "leaky_signature": corpus and migrations.leaky_signature(corpus, evaluator.signature_on),
         "signatures": evaluator.signatures,
         "judge_accuracy": evaluator.judge_accuracy,
     }
+    if others := {k: asdict(shown) for k, shown in evaluator.columns.items() if k not in METRICS}:
+        head["columns"] = others
+    if task.labels is not None and max(task.styles.sizes) > 2:
+        ways = set(zip(task.styles.before(task.labels, task.targets), task.targets, strict=True))
+        possible = sum(size * (size - 1) for size in task.styles.sizes)
+        head["coverage"] = {
+            "tested": sum(bool(task.styles[old]) for old, _ in ways),
+            "of": possible,
+        }
+    return head
 
 
 def build_evaluator(
-    corpus: Corpus,
+    corpus: Corpus | None,
+    task: Task | None = None,
     *,
+    metrics: Sequence[Named] = (),
+    style_judge: str | None = None,
+    style_labels: Mapping[str, str] | None = None,
     pretrained: bool = False,
-    vectors: str | os.PathLike | None = None,
     meaning: str | None = None,
+    judge: str | None = None,
+    judge_url: str | None = None,
+    vectors: str | os.PathLike | None = None,
 ) -> Evaluator:
-    """The evaluator of a corpus's test set. Its judges are trained on first use, and then cached.
+    """The evaluator of a task: by default, a corpus's test set. `disentext.score` has the options.
 
-    Args:
-        pretrained: Whether to add the pretrained judges and `quality`.
-        vectors: A file of GloVe vectors for CS, in the place of the corpus's word2vec.
-        meaning: Whether the style flips or keeps the meaning, if not as the corpus finds.
+    A corpus's judges are trained on first use, and then cached. What a user has named is checked
+    before that.
     """
+    task = task or corpus_task(corpus)
+    if meaning not in (None, *MEANINGS):
+        raise unknown("meaning", str(meaning), MEANINGS)
+    if judge_url and not judge:
+        raise DisentextError("--judge-url needs --judge, the name of the model on that server")
+    if style_labels and not style_judge:
+        raise DisentextError("--style-labels needs --style-judge, the model that has those labels")
+    metrics = list(dict.fromkeys(metrics))
+    ours = dict(str(name).partition("=")[::2] for name in metrics if is_ours(name))
+    added = [find_metric(name) for name in metrics if not is_ours(name)]
+    if judge:
+        (grader := RubricJudge(judge, judge_url)).check()
+        added.append(grader.metric())
+
+    if "usable" in ours:
+        added.append(Usable(meaning or _meaning(corpus, task)).metric(task))
+    style = _style_judge(style_judge, style_labels or {}, corpus, task) if style_judge else None
+    evaluator = Evaluator(task, _benchmark(corpus, vectors) if corpus else None, style)
+    if pretrained or any(key.startswith(("pretrained_", "quality")) for key in ours):
+        evaluator.quality = _quality(corpus, evaluator, style, meaning or _meaning(corpus, task))
+        added.append(evaluator.quality.metric())
+    added += [_standard(key, ours[key], evaluator) for key in ours if key in STANDARD]
+    evaluator.metrics += added
+    for key in ours.keys() - evaluator.columns.keys():
+        raise DisentextError(f"{key} needs a judge that is not here; see --data and --style-judge")
+    if sum(len(metric.columns) for metric in evaluator.metrics) > len(evaluator.columns):
+        raise DisentextError("two of the metrics have the same name; rename one's function")
+    return evaluator
+
+
+def key_of(name: str) -> str:
+    """The key under which results hold the metric that a user has named."""
+    return name.partition("=")[0].rpartition(".")[2]
+
+
+def is_ours(name: Named) -> bool:
+    """Whether a metric is built in. Its name may be followed by =MODEL."""
+    return isinstance(name, str) and name.partition("=")[0] in METRICS
+
+
+def registered() -> list[str]:
+    """The names of the metrics that installed packages add."""
+    return sorted(entry_points(group=ENTRY_POINTS).names)
+
+
+def find_metric(name: Named) -> Metric:
+    """A user's metric: a function, one that a package registers, or FILE.FUNCTION.
+
+    Only a user's own word leads here. A result holds a metric's key, and never a path to code.
+    """
+    if callable(name):
+        return users_metric(name)
+    if name in registered():
+        return users_metric(entry_points(group=ENTRY_POINTS)[name].load(), name)
+    module, _, function = name.rpartition(".")
+    if not module or function == "py":
+        raise unknown("metric", name, [*ON_REQUEST, *registered(), "FILE.FUNCTION, of your own"])
+    if (file := Path(module.removesuffix(".py") + ".py").absolute()).is_file():
+        code = _import_file(file, file.parent)
+    else:
+        try:
+            code = import_module(module)
+        except (ModuleNotFoundError, TypeError) as error:
+            raise DisentextError(
+                f"there is no {file}, and {module} does not import: {error}"
+            ) from error
+    if not callable(getattr(code, function, None)):
+        raise DisentextError(f"{module} has no function {function}")
+    return users_metric(getattr(code, function), function)
+
+
+def _standard(key: str, model: str, evaluator: Evaluator) -> Metric:
+    """One of `STANDARD`, by the user's `model` or else by its usual one."""
+    task = evaluator.task
+    if "{references}" in METRICS[key].signature and not any(task.references):
+        raise DisentextError(f"{key} needs human rewrites, and these sentences have none")
+    if key == "sari":
+        return standard.sari()
+    if key == "j":
+        return standard.detoxification(_needed_judge(evaluator, key), model or standard.LABSE)
+    usual = standard.ENGLISH if task.language == "en" else standard.MULTILINGUAL
+    return standard.bertscore(key, model or usual)
+
+
+def _needed_judge(evaluator: Evaluator, metric: str) -> Classifier:
+    if not evaluator.style:
+        raise DisentextError(f"{metric} needs a judge of style; give --style-judge, or --data")
+    return evaluator.style
+
+
+def _benchmark(corpus: Corpus, vectors: str | os.PathLike | None) -> Benchmark:
+    """`vectors` is a file of GloVe vectors for CS, in the place of the corpus's word2vec."""
     words = corpus.vocabulary.words
     if vectors is None:
         table = corpus_word2vec(corpus, VECTOR_SIZE)
@@ -70,84 +194,91 @@ def build_evaluator(
     else:
         table = read_vectors(Path(vectors), words)
         vectors_name = f"file:{digest(table.tobytes().hex())[:8]}"
-    references = corpus.test.references or [[]] * len(corpus.test)
-    evaluator = Evaluator(
-        Benchmark(
-            styles=corpus.styles,
-            fingerprint=corpus.fingerprint,
-            train_fingerprint=corpus.train_fingerprint,
-            train=corpus.train.texts,
-            train_labels=corpus.train.labels,
-            dev=corpus.dev.texts(),
-            dev_labels=corpus.dev.labels,
-            sources=corpus.test.texts(),
-            labels=corpus.test.labels,
-            targets=corpus.test.targets,
-            references=[tokenise(corpus, texts) for texts in references],
-            style_words=corpus.style_words(),
-            stop_words=corpus.stop_words(),
-            vectors={word: row for word, row in zip(words, table, strict=True) if row.any()},
-            vectors_name=vectors_name,
-        )
+    return Benchmark(
+        styles=corpus.styles,
+        train_fingerprint=corpus.train_fingerprint,
+        train=corpus.train.texts,
+        train_labels=corpus.train.labels,
+        dev=corpus.dev.texts(),
+        dev_labels=corpus.dev.labels,
+        test=corpus.test.texts(),
+        test_labels=corpus.test.labels,
+        style_words=corpus.style_words(),
+        stop_words=corpus.stop_words(),
+        vectors={word: row for word, row in zip(words, table, strict=True) if row.any()},
+        vectors_name=vectors_name,
     )
-    if meaning not in (None, *MEANINGS):
-        raise unknown("meaning", str(meaning), MEANINGS)
-    if pretrained:
+
+
+def _style_judge(
+    name: str, labels: Mapping[str, str], corpus: Corpus | None, task: Task
+) -> Classifier:
+    """A pretrained judge of style, with its accuracy on the corpus's dev set.
+
+    Without a corpus, the real text is some sources, which should lack their target style, and their
+    human rewrites, which should have it.
+    """
+    if task.styles.several:
+        raise DisentextError("--style-judge reads one attribute; give it --pairs without --data")
+
+    def sample(split: Any, size: int) -> tuple[list[str], np.ndarray]:
+        assert corpus
+        rows = balanced_sample(split.labels, max(size, 2 * len(task.styles)))
+        return corpus.written(split, rows), split.labels[rows]
+
+    examples = (lambda: sample(corpus.train, EXAMPLES)) if corpus else None
+    judge, signature = style_model(name, task.styles, labels, examples)
+    if corpus:
+        texts, truth = sample(corpus.dev, CHECKED)
+        hits, chance = judge(texts).argmax(1) == truth, 1 / len(task.styles)
+    else:
+        rows = balanced_sample(task.targets, CHECKED // 2)
+        cases = [(task.sources[row], row, False) for row in rows]
+        cases += [(text, row, True) for row in rows for text in task.references[row][:1]]
+        real, places, truth = map(np.array, zip(*cases, strict=True))
+        hits, chance = (judge(written([*real])).argmax(1) == task.targets[places]) == truth, 0.5
+    shown = signature.partition("@")[0] + ("" if truth.any() else " (on the sources alone)")
+    accuracy = {shown: checked_accuracy(hits, truth, chance)}
+    return Classifier(signature, lambda texts: judge(written(texts)), accuracy)
+
+
+def _sentiments(task: Task) -> tuple[str, ...]:
+    """The styles' names, if each is one of `SENTIMENTS`, and then any of those that is left."""
+    names = dict.fromkeys([*(name.lower() for name in task.styles), *SENTIMENTS])
+    return tuple(names) if len(names) == len(SENTIMENTS) else ()
+
+
+def _meaning(corpus: Corpus | None, task: Task) -> str:
+    """What a change of style does to the meaning, where the user does not say."""
+    if corpus:
+        return corpus.meaning
+    meaning = "flipped" if _sentiments(task) else "kept"
+    log.info("A rewrite's meaning is taken to be %s; --meaning says otherwise", meaning)
+    return meaning
+
+
+def _quality(
+    corpus: Corpus | None, evaluator: Evaluator, style: Classifier | None, meaning: str
+) -> Quality:
+    """The pretrained judges. `style` is the judge of style that the user has named, if any."""
+    task, data = evaluator.task, evaluator.data
+    if corpus and data:
         sentiments = (
             corpus.sides[0] if corpus.meaning == "flipped" and len(corpus.styles) == 2 else ()
         )
-        panel = pretrained_panel(sentiments, corpus.plain, evaluator.joint[""].panel)
-        evaluator.add_panel("pretrained_", panel)
-        ignored = evaluator.data.style_words | evaluator.data.stop_words
-        evaluator.add_quality(Quality(panel, corpus.plain, ignored, meaning or corpus.meaning))
-    elif meaning:
-        log.warning("The meaning matters only to quality, which needs --pretrained")
-    return evaluator
-
-
-def tokenise(corpus: Corpus, texts: Sequence[str]) -> list[str]:
-    """Texts as the metrics take them: the corpus's tokens, parted by spaces."""
-    return list(map(corpus.tokenize, texts))
-
-
-def _lines(path: Path) -> Iterator[str]:
-    return (
-        ended_lines(sys.stdin.buffer, "standard input", "utf-8")
-        if str(path) == "-"
-        else read_lines(path)
-    )
-
-
-def read_outputs(corpus: Corpus, outputs: Outputs) -> list[str]:
-    """One tokenised output for each test sentence, in order. Nothing is dropped or padded."""
-    parts: Sequence[Any]
-    if isinstance(outputs, str | os.PathLike):
-        parts = [Path(outputs)]
+        detokenize = corpus.plain
+        unrelated, ignored = data.dev_sample(BACKGROUND), data.style_words | data.stop_words
     else:
-        several = all(isinstance(item, os.PathLike | Iterable) for item in outputs)
-        parts = outputs if several and not all(isinstance(i, str) for i in outputs) else [outputs]
-    labels, styles = corpus.test.labels, corpus.styles
-    if len(parts) not in (1, len(styles)):
-        raise DisentextError(
-            f"got {len(parts)} sets of outputs for {len(styles)} styles; give one for each source "
-            f"style, in the order {', '.join(styles)}, or a single one for the whole test set"
-        )
-    texts = np.empty(len(labels), dtype=object)
-    part: Any
-    for k, part in enumerate(parts):
-        is_file = isinstance(part, str | os.PathLike)
-        lines = list(_lines(Path(part)) if is_file else part)
-        rows = np.flatnonzero((labels == k) | (len(parts) == 1))
-        if len(lines) != len(rows):
-            which = f"{styles[k]} " if len(parts) > 1 else ""
-            raise DisentextError(
-                f"{part if is_file else 'the list of outputs'} has {len(lines)} lines, but the "
-                f"test set has {len(rows)} {which}sentences; give one line for each, even if empty"
-            )
-        for number, line in enumerate(lines, 1):
-            if not isinstance(line, str):
-                raise DisentextError(
-                    f'output {number} is {line!r:.40}, which is not text; give "" for a missing one'
-                )
-        texts[rows] = tokenise(corpus, lines)
-    return texts.tolist()
+        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+        def detokenize(text: str) -> str:
+            return plain(text.split(), Tokenizer())
+
+        sentiments = _sentiments(task)
+        unrelated, ignored = [], ENGLISH_STOP_WORDS
+    if sentiments and not style:
+        style = sentiment_judge(sentiments, detokenize)
+    elif not style:
+        style = _needed_judge(evaluator, "--pretrained")
+        log.warning("These styles are not negative and positive, so the corpus's judge reads them")
+    return Quality(style, detokenize, unrelated, ignored, meaning)

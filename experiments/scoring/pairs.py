@@ -2,24 +2,25 @@
 
 import functools
 import logging
-from dataclasses import dataclass
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from disentext.datamodules.config import DataConfig
-from disentext.datamodules.readers.columns import label_of
+from disentext.datamodules.readers.columns import column_key, label_of
 from disentext.datamodules.readers.parallel import PAIR_COLUMNS as COLUMNS
 from disentext.datamodules.readers.user_corpus import read_tables
 from disentext.datamodules.rows import Notes
-from disentext.datamodules.text.sentences import read_sentences
-from disentext.datamodules.text.tokenizer import NUMBER_TOKENS, Tokenizer
 from disentext.errors import DisentextError
-from disentext.evaluation.benchmark import Spelt
 from disentext.styles import Styles
 
 log = logging.getLogger(__name__)
+
+LISTS = list, tuple, np.ndarray
 
 
 @dataclass
@@ -28,68 +29,84 @@ class Pairs:
 
     sources: list[str]
     outputs: list[str]
-    targets: list[str]  # The names of styles.
+    targets: list[str]  # The names of styles, or empty.
     references: list[list[str]]
     places: list[str]  # For messages.
+    source_styles: list[str] = field(default_factory=list)  # Empty where they are not known.
 
     @classmethod
-    def read(cls, path: Path) -> Self:
+    def read(cls, path: Path, needed: Sequence[str] = COLUMNS) -> Self:
         """From a table. Every column whose name begins with `reference` holds human rewrites."""
-        pairs, notes = cls([], [], [], [], []), Notes()
-        config = DataConfig(str(path), text_column="source", label_column="target")
-        for table in read_tables(path, config, notes):
-            for number, record in table.records:
-                where = f"{table.name}, {table.unit} {number}"
-                if absent := [name for name in COLUMNS if name not in record]:
-                    raise DisentextError(
-                        f"{where}: there is no column {absent[0]!r}; the table needs a header with "
-                        f"{', '.join(COLUMNS)}"
-                    )
-                source, output = (_text(record[name], where) for name in COLUMNS[:2])
-                if not any(map(str.isprintable, source.split())):
-                    raise DisentextError(f"{where}: the source is empty")
-                cells = (cell for name, cell in record.items() if name.startswith("reference"))
-                listed = (
-                    text for cell in cells for text in (cell if isinstance(cell, list) else [cell])
-                )
-                pairs.sources.append(source)
-                pairs.outputs.append(output)
-                pairs.targets.append(label_of(record["target"]))
-                pairs.references.append([t for cell in listed if (t := _text(cell, where)).strip()])
-                pairs.places.append(where)
-        if not pairs.sources:
-            raise DisentextError(f"{path} has no rows of data")
+        notes, config = (
+            Notes(),
+            DataConfig(str(path), text_column="source", label_column=needed[-1]),
+        )
+        records = (
+            (f"{table.name}, {table.unit} {number}", record)
+            for table in read_tables(path, config, notes)
+            for number, record in table.records
+        )
+        pairs = cls._of(records, needed, path)
         for line in notes.lines():
             log.warning("%s", line)
+        return pairs
+
+    @classmethod
+    def named(cls, pairs: Any) -> Self:
+        """From a file, a DataFrame, or rows of dictionaries or tuples. It needs no targets."""
+        import pandas as pd
+
+        if isinstance(pairs, str | os.PathLike):
+            return cls.read(Path(pairs), COLUMNS[:2])
+        table = pd.DataFrame(pairs).rename(columns=dict(enumerate([*COLUMNS, "references"])))
+        table = table.rename(columns=lambda name: column_key(str(name)))
+        records = table.astype(object).where(table.notna(), None).to_dict("records")
+        numbered = ((f"pair {number}", record) for number, record in enumerate(records, 1))
+        return cls._of(numbered, COLUMNS[:2], "the table of pairs")
+
+    @classmethod
+    def _of(cls, records: Iterable[tuple[str, Any]], needed: Sequence[str], name: object) -> Self:
+        pairs = cls([], [], [], [], [])
+        for where, record in records:
+            if absent := [column for column in needed if column not in record]:
+                raise DisentextError(
+                    f"{where}: there is no column {absent[0]!r}; the table needs a header with "
+                    f"{', '.join(needed)}"
+                )
+            source, output = (_text(record[column], where) for column in COLUMNS[:2])
+            if not any(map(str.isprintable, source.split())):
+                raise DisentextError(f"{where}: the source is empty")
+            cells = (cell for column, cell in record.items() if column.startswith("reference"))
+            listed = (t for cell in cells for t in (cell if isinstance(cell, LISTS) else [cell]))
+            pairs.sources.append(source)
+            pairs.outputs.append(output)
+            pairs.targets.append(label_of(record.get("target")))
+            pairs.references.append([t for cell in listed if (t := _text(cell, where)).strip()])
+            pairs.source_styles.append(label_of(record.get("source_style")))
+            pairs.places.append(where)
+        if not pairs.sources:
+            raise DisentextError(f"{name} has no rows of data")
         return pairs
 
     def rows(self) -> list[list[str]]:
         """Each source, output and target, as `loss.examples` holds them."""
         return list(map(list, zip(self.sources, self.outputs, self.targets, strict=True)))
 
-    def labels(self, styles: Styles) -> np.ndarray:
-        """Each target's number among `styles`."""
-        find, labels = functools.cache(styles.find), []
+    def require_targets(self) -> None:
+        """Refuse pairs of which some do not say what style was asked for."""
         for target, where in zip(self.targets, self.places, strict=True):
+            if not target:
+                raise DisentextError(f"{where}: there is no target, which a judge of style needs")
+
+    def labels(self, styles: Styles, names: Sequence[str]) -> np.ndarray:
+        """The number among `styles` of each of `names`, which are a column of the table."""
+        find, labels = functools.cache(styles.find), []
+        for name, where in zip(names, self.places, strict=True):
             try:
-                labels.append(find(target))
+                labels.append(find(name))
             except DisentextError as error:
                 raise DisentextError(f"{where}: {error}; or use another --data") from error
         return np.array(labels)
-
-    def spelt(self, tokenizer: Tokenizer) -> Spelt:
-        """The texts as tokens, but with each number as it was written."""
-
-        def spell(text: str) -> str:
-            spans = (
-                span for sentence in read_sentences(text, tokenizer) for span in sentence.spans
-            )
-            return " ".join(text[a:b] if token in NUMBER_TOKENS else token for token, a, b in spans)
-
-        sources, outputs, *references = (
-            list(map(spell, texts)) for texts in (self.sources, self.outputs, *self.references)
-        )
-        return Spelt(sources, outputs, references)
 
 
 def _text(cell: Any, where: str) -> str:

@@ -15,7 +15,9 @@ from disentext.datamodules.text.lines import read_lines
 from disentext.evaluation.evaluator import Evaluator
 from disentext.evaluation.ratings import ASPECTS, USABLE
 from disentext.evaluation.statistics import mean_of, summarise
-from disentext.experiments.scoring.outputs import tokenise
+from disentext.evaluation.task import Task
+from disentext.experiments.scoring.pairs import Pairs
+from disentext.experiments.scoring.tasks import pairs_task
 
 GRADES = Path(__file__).with_name("grades")
 CORRUPTED = "corrupted:"  # What the name of a deliberate corruption begins with.
@@ -53,11 +55,15 @@ class Rated:
         names = sorted({name for row in self.systems for name in row})
         return {name: np.array([name in row for row in self.systems]) for name in names}
 
-    def judged_by(self, evaluator: Evaluator, corpus: Corpus) -> tuple[Evaluator, list[str]]:
-        """The evaluator of these pairs, and the outputs as it takes them."""
-        targets = np.array([corpus.styles.index(name) for name in self.targets])
-        sources, outputs = tokenise(corpus, self.sources), tokenise(corpus, self.outputs)
-        return evaluator.on_pairs(sources, targets, [[]] * len(sources)), outputs
+    def task(self, corpus: Corpus) -> Task:
+        """To rewrite these sources, which are sentences of a corpus."""
+        sources, outputs, targets = map(list, (self.sources, self.outputs, self.targets))
+        pairs = Pairs(sources, outputs, targets, [[]] * len(sources), [self.corpus] * len(sources))
+        return pairs_task(pairs, corpus, as_written=False)
+
+    def judged_by(self, evaluator: Evaluator, corpus: Corpus) -> tuple[Evaluator, Sequence[str]]:
+        """The evaluator of these pairs, and their outputs."""
+        return evaluator.on(self.task(corpus)), self.outputs
 
     def shares(self) -> dict[str, Any]:
         """For each system, the percentage of usable rewrites and of good grades, with intervals."""

@@ -22,7 +22,8 @@ from disentext.evaluation.ratings import (
     krippendorff_alpha,
 )
 from disentext.evaluation.statistics import combine, mean_of, number, summarise
-from disentext.experiments.scoring.outputs import Outputs, read_outputs
+from disentext.evaluation.task import tokens_of
+from disentext.experiments.scoring.tasks import Outputs, read_systems
 from disentext.files import inert, read_record, write_csv, write_json, write_text
 
 
@@ -49,8 +50,12 @@ def export_sheets(
     rules, rng, styles = PROTOCOLS[protocol], random.Random(seed), corpus.styles
     if rules.names_style and styles.several:
         raise DisentextError(f"{protocol}'s raters name one style; use --protocol drlst")
-    outputs = {name: read_outputs(corpus, files) for name, files in systems.items()}
-    sources = corpus.test.texts()
+    task, read = read_systems(corpus, systems.values())
+    outputs = {
+        name: list(map(corpus.tokenize, texts)) for name, texts in zip(systems, read, strict=True)
+    }
+    sources = tokens_of(task.sources)
+    assert task.labels is not None
     owners = defaultdict(list)
     for row in rng.sample(range(len(sources)), min(sentences, len(sources))):
         for name, texts in outputs.items():
@@ -59,7 +64,7 @@ def export_sheets(
     items, sheets = {}, defaultdict(list)
     each = min(rules.raters_each or raters, raters)
     for i, (row, output) in enumerate(rng.sample(list(owners), len(owners))):
-        origin, target = styles[corpus.test.labels[row]], styles[corpus.test.targets[row]]
+        origin, target = styles[task.labels[row]], styles[task.targets[row]]
         item = f"item-{i + 1}"
         items[item] = {"systems": owners[row, output], "from": origin, "to": target}
         # One spelling for all, so that tokenisation cannot give a system away.

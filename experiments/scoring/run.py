@@ -3,24 +3,23 @@
 import logging
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from disentext import migrations
 from disentext.datamodules.corpus import Corpus
+from disentext.errors import DisentextError
 from disentext.evaluation.benchmark import draw
 from disentext.evaluation.evaluator import Evaluator
 from disentext.evaluation.failures import failures_of
 from disentext.evaluation.metrics import LEVEL, STRENGTHS, self_bleu_at
+from disentext.evaluation.task import ALL
 from disentext.experiments.reports.table import write_sections
 from disentext.experiments.runs.stored import StoredModel
-from disentext.experiments.scoring.features import examine_codes, feature_judge
-from disentext.experiments.scoring.outputs import (
-    build_evaluator,
-    describe,
-    tokenise,
-)
+from disentext.experiments.scoring.features import CODE_METRICS, examine_codes, feature_judge
+from disentext.experiments.scoring.outputs import build_evaluator, describe
+from disentext.experiments.scoring.score import Scores
+from disentext.experiments.scoring.tasks import corpus_task
 from disentext.files import write_columns, write_text
 from disentext.inference.autoencoding import SentenceEmbedder
 from disentext.inference.calibration import HeldOut
@@ -31,19 +30,23 @@ from disentext.lightning_modules.base import BaseModule
 
 log = logging.getLogger(__name__)
 
+# What a run's scores keep of the options, so that `table` and `compare` can use the same judges.
+KEPT = "style_judge", "style_labels", "vectors"
+
 
 def evaluate_run(
     run: StoredModel,
     *,
     strengths: Sequence[float] = (),
-    pretrained: bool = False,
-    vectors: str | os.PathLike | None = None,
-    meaning: str | None = None,
-) -> dict[str, Any]:
+    directions: Sequence[str] = (),
+    metrics: Sequence[Any] = (),
+    **judges: Any,
+) -> Scores:
     """Write and return `run`/evaluation.json. The sentences go to `run`/outputs.
 
     "transfer" follows the method's own paper; "transfer_default" is `disentext transfer`'s way.
-    `strengths` adds points to the curve of accuracy against content.
+    `strengths` adds points to the curve of accuracy against content. Any of `CODE_METRICS` among
+    the `metrics` adds them all. The other options are those of `build_evaluator`.
     """
     for strength in strengths:
         check_strength(strength)
@@ -53,15 +56,24 @@ def evaluate_run(
     if not finished:
         log.warning("Warning: %s", UNFINISHED.format(run.path))
     result: dict[str, Any] = {"data": corpus.description, "signature": f"data:{corpus.fingerprint}"}
+    of_text, sentences = [name for name in metrics if name not in CODE_METRICS], dict[str, Any]()
     if module.writes_text:
-        evaluator = build_evaluator(corpus, pretrained=pretrained, vectors=vectors, meaning=meaning)
-        result = describe(corpus, evaluator)
-        result |= _rewrites(run, module, corpus, evaluator, strengths)
+        task = corpus_task(corpus, tuple(directions) or ALL)
+        evaluator = build_evaluator(corpus, task, metrics=of_text, **judges)
+        scores, sentences = _rewrites(run, module, corpus, evaluator, strengths)
+        result = describe(corpus, evaluator) | scores
+        named = {key: judges.get(key) for key in KEPT} | {"directions": list(directions)}
+        if options := {key: _for_json(value) for key, value in named.items() if value}:
+            result["options"] = options
+    elif of_text or judges.get("style_judge") or judges.get("judge"):
+        raise DisentextError(f"{run.path} writes no text, so it has no rewrites to judge")
     judge = feature_judge(module, corpus)
     if module.writes_text and corpus.styles.several:
         result["probe_matrix"] = judge.matrix()
+    if len(of_text) < len(metrics):
+        result["codes"] = judge.disentanglement()
     result |= {
-        "features": judge.scores(pretrained=pretrained),
+        "features": judge.scores(pretrained=judges.get("pretrained", False)),
         "format": migrations.FORMAT,
         "weights": weights,
         "finished": finished,
@@ -70,7 +82,13 @@ def evaluate_run(
         "failures": failures_of(module.dev_scores),
     }
     write_sections(run.evaluation_file, result)
-    return result
+    return Scores(result, sentences)
+
+
+def _for_json(option: Any) -> Any:
+    """A path is made absolute, so that it holds from any working directory."""
+    is_path = isinstance(option, str | os.PathLike) and Path(option).exists()
+    return str(Path(option).resolve()) if is_path else option
 
 
 def _rewrites(
@@ -79,28 +97,31 @@ def _rewrites(
     corpus: Corpus,
     evaluator: Evaluator,
     strengths: Sequence[float],
-) -> dict[str, Any]:
-    """The scores of a module's rewrites and new sentences, which are saved in the run's folder."""
-    folder, data, targets = run.folder, evaluator.data, evaluator.targets
-    test = HeldOut(module.rewriter, corpus, corpus.test, np.arange(len(targets)))
-    log.info("Evaluating %s on %d test sentences", run.path, len(targets))
-    if long := [i for i, text in enumerate(data.sources, 1) if len(text.split()) > MAX_SENTENCE]:
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The scores of a module's rewrites and new sentences, which are saved in the run's folder.
+
+    With them comes each rewrite at the default strength, with its own scores.
+    """
+    folder, data, targets = run.folder / "outputs", evaluator.data, evaluator.task.targets
+    assert data
+    test = HeldOut(module.rewriter, corpus, corpus.test, evaluator.task.rows)
+    test.targets = targets
+    log.info("Evaluating %s on %d rewrites of test sentences", run.path, len(targets))
+    if long := [i for i, text in enumerate(data.test, 1) if len(text.split()) > MAX_SENTENCE]:
         log.warning(
             "%d test sentence(s) have over %d tokens (first: sentence %d). They are not rewritten, "
             "and are scored as they stand",
             *(len(long), MAX_SENTENCE, long[0]),
         )
 
-    def keep(name: str, outputs: Sequence[str]) -> list[str]:
-        """Saved and scored as `score` would read them."""
-        write_text(folder / "outputs" / f"{name}.txt", "".join(f"{text}\n" for text in outputs))
-        return tokenise(corpus, outputs)
+    files: dict[str, Any] = {}  # They are written once no metric can fail any more.
 
     def transfer(name: str, outputs: Sequence[str]) -> dict[str, Any]:
-        texts = keep(name, outputs)
-        write_columns(folder / "outputs" / f"{name}.csv", evaluator.per_sentence(texts))
-        return evaluator.transfer(texts)
+        scored = evaluator.score(outputs)
+        files[name] = outputs, scored.sentences()
+        return scored.summary()
 
+    reference_rows = evaluator.reference_rows()  # First, so that a broken metric wastes no work.
     default = test.rewrites(module.strength)
     if module.protocol == "example":
         examples = draw(data.train(), data.train_labels, targets, data.styles.meets)
@@ -113,15 +134,19 @@ def _rewrites(
         "default_strength": module.strength,
         "transfer": transfer("transfer", as_in_paper),
         "transfer_default": transfer("transfer_default", default),
-        "generation": evaluator.generation(keep("generation", generated)),
+        "generation": evaluator.generation(generated),
         **({} if data.styles.several else examine_codes(SentenceEmbedder(module), data)),
-        "reference_rows": evaluator.reference_rows(),
+        "reference_rows": reference_rows,
     }
     if real := evaluator.reference_outputs().get("real"):
         result["reference_rows"]["real"]["generation"] = evaluator.generation(real)
     result["curve"] = []
     for strength in sorted({*STRENGTHS, *strengths}):
-        scores = evaluator.tradeoff(tokenise(corpus, test.rewrites(strength)))
+        scores = evaluator.tradeoff(test.rewrites(strength))
         result["curve"].append({"strength": strength} | scores)
     result[f"self_bleu_at_{LEVEL}"] = self_bleu_at(LEVEL, result["curve"])
-    return result
+    for name, (outputs, columns) in (files | {"generation": (generated, None)}).items():
+        write_text(folder / f"{name}.txt", "".join(f"{text}\n" for text in outputs))
+        if columns:
+            write_columns(folder / f"{name}.csv", columns)
+    return result, files["transfer_default"][1]

@@ -84,7 +84,7 @@ def _agreement(
     """With one set. Deliberate corruptions are left out."""
     log.info("Scoring %s", title)
     evaluator, outputs = ratings.judged_by(judges, corpus)
-    measures = evaluator.measures(outputs)
+    measures = evaluator.score(outputs).measures
     scores = {name: measures[name].score(measures[name].rows) for name in SCORES}
     scores["ppl"] = -scores["ppl"]
     if title == DEV:  # The usual weights have seen these.

@@ -2,7 +2,10 @@
 
 import math
 import re
+from pathlib import Path
+from typing import Any
 
+from disentext.datamodules.corpus import Corpus
 from disentext.errors import DisentextError, unknown
 from disentext.evaluation.metrics import STRENGTHS, self_bleu_at
 from disentext.experiments.runs.directory import Run
@@ -22,15 +25,21 @@ PROBE_SEEN = 4000
 
 def check_metric(metric: str) -> None:
     """Refuse a metric that our own methods do not measure."""
+    if is_of_rewrites(metric):
+        return
     if is_logged(metric) and metric not in (*LOGGED, "dev/ref_bleu", "dev/neighbours"):
-        raise unknown(
-            "dev metric", metric, [*LOGGED, PROBE, "dev/self_bleu_at_85 or another level"]
-        )
+        others = "dev/self_bleu_at_85 or another level", "or without dev/, what --metric takes"
+        raise unknown("dev metric", metric, [*LOGGED, PROBE, *others])
+
+
+def is_of_rewrites(metric: str) -> bool:
+    """Whether it is named as `--metric` takes it, and so scores a run's rewrites of the dev set."""
+    return not metric.startswith(("dev/", "test/", "train/"))
 
 
 def is_logged(metric: str) -> bool:
     """Whether each validation logs it. Any other is measured once, at the end of a run."""
-    return metric != PROBE and not AT_ACCURACY.fullmatch(metric)
+    return not (metric == PROBE or AT_ACCURACY.fullmatch(metric) or is_of_rewrites(metric))
 
 
 def more_is_better(metric: str) -> bool:
@@ -45,6 +54,9 @@ def read_metric(run: Run, metric: str) -> float | None:
     if not run.dev_file.exists():
         return None
     measured = read_record(run.dev_file)
+    if is_of_rewrites(metric):
+        scores = measured.get("objective")
+        return scores and (math.nan if scores["value"] is None else scores["value"])
     if not (level := AT_ACCURACY.fullmatch(metric)):
         return measured["probe"]
     # A model that never gets so accurate keeps nothing there, and one that starts there keeps all.
@@ -57,10 +69,10 @@ def read_metric(run: Run, metric: str) -> float | None:
 
 
 def measure_dev(run: Run) -> None:
-    """Store a finished run's probe and its curve of accuracy against self-BLEU."""
+    """Store a finished run's probe, its curve of accuracy against self-BLEU, and its rewrites."""
     from disentext.evaluation.probes import KINDS, probes, style_probe
     from disentext.inference.autoencoding import SentenceEmbedder
-    from disentext.inference.calibration import dev_curve
+    from disentext.inference.calibration import HeldOut, dev_curve
 
     module, corpus, limit = run.load(), run.corpus(), run.config.train.dev_size
     embedder = SentenceEmbedder(module)
@@ -79,4 +91,49 @@ def measure_dev(run: Run) -> None:
         fitted = (style_probe(kind, *codes) for kind in KINDS)
         accuracy = max(float(probe.score(probe.rows.sum(0))) for probe in fitted)
     curve = dev_curve(module.rewriter, corpus, limit, STRENGTHS)
-    write_json(run.dev_file, {"format": 1, "probe": accuracy, "curve": curve})
+    rewrites = HeldOut.dev_sample(module.rewriter, corpus, limit).rewrites()
+    write_json(run.dev_file, {"format": 1, "probe": accuracy, "curve": curve, "rewrites": rewrites})
+
+
+def objective(metric: str, folder: Path, corpus: Corpus, limit: int) -> tuple[Any, str]:
+    """The evaluator of a metric on `limit` dev sentences, and the metric's key.
+
+    A user's file is looked for in `folder` first.
+    """
+    from disentext.experiments.scoring.outputs import build_evaluator, key_of
+    from disentext.experiments.scoring.pairs import Pairs
+    from disentext.experiments.scoring.tasks import pairs_task
+
+    dev, rows = corpus.dev, corpus.dev_rows(limit)
+    given = [raw or tokens for raw, tokens in zip(dev.raw(), dev.texts(), strict=True)]
+    sources, targets = [given[row] for row in rows], [corpus.styles[k] for k in dev.targets[rows]]
+    references = [dev.references[row] if dev.references else [] for row in rows]
+    task = pairs_task(
+        Pairs(sources, sources, targets, references, sources), corpus, as_written=False
+    )
+    beside = folder / metric
+    name = str(beside.absolute()) if beside.with_suffix(".py").is_file() else metric
+    # Without the corpus, which keeps the test set's judges out of the choice.
+    return build_evaluator(None, task, metrics=[name], meaning=corpus.meaning), key_of(metric)
+
+
+def score_objective(run: Run, metric: str, folder: Path) -> None:
+    """Score the dev rewrites that a run has stored, unless this version of the metric has."""
+    from disentext.experiments.training.tracking import log_scores
+
+    if not (run.dev_file.exists() and is_of_rewrites(metric)):
+        return
+    measured = read_record(run.dev_file)
+    evaluator, key = objective(
+        metric, folder, run.corpus(), run.record["config"]["train"]["dev_size"]
+    )
+    signature = evaluator.signatures[key]
+    if measured.get("objective", {}).get("signature") != signature:
+        scores = evaluator.transfer(measured["rewrites"], [key])
+        scored = {
+            "value": scores[key],
+            "interval": scores["intervals"][key],
+            "signature": signature,
+        }
+        write_json(run.dev_file, measured | {"objective": scored})
+        log_scores(scores, evaluator.signatures, "dev", run)

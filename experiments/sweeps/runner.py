@@ -19,7 +19,13 @@ from disentext.experiments.launch.job import Job
 from disentext.experiments.launch.launcher import Pool, launched_profile, make_pool, prepare
 from disentext.experiments.runs.directory import BEGUN_UNDER, Run, continued, locked
 from disentext.experiments.settings import flatten
-from disentext.experiments.sweeps.metrics import is_logged, read_metric
+from disentext.experiments.sweeps.metrics import (
+    is_logged,
+    is_of_rewrites,
+    objective,
+    read_metric,
+    score_objective,
+)
 from disentext.experiments.sweeps.search import Search
 from disentext.experiments.sweeps.spec import SweepSpec
 from disentext.experiments.sweeps.state import RECORD, Sweep, Trial, sweep_plots
@@ -45,6 +51,7 @@ def run_sweep(
     """`retry` gives the failed trials another go. `check_only` stops short of writing anything."""
     workers = _workers(spec, launcher, workers)
     pool = make_pool(launcher, out, workers, spec.slurm)
+    check_objective(spec)
     sweep = _open(spec, out, launcher)
     check(spec, pool.devices * pool.nodes)
     if check_only:
@@ -81,8 +88,23 @@ def check(spec: SweepSpec, ranks: int) -> None:
     spec.check_each(check_trial)
 
 
+def check_objective(spec: SweepSpec) -> None:
+    """Try a metric of rewrites on a few copies, and let it say which way is better.
+
+    The spec then holds that direction, so that looking at the sweep imports no code.
+    """
+    if is_of_rewrites(spec.metric):
+        corpus = load_corpus(spec.config(next(spec.corners()), 0).data)
+        evaluator, key = objective(spec.metric, spec.folder, corpus, 8)
+        if key not in evaluator.score(evaluator.task.sources, [key]).measures:
+            raise DisentextError(f"{key} needs human rewrites, and the dev set has none")
+        lower = evaluator.columns[key].better == "lower"
+        spec.direction = spec.direction or ("minimize" if lower else "maximize")
+
+
 def forecast(spec: SweepSpec, out: Path, launcher: str, workers: int | None) -> Forecast:
     """A trial whose profile is still to be drawn counts as having the first."""
+    check_objective(spec)
     sweep, corners = _open(spec, out, launcher), list(spec.corners())
     profiles = [spec.config(values, 0).profile for values in corners]
     runs = []
@@ -133,11 +155,19 @@ class _Runner:
     def run(self) -> None:
         if self.sweep.earlier_preset():
             log.info("%s goes on with the settings that it was stored with", self.sweep.path)
+        for trial in self.sweep.trials:
+            if trial.state == "finished" and is_of_rewrites(self.spec.metric):
+                self.observe(trial)  # The metric's code may have changed.
         self.launch(self.unfinished())
         self.record()
         while self.fill() or self.active:
             ended = [self.active.pop(job.out) for job in self.pool.wait()] if self.active else []
             self.review(ended)
+
+    def observe(self, trial: Trial) -> None:
+        for seed in self.spec.seeds:
+            score_objective(Run(self.sweep.folder(trial, seed)), self.spec.metric, self.spec.folder)
+        self.sweep.observe(trial)
 
     def unfinished(self) -> list[Trial]:
         return [trial for trial in self.sweep.trials if trial.state == "unfinished"]
@@ -161,7 +191,7 @@ class _Runner:
     def launch(self, trials: list[Trial]) -> None:
         jobs, peers = [], self.peers()
         for trial in trials:
-            self.sweep.observe(trial)
+            self.observe(trial)
             try:
                 for seed in self.spec.seeds:
                     asked = self.spec.config(trial.values, seed)
@@ -187,7 +217,7 @@ class _Runner:
         moved, watched = [], self.unfinished()
         for trial in watched:
             before = trial.curve
-            self.sweep.observe(trial)
+            self.observe(trial)
             if trial.state != "unfinished":
                 self.announce(trial)
             elif trial.curve != before:

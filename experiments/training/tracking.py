@@ -155,6 +155,28 @@ def log_table(table: Table, stem: Path) -> None:
                 mirror.log_metrics({TABLE: logged})
 
 
+def log_scores(
+    scores: Mapping[str, Any], signatures: Mapping[str, str], split: str, run: Any = None
+) -> None:
+    """Scores with their intervals and signatures, as in `test/acc`, `test/acc/low` and so on.
+
+    They go to the W&B run of a run directory, and otherwise to one of their own.
+    """
+    if mode() == "off":
+        return
+    values: dict[str, Any] = {}
+    for key, ends in scores["intervals"].items():
+        names = (f"{split}/{key}{end}" for end in ("", "/low", "/high", "/signature"))
+        values |= (
+            dict(zip(names, [scores[key], *ends, signatures[key]], strict=True)) if ends else {}
+        )
+    alone = {"job_type": "score", "group": "scores"}
+    with mirror_run(run) if isinstance(run, Run) else _mirror(Path(), **alone) as mirror:
+        if mirror:
+            with mirror.guarded():
+                mirror.experiment.summary.update(values)
+
+
 def _run_id(run: Run) -> str:
     """The same after a resume or a move, and new when a deleted run is trained again."""
     file = run.path / "wandb" / "id"

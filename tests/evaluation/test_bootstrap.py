@@ -21,6 +21,13 @@ def test_directions_are_scored_apart_and_keep_their_sizes():
     assert {name: own["x"] for name, own in result["directions"].items()} == {"a": 1, "b": 0}
 
 
+def test_rewrites_of_one_sentence_are_drawn_together():
+    """Five equal rewrites of each sentence tell no more than one."""
+    measures, groups = {"x": mean_of(VALUES.repeat(5))}, list("abcde") * 400
+    low, high = summarise(measures, groups, np.arange(400).repeat(5))["intervals"]["x"]
+    assert high - low == pytest.approx(2 * 1.96 * stats.sem(VALUES), rel=0.1)
+
+
 def test_undefined_values_are_skipped_and_never_become_nan():
     result = summarise({"x": mean_of(np.array([np.nan, 2, np.nan, 4]))}, ["a", "b", "b", "b"])
     assert result["x"] == 3

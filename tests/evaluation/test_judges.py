@@ -50,9 +50,9 @@ def test_the_judges_learn_the_toy_corpus(toy_evaluator):
 def test_a_judge_near_chance_is_flagged(toy_evaluator, caplog, monkeypatch):
     monkeypatch.setattr(logging.getLogger("disentext"), "propagate", True)
     data = toy_evaluator.data
-    Evaluator(data)
+    Evaluator(toy_evaluator.task, data)
     assert "near chance" not in caplog.text
-    Evaluator(replace(data, dev_labels=np.arange(len(data.dev)) % 2))
+    Evaluator(toy_evaluator.task, replace(data, dev_labels=np.arange(len(data.dev)) % 2))
     assert "near chance" in caplog.text
 
 

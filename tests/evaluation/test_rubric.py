@@ -6,8 +6,10 @@ import json
 import numpy as np
 import pytest
 
+import disentext
 from disentext import hub
 from disentext.errors import DisentextError
+from disentext.evaluation.ratings import ASPECTS
 from disentext.evaluation.rubric import RubricJudge, conversation, parse, question
 from tests.support.chat import question_of, saying
 
@@ -48,14 +50,39 @@ def test_a_blank_that_was_cached_is_asked_for_again(server):
 @pytest.mark.parametrize(
     ("answer", "cause"), [("", "answer is empty"), ("Hmm.", "gives no grades")]
 )
-def test_a_judge_that_gives_no_grades_stops_the_command_at_once(cli, server, answer, cause):
+def test_a_judge_that_gives_no_grades_stops_the_command_at_once(
+    cli, server, answer, cause, write_lines
+):
     server.answer = lambda _: saying(answer)
     flags = "--judge", "m", "--judge-url", server.url
-    status, out, err = cli("score", "--data", "toy", "--outputs", "missing.txt", *flags)
+    status, out, err = cli(
+        "score", "--data", "toy", "--outputs", write_lines("a", [""] * 300), *flags
+    )
     assert (status, out) == (1, "") and cause in err
     with pytest.raises(DisentextError, match=cause):
         RubricJudge("m", server.url)(["a"] * 500, list(map(str, range(500))), ["good"] * 500)
     assert len(server.requests) < 100
+
+
+@pytest.mark.parametrize(
+    "grade",
+    [
+        lambda rewrite: (1, 2, 1),  # The last example's.
+        lambda rewrite: (5, 5, 5),
+        lambda rewrite: (1, 5, 5) if "great" in rewrite else (5, 5, 5),
+        lambda rewrite: (len(rewrite) % 5 + 1,) * 3,
+        lambda rewrite: (5, 5, 5) if rewrite.endswith(".") else (1, 1, 1),  # It sees only nonsense.
+    ],
+)
+def test_a_judge_that_cannot_tell_good_from_bad_is_refused_by_the_trial(server, grade):
+    def answer(request):
+        grades = zip(ASPECTS, grade(question_of(request)["rewrite"]), strict=True)
+        return saying(json.dumps(dict(grades)))
+
+    server.answer = answer
+    with pytest.raises(DisentextError, match="cannot be the judge"):
+        disentext.score(pairs=[("a", "b", "positive")], judge="m", judge_url=server.url)
+    assert len(server.requests) == 6
 
 
 def test_the_command(cli, server, tmp_path, monkeypatch):

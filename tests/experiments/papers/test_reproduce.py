@@ -15,8 +15,9 @@ from disentext.experiments.papers.results import Results
 from disentext.experiments.papers.tables import TABLES, Variant
 from disentext.experiments.reports import tsne
 from disentext.experiments.runs.directory import Run
-from disentext.experiments.scoring.outputs import open_corpus, read_outputs
+from disentext.experiments.scoring.outputs import open_corpus
 from disentext.experiments.scoring.run import evaluate_run
+from disentext.experiments.scoring.tasks import read_outputs
 from disentext.experiments.settings import read_yaml
 from disentext.experiments.training.fit import train
 from disentext.files import write_json
@@ -50,7 +51,7 @@ def test_a_failed_run_is_marked_and_a_second_call_does_only_that_run(cli, tmp_pa
     assert launched == ["drlst", "idel", "drlst"]
     table = json.loads((tmp_path / "results/toy/smoke/table1.json").read_text())
     scores = json.loads((tmp_path / "toy/smoke/idel/seed-0/evaluation.json").read_text())
-    row = dict(zip(table["columns"], table["rows"][6], strict=True))
+    row = dict(zip(table["columns"], table["rows"][1], strict=True))
     assert (row["ACC"], row["Gen. GM"]) == (scores["transfer"]["acc"], scores["generation"]["gm"])
 
     kept, run = tmp_path / "results/toy/smoke/idel", tmp_path / "toy/smoke/idel/seed-0"
@@ -61,7 +62,7 @@ def test_a_failed_run_is_marked_and_a_second_call_does_only_that_run(cli, tmp_pa
         row[0]: row for row in json.loads((kept.parent / "table1-claims.json").read_text())["rows"]
     }
     assert claims["IDEL beats DRLST at generation"][3] == scores["generation"]["gm"]
-    assert "DRLST beats Style-Embedding" not in claims
+    assert claims.keys().isdisjoint(["DRLST beats Style-Embedding", "IDEL beats BT at transfer"])
     assert "no resamples" not in (kept.parent / "table1-claims.md").read_text()
 
     status, out, _ = cli(*TABLE, "--runs", tmp_path)
@@ -130,7 +131,7 @@ def test_the_cpu_presets_reach_their_band_with_every_seed(method, root, real_dat
     assert len(found) == 3
     for seed, result in enumerate(found):
         file = results.file("yelp", Variant(method), seed).with_suffix("") / "transfer_default.txt"
-        outputs, targets = read_outputs(corpus, file), 1 - corpus.test.labels
+        outputs, targets = read_outputs(corpus, file)[1], 1 - corpus.test.labels
         again = score_rewrites(corpus.selection_classifier, corpus.test.texts(), outputs, targets)
         assert again["self_bleu"] == pytest.approx(
             result["transfer_default"]["self_bleu"], abs=0.01
@@ -177,6 +178,18 @@ def test_a_table_names_our_aids_where_its_runs_had_them(cli, root, tmp_path):
     assert aids in title and aids in rest
 
 
+def test_a_table_has_no_row_note_or_claim_of_what_was_not_run(root, tmp_path):
+    for method in "idel", "idel-minus":
+        shutil.copytree(root / "results/yelp/plain" / method, tmp_path / "yelp/plain" / method)
+    results = Results(tmp_path, "plain", (0, 1, 2))
+    table, claims = (layouts.save(TABLES[k], results, "yelp") for k in ("table1", "table1-claims"))
+    for text in table.latex(), claims.latex():
+        assert "IDEL" in text and not any(word in text for word in ("DRLST", "CAAE", "not run"))
+    assert r"\label{tab:table1-yelp-plain}" in table.latex() and "rank good" in table.notes[0]
+    bold = [line for line in table.latex().splitlines() if r"\textbf" in line]
+    assert bold and all("ours" in line for line in bold)
+
+
 def test_a_table_names_no_aid_that_its_method_ignores(root, tmp_path):
     record = json.loads((root / "results/yelp/cpu/idel-plus/seed-0.json").read_text())
     record["config"]["model"] |= {"swap_salience": 3.0}
@@ -196,7 +209,9 @@ def test_a_setting_goes_to_the_rows_that_use_it(cli, tmp_path, monkeypatch):
         assert status == 1 and idle.partition("=")[0] in err and len(jobs) == 2
 
 
-def test_the_table_of_attributes_has_a_row_for_each_way_and_each_missing_model(root, tmp_path):
+def test_the_table_of_attributes_has_a_row_for_each_way_and_none_for_a_missing_model(
+    root, tmp_path
+):
     table, results = TABLES["attributes"], Results(tmp_path, "cpu", (0,))
     record = json.loads((root / "results/toy/cpu/idel-unseen-parts/seed-0.json").read_text())
     scores = {"acc": 50, "kept": 60, "self_bleu": 70}
@@ -204,9 +219,9 @@ def test_the_table_of_attributes_has_a_row_for_each_way_and_each_missing_model(r
     record |= {"default_strength": {"mood": 2}}
     record |= {"probe_matrix": {"mood part": {"mood": 99, "tense": 55, "size": None}}}
     write_json(results.file("toy", table.rows["IDEL"], 0), record)
-    first, second, *_, last = layouts.save(table, results, "toy").rows
+    first, second = layouts.save(table, results, "toy").rows
     assert first == ["IDEL", "mood=b, from no label", 2, 50, 60, 70, 55]
-    assert second[:2] == ["", "mood=a"] and last[:2] == ["BT (not run)", None]
+    assert second[:2] == ["", "mood=a"]
 
 
 def test_files_of_the_same_name_get_their_own_folders(tmp_path):

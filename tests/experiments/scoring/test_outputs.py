@@ -13,15 +13,10 @@ from disentext.evaluation.bleu import bleu, bleu_counts
 from disentext.evaluation.evaluator import Evaluator
 from disentext.evaluation.metrics import METRICS
 from disentext.experiments.scoring.leaderboard import cheats
-from disentext.experiments.scoring.outputs import (
-    build_evaluator,
-    open_corpus,
-    read_outputs,
-    tokenise,
-)
+from disentext.experiments.scoring.outputs import build_evaluator, open_corpus
 from disentext.experiments.scoring.score import score
+from disentext.experiments.scoring.tasks import read_outputs
 from disentext.migrations import leaky_signature
-from disentext.styles import Styles
 
 
 def test_files_for_each_style_tokenised_or_not(cli, write_lines, corpus, perfect):
@@ -36,8 +31,9 @@ def test_files_for_each_style_tokenised_or_not(cli, write_lines, corpus, perfect
     assert set(result["reference_rows"]) == {"copy", "real", "human"}
     for scores in (result, *result["directions"].values()):
         assert set(scores["intervals"]) == set(result["signatures"])
-    on_request = "pretrained", "quality", "judge_", "kept", "right"
-    assert set(result["signatures"]) == {n for n in METRICS if not n.startswith(on_request)}
+    on_request = "pretrained", "quality", "judge_", "kept", "right", "usable", "sari"
+    usual = {n for n in METRICS if not n.startswith(on_request) and "bertscore" not in n}
+    assert set(result["signatures"]) == usual - {"j"}
     assert "negative → positive" in cli("score", "--data", "toy", "--outputs", *files)[1]
 
 
@@ -64,28 +60,27 @@ def test_empty_outputs_make_every_score_worse(toy_evaluator, perfect):
 
 
 def test_one_failed_direction_shows(toy_evaluator, perfect):
-    result = toy_evaluator.transfer([*perfect[:150], *toy_evaluator.data.sources[150:]])
+    result = toy_evaluator.transfer([*perfect[:150], *toy_evaluator.data.test[150:]])
     assert result["directions"]["negative → positive"]["acc"] > 95
     assert result["directions"]["positive → negative"]["acc"] < 5
 
 
 def test_cheats_lose_on_the_joint_score(toy_evaluator, perfect):
-    sources = toy_evaluator.data.sources
+    sources = toy_evaluator.data.test
     rng = np.random.default_rng(0)
-    tricks = cheats(sources, toy_evaluator.targets) | {
+    tricks = cheats(sources, toy_evaluator.task.targets) | {
         "copy": sources,
         "stock from the corpus": [perfect[0]] * 150 + [perfect[-1]] * 150,
         "shuffled rewrite": [" ".join(rng.permutation(text.split())) for text in perfect],
         "source and rewrite": [f"{a} {b}" for a, b in zip(sources, perfect, strict=True)],
     }
-    joint = toy_evaluator.joint[""]
-    assert joint(perfect)["joint"].mean() > 0.9
+    assert toy_evaluator.transfer(perfect, ["joint"])["joint"] > 90
     for name, outputs in tricks.items():
-        assert joint(outputs)["joint"].mean() < 0.1, name
+        assert toy_evaluator.transfer(outputs, ["joint"])["joint"] < 10, name
 
 
 def test_the_paired_test(cli, write_lines, toy_evaluator, perfect):
-    worse = [*toy_evaluator.data.sources[:30], *perfect[30:]]
+    worse = [*toy_evaluator.data.test[:30], *perfect[30:]]
     first, second = write_lines("a", perfect), write_lines("b", worse)
     command = "compare", "--data", "toy", "--first", first, "--second", second
     result = json.loads(cli(*command, "--json")[1])
@@ -99,30 +94,14 @@ def test_signatures_follow_the_vectors_and_the_data(corpus, toy_evaluator, write
     other = build_evaluator(corpus, vectors=write_lines("glove", ["soup 1 0", "rice 0 1"]))
     changed = [n for n, own in other.signatures.items() if own != toy_evaluator.signatures[n]]
     assert changed == ["cs"]
-    elsewhere = Evaluator(replace(toy_evaluator.data, fingerprint="other"))
+    elsewhere = toy_evaluator.on(replace(toy_evaluator.task, fingerprint="other"))
     assert len({other.signature, elsewhere.signature, toy_evaluator.signature}) == 3
 
 
-def test_three_interleaved_styles_without_references(toy_evaluator, monkeypatch):
-    monkeypatch.setattr("disentext.evaluation.judges.MIN_STEPS", 40)
-    colours, labels = ("red", "green", "blue"), np.arange(90) % 3
-    texts = [f"my w{i % 7} is {colours[k]} ." for i, k in enumerate(labels)]
-    data = replace(
-        toy_evaluator.data,
-        **dict.fromkeys(("train_labels", "dev_labels", "labels"), labels),
-        styles=Styles(colours),
-        targets=(labels + 1) % 3,
-        train_fingerprint="three colours",
-        train=lambda: texts,
-        dev=texts,
-        sources=[text.replace("my", "our") for text in texts],
-        references=[[]] * 90,
-    )
-    result = Evaluator(data).transfer([f"my w1 is {colours[(k + 1) % 3]} ." for k in labels])
-    assert list(result["directions"]) == ["red → green", "green → blue", "blue → red"]
-    assert (result["acc"], "ref_bleu" in result) == (100, False)
+def test_a_test_set_that_holds_every_sentence_is_refused(toy_evaluator):
+    data = toy_evaluator.data
     with pytest.raises(DisentextError, match="in the test set too"):
-        Evaluator(replace(data, sources=texts))
+        replace(data, test=[*data.train(), *data.dev]).pool()
 
 
 def test_sources(cli, corpus):
@@ -137,9 +116,9 @@ def test_tokenising_leaves_the_published_systems_bleu_as_sacrebleu_gives_it(real
     monkeypatch.setenv("DISENTEXT_DATA", str(real_data))
     corpus, files = open_corpus("yelp"), published_outputs()
     sources = [[text] for text in corpus.test.texts()]
-    references = [tokenise(corpus, texts) for texts in corpus.test.references]
+    references = [list(map(corpus.tokenize, texts)) for texts in corpus.test.references]
     for system, expected in {"DualRL": [59.0, 54.9], "TemplateBase_Li": [57.1, 45.1]}.items():
-        outputs = read_outputs(corpus, files[system])
+        outputs = list(map(corpus.tokenize, read_outputs(corpus, files[system])[1]))
         found = [bleu(bleu_counts(outputs, against).sum(0)) for against in (sources, references)]
         assert found == pytest.approx(expected, abs=0.1)
 
@@ -151,22 +130,22 @@ def test_the_bleu_pool_holds_no_test_sentence(all_of_dev, toy_evaluator):
     leaky = copy.copy(toy_evaluator)
     leaky.data = replace(
         data,
-        dev=[*data.dev[:keep], *data.sources],
-        dev_labels=np.r_[data.dev_labels[:keep], data.labels],
+        dev=[*data.dev[:keep], *data.test],
+        dev_labels=np.r_[data.dev_labels[:keep], data.test_labels],
     )
     name, pool = leaky.data.pool()
-    assert len(pool) >= len(data.dev) and set(pool).isdisjoint(data.sources)
+    assert len(pool) >= len(data.dev) and set(pool).isdisjoint(data.test)
     assert name == ("train-without-test" if all_of_dev else "dev-without-test")
 
 
 def test_a_result_from_a_larger_leaky_dev_may_share_a_table(toy_evaluator):
     data = toy_evaluator.data
     dev, labels = data.dev[:-3], data.dev_labels[:-3]
-    cleaned = replace(data, dev=dev, dev_labels=labels, fingerprint="cleaned")
+    cleaned = replace(data, dev=dev, dev_labels=labels)
     corpus = SimpleNamespace(
-        dev=dev, leaky_fingerprint=data.fingerprint, report={"left_out_of_dev": 3}
+        dev=dev, leaky_fingerprint=toy_evaluator.task.fingerprint, report={"left_out_of_dev": 3}
     )
-    later = Evaluator(cleaned)
+    later = Evaluator(replace(toy_evaluator.task, fingerprint="cleaned"), cleaned)
     assert later.signature != leaky_signature(corpus, later.signature_on) == toy_evaluator.signature
 
 
@@ -180,7 +159,7 @@ def test_the_later_systems_line_up_with_their_sources(real):
     corpus = open_corpus("yelp")
     sources = [set(text.split()) for text in corpus.test.texts()]
     for name, parts in later_outputs().items():
-        outputs = read_outputs(corpus, parts)
+        outputs = list(map(corpus.tokenize, read_outputs(corpus, parts)[1]))
         kept = [
             len(own & set(text.split())) / len(own)
             for own, text in zip(sources, outputs, strict=True)

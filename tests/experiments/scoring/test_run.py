@@ -30,6 +30,8 @@ def test_a_run_is_scored_as_its_outputs_would_be(cli, tmp_path):
     assert result["signature"] == scored["signature"]
     generation = result["generation"]
     assert generation["gm"] == pytest.approx((generation["acc"] * generation["bleu"]) ** 0.5, 1e-3)
+    codes = result["codes"]
+    assert "Disentanglement" in out and codes["by_code"]["mig"] > codes["mig"] >= 0
     assert "finite" in cli("evaluate", run, "--strength", "nan")[2]
 
 
@@ -38,7 +40,7 @@ def test_leakage_is_reported_for_the_right_code(toy_evaluator, monkeypatch):
     monkeypatch.setattr("disentext.experiments.scoring.features.LEAKAGE_SEEN", 200)
     data, rng = toy_evaluator.data, np.random.default_rng(0)
     labels = dict(
-        zip([*data.train(), *data.sources], [*data.train_labels, *data.labels], strict=True)
+        zip([*data.train(), *data.test], [*data.train_labels, *data.test_labels], strict=True)
     )
 
     class Planted:

@@ -330,3 +330,31 @@ def test_a_sweep_can_be_scored_by_the_probe_or_at_an_accuracy(unbroken, tmp_path
     assert (row["dev/self_bleu_at_70"], row["Validations"], row["Latest"]) == (60, 2, None)
     with pytest.raises(DisentextError, match="remove prune_after"):
         SweepSpec.read(spec(parameters={"loss.bound": [1]}, metric="dev/probe", prune_after=1))
+
+
+def test_a_users_metric_is_the_objective(spec, pretend, unbroken, tmp_path):
+    path = spec(parameters={"train.bucket": [1, 2]}, metric="brief.letters")
+    code = "def letters(_, outputs, *rest):\n    return map(len, outputs)\nletters.better = 'lower'"
+    (path.parent / "brief.py").write_text(code)
+    run = Run(shutil.copytree(unbroken, tmp_path / "measured"))
+    measure_dev(run)
+    measured = json.loads(run.dev_file.read_text())
+
+    class Measured(Pretend):
+        def wait(self):
+            job = self.queue.pop(0)
+            shutil.copytree(run.path, job.out)
+            rewrites = ["A" * (9 - job.config.train.bucket)] * len(measured["rewrites"])
+            write_json(Run(job.out).dev_file, measured | {"rewrites": rewrites})
+            write_json(job.outcome, {"error": None})
+            return [job]
+
+    sweep = pretend(path, Measured())
+    assert [(trial.values["train.bucket"], trial.score) for trial in sweep.ranked()] == [
+        (2, 7),
+        (1, 8),
+    ]
+    (path.parent / "brief.py").unlink()
+    assert "by the lowest brief.letters" in Sweep.load(sweep.path).table().text()
+    with pytest.raises(DisentextError, match="there is no"):
+        pretend(path, out="again")

@@ -12,6 +12,7 @@ import pytest
 import pytorch_lightning as pl
 import wandb
 
+import disentext
 from disentext.cli import main
 from disentext.experiments.reports.table import Spread, Table
 from disentext.experiments.reports.workspace import build_workspace
@@ -214,3 +215,17 @@ def test_an_agents_trial_gets_its_id_and_a_folder_of_its_own(
     assert main(["train", "--method", "idel", "--wandb", "offline", "--set", *pairs]) == 0
     runs = [r.run for r in records(Path("runs/sweeps/sweep1/trial1")) if r.HasField("run")]
     assert [run.run_id for run in runs] == ["trial1"]
+
+
+def test_scores_reach_wandb_with_their_intervals_and_signatures(tmp_path, monkeypatch):
+    def words(sources, outputs, targets, references):
+        return [len(output.split()) for output in outputs]
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("DISENTEXT_WANDB", "offline")
+    result = disentext.score(pairs=[("a", "a secret"), ("b", "b")], metrics=[words])
+    updates = (item for record in records(tmp_path) for item in record.summary.update)
+    summary = {item.key: json.loads(item.value_json) for item in updates}
+    assert [summary[f"test/words{end}"] for end in ("", "/low", "/high")] == [1.5, 1, 2]
+    assert summary["test/words/signature"] == result["signatures"]["words"]
+    assert "secret" not in str(list(records(tmp_path)))

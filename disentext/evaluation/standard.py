@@ -1,0 +1,104 @@
+"""The field's metrics that are measured on request: BERTScore, SARI, and TextDetox's J.
+
+Each is a function of sources, outputs, targets and references, just as a user's metric is.
+"""
+
+import functools
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sacrebleu.metrics import CHRF
+
+from disentext import hub
+from disentext.backbone.sentence_encoder import SentenceEncoder
+from disentext.devices import best_device
+from disentext.errors import DisentextError
+from disentext.evaluation import bleu
+from disentext.evaluation.cache import TextCache, cached_embeddings
+from disentext.evaluation.metrics import Lines, Metric, Values, declared, from_function
+from disentext.evaluation.pretrained import quietly, signature_of
+from disentext.evaluation.task import Task, Texts
+from disentext.evaluation.text_metrics import Classifier
+from disentext.files import digest
+
+# The defaults of BERTScore's authors, and the model by which TextDetox 2024 measured similarity.
+ENGLISH, MULTILINGUAL = "FacebookAI/roberta-large", "google-bert/bert-base-multilingual-cased"
+LABSE = "sentence-transformers/LaBSE"
+
+
+def sari() -> Metric:
+    """SARI, as the mean over the sentences that have references."""
+
+    def function(sources: Lines, outputs: Lines, _: Lines, references: Sequence[Lines]) -> Any:
+        rows = zip(sources, outputs, references, strict=True)
+        return [bleu.sari(*row) if row[2] else None for row in rows]
+
+    return from_function(function, declared("sari"))
+
+
+def bertscore(key: str, name: str) -> Metric:
+    """BERTScore's F1 (Zhang et al. 2020), by its authors' package, with no IDF and no rescaling.
+
+    Args:
+        key: `bertscore` is against the source, and `ref_bertscore` against the nearest reference.
+        name: A model, at the layer that they chose for it or else its last. MODEL:9 names a layer.
+    """
+    from bert_score import BERTScorer
+    from bert_score.utils import model2layers
+
+    model, colon, number = name.rpartition(":")
+    model, number = (model, number) if colon and number.isdigit() else (name, "")
+    depth, folder = hub.load_config(model).num_hidden_layers, hub.folder(model)
+    layer = int(number or model2layers.get(model, model2layers.get(model.split("/")[-1], depth)))
+    if layer > depth or not any(folder.glob("model*.safetensors")):
+        raise DisentextError(f"{model} has no layer {layer} in a safetensors file; name another")
+    signature = f"{signature_of(model)}|layer:{layer}"
+    cache = TextCache(digest("bertscore", signature))
+
+    @functools.cache
+    def scorer() -> Any:
+        with quietly():
+            return BERTScorer(str(folder), layer, device=best_device())
+
+    def f1(cases: list[str]) -> np.ndarray:
+        outputs, against = map(list, zip(*map(json.loads, cases), strict=True))
+        return scorer().score(outputs, against)[2].numpy()
+
+    def function(sources: Lines, outputs: Lines, _: Lines, references: Sequence[Lines]) -> Any:
+        against = references if key == "ref_bertscore" else [[source] for source in sources]
+        values = np.array([0 if texts else np.nan for texts in against], float)
+        rows = [row for row, output in enumerate(outputs) if output.strip() and against[row]]
+        values[rows] = cache.arrays(
+            [json.dumps([outputs[i], against[i]]) for i in rows], f1
+        ).ravel()
+        return values
+
+    return from_function(function, declared(key), True, **{key: signature})
+
+
+def detoxification(style: Classifier, name: str) -> Metric:
+    """J, of the TextDetox 2024 shared task: the product of three numbers for each rewrite.
+
+    They are the probability of the target style, the cosine with the source by the model `name`,
+    and for fluency, chrF with β = 1 against the references.
+    """
+    encoder, chrf = SentenceEncoder(name).to(best_device()), CHRF(beta=1)
+
+    def function(sources: Lines, outputs: Lines, _: Lines, references: Sequence[Lines]) -> Any:
+        from sklearn.metrics.pairwise import paired_cosine_distances
+
+        vectors = (cached_embeddings(encoder, texts) for texts in (sources, outputs))
+        fluency = [
+            chrf.sentence_score(output, texts).score / 100 if texts else np.nan
+            for output, texts in zip(outputs, references, strict=True)
+        ]
+        return (1 - paired_cosine_distances(*vectors)) * fluency
+
+    factors = from_function(function, declared("j"))
+
+    def product(task: Task, outputs: Texts) -> Values:
+        return {"j": style.of_targets(outputs, task.targets) * factors.function(task, outputs)["j"]}
+
+    return Metric(factors.columns, product, {"similarity": signature_of(name)}, slow=True)
