@@ -38,7 +38,7 @@ demo: $(READY) ## Table 1 on the synthetic toy corpus, then some rewrites; needs
 	@for text in "The pizza at this cafe was awful." "Our waiter was very rude on Monday." \
 			"My sister hated the soup at lunch."; do echo "$$text"; done > build/demo/negative.txt
 	$(BIN)/disentext transfer runs/toy/smoke/idel/seed-0 --to positive \
-		--input build/demo/negative.txt > build/demo/positive.txt
+		--input build/demo/negative.txt > build/demo/positive.txt || [ $$? = 3 ]
 	@paste -d '\n' build/demo/negative.txt build/demo/positive.txt | sed 'n; s/^/  → /'
 
 test: $(READY) ## Run the quick tests
@@ -120,9 +120,6 @@ ground-truth: $(READY) ## Plant leaks in codes of toy, and see which measures fi
 study-idel-plus: $(READY) ## After reproduce-idel-plus: its ablations and examples
 	$(BIN)/python -m studies.idel_plus $(if $(RESULTS),--results $(RESULTS)) $(ARGS)
 
-.PHONY: study-small-corpora study-small-reading
-study-small-corpora: $(READY) ## Rewrite with all defaults after 4,000 sentences, of three corpora
-	$(BIN)/python -m studies.small_corpora $(ARGS)
-
-study-small-reading: $(READY) ## Make the table of their blind reading into results/
-	$(BIN)/python -m studies.small_reading
+.PHONY: study-reading
+study-reading: $(READY) ## Write sheets for a blind reading, as with ARGS=Yelp; or else make its table
+	$(BIN)/python -m studies.blind_reading $(ARGS)

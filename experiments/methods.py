@@ -249,7 +249,7 @@ def _import(module: str, preset: Path) -> ModuleType:
     """From beside the preset, or else from ours, or else from wherever Python finds it."""
     beside = preset.parent.joinpath(*module.split(".")).with_suffix(".py")
     if beside.is_file():
-        return _import_file(beside, preset.parent)
+        return import_file(beside, preset.parent)
     for name in f"{OURS}.{module}", module:
         try:
             return importlib.import_module(name)
@@ -259,7 +259,7 @@ def _import(module: str, preset: Path) -> ModuleType:
     raise DisentextError(f"{preset}: there is no {beside.name} beside it, and no module {module}")
 
 
-def _import_file(file: Path, folder: Path) -> ModuleType:
+def import_file(file: Path, folder: Path) -> ModuleType:
     """Under a name of its own, as it may be called model.py or like one of Python's modules."""
     name = f"{file.stem}_{digest(str(file))[:8]}"
     if name not in sys.modules:

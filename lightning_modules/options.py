@@ -273,7 +273,7 @@ class RankOptions(Options):
     def for_sides(self, sides: Sequence[str]) -> Self:
         """The same with a number for each `auto`, given what the styles are found to be."""
         weights = FOR_FLIPS if flips_meaning(sides) else dict.fromkeys(FOR_FLIPS, 0.0)
-        return replace(self, **{k: v for k, v in weights.items() if getattr(self, k) == "auto"})  # type: ignore[arg-type]
+        return replace(self, **{k: v for k, v in weights.items() if getattr(self, k) == "auto"})
 
 
 @dataclass

@@ -67,9 +67,9 @@ def table() -> Table:
     )
     note = (
         "Model-labelled percentages of grades of 4 or 5, from shuffled sheets without names. A "
-        "usable rewrite has all three, and a failed line was read as its source. Human is the usable "
-        "share of the human rewrites, and Of rewritten that of the lines which were called so. A "
-        "share is good to about ±13. cpu profile; seed 0."
+        "usable rewrite has all three, and a failed line was read as its source. Human is the "
+        "usable share of the human rewrites, and Of rewritten that of the lines which were called "
+        "so. A share is good to about ±13. cpu profile; seed 0."
     )
     title = "A blind reading, with all defaults"
     return Table(title, columns, rows, [note], dict.fromkeys(columns, 0))

@@ -17,8 +17,7 @@ from disentext.evaluation.usable import Usable
 from disentext.experiments.scoring import rated, validity
 from disentext.experiments.scoring.outputs import build_evaluator, open_corpus
 from disentext.files import read_json, write_json
-from studies.small_corpora import graded_signals, saved
-from studies.small_reading import small_grades
+from studies.small_corpora import graded_signals, saved, small_grades
 
 KEEPING = "ParaDetox", "Bible"  # The graded corpora whose style keeps the meaning.
 WORDING = "similarity", "lost", "invented", "loss_gain"

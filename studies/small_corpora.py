@@ -10,7 +10,7 @@ from disentext.datamodules.text.edits import plain
 from disentext.datamodules.text.lines import read_lines
 from disentext.evaluation.quality import Signals
 from disentext.experiments.scoring.outputs import build_evaluator, open_corpus
-from disentext.experiments.scoring.rated import Rated
+from disentext.experiments.scoring.rated import Rated, read_table
 from disentext.files import digest, write_csv
 
 EACH, HELD_OUT = 2000, paradetox.HELD_OUT
@@ -127,6 +127,17 @@ def saved(name: str, folder: Path = RUNS) -> Path:
     corpus = ALL[name]()
     write_csv(file := folder / f"{name}.csv", [corpus.columns, *corpus.rows])
     return file
+
+
+def small_grades(split: str) -> dict[str, Rated]:
+    """For each small corpus, the blind reading of its "dev" or "test" rewrites.
+
+    A rewrite that was called failed has `failed` among its systems.
+    """
+    table = read_table(Path(__file__).with_name("grades") / f"small-{split}.csv")
+    return {
+        str(name): Rated.of(str(name), rows) for name, rows in table.groupby("corpus", sort=False)
+    }
 
 
 def graded_signals(name: str, graded: Rated) -> Signals:

@@ -21,8 +21,7 @@ from disentext.experiments.scoring import rated
 from disentext.experiments.training import machine
 from disentext.files import read_json, write_text
 from studies import fit_quality
-from studies.small_corpora import CORPORA, saved
-from studies.small_reading import small_grades
+from studies.small_corpora import CORPORA, saved, small_grades
 
 OUT = Path("results/yelp/cpu/study-usable.md")
 COLUMNS = "Text", "AUC", "By target alone", "System", "Read as usable", "Usable"

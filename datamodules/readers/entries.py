@@ -29,7 +29,7 @@ from disentext.datamodules.readers.columns import (
     rewrite_of,
     with_positions_named,
 )
-from disentext.datamodules.readers.parallel import PAIR_COLUMNS, dice, style_columns, trigrams
+from disentext.datamodules.readers.parallel import dice, style_columns, trigrams
 from disentext.datamodules.rows import BETWEEN_LABELS, NO_REWRITE, Notes, Row, split_named
 from disentext.datamodules.text.sentences import SPLITTERS, language_of, sentence_tokens
 from disentext.datamodules.text.tokenizer import Tokenizer, visible
@@ -126,11 +126,14 @@ def _form(
         return [text], lambda cell: [(style, cell_text(cell(text)))]
     asked = config.text_column or config.label_column or config.style_columns
     usual = all(columns_named_as(list(columns), role, config) for role in ("text", "label"))
-    if config.rules > 1 and not (asked or usual) and columns.keys() >= {*PAIR_COLUMNS}:
+    output, labelled_target = "output", not holds_sentences(columns.get("target", []))
+    if config.rules > 2 and labelled_target and output not in columns:
+        output = "reference" if "reference" in columns else "rewrite"
+    if config.rules > 1 and not (asked or usual) and columns.keys() >= {"source", output, "target"}:
         notes.take("layout", "pairs, as a source, an output and a target")
-        return list(PAIR_COLUMNS), lambda cell: [
+        return ["source", output, "target"], lambda cell: [
             (None, cell_text(cell("source"))),
-            (label_of(cell("target")), cell_text(cell("output"))),
+            (label_of(cell("target")), cell_text(cell(output))),
         ]
     if config.rules > 1 and (styles := style_columns(table, columns, config)):
         notes.take("layout", "pairs, with a column for each style")

@@ -40,7 +40,7 @@ def encoding_of(path: Path) -> str:
     )["encoding"]
     if guess and guess.startswith("utf"):
         return guess
-    if guess in (None, "ascii") or _has_utf8(data):
+    if guess is None or data.isascii() or _has_utf8(data):
         return "utf-8"
     foreign = len(data) - len(data.translate(None, bytes(range(128, 256))))
     garbled = len(_GARBLED.findall(data.decode(guess, "replace")))

@@ -120,7 +120,7 @@ class Completer:
                     scores = scores / temperature - torch.empty_like(scores).exponential_().log()
                 parts = scores.split([len(guess) + 1 for guess in guesses])
                 steps = zip(writing, guesses, parts, strict=True)
-                writing = [row for row, *step in steps if self._goes_on(row, *step)]
+                writing = [row for row, guess, part in steps if self._goes_on(row, guess, part)]
             lines += [self._text(row.written).partition("\n")[0].strip() for row in rows]
         return lines
 

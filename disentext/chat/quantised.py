@@ -98,7 +98,10 @@ def _product(layer: nn.Linear) -> Any:
     scales = torch.maximum(weights.amax(1), -weights.amin(1)).float().clamp(min=1e-9)[:, None] / 127
     blocks = zip(weights.split(256), scales.split(256), strict=True)
     rounded = torch.cat([(rows / scale + ZERO).round().byte() for rows, scale in blocks])
-    stored = op.constant(rounded.numpy(), shared_memory=True), op.constant(np.uint8([[ZERO]]))
+    stored = (
+        op.constant(rounded.numpy(), shared_memory=True),
+        op.constant(np.full((1, 1), ZERO, np.uint8)),
+    )
     centred = op.subtract(*(op.convert(part, np.float32) for part in stored))
     inputs = op.parameter([-1, layer.in_features], np.float32)
     product = op.matmul(inputs, op.multiply(centred, op.constant(scales.numpy())), False, True)

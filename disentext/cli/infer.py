@@ -147,7 +147,7 @@ def _print_rewrites(model: Any, args: argparse.Namespace, **options: Any) -> int
     texts = input_lines(args)
     if not (args.text or options.get("tokenized")):
         texts = _passages(texts)
-    failed, count = [], 0
+    failed, count = list[int](), 0
     for passage in model.outcomes(texts, keep=args.keep, meaning=args.meaning, **options):
         sources = [passage.source] if args.text else lines_of(passage.source) or [""]
         rewrite = passage.source if args.json and passage.reason else passage.rewrite

@@ -26,7 +26,7 @@ ENGLISH_NLI = "cross-encoder/nli-deberta-v3-small"
 MULTILINGUAL_NLI = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
 # A logistic regression, fitted to graded dev rewrites. Its inputs are 1, the log-probabilities
 # that the source entails the rewrite and the reverse, and the share of the wording that is kept.
-WEIGHTS = 1.0, 0.35, 0.26, 2.0
+WEIGHTS = np.array([1.0, 0.35, 0.26, 2.0])
 UNSUPPORTED = -4.5  # Below this log-probability, a text does not follow from the other.
 CLAUSE = 4  # So many words in a row are more than style.
 # The most of its source's wording that a rewrite may lose, if a model of the corpus's own words
@@ -62,7 +62,8 @@ class Verifier:
         forward = self.entailment(sources, rewrites)
         backward = self.entailment(rewrites, sources)[:, 0]
         wording = [1 - _letters({*old} - {*new}) / max(_letters({*old}), 1) for old, new in pairs]
-        confidence = expit(np.dot(WEIGHTS, [np.ones(len(pairs)), forward[:, 0], backward, wording]))
+        signals = np.stack([np.ones(len(pairs)), forward[:, 0], backward, np.array(wording)])
+        confidence = expit(WEIGHTS @ signals)
         invents = (forward[:, 0] < UNSUPPORTED) | (forward[:, 1] > np.log(0.5))
         omits = (backward < UNSUPPORTED) & [self._dropped(*pair) >= CLAUSE for pair in pairs]
         return np.where(invents | omits, confidence / 10, confidence)

@@ -78,7 +78,8 @@ class RawSentence(Sentence):
     def tokens_of(self, rewrite: str) -> list[str]:
         return self._known(all_tokens(rewrite, self.tokenizer))
 
-    tokens_of_draft = tokens_of
+    def tokens_of_draft(self, draft: str) -> list[str]:
+        return self.tokens_of(draft)
 
     def with_tokens(self, tokens: list[str]) -> str | None:
         """Facts that the tokens would break are held in their places, if that is enough."""

@@ -279,8 +279,8 @@ class SentenceRewriter(Rewriter):
         # A rewrite is read again, since holding its facts in their places may have undone it.
         rewritten = [s.tokens_of(text) for s, text in zip(sentences, texts, strict=True)]
         probabilities = self.classify([s.tokens for s in sentences] + rewritten)
-        visible = ([*map(without_markup, side)] for side in (sources, texts))
-        kept = self.verifier.kept(*visible, (request.meaning or self.meaning) == "kept")
+        old, new = ([*map(without_markup, side)] for side in (sources, texts))
+        kept = self.verifier.kept(old, new, (request.meaning or self.meaning) == "kept")
         results = []
         for row, (source, text) in enumerate(zip(sources, texts, strict=True)):
             # Below strength 1, a rewrite need not have the style.

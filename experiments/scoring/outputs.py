@@ -31,7 +31,7 @@ from disentext.evaluation.style_models import style_model
 from disentext.evaluation.task import Task, written
 from disentext.evaluation.text_metrics import Classifier
 from disentext.evaluation.usable import Usable
-from disentext.experiments.methods import _import_file
+from disentext.experiments.methods import import_file
 from disentext.experiments.scoring.tasks import corpus_task
 from disentext.files import digest
 
@@ -153,7 +153,7 @@ def find_metric(name: Named) -> Metric:
     if not module or function == "py":
         raise unknown("metric", name, [*ON_REQUEST, *registered(), "FILE.FUNCTION, of your own"])
     if (file := Path(module.removesuffix(".py") + ".py").absolute()).is_file():
-        code = _import_file(file, file.parent)
+        code = import_file(file, file.parent)
     else:
         try:
             code = import_module(module)

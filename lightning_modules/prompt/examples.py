@@ -1,6 +1,7 @@
 """The tasks that a corpus gives a writer, and the example rewrites that are taken from it."""
 
 import logging
+from typing import Any
 
 import numpy as np
 
@@ -125,7 +126,7 @@ def _parallel_pairs(corpus: Corpus, target: int) -> list[kinds.Pair]:
     rows = [rows[i] for i in np.random.default_rng(0).permutation(len(rows))[:SEARCHED]]
     words = [[{*train.ids(row)} for row in pair] for pair in rows]
     changed = np.array([len(old ^ new) / len(old | new) for old, new in words])
-    usual = np.argsort(np.abs(changed - np.median(changed)), kind="stable") if rows else []
+    usual: Any = np.argsort(np.abs(changed - np.median(changed)), kind="stable") if rows else []
     texts = corpus.written(train, np.array([row for i in usual[:PAIRS] for row in rows[i]], int))
     return list(zip(texts[::2], texts[1::2], strict=True))
 

@@ -209,7 +209,8 @@ class PromptRewriter(Rewriter):
         bias: Tensor | float,
     ) -> list[list[str]]:
         def write(keys: list[tuple[Task, str, float]]) -> list[list[str]]:
-            return self.writer.write(task, *[*zip(*keys, strict=True)][1:], decoding, bias)
+            _, new, their_leans = zip(*keys, strict=True)
+            return self.writer.write(task, new, their_leans, decoding, bias)
 
         keys = [(task, *key) for key in zip(texts, leans, strict=True)]
         return write(keys) if decoding.strategy == "sample" else self._written.of(keys, write)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
 from functools import partial
 from itertools import combinations
+from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
@@ -128,11 +129,16 @@ class ServedWriter:
 Writer = LocalWriter | ServedWriter
 
 
+# A model that is trained and then loaded would otherwise hold its writer twice.
+_LOADED = WeakValueDictionary[object, LocalWriter]()
+
+
 def open_writer(options: PromptOptions, commit: str | None, device: torch.device) -> Writer:
     """The writer that the options name: on a server, or loaded onto `device`."""
     if options.served:
         return ServedWriter(options.writer)
-    return LocalWriter(options.writer, commit, device)
+    key = options.writer, commit, device
+    return _LOADED.get(key) or _LOADED.setdefault(key, LocalWriter(*key))
 
 
 def check(writer: Writer, name: str) -> None:

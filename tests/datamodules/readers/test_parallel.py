@@ -203,8 +203,9 @@ def test_pairs_without_a_header_are_refused(tmp_path):
         describe(config_of(tmp_path, {"a.csv": table(PAIRS)}))
 
 
-def test_sources_with_one_target_are_the_originals(tmp_path):
-    rows = [["source", "output", "target"], *([*pair, "modern"] for pair in PAIRS)]
+@pytest.mark.parametrize("output", ["output", "reference", "rewrite"])
+def test_sources_with_one_target_are_the_originals(tmp_path, output):
+    rows = [["source", output, "target"], *([*pair, "modern"] for pair in PAIRS)]
     assert describe(config_of(tmp_path, {"a.csv": table(rows)}))["styles"] == {
         "modern": 40,
         "original": 40,
@@ -216,9 +217,11 @@ def data(tmp_path):
     return TextDataModule(config_of(tmp_path, FORMS["columns"]).source, 8, language="en")
 
 
-def test_training_pairs_are_the_examples_and_the_lessons(data, trainer):
+def test_training_pairs_are_the_examples_and_the_lessons(data, trainer, served_writer):
     training = {pair for pair in PAIRS if pair[0] in data.corpus.train.texts()}
-    shown = Prompt.from_preset(data, "smoke", {"loss.served": True}).rewriter.drafter.task(0).pairs
+    prompt = Prompt.from_preset(data, "smoke", {"loss.served": True})
+    trainer(max_steps=1, limit_val_batches=0, enable_checkpointing=False).fit(prompt, data)
+    shown = prompt.rewriter.tasks(0)[0].pairs
     assert len(shown) == 6
     assert {tuple(text.lower().replace(".", " .") for text in pair) for pair in shown} <= training
 
