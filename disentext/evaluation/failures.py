@@ -1,5 +1,6 @@
 """The two ways in which a model can score well on one axis without transferring anything."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ AT_STRENGTH_1 = " at strength 1"
 # How much of the way from each failure to a perfect score a model must come.
 LEAST_ACCURACY, LEAST_CONTENT = 0.25, 0.1
 FEWEST = 10  # Dev sentences that a verdict needs.
+ERRORS = 1.645  # Chance takes an accuracy so many standard errors down once in twenty times.
 
 
 class Baselines(NamedTuple):
@@ -22,7 +24,7 @@ class Baselines(NamedTuple):
     copy_acc: float
     real_acc: float
     unrelated_self_bleu: float
-    sentences: int = FEWEST
+    sentences: float = math.inf  # Early runs did not store it, and their scores count as exact.
 
     @classmethod
     def measure(
@@ -50,7 +52,8 @@ class Baselines(NamedTuple):
             return TOO_SMALL
         if self_bleu < self.unrelated_self_bleu + LEAST_CONTENT * (100 - self.unrelated_self_bleu):
             return IGNORES
-        if acc < self.copy_acc + LEAST_ACCURACY * (self.real_acc - self.copy_acc):
+        least = self.copy_acc + LEAST_ACCURACY * (self.real_acc - self.copy_acc)
+        if least - acc > ERRORS * math.sqrt(least * (100 - least) / self.sentences):
             return COPIES
         return None
 

@@ -83,3 +83,12 @@ def test_every_table_marks_a_run_that_copies(root, tmp_path):
 def test_a_few_dev_sentences_give_no_verdict():
     assert Baselines(0, 100, 100, sentences=2).failure(0, 100) == "too small to judge"
     assert Baselines(0, 100, 1, sentences=60).failure(0, 100) == "copies its input"
+
+
+@pytest.mark.parametrize(
+    ("acc", "sentences", "failure"),
+    [(30, 10, None), (20, 10, None), (0, 10, COPIES), (35, 100, None), (35, 2000, COPIES)],
+)
+def test_a_shortfall_that_chance_explains_is_no_copying(acc, sentences, failure):
+    """On this noisy corpus, a model must reach 40."""
+    assert Baselines(30, 70, 1, sentences).failure(acc, 60) == failure
