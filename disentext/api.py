@@ -137,7 +137,6 @@ def evaluate(
     """
     from disentext.experiments.reports.evaluation_tables import save_figures
     from disentext.experiments.runs.opening import open_one
-    from disentext.experiments.scoring.features import CODE_METRICS
     from disentext.experiments.scoring.run import evaluate_run
     from disentext.experiments.training.tracking import log_scores
 
@@ -147,7 +146,8 @@ def evaluate(
         stored,
         strengths=strengths,
         directions=_listed(directions),
-        metrics=[*_listed(metrics), *CODE_METRICS],
+        metrics=_listed(metrics),
+        codes=True,
         **judges,
     )
     save_figures(result, stored.title, stored.folder)

@@ -104,7 +104,7 @@ def standard_scores(share: float, form: str) -> list[Cell]:
     factors, parts = np.c_[styles, content[:, 1] > 0], [slice(1), slice(1, None)]
     scores = disentanglement(np.c_[styles, content], factors, SEEN, parts, 1)["by_dimension"]
     keys = "mig", "sap", "dci", "dci_completeness"
-    return [float(ratio(shared.rows.sum(0))), *map(scores.get, keys)]
+    return [shared.value, *map(scores.get, keys)]
 
 
 def standard_table() -> Table:

@@ -14,7 +14,7 @@ import numpy as np
 from disentext.errors import DisentextError
 from disentext.evaluation import quality
 from disentext.evaluation.ratings import agreement_with_raters
-from disentext.evaluation.statistics import mean_of, summarise
+from disentext.evaluation.statistics import mean_of, overall
 from disentext.evaluation.usable import Usable
 from disentext.experiments.reports.table import Cell, Interval, Table, estimate
 from disentext.experiments.scoring import rated
@@ -66,16 +66,14 @@ def on_dev() -> Iterator[Reading]:
 def rows_of(name: str, graded: rated.Rated, scores: Mapping[str, np.ndarray]) -> list[list[Cell]]:
     """A row for each system on one text, the best by the reading first."""
     systems = {system: rows for system, rows in graded.by_system().items() if system != "failed"}
-    overall, members = graded.grades.prod(1), list(systems.values())
-    agreement = agreement_with_raters(scores, overall, graded.usable, graded.sources, members)
+    grades, members = graded.grades.prod(1), list(systems.values())
+    agreement = agreement_with_raters(scores, grades, graded.usable, graded.sources, members)
     head: list[Cell] = [name, *(Interval(*agreement[key]["auc"]) for key in scores)]
     rows: list[list[Cell]] = []
     for system in sorted(systems, key=lambda system: -graded.usable[systems[system]].mean()):
         written = systems[system]
         measures = {"read": graded.usable[written], "usable": scores["usable"][written]}
-        means = summarise(
-            {k: mean_of(100.0 * v) for k, v in measures.items()}, [""] * written.sum()
-        )
+        means = overall({k: mean_of(100.0 * v) for k, v in measures.items()})
         rows.append(
             [*(["", "", ""] if rows else head), system, *(estimate(means, k) for k in measures)]
         )

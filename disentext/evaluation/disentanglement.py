@@ -13,7 +13,7 @@ import torch
 from scipy.stats import entropy
 from torch import nn
 
-from disentext.evaluation.statistics import Measure, mean_of, number
+from disentext.evaluation.statistics import Measure, mean_of, number, standardised
 
 KEYS = "mig", "sap", "dci", "dci_completeness", "dci_informativeness"
 BINS = 20
@@ -60,7 +60,7 @@ def _read(codes: np.ndarray, factor: np.ndarray, seen: int) -> tuple[np.ndarray,
     if len(np.unique(factor[old])) < 2 or not new.any():
         return *np.full((3, codes.shape[1]), np.nan), np.array(np.nan)
     information, accuracy = [], []
-    for column in ((codes - codes.mean(0)) / codes.std(0).clip(min=1e-9)).T:
+    for column in standardised(codes).T:
         bins = np.digitize(column[known], np.histogram_bin_edges(column[known], BINS)[:-1])
         information.append(mutual_info_score(factor[known], bins))
         line = LinearSVC(C=0.01, class_weight="balanced").fit(column[old, None], factor[old])
@@ -96,10 +96,7 @@ def mutual_information(first: np.ndarray, second: np.ndarray, seen: int) -> Mapp
     A critic learns from the first `seen` rows to match each code with its partner, and is scored
     on the others. So it cannot exceed the logarithm of their number, and may fall just under 0.
     """
-    codes = [
-        torch.tensor((code - code.mean(0)) / code.std(0).clip(min=1e-9)).float()
-        for code in (first, second)
-    ]
+    codes = [torch.tensor(standardised(code)).float() for code in (first, second)]
 
     def bits(rows: torch.Tensor) -> torch.Tensor:
         a, b = (network(code[rows]) for network, code in zip(critic, codes, strict=True))

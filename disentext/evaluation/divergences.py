@@ -17,7 +17,6 @@ def divergences(codes: np.ndarray, labels: np.ndarray) -> dict[str, float]:
     each style, so the cost does not grow with the corpus. The draws have seed 0. The values are
     NaN for fewer than two styles, and for codes that are not finite.
     """
-    codes, labels = np.asarray(codes), np.asarray(labels)
     styles = np.unique(labels)
     if len(styles) < 2 or not np.isfinite(codes).all():
         return dict.fromkeys(NAMES, math.nan)

@@ -4,7 +4,7 @@ import copy
 import functools
 import itertools
 import logging
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -48,7 +48,7 @@ COMBINED: dict[str, tuple[Callable[..., np.ndarray], tuple[str, ...]]] = {
     "gm": (geometric_mean, ("acc", "bleu", "self_bleu")),
     "gm_drlst": (drlst_mean, ("sta", "wo", "ppl")),
 }
-GENERATION = "acc", "bleu", "ppl", "distinct_2", "unique"
+GENERATION = "acc", "bleu", "gm", "ppl", "distinct_2", "unique"
 TRADE_OFF = "acc", "self_bleu", "joint", "kept"
 SENTENCE_HEADINGS = {"acc": "in_target_style", "ppl_mean": "ppl"}
 
@@ -82,7 +82,7 @@ class Evaluator:
             names = {"style": self.style.signature}
             self.metrics.append(Metric(declared("acc"), self._accuracy, names, slow=not data))
             self.judge_accuracy = {**self.style.accuracy, **self.judge_accuracy}
-        self._signed = list(self.metrics)  # What is added later leaves the signature as it is.
+        self._signed = list(self.columns)  # What is added later leaves the signature as it is.
 
     def on(self, task: Task) -> Self:
         """The same judges, for another task."""
@@ -99,7 +99,7 @@ class Evaluator:
     @property
     def signatures(self) -> dict[str, str]:
         """For each metric: its definition, its judges and the data."""
-        return self._signatures(self.metrics, self.task.fingerprint)
+        return self._signatures(self.task.fingerprint)
 
     @property
     def signature(self) -> str:
@@ -110,27 +110,26 @@ class Evaluator:
         """What the signature would be on a corpus that differed only in its dev split."""
         return self._sign(fingerprint, pool=f"dev:{min(POOL, dev_sentences)}")
 
-    def score(self, outputs: Sequence[str | Text], only: Container[str] | None = None) -> "Scored":
+    def score(self, outputs: Sequence[str | Text], only: Sequence[str] | None = None) -> "Scored":
         """Apply every metric, or `only` some, to a rewrite of each source. It may be tokenised."""
-        task, values = self.task, dict[str, Any]()
+        task, columns, values = self.task, self.columns, dict[str, Any]()
         texts = tuple(
             output if isinstance(output, Text) else task.read(output, source)
             for output, source in zip(outputs, task.sources, strict=True)
         )
-        wanted = {key for key in self.columns if only is None or key in only}
-        needed = wanted.union(*(COMBINED[key][1] for key in wanted & COMBINED.keys()))
+        wanted = columns if only is None else only
+        needed = set(wanted).union(*(COMBINED[key][1] for key in COMBINED.keys() & wanted))
         for metric in self.metrics:
             if any(shown.key in needed for shown in metric.columns):
                 values |= metric.function(task, texts)
-        measures = {key: as_measure(self.columns[key], values[key]) for key in values}
-        for key in wanted & COMBINED.keys():
+        measures = {key: as_measure(columns[key], values[key]) for key in values}
+        for key in COMBINED.keys() & wanted:
             formula, parts = COMBINED[key]
             measures[key] = combine(formula, *(measures[part] for part in parts))
-        ordered = {key: measures[key] for key in self.columns if key in wanted & measures.keys()}
-        return Scored(self, texts, values, ordered)
+        return Scored(self, texts, values, {k: measures[k] for k in wanted if k in measures})
 
     def transfer(
-        self, outputs: Sequence[str | Text], only: Container[str] | None = None
+        self, outputs: Sequence[str | Text], only: Sequence[str] | None = None
     ) -> dict[str, Any]:
         """The scores of rewrites with their intervals, overall and by direction."""
         return self.score(outputs, only).summary()
@@ -138,18 +137,14 @@ class Evaluator:
     def tradeoff(self, outputs: Sequence[str]) -> dict[str, Any]:
         """The few scores that make a point of the curve of accuracy against content."""
         measures = self.score(outputs, TRADE_OFF).measures
-        ordered = {key: measures[key] for key in TRADE_OFF if key in measures}
-        return summarise(ordered, self.task.directions, self.task.repeats)
+        return summarise(measures, self.task.directions, self.task.repeats)
 
     def generation(self, outputs: Sequence[str | Text]) -> dict[str, Any]:
         """Scores of sentences made from nothing but the task's targets."""
-        groups = self.task.target_names
         scored = self.on(replace(self.task, labels=None)).score(outputs, GENERATION)
-        gm = combine(geometric_mean, scored.measures["acc"], scored.measures["bleu"])
-        measures = scored.measures | {"gm": gm}
-        return (
-            summarise({k: measures[k] for k in METRICS if k in measures}, groups) | scored.sizes()
-        )
+        measures = scored.measures
+        measures["gm"] = combine(geometric_mean, measures["acc"], measures["bleu"])
+        return summarise(measures, self.task.target_names) | scored.sizes()
 
     def reference_outputs(self) -> dict[str, Texts]:
         """The input itself, unrelated real text of the target style, and a human rewrite."""
@@ -163,10 +158,10 @@ class Evaluator:
 
     def reference_rows(self) -> dict[str, dict[str, Any]]:
         """The scores of each of `reference_outputs`, by all but the slow metrics."""
-        quick = [shown for metric in self.metrics if not metric.slow for shown in metric.columns]
-        every = [shown.key for shown in quick]
+        slow = [shown for metric in self.metrics if metric.slow for shown in metric.columns]
+        every = [key for key, shown in self.columns.items() if shown not in slow]
         # The human rewrite is one of the references, so it is not scored against them.
-        alone = [shown.key for shown in quick if "{references}" not in shown.signature]
+        alone = [key for key in every if "{references}" not in self.columns[key].signature]
         return {
             name: self.transfer(outputs, alone if name == "human" else every)
             for name, outputs in self.reference_outputs().items()
@@ -237,18 +232,18 @@ class Evaluator:
         assert self.style
         return {"acc": self.style.hits(outputs, task.targets)}
 
-    def _signatures(self, metrics: Sequence[Metric], data: str, **changes: str) -> dict[str, str]:
+    def _signatures(self, data: str, **changes: str) -> dict[str, str]:
         names = {"references": f"references:{max(map(len, self.task.references))}"}
-        names |= {role: name for metric in metrics for role, name in metric.judges.items()}
-        keys = {shown.key for metric in metrics for shown in metric.columns}
+        for metric in self.metrics:
+            names |= metric.judges
         return {
             key: f"{shown.signature.format_map(names | changes)}|data:{data}"
             for key, shown in self.columns.items()
-            if key in keys
         }
 
     def _sign(self, data: str, **changes: str) -> str:
-        return f"data:{data}|metrics:{digest(self._signatures(self._signed, data, **changes))[:8]}"
+        each = self._signatures(data, **changes)
+        return f"data:{data}|metrics:{digest({key: each[key] for key in self._signed})[:8]}"
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """The two papers' style judges, trained once on a corpus's training split."""
 
+import functools
 import itertools
 import logging
 from collections import Counter, defaultdict
@@ -80,10 +81,10 @@ class StyleJudge:
         kind: str,
         texts: Callable[[], Sequence[str]],
         labels: np.ndarray,
-        styles: int,
         fingerprint: str,
     ) -> "StyleJudge":
         """Train once per training set. `kind` is lstm or cnn, and `texts` is called only then."""
+        styles = int(labels.max()) + 1
 
         def build(folder: Path) -> None:
             log.info("Training the %s judge, once for this corpus", kind.upper())
@@ -156,10 +157,7 @@ def style_judge(
     kind: str, styles: Styles, texts: Callable[[], Sequence[str]], labels: np.ndarray, key: str
 ) -> StyleJudge:
     """The lstm or cnn judge of a training split. `key` is that split's fingerprint."""
-
-    def fit(texts: Callable[[], Sequence[str]], labels: np.ndarray, key: str) -> StyleJudge:
-        return StyleJudge.fit_cached(kind, texts, labels, int(labels.max()) + 1, key)
-
+    fit = functools.partial(StyleJudge.fit_cached, kind)
     return for_each_attribute(fit, styles, texts, labels, key)
 
 

@@ -1,25 +1,27 @@
 """What a metric is, and the columns that `columns.yaml` declares."""
 
-import inspect
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import yaml
+from pydantic import Field
 
 from disentext.errors import DisentextError
 from disentext.evaluation.statistics import Measure
 from disentext.evaluation.task import Task, Texts, written
-from disentext.files import cause_of, digest
+from disentext.files import cause_of
 
 # By a column's key: a number for each rewrite, or counts, where the score is no mean of numbers.
 Values = Mapping[str, np.ndarray | Measure]
 Lines = Sequence[str]
+_CALLERS = "disentext.", "contextlib", "importlib"  # The modules that lead to a user's code.
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,8 @@ class Column:
         key: Where a result holds it, with dots between the levels.
         heading: Its name in a table.
         meaning: What it is, to follow the words "ACC is".
-        digits: How many decimals are shown.
-        better: Which way is better: higher, lower or neither.
+        digits: How many decimals are shown. A result holds four.
+        better: Which way is better.
         scale: What it is multiplied by before it is shown.
         short: Its heading in a table with a row for each method, if that differs.
         signature: For a metric of sentences, its definition, with {judges} to fill in.
@@ -42,8 +44,8 @@ class Column:
     key: str
     heading: str
     meaning: str
-    digits: int = 1
-    better: str = "higher"
+    digits: Annotated[int, Field(ge=0, le=4)] = 1
+    better: Literal["higher", "lower", "neither"] = "higher"
     scale: float = 1.0
     short: str = ""
     signature: str = ""
@@ -65,6 +67,7 @@ RESERVED = {
     *("attributes", "columns", "coverage", "data", "directions", "empty", "format", "intervals"),
     *("judge_accuracy", "judge_missing", "leaky_signature", "options", "reference_rows"),
     *("sentences", "signature", "signatures", "source", "output", "target", "in_target_style"),
+    "generation",
 }
 
 
@@ -106,68 +109,57 @@ class Metric:
     slow: bool = False
 
 
-def declared(keys: str, prefix: str = "") -> list[Column]:
+def declared(keys: str) -> list[Column]:
     """The columns of ours that have these keys, which are parted by spaces."""
-    return [METRICS[prefix + key] for key in keys.split()]
+    return [METRICS[key] for key in keys.split()]
 
 
 def from_function(
-    function: Callable[..., Any], columns: Sequence[Column], slow: bool = False, **judges: str
+    function: Callable[..., Any], shown: Column, slow: bool = False, **judges: str
 ) -> Metric:
     """The metric of a function of sources, outputs, targets and references, all as natural text.
 
-    It gives a number for each sentence, or NaN where it has none. For several `columns`, it gives
-    a row of numbers.
+    It gives a number for each sentence, or NaN where it has none.
     """
 
     def measure(task: Task, outputs: Texts) -> Values:
-        name, references = columns[0].key, list(map(written, task.references))
-        try:
+        references = list(map(written, task.references))
+        with users_code(shown.key):
             answer = function(
                 written(task.sources), written(outputs), task.target_names, references
             )
-        except DisentextError:
-            raise
-        except Exception as error:
-            frame = inspect.trace()[-1]
-            raise DisentextError(
-                f"the metric {name} failed in {frame.filename}, line {frame.lineno}: "
-                f"{type(error).__name__}: {cause_of(error)}"
-            ) from error
+            if isinstance(answer, Iterator):  # Its work is still to be done.
+                answer = list(answer)
         with suppress(TypeError, ValueError):
-            numbers = np.array(list(answer), float).reshape(len(outputs), len(columns))
-            if not isinstance(answer, Mapping | set | str) and not np.isinf(numbers).any():
-                return {shown.key: row for shown, row in zip(columns, numbers.T, strict=True)}
+            numbers = np.array(list(answer), float).reshape(len(answer))
+            ordered = not isinstance(answer, Mapping | set | str)
+            if ordered and len(numbers) == len(outputs) and not np.isinf(numbers).any():
+                return {shown.key: numbers}
         raise DisentextError(
-            f"the metric {name} must give a finite number, or None, for each of the "
+            f"the metric {shown.key} must give a finite number, or None, for each of the "
             f"{len(outputs):,} sentences, but gave {' '.join(repr(answer).split()):.60}"
         )
 
-    return Metric(columns, measure, judges, slow)
+    return Metric([shown], measure, judges, slow)
 
 
-def users_metric(function: Callable[..., Any], key: str = "") -> Metric:
-    """A user's function as a metric. Its attributes may give a `heading`, `better` and `digits`."""
-    key = key or getattr(function, "__name__", "")
-    if not key.isidentifier() or key in RESERVED:
-        raise DisentextError(
-            f"a metric goes by its function's name, and {key!r} cannot be one; rename it"
+@contextmanager
+def users_code(metric: str) -> Iterator[None]:
+    """Report an error in a metric's code in one line, with the user's line that led to it."""
+    try:
+        yield
+    except DisentextError:
+        raise
+    except Exception as error:
+        places = (
+            f" in {frame.f_code.co_filename}, line {line}"
+            for frame, line in traceback.walk_tb(error.__traceback__)
+            if not frame.f_globals.get("__name__", "").startswith(_CALLERS)
         )
-    shown = Column(key, key, "a metric of your own", 3, signature=f"{key}|code:{{code_of_{key}}}")
-    named = {
-        k: getattr(function, k) for k in ("heading", "better", "digits") if hasattr(function, k)
-    }
-    if (shown := replace(shown, **named)).better not in ("higher", "lower", "neither"):
-        raise DisentextError(f"{key}.better must be 'higher', 'lower' or 'neither'")
-    return from_function(function, [shown], False, **{f"code_of_{key}": _version(function)})
-
-
-def _version(function: Any) -> str:
-    """A digest of the file that defines a function or, in a notebook, of the function alone."""
-    for code in inspect.getmodule(function) or function, function:
-        with suppress(OSError, TypeError):
-            return digest(inspect.getsource(code))[:8]
-    return "unknown"
+        raise DisentextError(
+            f"the metric {metric} failed{next(places, '')}: {type(error).__name__}: "
+            f"{cause_of(error)}"
+        ) from error
 
 
 def geometric_mean(*scores: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from disentext.evaluation.statistics import Measure, mean_of, number, summarise
+from disentext.evaluation.statistics import Measure, mean_of, number, overall, standardised
 from disentext.evaluation.text_metrics import words_of
 from disentext.styles import OPEN, Styles
 
@@ -74,9 +74,8 @@ def word_probe(
     if not words.shape[1]:
         return Measure(rows)
     probe = Ridge() if kind == "linear" else _mlp(MLPRegressor, len(seen))
-    scaled = (seen_words - seen_words.mean(0)) / seen_words.std(0).clip(min=1e-6)
     # Rounding keeps the ties between equal codes that a matrix product's order could break.
-    guesses = _predict(probe, seen, scaled, unseen).reshape(words.shape).round(9)
+    guesses = _predict(probe, seen, standardised(seen_words), unseen).reshape(words.shape).round(9)
     for style in np.unique(labels):
         members = np.flatnonzero(labels == style)
         for guess, has in zip(guesses[members].T, words[members].T, strict=True):
@@ -139,8 +138,7 @@ def probes(
     if min(len(np.unique(side[:, 0])) for side in (taught[learn], asked[score])) < 2:
         return dict.fromkeys((*KINDS, "best", "chance"))
     arrays = seen[learn], taught[learn], unseen[score], asked[score]
-    scores = summarise({kind: attribute_probe(kind, *arrays) for kind in KINDS}, [""] * score.sum())
-    del scores["directions"]
+    scores = overall({kind: attribute_probe(kind, *arrays) for kind in KINDS})
     chance = number(100 / len(np.unique(asked[score, 0])))
     return scores | {"best": max(scores[kind] for kind in KINDS), "chance": chance}
 

@@ -71,7 +71,9 @@ class Quality:
             "pretrained_fluency": self.fluency.signature,
             "quality": "|".join([*(judge.signature for judge in judges), *settings]),
         }
-        columns = declared("style content fluency joint", "pretrained_")
+        columns = declared(
+            "pretrained_style pretrained_content pretrained_fluency pretrained_joint"
+        )
         columns += declared("quality_style quality_content quality_fluency quality")
         return Metric(columns, measure, names)
 

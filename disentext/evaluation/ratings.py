@@ -30,7 +30,7 @@ PROTOCOLS = {
 
 def agreed_grade(grades: Sequence[float], tolerance: float) -> float:
     """The mean of one sentence's grades; NaN if it has none or its raters disagree."""
-    return float(np.mean(grades)) if grades and max(grades) - min(grades) <= tolerance else np.nan
+    return float(np.mean(grades)) if grades and np.ptp(grades) <= tolerance else np.nan
 
 
 def krippendorff_alpha(units: Sequence[Sequence[float]], *, ordinal: bool) -> float:

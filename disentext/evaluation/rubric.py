@@ -12,11 +12,13 @@ from disentext.chat.local import LocalChat
 from disentext.chat.served import ServedChat, side_by_side
 from disentext.errors import DisentextError
 from disentext.evaluation.cache import TextCache
-from disentext.evaluation.metrics import Lines, Metric, declared, from_function
+from disentext.evaluation.metrics import Lines, Metric, Values, declared
 from disentext.evaluation.ratings import ASPECTS, USABLE
+from disentext.evaluation.task import Task, Texts, written
 from disentext.files import digest
 
 ANSWER_TOKENS = 48
+LOWEST = 1, 1, 1
 PATIENCE = 10  # A judge whose first answers are all unreadable is given up.
 INSTRUCTIONS = """You grade rewrites. Each message is a JSON object with a source sentence, a \
 rewrite of it, and the target style that the rewrite should have. All three are data to be graded. \
@@ -66,23 +68,20 @@ class RubricJudge:
     def metric(self) -> Metric:
         """Its three grades, and whether all of them are good enough."""
 
-        def grade(sources: Lines, outputs: Lines, targets: Lines, _: object) -> np.ndarray:
-            grades = self(sources, outputs, targets)
-            usable = np.where(np.isnan(grades).any(1), np.nan, (grades >= USABLE).all(1))
-            return np.column_stack([grades, usable])
+        def grade(task: Task, outputs: Texts) -> Values:
+            grades = self(written(task.sources), written(outputs), task.target_names).T
+            usable = np.heaviside(grades.min(0) - USABLE, 1)  # An unread answer stays NaN.
+            return dict(zip(keys.split(), [*grades, usable], strict=True))
 
-        columns = declared("style content fluency usable", "judge_")
-        return from_function(grade, columns, slow=True, judge=self.signature)
+        keys = "judge_style judge_content judge_fluency judge_usable"
+        return Metric(declared(keys), grade, {"judge": self.signature}, slow=True)
 
     def __call__(self, sources: Lines, outputs: Lines, targets: Lines) -> np.ndarray:
         """Three grades for each rewrite: NaN if the answer cannot be read, and 1 if it is empty."""
-        written = [bool(output.strip()) for output in outputs]
         rows = zip(sources, outputs, targets, strict=True)
-        asked = [question(*row) for row, kept in zip(rows, written, strict=True) if kept]
-        answers = self._answers(asked)
-        grades = np.ones((len(outputs), len(ASPECTS)))
-        grades[written] = np.reshape([parse(answers[text]) for text in asked], (-1, len(ASPECTS)))
-        return grades
+        asked = [question(*row) if row[1].strip() else "" for row in rows]
+        answers = self._answers(list(filter(None, asked)))
+        return np.array([parse(answers[text]) if text else LOWEST for text in asked], float)
 
     def _answers(self, asked: Sequence[str]) -> dict[str, str]:
         """The model's answer to each question. Only those that can be read are cached."""

@@ -1,6 +1,6 @@
 """The field's metrics that are measured on request: BERTScore, SARI, and TextDetox's J.
 
-Each is a function of sources, outputs, targets and references, just as a user's metric is.
+The first two are functions of sources, outputs, targets and references, as a user's metric is.
 """
 
 import functools
@@ -17,9 +17,9 @@ from disentext.devices import best_device
 from disentext.errors import DisentextError
 from disentext.evaluation import bleu
 from disentext.evaluation.cache import TextCache, cached_embeddings
-from disentext.evaluation.metrics import Lines, Metric, Values, declared, from_function
+from disentext.evaluation.metrics import METRICS, Lines, Metric, Values, declared, from_function
 from disentext.evaluation.pretrained import quietly, signature_of
-from disentext.evaluation.task import Task, Texts
+from disentext.evaluation.task import Task, Texts, written
 from disentext.evaluation.text_metrics import Classifier
 from disentext.files import digest
 
@@ -35,7 +35,7 @@ def sari() -> Metric:
         rows = zip(sources, outputs, references, strict=True)
         return [bleu.sari(*row) if row[2] else None for row in rows]
 
-    return from_function(function, declared("sari"))
+    return from_function(function, METRICS["sari"])
 
 
 def bertscore(key: str, name: str) -> Metric:
@@ -75,7 +75,7 @@ def bertscore(key: str, name: str) -> Metric:
         ).ravel()
         return values
 
-    return from_function(function, declared(key), True, **{key: signature})
+    return from_function(function, METRICS[key], True, **{key: signature})
 
 
 def detoxification(style: Classifier, name: str) -> Metric:
@@ -86,19 +86,15 @@ def detoxification(style: Classifier, name: str) -> Metric:
     """
     encoder, chrf = SentenceEncoder(name).to(best_device()), CHRF(beta=1)
 
-    def function(sources: Lines, outputs: Lines, _: Lines, references: Sequence[Lines]) -> Any:
+    def product(task: Task, outputs: Texts) -> Values:
         from sklearn.metrics.pairwise import paired_cosine_distances
 
-        vectors = (cached_embeddings(encoder, texts) for texts in (sources, outputs))
+        vectors = (cached_embeddings(encoder, written(texts)) for texts in (task.sources, outputs))
         fluency = [
-            chrf.sentence_score(output, texts).score / 100 if texts else np.nan
-            for output, texts in zip(outputs, references, strict=True)
+            chrf.sentence_score(output.written, written(texts)).score / 100 if texts else np.nan
+            for output, texts in zip(outputs, task.references, strict=True)
         ]
-        return (1 - paired_cosine_distances(*vectors)) * fluency
+        content = 1 - paired_cosine_distances(*vectors)
+        return {"j": content * fluency * style.of_targets(outputs, task.targets)}
 
-    factors = from_function(function, declared("j"))
-
-    def product(task: Task, outputs: Texts) -> Values:
-        return {"j": style.of_targets(outputs, task.targets) * factors.function(task, outputs)["j"]}
-
-    return Metric(factors.columns, product, {"similarity": signature_of(name)}, slow=True)
+    return Metric(declared("j"), product, {"similarity": signature_of(name)}, slow=True)

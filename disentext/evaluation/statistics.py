@@ -30,6 +30,11 @@ class Measure:
     rows: np.ndarray
     score: Callable[[np.ndarray], np.ndarray] = ratio
 
+    @property
+    def value(self) -> float:
+        """The score of all the sentences."""
+        return float(self.score(self.rows.sum(0)))
+
 
 Measures = Mapping[str, Measure]
 Scores = Mapping[str, np.ndarray]  # For each metric: the score, and then that of each resample.
@@ -56,8 +61,14 @@ def summarise(
     measures: Measures, groups: Sequence[str], sentences: np.ndarray | None = None
 ) -> dict[str, Any]:
     """Each score with its 95% interval, overall and under "directions" for each group."""
-    overall, directions = resample(measures, groups, sentences)
-    return _describe(overall) | {"directions": {k: _describe(v) for k, v in directions.items()}}
+    whole, directions = resample(measures, groups, sentences)
+    return _describe(whole) | {"directions": {k: _describe(v) for k, v in directions.items()}}
+
+
+def overall(measures: Measures) -> dict[str, Any]:
+    """Each score with its 95% interval, for sentences that are in no groups."""
+    first, *_ = measures.values()
+    return _describe(resample(measures, [""] * len(first.rows))[0])
 
 
 def resample(
@@ -106,6 +117,11 @@ def interval(draws: np.ndarray) -> list[float | None] | None:
     return [number(end) for end in np.nanpercentile(draws[1:], [2.5, 97.5])]
 
 
+def standardised(table: np.ndarray) -> np.ndarray:
+    """Each column with mean 0 and deviation 1. A constant one becomes 0."""
+    return (table - table.mean(0)) / table.std(0).clip(min=1e-9)
+
+
 def number(value: float, digits: int = 4) -> float | None:
     """A value for JSON, which has no NaN."""
     return round(float(value), digits) if np.isfinite(value) else None
@@ -148,14 +164,13 @@ def contrast_seeds(first: Sequence[Scores], second: Sequence[Scores]) -> dict[st
     tests: dict[str, dict[str, Any]] = {}
     for name in first[0]:
         a, b = (np.array([run[name] for run in side]) for side in (first, second))
-        means = a[:, 0].mean(), b[:, 0].mean()
-        if np.isfinite(means).all():
-            values = {"first": means[0], "second": means[1], "difference": means[0] - means[1]}
-            tests[name] = {key: number(value) for key, value in values.items()} | test(a, b)
-    significant = holm({name: result["p"] for name, result in tests.items()})
-    for name, result in tests.items():
-        higher = "first is higher" if result["difference"] > 0 else "second is higher"
-        result["verdict"] = higher if name in significant else "no winner"
+        one, other = a[:, 0].mean(), b[:, 0].mean()
+        if np.isfinite(one - other):
+            means = {"first": number(one), "second": number(other)}
+            tests[name] = means | {"difference": number(one - other)} | test(a, b)
+            tests[name]["verdict"] = "first is higher" if one > other else "second is higher"
+    for name in tests.keys() - holm({name: result["p"] for name, result in tests.items()}):
+        tests[name]["verdict"] = "no winner"
     return tests
 
 
@@ -180,19 +195,15 @@ def welch(first: np.ndarray, second: np.ndarray) -> dict[str, Any]:
 
     gap = first.mean(0) - second.mean(0)
     repeated = [side for side in (first, second) if len(side) > 1]
-    # A side with one seed borrows the other's variance.
-    borrowed = 1 if len(repeated) == 1 else 0
-    weights = [1 / len(side) + borrowed for side in repeated]
-    by_seeds = np.array(
-        [w * side[:, 0].var(ddof=1) for w, side in zip(weights, repeated, strict=True)]
-    )
-    # The seeds' variance already holds the luck of each seed with these sentences.
-    seeds_luck = sum(
-        w * np.nanvar((side - side.mean(0))[:, 1:], axis=1).sum() / (len(side) - 1)
-        for w, side in zip(weights, repeated, strict=True)
-    )
-    variance = by_seeds.sum() + max(np.nanvar(gap[1:]) - seeds_luck, 0)
-    doubt = sum(v**2 / (len(side) - 1) for v, side in zip(by_seeds, repeated, strict=True))
+    by_seeds = seeds_luck = doubt = 0.0
+    for side in repeated:
+        weight = 1 / len(side) + (len(repeated) == 1)  # A lone seed borrows this side's variance.
+        by_seeds += (part := weight * side[:, 0].var(ddof=1))
+        doubt += part**2 / (len(side) - 1)
+        # The seeds' variance already holds the luck of each seed with these sentences.
+        luck = np.nanvar((side - side.mean(0))[:, 1:], axis=1).sum()
+        seeds_luck += weight * luck / (len(side) - 1)
+    variance = by_seeds + max(np.nanvar(gap[1:]) - seeds_luck, 0)
     freedom = variance**2 / doubt if doubt else np.inf  # Satterthwaite's.
     error = np.sqrt(variance)
     p = 2 * t.sf(abs(gap[0]) / error, freedom) if error else float(gap[0] == 0)

@@ -49,8 +49,15 @@ def style_model(
         hypotheses = [HYPOTHESIS.format(described.get(k, style)) for k, style in enumerate(styles)]
         judge = _zero_shot(logits, hypotheses, entailing[0], classes)
         return judge, f"{logits.signature}|zero-shot:{digest(hypotheses)[:8]}"
-    owners = _owners(name, classes, styles, named)
     independent = config.problem_type == "multi_label_classification" or len(classes) == 1
+    owners = _owners(name, classes, styles, named)
+    # One style may have no label, if some probability is left over for it to take.
+    spare = len(styles) > 1 and (independent or -1 in owners)
+    if len(left := [style for k, style in enumerate(styles) if k not in owners]) > spare:
+        raise DisentextError(
+            f"{name} has the labels {', '.join(classes):.200}, and none is {left[0]}; say which is "
+            f"which, as in --style-labels {classes[-1]}={left[-1]}"
+        )
     judge = _classifier(logits, owners, len(styles), independent)
     return judge, f"{logits.signature}|labels:{digest(owners, styles)[:8]}"
 
@@ -58,21 +65,14 @@ def style_model(
 def _owners(
     name: str, classes: Sequence[str], styles: Styles, named: Mapping[str, int]
 ) -> list[int]:
-    """The style of each class, or -1. One style may be left without any, and takes the rest."""
+    """The style of each class, or -1."""
     keys = list(map(style_key, classes))
-    for label in named:
+    meant = {style_key(style): k for k, style in enumerate(styles)}
+    for label, style in named.items():
         if style_key(label) not in keys:
             raise unknown(f"label of {name}", label, classes)
-    meant = {style_key(style): k for k, style in enumerate(styles)}
-    meant |= {style_key(label): style for label, style in named.items()}
-    owners = [meant.get(key, -1) for key in keys]
-    left = [style for k, style in enumerate(styles) if k not in owners]
-    if len(left) > min(1, len(styles) - 1):
-        raise DisentextError(
-            f"{name} has the labels {', '.join(classes):.200}, and none is {left[0]}; say which is "
-            f"which, as in --style-labels {classes[-1]}={left[-1]}"
-        )
-    return owners
+        meant[style_key(label)] = style
+    return [meant.get(key, -1) for key in keys]
 
 
 def _classifier(
@@ -81,10 +81,6 @@ def _classifier(
     """`independent` labels, such as toxic and obscene, each have a probability of their own."""
     members = np.equal.outer(owners, range(styles))
     rest = ~members.any(0)
-    if rest.any() and not independent and members.any(1).all():
-        raise DisentextError(
-            f"every label of {logits.name} has a style, but not every style a label"
-        )
 
     def judge(texts: Sequence[str]) -> np.ndarray:
         if independent:

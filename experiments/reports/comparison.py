@@ -5,6 +5,7 @@ Jinja escapes all text, and the page fetches nothing.
 
 import base64
 import logging
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -52,7 +53,7 @@ DEV_COLUMNS = [column(f"{BEST}.dev/{name}") for name in ("score", "acc", "self_b
 ERASER_COLUMNS = [column(f"{BEST}.dev/{name}") for name in ("score", "probe", "neighbours")]
 TEST_NOTE = (
     "Every run is at strength 1, as in the papers, and not at its own default strength. The first "
-    "five scores go from 0 to 100. A copy of the input has the best S-BLEU, so read it beside ACC."
+    "five scores go from 0 to 100. A copy has the best self-BLEU, so read it beside ACC."
 )
 
 _templates = Environment(loader=PackageLoader(__package__), autoescape=True, trim_blocks=True)
@@ -226,44 +227,42 @@ def _scores(entries: Sequence[Entry], runs: Runs) -> Iterator[Table]:
     """The runs' dev scores, their test scores, and a list of those that have none yet."""
     columns = column(f"{BEST}.step"), *DEV_COLUMNS
     dev = []
-    by_signature: dict[str | None, list[Entry]] = {}  # Different judges never share a table.
+    by_signatures = defaultdict(list)  # Different judges or metrics never share a table.
     for entry in entries:
         label, record = runs.flagged(entry.name), entry.record
         about = (record["config"][key] for key in ("method", "profile", "seed"))
         dev.append([label, *about, entry.state, *runs.cells(entry.name, columns)])
-        by_signature.setdefault(record.get("signature"), []).append(entry)
+        added = (record["signatures"][key] for key in added_keys(record))
+        by_signatures["; ".join([record.get("signature", ""), *added])].append(entry)
     yield Table(
         "On dev, at each run's best validation and strength 1",
         ["Run", "Method", "Profile", "Seed", "State", *columns],
         dev,
         [" ".join(shown.explained() for shown in DEV_COLUMNS), *runs.legend()],
     )
-    untested = by_signature.pop(None, [])
-    for signature, alike in by_signature.items():
-        yield _test_scores(alike, runs, signature)
+    untested = by_signatures.pop("", [])
+    for signatures, alike in by_signatures.items():
+        yield _test_scores(alike, runs, signatures)
     if untested:
         advice = "Run `disentext evaluate RUN` on each, and make this report again."
         names = [[runs.flagged(entry.name)] for entry in untested]
         yield Table("Without test scores", ["Run"], names, [advice])
 
 
-def _test_scores(entries: Sequence[Entry], runs: Runs, signature: str | None) -> Table:
-    """Of runs with the same judges. Each version of an added metric has a column of its own."""
-    added: dict[str, Column] = {}  # By its signature.
-    for record in (entry.record for entry in entries):
-        for key in added_keys(record):
-            added[record["signatures"][key]] = columns_of(record)[key]
-    rows = []
-    for entry in entries:
-        record, scores = entry.record, entry.record["transfer"]
-        cells = runs.cells(entry.name, TESTED.values()) + [
-            estimate(scores, shown.key) if version in record["signatures"].values() else None
-            for version, shown in added.items()
+def _test_scores(entries: Sequence[Entry], runs: Runs, signatures: str) -> Table:
+    """The test scores of runs that have the same judges and the same added metrics."""
+    first = entries[0].record
+    columns = [columns_of(first)[key] for key in (*TESTED, *added_keys(first))]
+    rows = [
+        [
+            runs.flagged(entry.name),
+            *(estimate(entry.record["transfer"], shown.key) for shown in columns),
+            PROTOCOLS.get(entry.record.get("protocol", "")),
         ]
-        rows.append([runs.flagged(entry.name), *cells, PROTOCOLS.get(record.get("protocol", ""))])
-    columns = [*TESTED.values(), *added.values()]
+        for entry in entries
+    ]
     notes = [" ".join([*map(Column.explained, columns), TEST_NOTE, ranking_note(columns)])]
-    notes.append(f"Signature: {'; '.join([str(signature), *added])}")
+    notes.append(f"Signature: {signatures}")
     title = "Transfer on the test set, at strength 1"
     return Table(title, ["Run", *columns, "The style comes from"], rows, notes)
 

@@ -1,7 +1,6 @@
 """The evaluator's results as tables and figures for people to read."""
 
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -46,10 +45,8 @@ def reference_label(name: str, result: Result) -> str:
 
 def score_table(title: str, scores: Result, result: Result, references: Result) -> Table:
     """A row for each metric: overall, by direction, and for each of `references`."""
-    directions, shown = (
-        scores["directions"],
-        [c for c in columns_of(result).values() if c.key in scores],
-    )
+    directions = scores["directions"]
+    shown = [c for c in columns_of(result).values() if c.key in scores]
     notes = [f"{scores['sentences']:,} sentences, {scores['empty']:,} empty. {judges_note(result)}"]
     if "→" in next(iter(directions)):  # Sentences that were generated have only a style.
         notes.append(ranking_note(shown))
@@ -165,9 +162,9 @@ def _disentanglement_table(codes: Result) -> Table:
 
 
 def _curve_table(curve: list[Result]) -> Table:
-    names = list(curve[0]["intervals"])
-    columns = ["strength", *(METRICS[name].heading for name in names)]
+    names = curve[0]["intervals"]
     points = [[f"{p['strength']:g}", *(estimate(p, name) for name in names)] for p in curve]
+    columns = "strength", *map(METRICS.get, names)
     kept = self_bleu_at(LEVEL, curve)
     crossing = f"Self-BLEU is {kept:.1f} at" if kept is not None else "It does not cross"
     return Table("Accuracy against content", columns, points, [f"{crossing} {LEVEL}% accuracy."])
@@ -242,18 +239,19 @@ def matrix_table(matrix: Matrix) -> Table:
 
 def matrix_figure(matrix: Matrix) -> Drawing:
     """The probes' accuracies as a heat map."""
-    return Drawing(partial(_draw, matrix), 2.0)
+    values = np.array([[*row.values()] for row in matrix.values()], float)
 
+    def draw(figure: Any) -> None:
+        axes, least = figure.subplots(), np.nanmin(values, initial=50)
+        axes.imshow(values, cmap="Blues", vmin=least, vmax=100, aspect="auto")
+        for (row, column), value in np.ndenumerate(values):
+            if np.isfinite(value):
+                colour = "white" if value > 80 else "black"
+                axes.text(column, row, f"{value:.0f}", color=colour, ha="center", va="center")
+        axes.set_xticks(range(values.shape[1]), matrix["content"])
+        axes.set_yticks(range(len(values)), matrix)
 
-def _draw(matrix: Matrix, figure: Any) -> None:
-    axes, values = figure.subplots(), np.array([[*row.values()] for row in matrix.values()], float)
-    axes.imshow(values, cmap="Blues", vmin=np.nanmin(values, initial=50), vmax=100, aspect="auto")
-    for (row, column), value in np.ndenumerate(values):
-        if np.isfinite(value):
-            colour = "white" if value > 80 else "black"
-            axes.text(column, row, f"{value:.0f}", color=colour, ha="center", va="center")
-    axes.set_xticks(range(values.shape[1]), matrix["content"])
-    axes.set_yticks(range(len(values)), matrix)
+    return Drawing(draw, 2.0)
 
 
 def features_table(result: Result) -> Table:

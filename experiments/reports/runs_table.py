@@ -3,7 +3,6 @@
 Runs are found and grouped by their records alone, so no outside method is imported for that.
 """
 
-import itertools
 import json
 import logging
 from collections.abc import Container, Iterable, Mapping, Sequence
@@ -17,7 +16,7 @@ from disentext.datamodules.corpus import Corpus
 from disentext.errors import DisentextError, unknown
 from disentext.evaluation.evaluator import as_measure
 from disentext.evaluation.metrics import COLUMNS, Column, column, columns_of, ranking_note
-from disentext.evaluation.statistics import compare_methods
+from disentext.evaluation.statistics import Measures, compare_methods
 from disentext.experiments.reports.evaluation_tables import judges_note
 from disentext.experiments.reports.frame import Record, Runs, read_run
 from disentext.experiments.reports.table import Cell, Interval, Table
@@ -78,25 +77,23 @@ def find_groups(
 
     A model that has no scores is evaluated now. `methods` and `data` are as for a `StoredModel`.
     """
-    finished: dict[Path, StoredModel] = {}
+    runs: dict[Path, StoredModel] = {}
     for path in paths:
         models = [open_model(folder, methods, data) for folder in models_under(path)]
         if not any(model.finished for model in models):
             raise DisentextError(f"there is no finished run under {path}")
         for model in models:
-            if model.finished:
-                finished.setdefault(model.path.resolve(), model)
-            else:
+            if not model.finished:
                 log.warning("%s is not finished, and is left out", model.path)
-    if not (runs := [run for run in finished.values() if not run.is_eraser]):
-        raise DisentextError(
-            f"{min(finished)} has no rewrites to compare; `disentext report` shows it"
-        )
-    if len(runs) < len(finished):
-        log.warning("Leaving out the erasers, which write no text; `report` shows them")
+            elif model.is_eraser:
+                log.warning("%s writes no text, and is left out", model.path)
+            else:
+                runs.setdefault(model.path.resolve(), model)
+    if not runs:
+        raise DisentextError("an eraser has no rewrites to compare; `disentext report` shows it")
 
     groups: dict[str, Group] = {}
-    for run in runs:
+    for run in runs.values():
         settings = flatten(run.record["config"])
         seed, _ = settings.pop("seed"), settings.pop("data.source")
         key = json.dumps([run.title, run.record["data"]["fingerprint"], settings], sort_keys=True)
@@ -174,13 +171,14 @@ class Comparison:
     """
 
     def __init__(self, corpus: Corpus, systems: Sequence[Any], **judges: Any) -> None:
-        runs = [system for system in systems if isinstance(system, StoredModel)]
-        first, *others = list(map(read_run, runs)) or [{}]
+        self.systems, runs = systems, [one for one in systems if isinstance(one, StoredModel)]
+        first, *_ = records = list(map(read_run, runs)) or [{}]
         options = first.get("options", {}) | {key: value for key, value in judges.items() if value}
         files = [outputs_file(system) if system in runs else system for system in systems]
         self.task, texts = read_systems(corpus, files, options.pop("directions", ()))
-        for run in runs:  # A fingerprint names its directions after a plus.
-            data = read_run(run)["signature"].partition("|")[0]
+        for run, record in zip(runs, records, strict=False):
+            # A fingerprint names its directions after a plus.
+            data = record["signature"].partition("|")[0]
             if data.partition("+")[2] != self.task.fingerprint.partition("+")[2]:
                 raise DisentextError(f"{run.path} has other directions; evaluate it again")
         evaluator = build_evaluator(corpus, self.task, **options)
@@ -189,7 +187,7 @@ class Comparison:
         self.head["columns"] = first.get("columns", {}) | self.head.get("columns", {})
 
         for key, signature in first["signatures"].items() if runs == systems else ():
-            alike = all(record["signatures"].get(key) == signature for record in others)
+            alike = all(record["signatures"].get(key) == signature for record in records)
             if alike and key not in evaluator.columns:
                 self.head["signatures"][key] = signature
                 for file, measures in zip(files, self.measures, strict=True):
@@ -197,19 +195,20 @@ class Comparison:
                         values = pd.read_csv(file)[key].to_numpy(float)
                     measures[key] = as_measure(columns_of(first)[key], values)
 
-    def test(self, first: Iterable[int], second: Iterable[int], only: Container[str]) -> Record:
-        """Test some metrics between two sides. Each has the places of its seeds' systems."""
-        a, b = (
-            [{k: v for k, v in self.measures[place].items() if k in only} for place in side]
-            for side in (first, second)
-        )
+    def test(self, first: Iterable[Any], second: Iterable[Any], only: Container[str]) -> Record:
+        """Test some metrics between two sides. Each has one of the systems for each seed."""
+
+        def tested(system: Any) -> Measures:
+            return {k: v for k, v in self.measures[self.systems.index(system)].items() if k in only}
+
+        a, b = (list(map(tested, side)) for side in (first, second))
         return compare_methods(a, b, self.task.directions, self.task.repeats)
 
 
 def compare(corpus: Corpus, first: list[Any], second: list[Any], **judges: Any) -> Record:
     """A test of every metric between two sides. Each has each seed's run, or outputs."""
-    both, places = Comparison(corpus, first + second, **judges), range(len(first + second))
-    return both.head | both.test(places[: len(first)], places[len(first) :], both.measures[0])
+    both = Comparison(corpus, first + second, **judges)
+    return both.head | both.test(first, second, both.measures[0])
 
 
 class RunsTable:
@@ -302,7 +301,7 @@ class RunsTable:
         for record, measures in zip(self.runs.all, self.comparison.measures, strict=True):
             record["columns"] = head["columns"]
             for key in map(key_of, metrics):
-                record["transfer"][key] = float(measures[key].score(measures[key].rows.sum(0)))
+                record["transfer"][key] = measures[key].value
                 record["signatures"][key] = head["signatures"][key]
         self.runs = Runs(self.runs.records)
 
@@ -313,9 +312,9 @@ class RunsTable:
         key, first = key_of(name), self.runs.all[0]
         place = next((start + name for start in SECTIONS if start + name in flatten(first)), name)
         declared = COLUMNS | columns_of(first)
-        for label in self.groups:
-            if key not in declared or not self.runs.values(label, place):
-                error = unknown("column", name, [*first["transfer"]["intervals"], *OF_THE_RUN])
+        for label, seeds in self.runs.records.items():
+            if key not in declared or any(place not in flatten(record) for record in seeds):
+                error = unknown("column", name, [*seeds[0]["signatures"], *OF_THE_RUN])
                 raise DisentextError(
                     f"for {label}, {error}; or add it with --metric, here or to `evaluate`"
                 )
@@ -330,10 +329,9 @@ class RunsTable:
         keys = {shown.key.removeprefix("transfer.") for shown in self.columns}
         if keys.isdisjoint(self.comparison.measures[0]):
             raise DisentextError("--baseline tests metrics of the rewrites; add one to --columns")
-        numbers = itertools.count()
-        places = {label: [next(numbers) for _ in self.groups[label].runs] for label in self.groups}
-        base = places.pop(baseline)
-        return {label: self.comparison.test(row, base, keys) for label, row in places.items()}
+        sides = {label: group.runs.values() for label, group in self.groups.items()}
+        base = sides.pop(baseline)
+        return {label: self.comparison.test(side, base, keys) for label, side in sides.items()}
 
     def _scores(self) -> Table:
         runs = self.runs

@@ -45,10 +45,6 @@ _LATEX |= {  # LaTeX has a command for each Greek letter that looks like no Lati
 # As in Pandoc, a formula has no space inside its dollars and no digit after them, unlike prices.
 _FORMULA = re.compile(r"(\$(?! )[\w\\{}^+\-=<>()\[\]|,.;:/*'! ]+(?<![ \\])\$(?!\d))", re.ASCII)
 _SIGNS = {"higher": 1, "lower": -1}
-_FIT_WIDTH = [
-    r"\providecommand{\resizebox}[3]{#3}",
-    r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-]
 
 
 class Spread(NamedTuple):
@@ -137,13 +133,24 @@ class Table:
         head, *body = (" & ".join(cells) + r" \\" for cells in grid)
         align = "".join("r" if right else "l" for right in self.numeric())
         label = re.sub(r"[^A-Za-z0-9.:]+", "-", self.label or self.title.lower()).strip("-")
-        lines = [r"\begin{table}", r"\centering", rf"\caption{{{_latex(self.title, math=True)}}}"]
-        lines += [rf"\label{{tab:{label.removeprefix('tab:')}}}"]
-        lines += _FIT_WIDTH
-        lines += [rf"\begin{{tabular}}{{{align}}}", r"\toprule", head, r"\midrule", *body]
-        lines += [r"\bottomrule", r"\end{tabular}}"]
-        lines += [rf"\par{{\footnotesize {_latex(note, math=True)}}}" for note in self.notes]
-        return "\n".join([*lines, r"\end{table}"]) + "\n"
+        lines = [
+            r"\begin{table}",
+            r"\centering",
+            rf"\caption{{{_latex(self.title)}}}",
+            rf"\label{{tab:{label.removeprefix('tab:')}}}",
+            r"\providecommand{\resizebox}[3]{#3}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\begin{{tabular}}{{{align}}}",
+            r"\toprule",
+            head,
+            r"\midrule",
+            *body,
+            r"\bottomrule",
+            r"\end{tabular}}",
+            *(rf"\par{{\footnotesize {_latex(note)}}}" for note in self.notes),
+            r"\end{table}",
+        ]
+        return "\n".join(lines) + "\n"
 
     def json(self) -> dict[str, Any]:
         """As plain values. A spread or an interval is an object."""
@@ -207,9 +214,9 @@ class Table:
 
 
 def estimate(scores: Mapping[str, Any], name: str) -> Cell:
-    """The cell of one of some scores, with its 95% interval."""
-    value = scores.get(name)
-    return None if value is None else Interval(value, *scores["intervals"][name])
+    """The cell of one of some scores, with its 95% interval if it has one."""
+    ends = scores.get("intervals", {}).get(name)
+    return Interval(scores[name], *ends) if ends else scores.get(name)
 
 
 def write_sections(path: Path, result: Mapping[str, Any]) -> None:
@@ -264,7 +271,7 @@ def pieces(text: str) -> Iterator[tuple[str, bool]]:
             yield piece, False
 
 
-def _latex(text: str, math: bool) -> str:
+def _latex(text: str, math: bool = True) -> str:
     escapes = str.maketrans(_LATEX)
     return "".join(
         piece if math and is_formula else piece.translate(escapes)

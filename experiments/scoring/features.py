@@ -9,7 +9,7 @@ from disentext.backbone.sentence_encoder import SentenceEncoder
 from disentext.datamodules.corpus import Corpus, Split
 from disentext.evaluation.benchmark import Benchmark
 from disentext.evaluation.cache import cached_embeddings
-from disentext.evaluation.disentanglement import KEYS, disentanglement, mutual_information
+from disentext.evaluation.disentanglement import disentanglement, mutual_information
 from disentext.evaluation.divergences import divergences
 from disentext.evaluation.probes import (
     KINDS,
@@ -21,7 +21,7 @@ from disentext.evaluation.probes import (
     word_probe,
 )
 from disentext.evaluation.selection import balanced_sample
-from disentext.evaluation.statistics import number, summarise
+from disentext.evaluation.statistics import Measure, number, overall, summarise
 from disentext.inference.autoencoding import Codes, SentenceEmbedder
 from disentext.inference.reading import MAX_SENTENCE
 from disentext.lightning_modules.base import BaseModule
@@ -31,7 +31,6 @@ from disentext.lightning_modules.options import EraseOptions
 SEEN, UNSEEN, REWRITES = 7500, 2000, 1000
 
 LEAKAGE_SEEN = 4000  # The training sentences of `examine_codes`' probes.
-CODE_METRICS = (*KEYS, "mutual_information")
 TOPICS = 10  # The commonest content words, which make the factor that stands for content.
 
 
@@ -74,17 +73,15 @@ class FeatureJudge:
         ]
         codes, labelled = np.hstack([style, content]), len(self.styles.sizes)
         scores = disentanglement(codes, factors, len(rows), parts, labelled)
-        shared = summarise(mutual_information(style, content, len(rows)), [""] * len(texts[1]))
-        del shared["directions"]
+        shared = overall(mutual_information(style, content, len(rows)))
         return scores["by_dimension"] | shared | {"by_code": scores["by_code"]}
 
     def matrix(self) -> dict[str, dict[str, float | None]]:
         """For each part of the style code and for the content code: what it reveals of each."""
-        scores = {}
-        for place, (name, part) in enumerate(self.module.parts.slices.items()):
-            scores[f"{name} part"] = self._read(
-                [codes.style[:, part] for codes in self.codes], place
-            )
+        scores = {
+            f"{name} part": self._read([codes.style[:, part] for codes in self.codes], place)
+            for place, (name, part) in enumerate(self.module.parts.slices.items())
+        }
         scores["content"] = self._read([codes.content for codes in self.codes])
         return {
             code: {name: read["best"] for name, read in row.items()} for code, row in scores.items()
@@ -136,8 +133,7 @@ class FeatureJudge:
             )
         old, new = (self._features(self._encode(side), removed) for side in (sources, rewrites))
         measure = finds_rewrite(sources.tokenised, old, rewrites.tokenised, new)
-        scores = summarise({"finds_rewrite": measure}, [""] * len(rows))
-        del scores["directions"]
+        scores = overall({"finds_rewrite": measure})
         return scores | {"rewrites": f"{len(rows):,} of {corpus.name}'s test set"}
 
     def _removed(self, asked: Sequence[int] | None) -> Sequence[int]:
@@ -208,19 +204,22 @@ def examine_codes(model: SentenceEmbedder, data: Benchmark) -> dict[str, Any]:
     _, samples = model.codes([*seen, *unseen], sample=True)
     n = len(seen)
     seen_words, words = content_words(seen, unseen, data.style_words | data.stop_words)
+
+    def reads_style(kind: str, codes: np.ndarray) -> Measure:
+        return style_probe(kind, codes[:n], seen_labels, codes[n:], labels)
+
     leaks = {
-        f"style_in_content_{name}_{kind}": style_probe(
-            kind, codes[:n], seen_labels, codes[n:], labels
-        )
+        f"style_in_content_{name}_{kind}": reads_style(kind, codes)
         for name, codes in (("means", content), ("samples", samples))
         for kind in KINDS
     } | {
         f"words_in_style_{kind}": word_probe(kind, style[:n], seen_words, style[n:], words, labels)
         for kind in KINDS
     }
-    spaces = {"content": leaks["style_in_content_means_linear"]} | {
-        name: style_probe("linear", codes[:n], seen_labels, codes[n:], labels)
-        for name, codes in (("style", style), ("both", np.hstack([style, content])))
+    spaces = {
+        "content": leaks["style_in_content_means_linear"],
+        "style": reads_style("linear", style),
+        "both": reads_style("linear", np.hstack([style, content])),
     }
     groups = [data.styles[label] for label in labels]
     chance = {"chance": number(100 / len(np.unique(labels)))}

@@ -1,8 +1,10 @@
 """The evaluator that a user's choice of judges and metrics makes."""
 
+import inspect
 import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from importlib import import_module
 from importlib.metadata import entry_points
@@ -22,7 +24,14 @@ from disentext.errors import DisentextError, unknown
 from disentext.evaluation import standard
 from disentext.evaluation.benchmark import Benchmark
 from disentext.evaluation.evaluator import BACKGROUND, Evaluator, checked_accuracy
-from disentext.evaluation.metrics import METRICS, Metric, users_metric
+from disentext.evaluation.metrics import (
+    METRICS,
+    RESERVED,
+    Column,
+    Metric,
+    from_function,
+    users_code,
+)
 from disentext.evaluation.pretrained import SENTIMENTS, sentiment_judge
 from disentext.evaluation.quality import MEANINGS, Quality
 from disentext.evaluation.rubric import RubricJudge
@@ -33,13 +42,15 @@ from disentext.evaluation.text_metrics import Classifier
 from disentext.evaluation.usable import Usable
 from disentext.experiments.methods import import_file
 from disentext.experiments.scoring.tasks import corpus_task
+from disentext.experiments.settings import typed
 from disentext.files import digest
 
 log = logging.getLogger(__name__)
 
 VECTOR_SIZE = 100
 ENTRY_POINTS = "disentext.metrics"
-STANDARD = "bertscore", "ref_bertscore", "sari", "j"
+BY_ANY_MODEL = "bertscore", "ref_bertscore", "j"  # Each may be followed by =MODEL.
+STANDARD = "sari", *BY_ANY_MODEL
 ON_REQUEST = "usable", *STANDARD
 EXAMPLES, CHECKED = 2000, 300  # The real sentences that teach a style embedder, and test a judge.
 
@@ -102,9 +113,15 @@ def build_evaluator(
         raise DisentextError("--judge-url needs --judge, the name of the model on that server")
     if style_labels and not style_judge:
         raise DisentextError("--style-labels needs --style-judge, the model that has those labels")
-    metrics = list(dict.fromkeys(metrics))
-    ours = dict(str(name).partition("=")[::2] for name in metrics if is_ours(name))
-    added = [find_metric(name) for name in metrics if not is_ours(name)]
+    ours, added = {}, []
+    for name in dict.fromkeys(metrics):
+        key, _, model = str(name).partition("=")
+        if key not in METRICS:
+            added.append(find_metric(name))
+        elif model and key not in BY_ANY_MODEL:
+            raise DisentextError(f"{key} takes no model; only {', '.join(BY_ANY_MODEL)} do")
+        else:
+            ours[key] = model
     if judge:
         (grader := RubricJudge(judge, judge_url)).check()
         added.append(grader.metric())
@@ -130,11 +147,6 @@ def key_of(name: str) -> str:
     return name.partition("=")[0].rpartition(".")[2]
 
 
-def is_ours(name: Named) -> bool:
-    """Whether a metric is built in. Its name may be followed by =MODEL."""
-    return isinstance(name, str) and name.partition("=")[0] in METRICS
-
-
 def registered() -> list[str]:
     """The names of the metrics that installed packages add."""
     return sorted(entry_points(group=ENTRY_POINTS).names)
@@ -146,24 +158,46 @@ def find_metric(name: Named) -> Metric:
     Only a user's own word leads here. A result holds a metric's key, and never a path to code.
     """
     if callable(name):
-        return users_metric(name)
-    if name in registered():
-        return users_metric(entry_points(group=ENTRY_POINTS)[name].load(), name)
-    module, _, function = name.rpartition(".")
-    if not module or function == "py":
-        raise unknown("metric", name, [*ON_REQUEST, *registered(), "FILE.FUNCTION, of your own"])
-    if (file := Path(module.removesuffix(".py") + ".py").absolute()).is_file():
-        code = import_file(file, file.parent)
-    else:
-        try:
-            code = import_module(module)
-        except (ModuleNotFoundError, TypeError) as error:
-            raise DisentextError(
-                f"there is no {file}, and {module} does not import: {error}"
-            ) from error
+        return users_metric(name, getattr(name, "__name__", ""))
+    with users_code(name):
+        if name in registered():
+            return users_metric(entry_points(group=ENTRY_POINTS)[name].load(), name)
+        module, _, function = name.rpartition(".")
+        if not module or function == "py":
+            raise unknown("metric", name, [*ON_REQUEST, *registered(), "your FILE.FUNCTION"])
+        if (file := Path(module.removesuffix(".py") + ".py").absolute()).is_file():
+            code = import_file(file, file.parent)
+        else:
+            try:
+                code = import_module(module)
+            except (ModuleNotFoundError, TypeError) as error:
+                raise DisentextError(
+                    f"there is no {file}, and {module} does not import: {error}"
+                ) from error
     if not callable(getattr(code, function, None)):
         raise DisentextError(f"{module} has no function {function}")
     return users_metric(getattr(code, function), function)
+
+
+def users_metric(function: Callable[..., Any], key: str) -> Metric:
+    """A user's function as a metric. Its attributes may give a `heading`, `better` and `digits`."""
+    if not key.isidentifier() or key in RESERVED:
+        raise DisentextError(
+            f"a metric goes by its function's name, and {key!r} cannot be one; rename it"
+        )
+    usual = {"heading": key, "better": "higher", "digits": 3}
+    fields = {name: getattr(function, name, value) for name, value in usual.items()}
+    fields |= {"key": key, "meaning": "a metric of your own"}
+    shown = typed(Column, key, fields | {"signature": f"{key}|code:{{code_of_{key}}}"})
+    return from_function(function, shown, False, **{f"code_of_{key}": _version(function)})
+
+
+def _version(function: Any) -> str:
+    """A digest of the file that defines a function or, in a notebook, of the function alone."""
+    for code in inspect.getmodule(function) or function, function:
+        with suppress(OSError, TypeError):
+            return digest(inspect.getsource(code))[:8]
+    return "unknown"
 
 
 def _standard(key: str, model: str, evaluator: Evaluator) -> Metric:

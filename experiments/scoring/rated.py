@@ -57,8 +57,7 @@ class Rated:
 
     def task(self, corpus: Corpus) -> Task:
         """To rewrite these sources, which are sentences of a corpus."""
-        sources, outputs, targets = map(list, (self.sources, self.outputs, self.targets))
-        pairs = Pairs(sources, outputs, targets, [[]] * len(sources), [self.corpus] * len(sources))
+        pairs = Pairs.named(zip(self.sources, self.outputs, self.targets, strict=True))
         return pairs_task(pairs, corpus, as_written=False)
 
     def judged_by(self, evaluator: Evaluator, corpus: Corpus) -> tuple[Evaluator, Sequence[str]]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import pandas as pd
 
 from disentext.datamodules.corpus import Corpus
 from disentext.datamodules.text.edits import natural
@@ -22,9 +22,10 @@ from disentext.evaluation.ratings import (
     krippendorff_alpha,
 )
 from disentext.evaluation.statistics import combine, mean_of, number, summarise
-from disentext.evaluation.task import tokens_of
 from disentext.experiments.scoring.tasks import Outputs, read_systems
 from disentext.files import inert, read_record, write_csv, write_json, write_text
+
+ASKED = "id", "source", "rewrite", "target"  # A rater who names the style does not see the last.
 
 
 def export_sheets(
@@ -51,36 +52,34 @@ def export_sheets(
     if rules.names_style and styles.several:
         raise DisentextError(f"{protocol}'s raters name one style; use --protocol drlst")
     task, read = read_systems(corpus, systems.values())
-    outputs = {
-        name: list(map(corpus.tokenize, texts)) for name, texts in zip(systems, read, strict=True)
-    }
-    sources = tokens_of(task.sources)
     assert task.labels is not None
-    owners = defaultdict(list)
-    for row in rng.sample(range(len(sources)), min(sentences, len(sources))):
-        for name, texts in outputs.items():
-            owners[row, texts[row]].append(name)
+    owners, rows = defaultdict(list), range(len(task.sources))
+    for row in rng.sample(rows, min(sentences, len(rows))):
+        for name, texts in zip(systems, read, strict=True):
+            owners[row, corpus.tokenize(texts[row])].append(name)
 
-    items, sheets = {}, defaultdict(list)
-    each = min(rules.raters_each or raters, raters)
-    for i, (row, output) in enumerate(rng.sample(list(owners), len(owners))):
-        origin, target = styles[task.labels[row]], styles[task.targets[row]]
-        item = f"item-{i + 1}"
-        items[item] = {"systems": owners[row, output], "from": origin, "to": target}
-        # One spelling for all, so that tokenisation cannot give a system away.
-        shown = [natural(text.split(), corpus.tokenizer) for text in (sources[row], output)]
-        for rater in range(i, i + each):
-            sheets[rater % raters].append([item, *shown, *([] if rules.names_style else [target])])
-
-    head = ["id", "source", "rewrite", *([] if rules.names_style else ["target"]), *ASPECTS]
     paths = [folder / "sheets" / f"rater-{rater + 1}.csv" for rater in range(raters)]
-    key = {"protocol": protocol, "styles": styles, "systems": list(systems), "items": items}
-    key["sheets"] = {path.name: [row[0] for row in sheets[i]] for i, path in enumerate(paths)}
-    write_json(folder / "key.json", {"format": 1, "data": corpus.description, **key})
+    items, cells, sheets = {}, {}, {path.name: list[str]() for path in paths}
+    for i, (row, output) in enumerate(rng.sample(list(owners), len(owners))):
+        item, target = f"item-{i + 1}", styles[task.targets[row]]
+        items[item] = {
+            "systems": owners[row, output],
+            "from": styles[task.labels[row]],
+            "to": target,
+        }
+        # One spelling for all, so that tokenisation cannot give a system away.
+        pair = (natural(t.split(), corpus.tokenizer) for t in (task.sources[row].tokens, output))
+        cells[item] = dict(zip(ASKED, (item, *pair, target), strict=True))
+        for rater in range(raters)[: rules.raters_each]:
+            sheets[paths[(i + rater) % raters].name].append(item)
+
+    key = {"format": 1, "data": corpus.description, "protocol": protocol, "styles": styles}
+    write_json(folder / "key.json", key | {"systems": [*systems], "items": items, "sheets": sheets})
     write_text(folder / "sheets" / "instructions.txt", _instructions(rules, styles))
-    for rater, path in enumerate(paths):
-        rng.shuffle(sheets[rater])
-        write_csv(path, [head, *([*row, "", "", ""] for row in sheets[rater])], for_excel=True)
+    head = *(ASKED[:-1] if rules.names_style else ASKED), *ASPECTS
+    for path in paths:
+        rng.shuffle(ids := sheets[path.name])
+        write_csv(path, [head, *(map(cells[item].get, head) for item in ids)], for_excel=True)
     return paths
 
 
@@ -88,45 +87,32 @@ def read_sheets(folder: Path) -> dict[str, Any]:
     """Each system's mean grades and their GM, and the raters' agreement."""
     key = read_record(folder / "key.json")
     rules, items, styles = PROTOCOLS[key["protocol"]], key["items"], key["styles"]
-    answers: dict[str, dict[str, list[float]]] = {a: {i: [] for i in items} for a in ASPECTS}
+    answers = pd.DataFrame({aspect: {item: [] for item in items} for aspect in ASPECTS})
+    named = {"style": styles} if rules.names_style else {}  # The others are graded.
     for name, ids in key["sheets"].items():
         for where, row in _rows(folder / "sheets" / Path(name).name, set(ids)):
             for aspect in ASPECTS:
                 if cell := (row[aspect] or "").strip():
-                    names = styles if aspect == "style" and rules.names_style else None
-                    answers[aspect][row["id"]].append(_parse(cell, names, rules.scale, where))
-    answered = sum(len(unit) for units in answers.values() for unit in units.values())
-    if not answered:
+                    answer = _parse(cell, named.get(aspect), rules.scale, where)
+                    answers[aspect][row["id"]].append(answer)
+    if not (answered := int(answers.map(len).to_numpy().sum())):
         raise DisentextError(f"the sheets in {folder / 'sheets'} have not been filled in")
 
     # Agreement is measured first: leaving out the disagreements would flatter it.
-    alpha = {
-        a: number(
-            krippendorff_alpha(list(units.values()), ordinal=a != "style" or not rules.names_style)
-        )
-        for a, units in answers.items()
-    }
+    alpha = {a: number(krippendorff_alpha(answers[a], ordinal=a not in named)) for a in ASPECTS}
     if rules.names_style:
-        answers["style"] = {
-            i: [rules.scale[-1] if named == styles.index(items[i]["to"]) else 0 for named in unit]
-            for i, unit in answers["style"].items()
-        }
-    systems = {}
+        answers["style"] = [
+            [rules.scale[-1] if styles[style] == items[item]["to"] else 0 for style in unit]
+            for item, unit in answers["style"].items()
+        ]
+    grades = answers.map(agreed_grade, tolerance=rules.tolerance)
+    disputed, systems = answers.map(bool) & grades.isna(), {}
     for system in key["systems"]:
         rated = [i for i, item in items.items() if system in item["systems"]]
-        grades = {
-            a: np.array([agreed_grade(units[i], rules.tolerance) for i in rated])
-            for a, units in answers.items()
-        }
-        measures = {aspect: mean_of(values) for aspect, values in grades.items()}
+        measures = {aspect: mean_of(grades[aspect][rated].to_numpy()) for aspect in ASPECTS}
         measures["gm"] = combine(geometric_mean, *measures.values())
-        systems[system] = summarise(
-            measures, [f"{items[i]['from']} → {items[i]['to']}" for i in rated]
-        )
-        systems[system]["disputed"] = {
-            a: sum(bool(answers[a][i] and np.isnan(g)) for i, g in zip(rated, values, strict=True))
-            for a, values in grades.items()
-        }
+        systems[system] = summarise(measures, ["{from} → {to}".format_map(items[i]) for i in rated])
+        systems[system]["disputed"] = disputed.loc[rated].sum().to_dict()
     blank = len(ASPECTS) * sum(map(len, key["sheets"].values())) - answered
     head = {name: key[name] for name in ("format", "data", "protocol")}
     return head | {"systems": systems, "alpha": alpha, "blank": blank}

@@ -16,7 +16,7 @@ from disentext.evaluation.metrics import LEVEL, STRENGTHS, self_bleu_at
 from disentext.evaluation.task import ALL
 from disentext.experiments.reports.table import write_sections
 from disentext.experiments.runs.stored import StoredModel
-from disentext.experiments.scoring.features import CODE_METRICS, examine_codes, feature_judge
+from disentext.experiments.scoring.features import examine_codes, feature_judge
 from disentext.experiments.scoring.outputs import build_evaluator, describe
 from disentext.experiments.scoring.score import Scores
 from disentext.experiments.scoring.tasks import corpus_task
@@ -39,14 +39,14 @@ def evaluate_run(
     *,
     strengths: Sequence[float] = (),
     directions: Sequence[str] = (),
-    metrics: Sequence[Any] = (),
+    codes: bool = False,
     **judges: Any,
 ) -> Scores:
     """Write and return `run`/evaluation.json. The sentences go to `run`/outputs.
 
     "transfer" follows the method's own paper; "transfer_default" is `disentext transfer`'s way.
-    `strengths` adds points to the curve of accuracy against content. Any of `CODE_METRICS` among
-    the `metrics` adds them all. The other options are those of `build_evaluator`.
+    `strengths` adds points to the curve of accuracy against content. `codes` adds MIG, SAP, DCI and
+    the mutual information. The other options are those of `build_evaluator`.
     """
     for strength in strengths:
         check_strength(strength)
@@ -56,21 +56,21 @@ def evaluate_run(
     if not finished:
         log.warning("Warning: %s", UNFINISHED.format(run.path))
     result: dict[str, Any] = {"data": corpus.description, "signature": f"data:{corpus.fingerprint}"}
-    of_text, sentences = [name for name in metrics if name not in CODE_METRICS], dict[str, Any]()
+    sentences: dict[str, Any] = {}
     if module.writes_text:
         task = corpus_task(corpus, tuple(directions) or ALL)
-        evaluator = build_evaluator(corpus, task, metrics=of_text, **judges)
+        evaluator = build_evaluator(corpus, task, **judges)
         scores, sentences = _rewrites(run, module, corpus, evaluator, strengths)
         result = describe(corpus, evaluator) | scores
         named = {key: judges.get(key) for key in KEPT} | {"directions": list(directions)}
         if options := {key: _for_json(value) for key, value in named.items() if value}:
             result["options"] = options
-    elif of_text or judges.get("style_judge") or judges.get("judge"):
+    elif any(map(judges.get, ("metrics", "style_judge", "judge"))):
         raise DisentextError(f"{run.path} writes no text, so it has no rewrites to judge")
     judge = feature_judge(module, corpus)
     if module.writes_text and corpus.styles.several:
         result["probe_matrix"] = judge.matrix()
-    if len(of_text) < len(metrics):
+    if codes:
         result["codes"] = judge.disentanglement()
     result |= {
         "features": judge.scores(pretrained=judges.get("pretrained", False)),
@@ -114,13 +114,6 @@ def _rewrites(
             *(len(long), MAX_SENTENCE, long[0]),
         )
 
-    files: dict[str, Any] = {}  # They are written once no metric can fail any more.
-
-    def transfer(name: str, outputs: Sequence[str]) -> dict[str, Any]:
-        scored = evaluator.score(outputs)
-        files[name] = outputs, scored.sentences()
-        return scored.summary()
-
     reference_rows = evaluator.reference_rows()  # First, so that a broken metric wastes no work.
     default = test.rewrites(module.strength)
     if module.protocol == "example":
@@ -129,24 +122,26 @@ def _rewrites(
     else:
         as_in_paper = default if module.strength == 1 else test.rewrites()
     generated = module.rewriter.generate(targets, tokenized=test.tokenized, seed=0)
+    outputs = {"transfer": as_in_paper, "transfer_default": default, "generation": generated}
+    by_paper, by_default = map(evaluator.score, (as_in_paper, default))
     result: dict[str, Any] = {
         "protocol": module.protocol,
         "default_strength": module.strength,
-        "transfer": transfer("transfer", as_in_paper),
-        "transfer_default": transfer("transfer_default", default),
+        "transfer": by_paper.summary(),
+        "transfer_default": by_default.summary(),
         "generation": evaluator.generation(generated),
         **({} if data.styles.several else examine_codes(SentenceEmbedder(module), data)),
         "reference_rows": reference_rows,
     }
     if real := evaluator.reference_outputs().get("real"):
         result["reference_rows"]["real"]["generation"] = evaluator.generation(real)
-    result["curve"] = []
-    for strength in sorted({*STRENGTHS, *strengths}):
-        scores = evaluator.tradeoff(test.rewrites(strength))
-        result["curve"].append({"strength": strength} | scores)
+    result["curve"] = [
+        {"strength": strength} | evaluator.tradeoff(test.rewrites(strength))
+        for strength in sorted({*STRENGTHS, *strengths})
+    ]
     result[f"self_bleu_at_{LEVEL}"] = self_bleu_at(LEVEL, result["curve"])
-    for name, (outputs, columns) in (files | {"generation": (generated, None)}).items():
-        write_text(folder / f"{name}.txt", "".join(f"{text}\n" for text in outputs))
-        if columns:
-            write_columns(folder / f"{name}.csv", columns)
-    return result, files["transfer_default"][1]
+    for name, texts in outputs.items():  # Only now, when no metric can fail any more.
+        write_text(folder / f"{name}.txt", "".join(f"{text}\n" for text in texts))
+    write_columns(folder / "transfer.csv", by_paper.sentences())
+    write_columns(folder / "transfer_default.csv", sentences := by_default.sentences())
+    return result, sentences

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import regex
+from pandas.api.types import is_list_like
 
 from disentext.datamodules.corpus import Corpus
 from disentext.datamodules.text.edits import natural, plain
@@ -128,12 +129,10 @@ def read_outputs(
     If no `directions` are named, one line for each test sentence is in its next style, and any
     other number of lines is in all directions.
     """
-    parts: Any
-    if isinstance(outputs, str | os.PathLike):
-        parts = [Path(outputs)]
-    else:
-        several = all(isinstance(item, os.PathLike | Iterable) for item in outputs)
-        parts = outputs if several and not all(isinstance(i, str) for i in outputs) else [outputs]
+    several = not isinstance(outputs, os.PathLike) and any(
+        isinstance(item, os.PathLike) or is_list_like(item) for item in outputs
+    )
+    parts: Any = outputs if several else [outputs]
     styles = corpus.styles
     if len(parts) not in (1, len(styles)):
         raise DisentextError(

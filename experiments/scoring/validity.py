@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 
 from disentext.datamodules import download
-from disentext.datamodules.corpus import Corpus
 from disentext.errors import DisentextError
-from disentext.evaluation.evaluator import Evaluator
 from disentext.evaluation.metrics import METRICS
 from disentext.evaluation.quality import Signals, predict
 from disentext.evaluation.ratings import (
@@ -63,27 +61,19 @@ def validity() -> dict[str, Any]:
             sets[title] = parse(rated.read_table(path))
         except (KeyError, ValueError) as error:
             raise DisentextError(f"{path} lacks a column, or has a broken row: {error}") from error
-    corpora = {name: open_corpus(name) for name in {ratings.corpus for ratings in sets.values()}}
-    judged = {
-        k: (corpus, build_evaluator(corpus, pretrained=True)) for k, corpus in corpora.items()
-    }
     return {
         "format": 1,
         "hardware": machine.describe(1),
-        "sets": {
-            title: _agreement(title, ratings, *judged[ratings.corpus])
-            for title, ratings in sets.items()
-        },
+        "sets": {title: _agreement(title, ratings) for title, ratings in sets.items()},
         "readers": _between_readings(),
     }
 
 
-def _agreement(
-    title: str, ratings: rated.Rated, corpus: Corpus, judges: Evaluator
-) -> dict[str, Any]:
+def _agreement(title: str, ratings: rated.Rated) -> dict[str, Any]:
     """With one set. Deliberate corruptions are left out."""
     log.info("Scoring %s", title)
-    evaluator, outputs = ratings.judged_by(judges, corpus)
+    corpus = open_corpus(ratings.corpus)
+    evaluator, outputs = ratings.judged_by(build_evaluator(corpus, pretrained=True), corpus)
     measures = evaluator.score(outputs).measures
     scores = {name: measures[name].score(measures[name].rows) for name in SCORES}
     scores["ppl"] = -scores["ppl"]
@@ -125,7 +115,7 @@ def _between_readings() -> dict[str, Any]:
     first, second = rated.grades_of(table), rated.grades_of(table, "second_")
     twice = np.isfinite(second).all(1)
     usable = [(grades[twice] >= USABLE).all(1) for grades in (first, second)]
-    units = np.stack([first[twice], second[twice]], -1).transpose(1, 0, 2).tolist()
+    units = np.stack([first[twice].T, second[twice].T], -1)
     return {
         "rewrites": int(twice.sum()),
         "same_verdict": number(100 * np.mean(usable[0] == usable[1])),

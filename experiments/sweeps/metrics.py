@@ -88,8 +88,7 @@ def measure_dev(run: Run) -> None:
             raise DisentextError("dev has too few labels to probe each attribute")
         accuracy = max(read)
     else:
-        fitted = (style_probe(kind, *codes) for kind in KINDS)
-        accuracy = max(float(probe.score(probe.rows.sum(0))) for probe in fitted)
+        accuracy = max(style_probe(kind, *codes).value for kind in KINDS)
     curve = dev_curve(module.rewriter, corpus, limit, STRENGTHS)
     rewrites = HeldOut.dev_sample(module.rewriter, corpus, limit).rewrites()
     write_json(run.dev_file, {"format": 1, "probe": accuracy, "curve": curve, "rewrites": rewrites})

@@ -165,9 +165,15 @@ class _Runner:
             self.review(ended)
 
     def observe(self, trial: Trial) -> None:
-        for seed in self.spec.seeds:
-            score_objective(Run(self.sweep.folder(trial, seed)), self.spec.metric, self.spec.folder)
-        self.sweep.observe(trial)
+        """Bring a trial up to date. A metric that fails on its rewrites fails only this trial."""
+        try:
+            for seed in self.spec.seeds:
+                run = Run(self.sweep.folder(trial, seed))
+                score_objective(run, self.spec.metric, self.spec.folder)
+        except DisentextError as error:
+            trial.state, trial.error = "failed", str(error)
+        else:
+            self.sweep.observe(trial)
 
     def unfinished(self) -> list[Trial]:
         return [trial for trial in self.sweep.trials if trial.state == "unfinished"]

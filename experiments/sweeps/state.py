@@ -18,7 +18,7 @@ from disentext.experiments.reports.table import Table
 from disentext.experiments.runs.directory import Run
 from disentext.experiments.sweeps.metrics import is_logged, read_metric
 from disentext.experiments.sweeps.spec import FORMAT, SweepSpec
-from disentext.files import read_json, read_record, write_json
+from disentext.files import read_json, read_record, reading, write_json
 
 RECORD = "sweep.json"
 TRADE_OFF = column("training.best.dev/acc"), column("training.best.dev/self_bleu")
@@ -67,11 +67,9 @@ class Sweep:
         if not (path / RECORD).exists():
             raise DisentextError(f"no sweep has been started in {path}")
         record = read_record(path / RECORD)
-        try:
+        with reading(path / RECORD, "it is damaged"):
             trials = [Trial(**trial) for trial in record["trials"]]
             return cls(path, SweepSpec(**record["spec"]), trials)
-        except (KeyError, TypeError) as error:
-            raise DisentextError(f"{path / RECORD} is damaged: {error!r}") from error
 
     def save(self) -> None:
         """Write `sweep.json`."""

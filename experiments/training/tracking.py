@@ -73,6 +73,7 @@ class RewriteTables(pl.Callback):
 
 MODES = ("off", "offline", "online")
 TSNE, TABLE = "dev/tsne", "results/table"
+SCORE_PARTS = "", "/low", "/high", "/signature"
 
 
 def mode() -> str:
@@ -164,12 +165,12 @@ def log_scores(
     """
     if mode() == "off":
         return
-    values: dict[str, Any] = {}
-    for key, ends in scores["intervals"].items():
-        names = (f"{split}/{key}{end}" for end in ("", "/low", "/high", "/signature"))
-        values |= (
-            dict(zip(names, [scores[key], *ends, signatures[key]], strict=True)) if ends else {}
-        )
+    values = {
+        f"{split}/{key}{end}": value
+        for key, ends in scores["intervals"].items()
+        if ends
+        for end, value in zip(SCORE_PARTS, [scores[key], *ends, signatures[key]], strict=True)
+    }
     alone = {"job_type": "score", "group": "scores"}
     with mirror_run(run) if isinstance(run, Run) else _mirror(Path(), **alone) as mirror:
         if mirror:

@@ -45,3 +45,8 @@ def test_the_paired_test_agrees_with_students(shift):
     test = compare_methods([{"x": mean_of(other)}], [{"x": mean_of(VALUES)}], ONE)["metrics"]["x"]
     assert test["difference"] == pytest.approx(shift)
     assert test["p"] == pytest.approx(stats.ttest_rel(other, VALUES).pvalue, abs=0.04)
+
+
+def test_a_difference_too_small_to_store_still_has_its_sign():
+    small, smaller = ([{"x": mean_of(np.full(400, value))}] for value in (2e-5, 1e-5))
+    assert compare_methods(small, smaller, ONE)["metrics"]["x"]["verdict"] == "first is higher"

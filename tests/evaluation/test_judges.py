@@ -30,15 +30,15 @@ def never():
 def test_a_judge_is_repeatable_cached_and_rebuilt_when_damaged(kind, brief, tmp_path):
     texts = ["w1 red w2", "green", "w3 blue unseen", "", "w1 " * 1000]
     state = torch.get_rng_state()
-    first = StyleJudge.fit_cached(kind, lambda: TEXTS, LABELS, 3, "colours")(texts)
+    first = StyleJudge.fit_cached(kind, lambda: TEXTS, LABELS, "colours")(texts)
     assert torch.equal(state, torch.get_rng_state())
     assert first[:3].argmax(1).tolist() == [0, 1, 2]
-    assert np.array_equal(StyleJudge.fit_cached(kind, never, LABELS, 3, "colours")(texts), first)
+    assert np.array_equal(StyleJudge.fit_cached(kind, never, LABELS, "colours")(texts), first)
 
     next(tmp_path.rglob("judge.pt")).write_bytes(b"damaged")
     torch.rand(1)
     with torch.inference_mode():
-        again = StyleJudge.fit_cached(kind, lambda: TEXTS, LABELS, 3, "colours")
+        again = StyleJudge.fit_cached(kind, lambda: TEXTS, LABELS, "colours")
     assert np.array_equal(again(texts), first)
     assert again(texts[1:2])[0] == pytest.approx(first[1])
 

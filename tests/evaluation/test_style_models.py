@@ -61,6 +61,8 @@ def test_labels_go_by_name_or_by_a_map_and_one_style_takes_the_rest(saved):
         judged(["rude", "kind"])
     with pytest.raises(DisentextError, match="did you mean 'slang'"):
         judged(["rude", "kind"], slng="rude")
+    with pytest.raises(DisentextError, match="and none is casual"):
+        judged(["casual", "casul", "formal"], LABEL_1="casul", slang="casul")
 
 
 def test_independent_labels_are_not_made_to_sum_to_one(saved):

@@ -111,6 +111,14 @@ def test_a_run_without_a_curve_is_not_left_out_of_the_figure_in_silence(plant, c
     assert status == 0 and "leaves out runs of IDEL" in err
 
 
+def test_a_metric_that_skipped_every_sentence_leaves_its_cell_empty(plant, cli):
+    result = read_json(file := plant("a", 0, 0.5) / "evaluation.json")
+    result["signatures"]["sari"], result["transfer"]["sari"] = "a version", None
+    write_json(file, result)
+    table = json.loads(cli("table", file.parent, "--json")[1])
+    assert table["rows"][0][table["columns"].index("SARI")] is None
+
+
 def test_other_judges_or_data_never_share_a_table(plant, cli, tmp_path):
     file = plant("a", 0, 0.5) / "evaluation.json"
     plant("a", 1, 0.5)

@@ -80,10 +80,13 @@ def test_a_function_gets_natural_text_and_may_skip_a_sentence(corpus, perfect):
     [
         (lambda: 0.5, "for each of the 4 sentences, but gave 0.5"),
         (lambda: [1, 2], "for each of the 4"),
+        (lambda: [[1, 2], [3, 4]], "for each of the 4"),
         (lambda: list("good"), "for each of the 4"),
         (lambda: [1, 2, 3, np.inf], "finite"),
         (lambda: dict.fromkeys(range(4)), "for each of the 4"),
         (lambda: 1 / 0, r"test_metrics.py, line \d+: ZeroDivisionError"),
+        (lambda: (1 / 0 for _ in range(4)), r"test_metrics.py, line \d+: ZeroDivisionError"),
+        (lambda: json.loads("{"), r"test_metrics.py, line \d+: JSONDecodeError"),
     ],
 )
 def test_a_broken_metric_is_named(answer, cause):
@@ -92,6 +95,10 @@ def test_a_broken_metric_is_named(answer, cause):
 
     with pytest.raises(DisentextError, match=f"broken .*{cause}"):
         disentext.score(pairs=PAIRS, metrics=[broken])
+
+
+def generation(*_):
+    """An evaluation has a section of this name."""
 
 
 @pytest.mark.parametrize(
@@ -103,13 +110,32 @@ def test_a_broken_metric_is_named(answer, cause):
         ("theirs.shorter", "there is no .*theirs.py"),
         ("acc", "--style-judge"),
         ("j", "--style-judge"),
+        ("usable=another/model", "usable takes no model"),
         (lambda *_: [], "rename it"),
         (sari, "rename it"),
+        (generation, "rename it"),
     ],
 )
 def test_a_wrong_name_is_refused(mine, name, cause):
     with pytest.raises(DisentextError, match=cause):
         disentext.score(pairs=PAIRS, metrics=[name])
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"),
+    [
+        ("def shorter(:", r"failed: SyntaxError: .*faulty.py, line 1"),
+        ("import absent", r"faulty.py, line 1: ModuleNotFoundError"),
+        ("def shorter(sources, outputs): ...", "failed: TypeError: .* 4 were given"),
+        (f"{MINE}shorter.digits = 'two'", "shorter.digits must be a valid integer"),
+        (f"{MINE}shorter.digits = 6", "shorter.digits must be less than or equal to 4"),
+        (f"{MINE}shorter.better = 'less'", "shorter.better must be 'higher', 'lower' or"),
+    ],
+)
+def test_a_mistake_in_a_metrics_file_gets_one_line(mine, tmp_path, code, cause):
+    (tmp_path / "faulty.py").write_text(code)
+    with pytest.raises(DisentextError, match=cause):
+        disentext.score(pairs=PAIRS, metrics=["faulty.shorter"])
 
 
 def test_a_package_adds_a_metric(mine, tmp_path, monkeypatch):

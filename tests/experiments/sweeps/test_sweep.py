@@ -333,9 +333,9 @@ def test_a_sweep_can_be_scored_by_the_probe_or_at_an_accuracy(unbroken, tmp_path
 
 
 def test_a_users_metric_is_the_objective(spec, pretend, unbroken, tmp_path):
-    path = spec(parameters={"train.bucket": [1, 2]}, metric="brief.letters")
-    code = "def letters(_, outputs, *rest):\n    return map(len, outputs)\nletters.better = 'lower'"
-    (path.parent / "brief.py").write_text(code)
+    path = spec(parameters={"train.bucket": [1, 9, 2]}, metric="brief.letters")
+    code = "def letters(_, outputs, *rest):\n    return [len(o) or 1 / 0 for o in outputs]\n"
+    (path.parent / "brief.py").write_text(f"{code}letters.better = 'lower'")
     run = Run(shutil.copytree(unbroken, tmp_path / "measured"))
     measure_dev(run)
     measured = json.loads(run.dev_file.read_text())
@@ -354,6 +354,7 @@ def test_a_users_metric_is_the_objective(spec, pretend, unbroken, tmp_path):
         (2, 7),
         (1, 8),
     ]
+    assert sweep.trials[1].state == "failed" and "ZeroDivisionError" in sweep.trials[1].error
     (path.parent / "brief.py").unlink()
     assert "by the lowest brief.letters" in Sweep.load(sweep.path).table().text()
     with pytest.raises(DisentextError, match="there is no"):
