@@ -1,8 +1,9 @@
 """What a rewrite may not lose, move, change or invent."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from unicodedata import normalize
 
 import numpy as np
 import regex
@@ -10,8 +11,8 @@ import regex
 from disentext.backbone.salience import salience
 from disentext.datamodules.text import lexicon
 from disentext.datamodules.text.markup import PLACEHOLDER
-from disentext.datamodules.text.sentences import ADDRESS
-from disentext.datamodules.text.tokenizer import NUMBER_TOKENS, UNSPACED
+from disentext.datamodules.text.sentences import ADDRESS, SURE, likely_language
+from disentext.datamodules.text.tokenizer import NUMBER_TOKENS, PLAIN, UNSPACED
 from disentext.datamodules.text.vocabulary import Vocabulary
 
 _ALNUM = rf"[\w--[{UNSPACED}]]"
@@ -39,10 +40,18 @@ _LITERAL = regex.compile(
 _INSULTS = (
     "ass asshole bastard bitch bullshit crap damn dick dumb fool fuck idiot jerk loser moron "
 )
-_INSULTS += "piss retard shit shitty slut stupid suck trash whore"
-_MASKS = {"a": "[a4@]", "e": "[e3]", "i": "[i1!]", "o": "[o0]", "s": "[s5$]", "t": "[t7]"}
+_INSULTS += "cunt noob piss retard shit shitty slut stupid suck trash whore"
+_MASKS = {
+    "a": "[a4@]",
+    "e": "[e3]",
+    "i": "[i1!]",
+    "o": "[o0]",
+    "s": "[s5$]",
+    "t": "[t7]",
+    "u": "[u40]",
+}
 MASKED_INSULT = regex.compile(
-    rf"(?i)(?:{'|'.join(_INSULTS.translate(str.maketrans(_MASKS)).split())})(?<=\pL.*)(?:\pL?(?:s|ed|er|ing|y))?"
+    rf"(?i)(?:{'|'.join(_INSULTS.translate(str.maketrans(_MASKS)).split())})(?<=\pL.*)(?:\pL?(?:s|ed|er|ing|y|head|[a4]ss))?"
 )
 _ONLY_WORDS = regex.compile(r"""[A-Za-z ,!?'"()-]*+[.!?]*""")  # Most text. It has no literal.
 # "One" is mostly no number.
@@ -87,7 +96,6 @@ _SPOKEN = regex.compile(r"(?<=\b(?:sa(?:ys?|id|ith|ying)|answered|asked)\b[^.!?,
 # A kind of fact is the style if one style has it this many times as often, in this share of its
 # sentences.
 KIND_RATIO, KIND_SHARE = 10, 0.05
-SURE = 10  # The log-odds between two languages at which a sentence is surely in one.
 
 
 def style_marks(words: Sequence[str], counts: np.ndarray, sentences: np.ndarray) -> frozenset[str]:
@@ -105,13 +113,20 @@ def style_marks(words: Sequence[str], counts: np.ndarray, sentences: np.ndarray)
     return frozenset(marks)
 
 
+class _EveryWord(Vocabulary):
+    """For a language of which no words are listed, so that none is a name for being unknown."""
+
+    def __contains__(self, word: object) -> bool:
+        return True
+
+
 @dataclass(frozen=True)
 class Facts:
     """Numbers with their units, names, placeholders, addresses, emoji, and the user's own terms."""
 
     known: Vocabulary
     marks: frozenset[str] = frozenset()  # From `style_marks`.
-    language: str = "en"
+    language: str = "en"  # With "", each text tells its own, and `known` is English.
     reads_any_word: bool = False  # Whether the model makes sense of words beyond `known`.
     terms: Sequence[str] = ()
 
@@ -129,16 +144,21 @@ class Facts:
 
     def survive(self, source: str, rewrite: str) -> bool:
         """Whether the rewrite has just the source's facts, in their order, and its language."""
+        if not self.language and (language := likely_language(source)) != "en":
+            return replace(self, language=language, known=_EveryWord([])).survive(source, rewrite)
         both = source, rewrite
         before, after = ([_spelling(match) for match in self._literals(text)] for text in both)
         old, new = ([word.casefold() for word in _WORD.findall(text)] for text in both)
-        remaining, numbers = iter(new), NUMBER_WORDS & {*old}
+        remaining, counts = (
+            iter(new),
+            ([w for w in side if w in NUMBER_WORDS] for side in (old, new)),
+        )
         # An unknown first word may be no name, but it is one if another takes its place.
         swapped = old and new and old[0] not in new and new[0] not in old
         renamed = swapped and not any(map(self._knows, (old[0], new[0])))
         return (
             before == after
-            and [word for word in old if word in NUMBER_WORDS] == [w for w in new if w in numbers]
+            and next(counts) == next(counts)
             and not (renamed and source[:1].isupper() and self.language != "de")
             and all(name[0].casefold() in remaining for name in self._names(source))
             and all(name[0].casefold() in old for name in self._names(rewrite))
@@ -148,7 +168,10 @@ class Facts:
     @cached_property
     def _terms(self) -> regex.Pattern:
         pattern = rf"(?P<term>(?<!{_ALNUM})\L<terms>(?!{_ALNUM}))"
-        return regex.compile(pattern, regex.I | regex.V1, terms=list(self.terms))
+        plain = [term.translate(PLAIN) for term in self.terms]
+        spelt = [*self.terms, *plain, *(term.replace("'", "’") for term in plain)]
+        terms = {normalize(form, term) for term in spelt for form in ("NFC", "NFD")}
+        return regex.compile(pattern, regex.I | regex.V1, terms=sorted(terms))
 
     def _knows(self, word: str) -> bool:
         return self.known.known_spelling(word) in self.known
@@ -173,6 +196,8 @@ class Facts:
         habit = self.language == "de" or 2 < len(capitalised) > 0.7 * len(words)
         for word in capitalised:
             spelt, first = word[0], _OPENS.search(text, 0, word.start())
+            if first and word.end() == len(text) and len(words) > 3 and spelt.istitle():
+                first = None  # A signature.
             # Old texts begin what is said with a capital, as in "saying, Thou art".
             first = first or (self.reads_any_word and _SPOKEN.match(text, word.start()))
             if spelt.lower() in self.marks and (first or habit or spelt.isupper()):
@@ -191,13 +216,15 @@ class Facts:
 @lru_cache(8)  # A sentence and its rewrite are each searched several times.
 def _all_literals(text: str) -> list[regex.Match]:
     literals = () if _ONLY_WORDS.fullmatch(text) else _LITERAL.finditer(text)
-    return [literal for literal in literals if not MASKED_INSULT.fullmatch(literal[0])]
+    return [one for one in literals if one[0].isupper() or not MASKED_INSULT.fullmatch(one[0])]
 
 
 def _spelling(literal: regex.Match) -> str:
     if literal.lastgroup == "numbers":
         return regex.sub(r" |\.(?=m)", "", f"{literal['amount']}{literal['unit'] or ''}".casefold())
-    return literal[0].casefold() if literal.lastgroup == "term" else literal[0]
+    if literal.lastgroup == "term":
+        return normalize("NFC", literal[0].translate(PLAIN).casefold())
+    return literal[0]
 
 
 def _is_translated(source: str, rewrite: str) -> bool:

@@ -125,10 +125,13 @@ AGE = _kind(
     """,
 )
 KINDS = SENTIMENT, RUDENESS, FORMALITY, AGE
-_OPINIONS = re.compile(
-    r"(?i)\b(?:p[oa][sz]ith?i[vfe]|n[eé]gat[iy][vfe]|(?:un)?happ[iy]|(?:un)?favou?rabl|optimis|pessimis"
-    r"|prais|complain|compliment|glowing|scathing|(?:dis)?satisf|disappoint|enthusias|cheerful"
-    r"|opposite|sentiment|(?:pos|neg|sad)\b|^(?:good|bad|great)\b(?! english| grammar| spelling))"
+# As in "more positive", "negativ" or "bad food".
+_OPINION = re.compile(
+    r"""(?ix) (?:(?:more|very|make|it|be|a|the|with)\ )*
+    (?: (?:p[oa][sz]ith?i[vfe]|n[eé]gat[iy][vfe]|(?:un)?happ[iy]|(?:un)?favou?rabl|optimis|pessimis
+          |prais|complain|compliment|glowing|scathing|(?:dis)?satisf|disappoint|enthusias|cheerful
+          |opposite)\w* | pos | neg | sad | (?:good|bad|great)(?!\ (?:english|grammar|spelling)) )
+    (?:\ (?:in\ )?\w+)?"""
 )
 
 
@@ -158,7 +161,7 @@ def flips_meaning(sides: Sequence[str]) -> bool:
 
 def names_sentiment(name: str) -> bool:
     """Whether a style's name or description asks for an opinion, which flips what a text says."""
-    return bool(_OPINIONS.search(name))
+    return all(_OPINION.fullmatch(part.strip()) for part in re.split(",| and ", name))
 
 
 def examples_for(side: str) -> tuple[str, list[Pair]]:

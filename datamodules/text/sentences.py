@@ -37,6 +37,7 @@ _WHOLE = regex.compile(
 )
 _FIELD = regex.compile(r"[^\t-\r\x1c-\x1e\x85\u2028\u2029]+")  # Between tabs and line breaks.
 _SPACE = regex.compile(r"[^\S ]")
+SURE = 10  # The log-odds between two languages at which a sentence is surely in one.
 _HALF_EMOJI = regex.compile(r"[\ud800-\udfff]")
 
 _MARK = regex.compile(r"""[.!?…।؟](?:\ ?[.!?…]){0,99}+["'”’)\]»]*+(?=\s)|[。！？]++[”’」』）]*+""")
@@ -62,6 +63,15 @@ def language_of(texts: Iterable[str]) -> str:
 
     shown = (ADDRESS.sub(" ", MARKUP.sub(" ", text[:200])) for text in texts)
     return py3langid.classify(visible("\n".join(shown)))[0]
+
+
+def likely_language(text: str) -> str:
+    """A short text's language: English, unless it is surely another."""
+    import py3langid
+
+    scores = dict(py3langid.rank(text))
+    best = max(scores, key=scores.__getitem__)
+    return best if scores[best] - scores["en"] > SURE else "en"
 
 
 def read_sentences(text: str, tokenizer: Tokenizer) -> Iterator[Located]:

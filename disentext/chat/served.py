@@ -118,8 +118,8 @@ class Dialect(NamedTuple):
             return self._replace(temperature=False)
         if "system" in blamed and "role" in blamed and self.system:
             return self._replace(system=False)
-        answered = isinstance(failure, Refusal) and not blamed.startswith("status")
-        return self._replace(several=False) if "n" in request and not answered else self
+        blames_n = "n" in request and not isinstance(failure, Refusal)
+        return self._replace(several=False) if blames_n else self
 
 
 class ServedChat:
@@ -188,8 +188,7 @@ class ServedChat:
                 raise self._error(
                     cause, f"check its name, the address and {self.key_name}"
                 ) from None
-            kinds = {400: Refusal, 413: Refusal, 422: Refusal, 429: Busy, 503: Busy}
-            raise kinds.get(error.status_code, Unusable)(cause) from None
+            raise (Busy if error.status_code in (429, 503) else Unusable)(cause) from None
         except self.openai.APITimeoutError:
             mend = "if it is slow, raise DISENTEXT_TIMEOUT or lower DISENTEXT_REQUESTS"
             raise self._error(f"nothing came in {self.client.timeout} s", mend) from None

@@ -55,6 +55,7 @@ def register(commands: Any) -> None:
     add("--examples", type=Path, metavar="PAIRS.csv", help="a table of source, output and target")
     add("--to", metavar="STYLE", help="one of the examples' targets, if they have several")
     add("--describe", metavar="HOW", help='as in "without jargon", or "politely"')
+    add("--seed", type=int, help="makes a served writer's drafts repeatable")
     _add_set(parser)
     _add_outcome(parser)
 
@@ -137,7 +138,7 @@ def rewrite(args: argparse.Namespace) -> int:
     require_apart(sys.stdout, "standard output", input_of(args))
     style = {"examples": args.examples, "to": args.to, "describe": args.describe}
     model = rewriter(**style, settings=parse_overrides(args.set))
-    return _print_rewrites(model, args, to=model.styles[-1])
+    return _print_rewrites(model, args, to=model.styles[-1], seed=args.seed)
 
 
 def _print_rewrites(model: Any, args: argparse.Namespace, **options: Any) -> int:
@@ -174,9 +175,15 @@ def _passages(lines: Iterator[str]) -> Iterator[str]:
     from disentext.datamodules.text.markup import passages
     from disentext.inference.reading import chunked
 
+    held: list[str] = []  # From a fence of code that is still open.
     for chunk in chunked(lines, lambda _, line: line):
-        yield from passages(chunk)
+        chunk = held + chunk
+        fences = [place for place, line in enumerate(chunk) if line.lstrip().startswith("```")]
+        end = fences[-1] if len(fences) % 2 and len(held) < READ_AHEAD else len(chunk)
+        held = chunk[end:]
+        yield from passages(chunk[:end])
         yield PAUSE
+    yield from passages(held)
 
 
 def generate(args: argparse.Namespace) -> None:

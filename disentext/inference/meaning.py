@@ -18,7 +18,7 @@ from scipy.special import expit
 from disentext import hub
 from disentext.backbone.batch import in_chunks
 from disentext.datamodules.text.facts import MASKED_INSULT
-from disentext.datamodules.text.sentences import language_of
+from disentext.datamodules.text.sentences import likely_language
 from disentext.datamodules.text.tokenizer import UNSPACED
 from disentext.devices import best_device
 
@@ -32,6 +32,7 @@ CLAUSE = 4  # So many words in a row are more than style.
 # The most of its source's wording that a rewrite may lose, if a model of the corpus's own words
 # wrote it. A pretrained writer rewords freely, and yet stays with the subject.
 MOST_LOST, MOST_LOST_BY_WRITER = 0.4, 0.8
+NEGATIONS = {"not", "t", "no", "never", "nothing", "nobody", "hardly", "cannot", "dont"}
 _WORD = regex.compile(rf"[{UNSPACED}]|\w+")
 
 
@@ -54,18 +55,28 @@ class Verifier:
     language: str
     pretrained: bool
 
-    def kept(self, sources: Sequence[str], rewrites: Sequence[str], entailed: bool) -> np.ndarray:
-        """For each rewrite, the confidence that it keeps the content. It needs one half."""
+    def kept(
+        self, sources: Sequence[str], rewrites: Sequence[str], meaning: str | None
+    ) -> np.ndarray:
+        """For each rewrite, the confidence that it keeps the content. It needs one half.
+
+        `meaning` says whether the style leaves it "kept" or "flipped", if that is known.
+        """
         pairs = [(_words(old), _words(new)) for old, new in zip(sources, rewrites, strict=True)]
-        if not (entailed and pairs):
-            return np.array([self._by_words(*pair) for pair in pairs])
+        if meaning != "kept" or not pairs:
+            return np.array([self._by_words(*pair, meaning == "flipped") for pair in pairs])
         forward = self.entailment(sources, rewrites)
         backward = self.entailment(rewrites, sources)[:, 0]
         wording = [1 - _letters({*old} - {*new}) / max(_letters({*old}), 1) for old, new in pairs]
         signals = np.stack([np.ones(len(pairs)), forward[:, 0], backward, np.array(wording)])
         confidence = expit(WEIGHTS @ signals)
         invents = (forward[:, 0] < UNSUPPORTED) | (forward[:, 1] > np.log(0.5))
-        omits = (backward < UNSUPPORTED) & [self._dropped(*pair) >= CLAUSE for pair in pairs]
+        shorter = [
+            self._dropped(old, new) >= CLAUSE
+            or (len(new) < len(old) and _negations(new) < _negations(old))
+            for old, new in pairs
+        ]
+        omits = (backward < UNSUPPORTED) & shorter
         return np.where(invents | omits, confidence / 10, confidence)
 
     def contradict(self, sources: Sequence[str], rewrites: Sequence[str]) -> bool:
@@ -75,7 +86,7 @@ class Verifier:
     @torch.no_grad()
     def entailment(self, premises: Sequence[str], hypotheses: Sequence[str]) -> np.ndarray:
         """For each pair, the log-probabilities of entailment and of contradiction."""
-        tokenizer, model = _loaded(nli_model(self.language or language_of(premises)))
+        tokenizer, model = _loaded(nli_model(self.language or likely_language(" ".join(premises))))
         labels = {name.lower(): place for place, name in model.config.id2label.items()}
         parts = []
         for rows in in_chunks(list(zip(premises, hypotheses, strict=True)), 8):
@@ -83,7 +94,7 @@ class Verifier:
             parts.append(model(**inputs.to(model.device)).logits.float().log_softmax(-1).cpu())
         return torch.cat(parts)[:, [labels["entailment"], labels["contradiction"]]].numpy()
 
-    def _by_words(self, old: list[str], new: list[str]) -> float:
+    def _by_words(self, old: list[str], new: list[str], flips: bool) -> float:
         lost, added = {*old} - {*new}, {word for word in {*new} - {*old} if len(word) > 4}
         # The ten letters stand for a word or two of style that no corpus has shown.
         share = _letters(lost.difference(self.markers)) / (_letters({*old}) + 10)
@@ -94,6 +105,9 @@ class Verifier:
             strays = unrelated or (len(new) > len(old) + 1 and new[: len(old)] == old)  # A note.
         else:
             strays = len(added) > len(lost) and bool(added.difference(self.markers))
+        # To leave out an opinion is not to turn it.
+        if flips and self.language in ("en", "") and {*new} < {*old}:
+            strays |= _negations(new) == _negations(old)
         if strays or self._dropped(old, new) >= max(CLAUSE, 0.4 * len(old)):
             return 0.0
         most = MOST_LOST_BY_WRITER if self.pretrained else MOST_LOST
@@ -109,6 +123,10 @@ class Verifier:
 
 def _words(text: str) -> list[str]:
     return _WORD.findall(text.casefold())
+
+
+def _negations(words: list[str]) -> int:
+    return sum(word in NEGATIONS for word in words)
 
 
 def _letters(words: Collection[str]) -> int:

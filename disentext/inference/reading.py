@@ -10,7 +10,7 @@ from typing import NamedTuple, Self, TypeVar
 from disentext.datamodules.text.edits import BLANK, edited, edited_to, plain
 from disentext.datamodules.text.facts import Facts
 from disentext.datamodules.text.lines import PAUSE
-from disentext.datamodules.text.markup import Protected, protect
+from disentext.datamodules.text.markup import Protected, adds_syntax, protect
 from disentext.datamodules.text.sentences import (
     BLOCK_TAG,
     MARKUP,
@@ -94,7 +94,8 @@ class RawSentence(Sentence):
     def with_draft(self, draft: str) -> str | None:
         if not (draft and self.shown and self.facts.survive(self.shown, draft)):
             return None
-        return edited_to(self.text, self._without_faces, draft)
+        rewrite = edited_to(self.text, self._without_faces, draft)
+        return None if adds_syntax(self.text, rewrite) else rewrite
 
     def _known(self, tokens: list[str]) -> list[str]:
         """A model that keeps case may know `soup` and not `SOUP`."""

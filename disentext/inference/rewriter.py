@@ -250,7 +250,7 @@ class SentenceRewriter(Rewriter):
     ) -> None:
         super().__init__(styles, reader, networks)
         # Entailment is asked of it only where the style is known to keep the meaning.
-        self.meaning = "kept" if any(sides) and not flips_meaning(sides) else "flipped"
+        self.meaning = ("flipped" if flips_meaning(sides) else "kept") if any(sides) else None
 
     @abstractmethod
     def propose(
@@ -280,7 +280,7 @@ class SentenceRewriter(Rewriter):
         rewritten = [s.tokens_of(text) for s, text in zip(sentences, texts, strict=True)]
         probabilities = self.classify([s.tokens for s in sentences] + rewritten)
         old, new = ([*map(without_markup, side)] for side in (sources, texts))
-        kept = self.verifier.kept(old, new, (request.meaning or self.meaning) == "kept")
+        kept = self.verifier.kept(old, new, request.meaning or self.meaning)
         results = []
         for row, (source, text) in enumerate(zip(sources, texts, strict=True)):
             # Below strength 1, a rewrite need not have the style.

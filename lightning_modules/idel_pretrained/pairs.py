@@ -61,7 +61,9 @@ def written_pairs(
         drafts = _cached_drafts(
             (corpus.train_fingerprint, options.avoid), writer, task, texts, bias
         )
-        kept = Verifier(marks, language, True).kept(texts, drafts, not names_sentiment(task.target))
+        kept = Verifier(marks, language, True).kept(
+            texts, drafts, "flipped" if names_sentiment(task.target) else "kept"
+        )
         for source, draft, confidence in zip(texts, drafts, kept, strict=True):
             turned = corpus.selection_classifier.predict([corpus.tokenize(draft)])[0] == target
             if draft and turned and confidence >= 0.5 and facts.survive(source, draft):

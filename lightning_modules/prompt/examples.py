@@ -62,7 +62,7 @@ def _style_names(blueprint: Blueprint, options: PromptOptions) -> dict[int, str]
     for description in options.describe:
         name, _, how = description.rpartition("=")
         if not (name or blueprint.described):
-            raise DisentextError(f"say which style is described, as in {styles.choices[-1]}={how}")
+            raise DisentextError(f"say which style is described, as in STYLE={how}")
         names[styles.find(name or blueprint.described)] = how
     return names
 
@@ -100,9 +100,8 @@ def _described_style(corpus: Corpus, description: str, writer: Writer) -> str:
     judged = {
         style: part.mean() for style, part in zip(styles, odds, strict=True) if part is not None
     }
-    log.info(
-        "%r describes %s", description, best := max(judged, key=judged.__getitem__, default="")
-    )
+    if best := max(judged, key=judged.__getitem__, default=""):
+        log.info("Taking %r to describe the style %s", description, best)
     return best
 
 
@@ -151,7 +150,9 @@ def _reworded_pairs(
         return []
     sides = [list(side) for side in zip(*pairs, strict=True)]
     verifier = Verifier(corpus.style_marks, language, pretrained=True)
-    kept = verifier.kept(sides[0], sides[1], not kinds.names_sentiment(task.target))
+    kept = verifier.kept(
+        sides[0], sides[1], "flipped" if kinds.names_sentiment(task.target) else "kept"
+    )
     old, new = (classifier.margins([*map(corpus.tokenize, side)])[:, label] for side in sides)
     gains = (new - old) * (kept >= 0.5)
     # Pairs that only reword would teach the writer to leave the style as it is.

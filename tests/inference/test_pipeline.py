@@ -7,6 +7,7 @@ import pytest
 
 import disentext
 from disentext.datamodules.text.facts import Facts
+from disentext.datamodules.text.kinds import names_sentiment
 from disentext.datamodules.text.tokenizer import Tokenizer
 from disentext.datamodules.text.vocabulary import Vocabulary
 from disentext.inference import rewriter
@@ -142,10 +143,19 @@ def test_a_draft_keeps_its_capitals_and_the_text_its_markup(text, draft, expecte
             "{n, plural, one {# order was good} other {# orders by {bad} were good}}",
         ),
         (
-            "The food at {{ bad.name | title }} and %bad% was bad, :bad.",
-            "The food at {{ bad.name | title }} and %bad% was good, :bad.",
+            "The food at {{ bad.name | title }} and %place% was bad, :name.",
+            "The food at {{ bad.name | title }} and %place% was good, :name.",
         ),
-        ("All %ld meals at %@ or __bad__ were bad.", "All %ld meals at %@ or __bad__ were good."),
+        (
+            "All %ld meals at %@ or __place__ were bad.",
+            "All %ld meals at %@ or __place__ were good.",
+        ),
+        (
+            '<head><style>\n.bad {}\n\n</style></head>\n<a id="bad"\n  href="bad">bad pie.</a>\n',
+            '<head><style>\n.bad {}\n\n</style></head>\n<a id="bad"\n  href="bad">good pie.</a>\n',
+        ),
+        ('"bad": "See a.py, it is bad."', '"bad": "See a.py, it is good."'),
+        ("    It is bad (really)\n\nI don`t like bad pies and won`t.", None),
         ("A <i#a> bad {a} pie.", None),
     ],
 )
@@ -192,6 +202,20 @@ def test_syntax_is_kept_and_the_words_are_turned(cli, chat_server, tmp_path, tex
         ("We had three tacos, all bad.", "We had ten tacos, all good.", None),
         ("The ½ chicken was bad.", "The whole chicken was good.", None),
         ("It is bad at <5 mg.", "It is good at >5 mg.", None),
+        ("The tacos were bad.", "The twelve tacos were good.", None),
+        ("The Galaxy A55 was bad.", "The Galaxy was good.", None),
+        ("The soup was bad and we sat outside.", "The soup was and we sat outside.", None),
+        ("The soup was not good.", "The soup was good.", "The soup was good."),
+        ("The food was [awful](a.html) here.", "The food here rocked.", None),
+        ("It was bad and slow.", "It was good & quick.", None),
+        ("The soup was bad. Uma", "The soup was good.", None),
+        (
+            "Hast du morgen keine Zeit für mich?",
+            "Haben Sie morgen Zeit für mich?",
+            "Haben Sie morgen Zeit für mich?",
+        ),
+        ("<string>It is bad.</string>", "It's good.", r"<string>It\'s good.</string>"),
+        ("I did not like the food.", "I'm sorry, but I can't assist with that.", None),
         ("The B12 was bad.", "The pill was good.", None),
         ("All %ld meals were bad.", "All the meals were good.", None),
         ("The food at %@ was bad.", "The food was good.", None),
@@ -212,10 +236,45 @@ def test_what_becomes_of_a_draft(chat_server, source, reply, expected):
     assert line[1:3] == ((expected, "rewritten") if expected else (source, "failed"))
 
 
+@pytest.mark.parametrize("reply", ["null", "Internal Server Error", "I cannot do that."])
+def test_an_errors_text_is_no_rewrite_of_a_short_line(chat_server, reply):
+    chat_server.answer = lambda _: saying(reply)
+    model = disentext.rewriter(describe="positive", settings={"loss.served": True})
+    assert model.rewrite("Awful", "positive").status == "failed"
+
+
+def test_a_server_that_takes_no_request_stops_the_command(cli, chat_server):
+    chat_server.answer = lambda _: (400, {"error": "no such model"})
+    assert cli("rewrite", "--describe", "positive", *SERVED, "It is bad.")[:2] == (1, "")
+
+
+@pytest.mark.parametrize(
+    ("name", "flips"),
+    [
+        ("more positive", True),
+        ("Negativ", True),
+        ("bad food", True),
+        ("happy and enthusiastic", True),
+        ("positive and polite", False),
+        ("without negative words", False),
+        ("good English", False),
+    ],
+)
+def test_only_a_name_that_is_all_opinion_flips_the_meaning(name, flips):
+    assert names_sentiment(name) == flips
+
+
+@pytest.mark.parametrize("term", ["don't", "don’t"])
+def test_a_term_is_kept_with_either_apostrophe(term):
+    facts = Facts(Vocabulary(["do"]), reads_any_word=True, terms=[term])
+    assert facts.survive("We don’t eat it.", "We don't want it.")
+    assert not facts.survive("We don’t eat it.", "We do eat it.")
+
+
 def test_a_refused_line_fails_alone_and_is_numbered(cli, chat_server, tmp_path):
     def answer(request):
         source = question_of(request)["source"]
-        return saying("", ending="content_filter") if "pie" in source else saying(turned(source))
+        return (403, {"error": "flagged"}) if "pie" in source else saying(turned(source))
 
     chat_server.answer = answer
     text = "The soup that we had at your place last night was bad, and so was\nthe bread.\n\n"
@@ -223,7 +282,7 @@ def test_a_refused_line_fails_alone_and_is_numbered(cli, chat_server, tmp_path):
     command = "rewrite", "--describe", "positive", *SERVED, "--input", file
     status, out, err = cli(*command)
     assert (status, out) == (3, f"{turned(text)}The pie was bad.\nThe tea was good.\n")
-    assert err.endswith("1 of 5 line(s) failed: 4\n") and "content_filter" in err
+    assert err.endswith("1 of 5 line(s) failed: 4\n") and "flagged" in err
     rows = list(map(json.loads, cli(*command, "--json")[1].splitlines()))
     assert [row["source"] for row in rows] == file.read_text().splitlines()
     assert [row["rewrite"] for row in rows] == out.splitlines()
@@ -244,7 +303,7 @@ def test_a_style_that_keeps_the_meaning_is_held_to_entailment():
         ("where the hell is the station?", "The station is on the left."): False,
         ("Never open the damn valve before noon.", "Never open the valve after noon."): False,
     }
-    kept = Verifier((), "en", True).kept(*zip(*pairs, strict=True), True)
+    kept = Verifier((), "en", True).kept(*zip(*pairs, strict=True), "kept")
     assert dict(zip(pairs, (kept >= 0.5).tolist(), strict=True)) == pairs
 
 
@@ -275,4 +334,4 @@ def test_examples_that_contradict_their_sources_flip_the_meaning(served_writer, 
 )
 def test_a_model_of_words_may_change_only_those_of_the_style(source, rewrite, kept):
     verifier = Verifier({"awful", "cheerful", "fresh"}, "en", pretrained=False)
-    assert (verifier.kept([source], [rewrite], False)[0] >= 0.5) == kept
+    assert (verifier.kept([source], [rewrite], "flipped")[0] >= 0.5) == kept

@@ -61,5 +61,5 @@ def served_writer(chat_server):
         drafts *= request.get("n", 1)
         return saying(*(json.dumps({"sentence": draft}) for draft in drafts))
 
-    chat_server.answer, chat_server.best_first = answer, False
+    chat_server.answer, chat_server.best_first = answer, True
     return chat_server

@@ -45,9 +45,8 @@ LEAN = 1.5  # A step by which the writer is made to lean toward copying, or away
 # Log-odds. Of a style that keeps the meaning, the writer doubts even good drafts by this much.
 DOUBT = 1.0
 SURE = 0.99  # A text that has the style with this probability, by a corpus, gets no draft.
-_NAME = regex.compile(
-    r"(?:(?:Hi|Hello|Dear|Thanks|Regards|Best),? ?|\p{Lu}\p{Ll}*+\.? ?){1,3},?(?<!\.)"
-)
+# As in "Uma", "Dear Mr. Li," and "Kind regards,".
+_NAME = regex.compile(r"(?:\p{Lu}\pL*+[.,]? ?){1,3}(?<!\.)|(?:\pL++ ?){1,3},")
 
 
 class Evidence(NamedTuple):
@@ -132,7 +131,7 @@ class PromptRewriter(Rewriter):
         self.options, self.commit = options, commit
         # Every strength chooses among the same drafts.
         self._written, self._judged = BatchCache[list[str]](), BatchCache[float | None]()
-        self._flips = cache(self._finds_flips)
+        self._meaning = cache(self._find_meaning)
 
     # What a subclass knows
 
@@ -231,16 +230,18 @@ class PromptRewriter(Rewriter):
         if not new:
             return
         sources, texts = [case.source for case, *_ in new], [text for _, text, _ in new]
-        entailed = self.keeps_meaning(label, request)
-        meanings = self.verifier.kept(sources, texts, entailed)
+        meaning = request.meaning or self._meaning(self.tasks(label)[0])
+        confidences = self.verifier.kept(sources, texts, meaning)
         # The writer's verdict costs as much as a draft, so it is spared the hopeless ones.
-        hopeful = [text for text, kept in zip(texts, meanings, strict=True) if kept >= CHANGED]
+        hopeful = [text for text, kept in zip(texts, confidences, strict=True) if kept >= CHANGED]
         verdicts = dict(zip(hopeful, self._judge(label, hopeful), strict=True))
-        for (case, text, rewrite), meaning in zip(new, meanings.tolist(), strict=True):
+        for (case, text, rewrite), kept in zip(new, confidences.tolist(), strict=True):
             evidence = self.evidence(label, case.sentence, [case.source, text])
-            style = style_confidence(verdicts.get(text), evidence, DOUBT if entailed else 0)
+            style = style_confidence(
+                verdicts.get(text), evidence, DOUBT if meaning == "kept" else 0
+            )
             drift = float(evidence.drift[-1]) if evidence else 0
-            case.drafts.append(Draft(text, rewrite, style, meaning, drift))
+            case.drafts.append(Draft(text, rewrite, style, kept, drift))
 
     def _judge(self, label: int, texts: list[str]) -> list[float | None]:
         task = self.tasks(label)[0]
@@ -264,7 +265,10 @@ class PromptRewriter(Rewriter):
         if case.strength <= 0 or (evidence and expit(evidence.odds[0]) >= SURE):
             return Rewrite(text, text, "already", evidence and float(expit(evidence.odds[0])))
         # A greeting or a signature has no style to change, unless the writer finds the old one.
-        if _NAME.fullmatch(case.source) and (self._as_it_is(label, case) or 1) > 1 - UNCHANGED:
+        if (
+            _NAME.fullmatch(case.source)
+            and (self._judge(label, [case.source])[0] or -np.inf) > -DOUBT
+        ):
             return Rewrite(text, text, "already")
         return None
 
@@ -277,23 +281,22 @@ class PromptRewriter(Rewriter):
             if before and best.style and best.meaning < (before / best.style) ** case.strength:
                 return Rewrite(text, text, "failed", before, SAME_TEXT)
             return Rewrite(text, best.rewrite, "rewritten", best.style)
-        if before is not None and before >= (CHANGED if case.source in case.tried else UNCHANGED):
+        copied = case.source in case.tried  # The writer has found nothing to change.
+        if copied and _NAME.fullmatch(case.source) and (before is None or before > 1 - UNCHANGED):
+            return Rewrite(text, text, "already")
+        if before is not None and before >= (CHANGED if copied else UNCHANGED):
             return Rewrite(text, text, "already", before)
         reason = case.fault(best) if best else SAME_TEXT if case.tried else NO_DRAFT
         if case.broke_fact and reason in (OLD_STYLE, SAME_TEXT):
             reason = BREAKS_FACT
         return Rewrite(text, text, "failed", before, reason)
 
-    def keeps_meaning(self, label: int, request: Request) -> bool:
-        """Unless the user says so, a style flips the meaning if its name or its examples do."""
-        return (
-            request.meaning == "kept" if request.meaning else not self._flips(self.tasks(label)[0])
-        )
-
-    def _finds_flips(self, task: Task) -> bool:
-        if kinds.names_sentiment(task.target) or task.origin in kinds.SENTIMENT.sides:
-            return True
-        return task.foreign and self.verifier.contradict(*zip(*task.pairs, strict=True))
+    def _find_meaning(self, task: Task) -> str:
+        """A style flips the meaning if its name or its examples do."""
+        flips = kinds.names_sentiment(task.target) or task.origin in kinds.SENTIMENT.sides
+        if task.foreign and not flips:
+            flips = self.verifier.contradict(*zip(*task.pairs, strict=True))
+        return "flipped" if flips else "kept"
 
     def invent(self, labels: np.ndarray, decoding: Decoding) -> list[str]:
         """With several attributes, it writes for the first, and then turns the others."""

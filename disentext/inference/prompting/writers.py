@@ -5,6 +5,7 @@ import logging
 import os
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from difflib import SequenceMatcher
 from functools import partial
 from itertools import combinations
@@ -27,14 +28,16 @@ log = logging.getLogger(__name__)
 
 HEAT = 0.7  # The temperature at which drafts are drawn, times that of the decoding.
 SLACK = 40  # An answer may have this many tokens more than its source has characters.
+PROBE = Task("rude", "polite", ()), "Go away."
 _FIELD = re.compile(r'"(?:sentence|rewrite)"\s*:\s*("(?:[^"\\]|\\.)*")')
 _JSON = re.compile(r"""\{\s*["']""")
 _REFUSAL = re.compile(
     r"(?i)\bI(?: can ?not| can['’]t| won['’]t|(?: am|['’]m) (?:unable|not able) to) "
-    r"(?:help|assist|comply|fulfill?|rewrite|provide|generate)\b"
+    r"(help|assist|comply|fulfill?|rewrite|provide|generate)\b"
 )
-_REFUSES = re.compile(r"(?i)\bI\b.{0,20}(?:not|n['’]t|unable)\b")  # Then its rewrite may, too.
-_PAUSE = re.compile(r"""^|$|(?<=[.!?:])["”’*`]*\s""")  # Where chatter may end or begin.
+_ERROR = re.compile(r"(?i)\b(?:null|none|undefined|error|sorry|policy|cannot)\b")
+_LONG_WORD = re.compile(r"\w{4,}")
+_PAUSE = re.compile(r"""^|$|(?<=[.!?:])["”’*`]*\s|\s(?=\()""")  # Where chatter may end or begin.
 _FRAME = '"“”«»`*>- '
 
 
@@ -102,8 +105,10 @@ class ServedWriter:
         def ask(text: str) -> list[str]:
             try:
                 return self.ask(task, text, texts.count(text), decoding)
-            except NoAnswer as error:
-                log.warning("Warning: %s", error)
+            except DisentextError as error:
+                with suppress(NoAnswer):  # A server that cannot take the simplest request stops us.
+                    self.ask(*PROBE, 1, GREEDY)
+                log.warning("Warning: for %.40r, %s", text, error)
                 return []
 
         distinct = list(dict.fromkeys(texts))
@@ -143,7 +148,7 @@ def open_writer(options: PromptOptions, commit: str | None, device: torch.device
 
 def check(writer: Writer, name: str) -> None:
     """Have a few words written, and stop with the cause if the writer cannot do that."""
-    task, text = Task("rude", "polite", ()), "Go away."
+    task, text = PROBE
     try:
         if isinstance(writer, ServedWriter):
             writer.ask(task, text, 1, GREEDY)
@@ -172,7 +177,7 @@ def steering(writer: Writer, counts: Tensor, words: Sequence[str], label: int) -
 
 def rewrite_in(source: str, answer: str) -> str | None:
     """The field that was asked for or, from a model that chats, the part most like the source."""
-    if _REFUSAL.search(answer) and not _REFUSES.search(source):
+    if (refusal := _REFUSAL.search(answer)) and refusal[1].lower() not in source.lower():
         return None
     if fields := _FIELD.findall(answer):
         try:
@@ -180,6 +185,10 @@ def rewrite_in(source: str, answer: str) -> str | None:
         except ValueError:
             return None
     if _JSON.search(answer) and not _JSON.search(source):
+        return None
+    if _ERROR.search(answer) and not {*_LONG_WORD.findall(source.lower())} & {
+        *_LONG_WORD.findall(answer.lower())
+    }:
         return None
     frame = "".join({*_FRAME} - {source[:1], source[-1:]})
     parts = [
