@@ -3,11 +3,12 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BaseModel, Field, FiniteFloat, StrictBool, ValidationError
 
 from disentext.backbone.config import Count, Seed
 from disentext.errors import DisentextError
@@ -162,16 +163,19 @@ def _parameters(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[s
             yield key, _range(key, space)
 
 
+class _Range(BaseModel, extra="forbid"):
+    """The ends of a parameter's range. They may come as text, which is how YAML reads 1e-3."""
+
+    low: int | FiniteFloat
+    high: int | FiniteFloat
+    log: StrictBool = False
+
+
 def _range(key: str, space: Any) -> dict[str, Any]:
-    try:
-        # YAML reads 1e-3 as text.
-        low, high = (x if type(x) is int else float(x) for x in (space["low"], space["high"]))
-        log = space.get("log", False)
-        known = type(log) is bool and space.keys() <= {"low", "high", "log"}
-        if known and -math.inf < low < high < math.inf and (low > 0 or not log):
-            return {"low": low, "high": high, "log": log}
-    except (TypeError, KeyError, ValueError):
-        pass
+    with suppress(ValidationError):
+        ends = _Range.model_validate(space)
+        if ends.low < ends.high and (ends.low > 0 or not ends.log):
+            return ends.model_dump()
     raise DisentextError(
         f"{key} must be a list, or {{low: A, high: B}} with A below B and optionally `log: true` "
         f"with A above 0, not {space!r}"
