@@ -18,7 +18,6 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from disentext import hub
-from disentext.backbone.batch import in_chunks
 from disentext.chat.local import load_language_model
 from disentext.errors import DisentextError
 
@@ -155,7 +154,9 @@ class Completer:
         rows = [Row(ids[len(shared) :]) for ids in whole]
         room = TOKENS_AT_ONCE.get(self.model.device.type, TOKENS_AT_ONCE["cpu"])
         batches = math.ceil(sum(len(row.unread) for row in rows) / room)
-        for part in in_chunks(rows, math.ceil(len(rows) / batches) if self.maskable else 1):
+        size = math.ceil(len(rows) / batches) if self.maskable else 1
+        for start in range(0, len(rows), size):
+            part = rows[start : start + size]
             yield copy.deepcopy(self._opened(*self.start, *shared)), len(self.start + shared), part
 
     def _open(self, *ids: int) -> Any:

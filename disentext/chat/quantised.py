@@ -57,14 +57,18 @@ class QuantisedLinear(nn.Module):
 def quantised(load: Callable[[], Any], key: object) -> Any:
     """The model that `load` maps from its files, in 8 bits. These are cached under `key`."""
     core = openvino.Core()
-    compiled_for = openvino.__version__, core.get_property("CPU", "FULL_DEVICE_NAME")
+    # Machines that share a cache may differ, and a compiled layer needs the same instructions.
+    sample = core.compile_model(_product(torch.ones(1, 1)), "CPU", SETTINGS)
+    compiled_for = sample.get_property("RUNTIME_REQUIREMENTS")
     file = cache_dir() / "quantised" / f"{digest(key, compiled_for)}.bin"
     if not file.exists():
         log.info("Storing the model in 8 bits, which is done once: %s", file)
         with using_cache(), atomic_write(file) as stream:
             for _, layer in _linear_layers(load()):
                 blob = (
-                    core.compile_model(_product(layer), "CPU", SETTINGS).export_model().getvalue()
+                    core.compile_model(_product(layer.weight.detach()), "CPU", SETTINGS)
+                    .export_model()
+                    .getvalue()
                 )
                 stream.writelines([len(blob).to_bytes(PAGE), blob, bytes(-len(blob) % PAGE)])
             del layer  # Its weights would keep the model's files in memory.
@@ -92,9 +96,8 @@ def _linear_layers(model: nn.Module) -> list[tuple[str, nn.Linear]]:
     return [(path, part) for path, part in model.named_modules() if type(part) is nn.Linear]
 
 
-def _product(layer: nn.Linear) -> Any:
-    """A layer's product, with each row of its weights rounded to bytes on a scale of its own."""
-    weights = layer.weight.detach()
+def _product(weights: Tensor) -> Any:
+    """The product with a matrix, each row of which is rounded to bytes on a scale of its own."""
     scales = torch.maximum(weights.amax(1), -weights.amin(1)).float().clamp(min=1e-9)[:, None] / 127
     blocks = zip(weights.split(256), scales.split(256), strict=True)
     rounded = torch.cat([(rows / scale + ZERO).round().byte() for rows, scale in blocks])
@@ -103,6 +106,6 @@ def _product(layer: nn.Linear) -> Any:
         op.constant(np.full((1, 1), ZERO, np.uint8)),
     )
     centred = op.subtract(*(op.convert(part, np.float32) for part in stored))
-    inputs = op.parameter([-1, layer.in_features], np.float32)
+    inputs = op.parameter([-1, weights.shape[1]], np.float32)
     product = op.matmul(inputs, op.multiply(centred, op.constant(scales.numpy())), False, True)
     return openvino.Model([product], [inputs])

@@ -109,7 +109,9 @@ def test_a_large_writer_is_stored_in_8_bits_once_and_computes_nearly_the_same(ha
         kinds = set(map(type, model.modules()))
         assert QuantisedLinear in kinds and torch.nn.Linear not in kinds
         assert 0 < (model(ids).logits - expected).norm() / expected.norm() < 0.05
-        monkeypatch.setattr("disentext.chat.quantised._product", lambda *_: pytest.fail("again"))
+        monkeypatch.setattr(
+            "disentext.chat.quantised.atomic_write", lambda *_: pytest.fail("again")
+        )
 
 
 @pytest.mark.slow
