@@ -31,7 +31,7 @@ SHOWN = {  # At each profile.
 }
 BENCHMARKS = {"bench.json": summary, "bench-gpu.json": gpu}
 # Their Markdown is the evidence, since only running the study again can remake it.
-STUDIES = "small-*.md", "*/ground-truth.md", "*/*/study-*.md"
+STUDIES = "reading.md", "*/ground-truth.md", "*/*/study-*.md"
 # Each method of the README's table, with its name in the blind reading and when to choose it.
 CHOICES: dict[str, tuple[str | None, str]] = {
     "prompt": ("prompt", "the best rewrites, or a small corpus"),

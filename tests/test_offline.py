@@ -31,7 +31,7 @@ for method in methods():
     config = resolve({{"method": method, "profile": "smoke", "data": "toy"}})
     module = config.build(corpus := load_corpus(config.data))
     if method == "prompt":
-        module.rewriter.drafter.check()
+        assert module.rewriter.writer and module.rewriter.verifier.kept(["Hi."], ["Hello."], "kept")
     if method == "erase":
         assert module.encoder(["A word."]).any()
     if method == "backtranslate":

@@ -48,7 +48,8 @@ class QuantisedLinear(nn.Module):
         products = np.empty((len(rows), self.out_features), np.float32)
         for start in range(0, len(rows), ROWS):
             part = slice(start, start + ROWS)
-            self.product.set_input_tensor(openvino.Tensor(rows[part], shared_memory=True))
+            # A copy, since the layer holds on to its input, and would then keep all the rows.
+            self.product.set_input_tensor(openvino.Tensor(rows[part]))
             products[part] = self.product.infer(share_outputs=True)[0]
         outputs = torch.from_numpy(products).view(*inputs.shape[:-1], -1)
         return outputs if self.bias is None else outputs + self.bias

@@ -5,8 +5,8 @@ Where it flips the meaning, or where that is unknown, the words that were kept h
 """
 
 import functools
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from typing import Any
 
@@ -41,6 +41,11 @@ def nli_model(language: str) -> str:
     return ENGLISH_NLI if language == "en" else MULTILINGUAL_NLI
 
 
+def nli_commit(language: str) -> dict[str, str | None]:
+    """That model's name with today's commit of it."""
+    return {nli_model(language): hub.commit(nli_model(language))}
+
+
 @dataclass(frozen=True)
 class Verifier:
     """Checks the meaning of rewrites.
@@ -49,11 +54,13 @@ class Verifier:
         markers: The words that a corpus shows to be style, and so free to change.
         language: That of the texts, or "" to tell it from them.
         pretrained: Whether a pretrained model writes the rewrites.
+        commits: Those of pretrained models that a run keeps to, by name.
     """
 
     markers: Collection[str]
     language: str
     pretrained: bool
+    commits: Mapping[str, str | None] = field(default_factory=dict)
 
     def kept(
         self, sources: Sequence[str], rewrites: Sequence[str], meaning: str | None
@@ -86,8 +93,9 @@ class Verifier:
     @torch.no_grad()
     def entailment(self, premises: Sequence[str], hypotheses: Sequence[str]) -> np.ndarray:
         """For each pair, the log-probabilities of entailment and of contradiction."""
-        tokenizer, model = _loaded(nli_model(self.language or likely_language(" ".join(premises))))
-        labels = {name.lower(): place for place, name in model.config.id2label.items()}
+        name = nli_model(self.language or likely_language(" ".join(premises)))
+        tokenizer, model = _loaded(name, self.commits.get(name))
+        labels = {label.lower(): place for place, label in model.config.id2label.items()}
         parts = []
         for rows in in_chunks(list(zip(premises, hypotheses, strict=True)), 8):
             inputs = tokenizer(rows, padding=True, truncation=True, return_tensors="pt")
@@ -135,7 +143,8 @@ def _letters(words: Collection[str]) -> int:
 
 
 @functools.cache
-def _loaded(name: str) -> tuple[Any, Any]:
+def _loaded(name: str, commit: str | None) -> tuple[Any, Any]:
+    kind = "AutoModelForSequenceClassification"
     with torch.random.fork_rng(devices=[]):
-        model = hub.load_model(name, "AutoModelForSequenceClassification", dtype=torch.float32)
-    return hub.load_tokenizer(name), model.to(best_device())
+        model = hub.load_model(name, kind, commit, dtype=torch.float32)
+    return hub.load_tokenizer(name, commit), model.to(best_device())

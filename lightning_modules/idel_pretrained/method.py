@@ -24,6 +24,7 @@ from disentext.callbacks.annealing import BetaAnnealing, KLAnnealing
 from disentext.datamodules.corpus import Corpus, Split
 from disentext.datamodules.text.edits import natural, plain
 from disentext.errors import DisentextError
+from disentext.inference.meaning import nli_commit
 from disentext.lightning_modules.base import Method, Terms, report
 from disentext.lightning_modules.base.bound import Bound
 from disentext.lightning_modules.idel_pretrained.networks import (
@@ -61,7 +62,7 @@ class IDELPretrained(Method):
         cls, model: ModelConfig, loss: IDELPretrainedOptions, language: str
     ) -> dict[str, str | None]:
         teacher = loss.writers_commit() if loss.lesson_tokens else {}
-        return super().pretrained(model, loss, language) | teacher
+        return super().pretrained(model, loss, language) | teacher | nli_commit(language)
 
     def build(self, model: ModelConfig) -> None:
         self.loss_options.check_examples(self.styles)

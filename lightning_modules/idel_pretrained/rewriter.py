@@ -6,6 +6,7 @@ Each sentence gets one quick draft, and more only if that one is in doubt.
 from __future__ import annotations
 
 from collections import Counter
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -99,6 +100,7 @@ class PretrainedRewriter(SentenceRewriter):
     def __init__(self, module: IDELPretrained) -> None:
         blueprint, counts = module.blueprint, module.counts
         super().__init__(module.styles, module.text_reader, module, blueprint.sides)
+        self.verifier = replace(self.verifier, commits=blueprint.pretrained)
         # A word costs most if it is rare, and marks no style.
         rarity = 1 - (counts.sum(0) + 1).log() / counts.sum().log()
         costs = rarity / salience(counts, 3).log().amax(0).clamp(min=1)

@@ -5,6 +5,7 @@ and a probe of pretrained embeddings.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 
 import numpy as np
@@ -23,6 +24,7 @@ from disentext.datamodules.corpus import Corpus, Split
 from disentext.datamodules.text.edits import plain
 from disentext.errors import DisentextError
 from disentext.inference.autoencoding import SentenceEmbedder
+from disentext.inference.meaning import nli_commit
 from disentext.inference.prompting.pipeline import Evidence, PromptRewriter
 from disentext.inference.prompting.task import Task
 from disentext.inference.prompting.writers import steering
@@ -63,7 +65,8 @@ class Prompt(BaseModule):
         encoder = {name: hub.commit(name)} if (name := loss.encoder_for(language)) else {}
         for name, commit in encoder.items():
             hub.folder(name, commit)  # Its files are fetched now, while there is a network.
-        return super().pretrained(model, loss, language) | loss.writers_commit() | encoder
+        others = loss.writers_commit() | nli_commit(language) | encoder
+        return super().pretrained(model, loss, language) | others
 
     def build(self, model: ModelConfig) -> None:
         styles, options, width = self.styles, self.loss_options, model.embedding_dim
@@ -140,6 +143,7 @@ class CorpusRewriter(PromptRewriter):
         options, self.module = module.loss_options, module
         commit = module.blueprint.pretrained.get(options.writer)
         super().__init__(module.styles, module.text_reader, module, options, commit)
+        self.verifier = replace(self.verifier, commits=module.blueprint.pretrained)
         self.bias = cache(self._bias)  # type: ignore[method-assign]
 
     @property

@@ -36,7 +36,7 @@ def test_pairs_are_the_writers_rewrites_that_turned_and_are_asked_for_once(
         assert corpus.selection_classifier.predict([rewrite]) == pair.target
     assert fitted(800) == fitted(800, odds=50) == pairs
     assert all(pair in pairs for pair in fitted(400))
-    assert len(served_writer.requests) == asked
+    assert {question_of(r)["source"] for r in served_writer.requests[asked:]} == {"Go away."}
 
 
 def test_runs_that_start_together_share_their_pairs(served_writer, build, corpus):

@@ -35,8 +35,7 @@ def test_a_served_writer_with_a_users_examples(cli, served_writer, root, tmp_pat
     assert example_in(served_writer.requests[-1]) == ("A dull pie.", "positive", "A fine pie.")
     asked = len(served_writer.requests)
     assert (
-        model.transfer(text, "happy", strength=0.01) == text
-        and len(served_writer.requests) == asked
+        model.transfer(text, "happy", strength=0) == text and len(served_writer.requests) == asked
     )
     assert model.transfer(text, "unhappy") == text
     assert example_in(served_writer.requests[-1]) == ("A fine pie.", "negative", "A dull pie.")

@@ -223,7 +223,7 @@ def test_training_pairs_are_the_examples_and_the_lessons(data, trainer, served_w
     trainer(max_steps=1, limit_val_batches=0, enable_checkpointing=False).fit(prompt, data)
     shown = prompt.rewriter.tasks(0)[0].pairs
     assert len(shown) == 6
-    assert {tuple(text.lower().replace(".", " .") for text in pair) for pair in shown} <= training
+    assert {tuple(map(data.corpus.tokenize, pair)) for pair in shown} <= training
 
     settings = {"loss.served": True, "loss.lesson_tokens": 1} | narrow("idel-pretrained")
     model, text = IDELPretrained.from_preset(data, "smoke", settings), data.corpus.tokenize

@@ -100,7 +100,7 @@ def test_a_crowded_card_takes_fewer_and_loses_no_run(error, fits, host, work_thr
     [
         (([], 8, 16), {}, None, 2),
         (([], 8, 4), {}, None, 1),
-        (([16], 8), {}, None, 2),
+        (([20], 8), {}, None, 2),
         (([], 8, 16), {"loss.served": True}, None, 8),
         (([], 8, 16), {}, 5, 5),
     ],
