@@ -185,9 +185,10 @@ def signatures(results: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
 
 def blueprint(stored: Mapping[str, Any], loss: Mapping[str, Any] | None = None) -> Record:
     """What a module is built from. Before format 3, its `loss` was an argument of its own."""
+    no_examples: Record = {"pairs": [], "described": ""}
     if "format" in stored:
         format_of(stored, "the checkpoint")
-        return dict(stored)
+        return no_examples | dict(stored)
     origin = stored.get("origin", {})
     pieces = {key: stored[key] for key in ("method", "seed", "model", "train")} | {
         "profile": origin.get("profile", "unknown"),
@@ -199,7 +200,7 @@ def blueprint(stored: Mapping[str, Any], loss: Mapping[str, Any] | None = None) 
     sides = names if sorted(names) == ["negative", "positive"] else []
     return {
         **{"sides": sides, "marks": [], "parallel": False, "pretrained": {}},
-        **{"pairs": [], "described": ""},
+        **no_examples,
         **{key: value for key, value in stored.items() if key not in pieces},
         "format": FORMAT,
         "config": config(pieces),

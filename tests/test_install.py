@@ -69,6 +69,8 @@ def test_the_tutorial_on_adding_a_method_runs_on_the_wheel(source, blocks, tmp_p
     path = f"{site / 'bin'}{os.pathsep}{os.environ['PATH']}"
     env = os.environ | {"PYTHONPATH": str(site), "PATH": path}
     *steps, table = blocks("adding-a-method.md", "bash")
+    # So short a run may fail to turn the sentence, which is status 3.
+    steps.insert(0, 'disentext() { command disentext "$@" || [ $? = 3 ]; }\n')
     # The table needs only what the runs have stored.
     out = call("bash", "-ec", "".join([*steps, "rm decorrelate.py\n", table]), cwd=work, env=env)
 

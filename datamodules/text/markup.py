@@ -156,7 +156,8 @@ def _wrapped(lines: Sequence[str]) -> set[int]:
 def _syntax(text: str) -> Iterator[tuple[int, int, str]]:
     """The start, the end and the kind of each piece of syntax."""
     for element in _VERBATIM.finditer(text):
-        yield *element.span(), BREAK if "\n" in element[0] else WORD if element[1] else HIDDEN
+        kind = BREAK if "\n" in element[0] else WORD if element[1] else HIDDEN
+        yield element.start(), element.end(), kind
     lines = lines_of(text)
     wraps, starts = _wrapped(lines), [0, *accumulate(map(len, lines))]
     place = begun = 0  # Where the prose so far has ended, and where its last stretch began.

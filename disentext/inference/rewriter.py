@@ -46,6 +46,7 @@ LOSES_CONTENT = "no rewrite kept the content"
 DRIFTS = "the rewrite changed another attribute"
 NOT_SHOWN = "it does not show the attribute"
 UNREADABLE = "the model knows none of the words of a sentence"
+UNUSUALLY_LONG = "it is over twice as long as any sentence that the model learnt from"
 TOO_LONG = f"it has over {MAX_SENTENCE:,} tokens"
 
 NO_CODES = "a rewriter that was not trained has no codes; train a model on a corpus for them"
@@ -291,6 +292,8 @@ class SentenceRewriter(Rewriter):
                 for at in (row, row + len(sources))
             )
             reason = fault(after, CHANGED if whole_way.any() else 0, kept[row] >= CHANGED)
+            if not self.reads_natural_text and len(sentences[row].tokens) > 2 * self.reader.longest:
+                reason = UNUSUALLY_LONG  # Nor can its classifier be trusted there.
             if text == source:
                 reason = BREAKS_FACT if proposals[row] is None else SAME_TEXT
             if not reason:

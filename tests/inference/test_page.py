@@ -110,7 +110,7 @@ def test_a_colleague_types_rewrites_and_copies(model, tab, tiny, tmp_path, monke
     box = tab.get_by_label("Your text")
     box.fill(LETTER)
     box.press("Enter")
-    expect(tab.get_by_text("“Dear Anna,” is left as it was")).to_be_visible()
+    expect(tab.get_by_text("“Dear Anna,” is left as it was").first).to_be_visible()
     expected = f"Dear Anna,\n\n{model.transfer(BAD, 'positive')}"
     assert "awful" not in expected
 

@@ -29,6 +29,12 @@ def test_each_line_says_what_became_of_it(cli, smoke_run):
     assert cli(*command, *lines)[1].splitlines()[3] == f"{rows[0]['rewrite']} Xyzzy plugh."
 
 
+def test_a_sentence_far_longer_than_those_of_training_fails(smoke_run):
+    text = f"{BAD[:-1]}{' and the pizza at this cafe was awful' * 5}."
+    line = disentext.load(smoke_run("idel-plus")).rewrite(text, "positive")
+    assert line.reason == rewriter.UNUSUALLY_LONG
+
+
 def test_a_rewrite_that_keeps_the_old_style_has_failed(smoke_run, monkeypatch):
     model, still_bad = disentext.load(smoke_run("idel")), "the soup at this cafe was terrible ."
     module = model._rewriter.module
