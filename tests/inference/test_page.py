@@ -94,7 +94,7 @@ def test_a_colleague_types_rewrites_and_copies(model, tab, tiny, tmp_path, monke
     attributes = {"data.label_column": "sentiment,tense", "train.max_steps": 2}
     train(tiny(**attributes), tmp_path)
     several, asked = disentext.load(tmp_path), []
-    monkeypatch.setattr(several, "rewrite", lambda text, to, **_: asked.append(to) or [])
+    monkeypatch.setattr(several, "outcomes", lambda text, to, **_: asked.append(to) or [])
     proxy = socket.socket()  # It has a port, and refuses every connection.
     request.addfinalizer(proxy.close)
     proxy.bind(("127.0.0.1", 0))
@@ -110,7 +110,7 @@ def test_a_colleague_types_rewrites_and_copies(model, tab, tiny, tmp_path, monke
     box = tab.get_by_label("Your text")
     box.fill(LETTER)
     box.press("Enter")
-    expect(tab.get_by_text("“Dear Anna,” is left as it was").first).to_be_visible()
+    expect(tab.get_by_text("“Dear Anna,” is left as it was")).to_be_visible()
     expected = f"Dear Anna,\n\n{model.transfer(BAD, 'positive')}"
     assert "awful" not in expected
 
