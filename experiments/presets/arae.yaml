@@ -9,7 +9,7 @@ smoke:
 cpu:
   loss: {adversary: 20, noise: 0.07, critic_steps: 2, adversary_rate: 0.001}
 plain:
-  loss: {adversary: 10, noise: 0.05}
+  loss: {adversary: 30, noise: 0.075}
 paper:
   model: {vectors: random, embedding_dim: 128, encoder_dim: 128, content_dim: 128, decoder_dim: 128}
   train: {epochs: 25, batch_size: 64, clip: 10}
