@@ -164,6 +164,11 @@ def names_sentiment(name: str) -> bool:
     return all(_OPINION.fullmatch(part.strip()) for part in re.split(",| and ", name))
 
 
+def meaning_by_name(name: str) -> str:
+    """Whether a style of this name leaves what a text says "kept", or "flipped"."""
+    return "flipped" if names_sentiment(name) else "kept"
+
+
 def examples_for(side: str) -> tuple[str, list[Pair]]:
     """The opposite side, and rewrites from that into this one."""
     (first, second), pairs, _ = next(kind for kind in KINDS if side in kind.sides)

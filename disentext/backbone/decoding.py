@@ -161,3 +161,15 @@ def _bar_special_tokens(log_probs: Tensor, time: int, bounds: Bounds, tokens: To
 
 def _select(state: State, rows: Tensor) -> State:
     return tuple(part[rows] for part in state)
+
+
+def style_fit(logits: Tensor) -> Tensor:
+    """Softened log-probabilities, so that a clear change of style still beats a doubtful one."""
+    return (logits / 2).log_softmax(-1)
+
+
+def as_drawn(scores: Tensor, decoding: Decoding) -> Tensor:
+    """When sampling, Gumbel noise makes the highest of them a draw by their softmax."""
+    if decoding.strategy != "sample":
+        return scores
+    return scores / decoding.temperature - torch.empty_like(scores).exponential_().log()

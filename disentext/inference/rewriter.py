@@ -4,15 +4,15 @@
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
-from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 from tqdm.auto import tqdm
 
 from disentext.backbone.batch import in_chunks
@@ -25,9 +25,6 @@ from disentext.inference.meaning import Verifier
 from disentext.inference.reading import CHUNK, MAX_SENTENCE, Line, Reader, Sentence, without_markup
 from disentext.styles import OPEN, Styles
 
-Value = TypeVar("Value")
-
-CACHED = 50_000  # Texts.
 BATCH_TOKENS = 2048
 BATCH_SENTENCES = 256  # Where there is no source to go by.
 WIDE_BEAM = 16  # A wider one gets smaller batches.
@@ -303,30 +300,6 @@ class SentenceRewriter(Rewriter):
             else:
                 results.append(Rewrite(source, source, "failed", before, reason))
         return results
-
-
-class BatchCache(dict[Hashable, Value]):
-    """Results by their inputs, for work that is done a batch at a time."""
-
-    def of(self, keys: Sequence[Hashable], work: Callable[[list[Any]], Any]) -> list[Value]:
-        """The result for each key. `work` is given the keys that are new, and gives theirs."""
-        if len(self) > CACHED:
-            self.clear()
-        if new := [key for key in dict.fromkeys(keys) if key not in self]:
-            self.update(zip(new, work(new), strict=True))
-        return [self[key] for key in keys]
-
-
-def style_fit(logits: Tensor) -> Tensor:
-    """Softened log-probabilities, so that a clear change of style still beats a doubtful one."""
-    return (logits / 2).log_softmax(-1)
-
-
-def as_drawn(scores: Tensor, decoding: Decoding) -> Tensor:
-    """When sampling, Gumbel noise makes the highest of them a draw by their softmax."""
-    if decoding.strategy != "sample":
-        return scores
-    return scores / decoding.temperature - torch.empty_like(scores).exponential_().log()
 
 
 def _line_verdict(line: Line, sentences: list[Rewrite]) -> Rewrite:

@@ -10,10 +10,10 @@ from torch import Tensor
 
 from disentext.backbone.batch import Batch, padding
 from disentext.backbone.config import Decoding, ModelConfig
+from disentext.backbone.decoding import as_drawn, style_fit
 from disentext.backbone.encoder import Code
 from disentext.backbone.salience import word_counts
 from disentext.datamodules.corpus import Split
-from disentext.inference.rewriter import as_drawn, style_fit
 from disentext.lightning_modules.base import Terms, report
 from disentext.lightning_modules.idel_plus.cuts import Cuts, foreign_habits, lost_words, meaning
 from disentext.lightning_modules.idel_plus.infiller import Infiller, Template, draft_nll, fill_gaps

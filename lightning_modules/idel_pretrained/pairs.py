@@ -13,7 +13,7 @@ from disentext.backbone.batch import in_chunks
 from disentext.backbone.config import GREEDY
 from disentext.datamodules.corpus import Corpus
 from disentext.datamodules.text.facts import Facts
-from disentext.datamodules.text.kinds import names_sentiment
+from disentext.datamodules.text.kinds import meaning_by_name
 from disentext.evaluation.cache import TextCache
 from disentext.files import digest
 from disentext.inference.meaning import Verifier
@@ -54,6 +54,7 @@ def written_pairs(
     learn_styles(corpus, blueprint := replace(blueprint), options, writer)
     marks, language, pairs = corpus.style_marks, corpus.tokenizer.language, []
     facts = Facts(corpus.vocabulary, marks, language, reads_any_word=True)
+    verifier = Verifier(marks, language, pretrained=True)
     for label, texts in enumerate(_sources(corpus, options.lesson_tokens)):
         target = (label + 1) % len(corpus.styles)
         task = tasks_for(blueprint, options, target)[0]
@@ -61,9 +62,7 @@ def written_pairs(
         drafts = _cached_drafts(
             (corpus.train_fingerprint, options.avoid), writer, task, texts, bias
         )
-        kept = Verifier(marks, language, True).kept(
-            texts, drafts, "flipped" if names_sentiment(task.target) else "kept"
-        )
+        kept = verifier.kept(texts, drafts, meaning_by_name(task.target))
         for source, draft, confidence in zip(texts, drafts, kept, strict=True):
             turned = corpus.selection_classifier.predict([corpus.tokenize(draft)])[0] == target
             if draft and turned and confidence >= 0.5 and facts.survive(source, draft):

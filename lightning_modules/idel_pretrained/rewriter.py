@@ -15,17 +15,15 @@ from torch import Tensor
 
 from disentext.backbone.batch import in_chunks
 from disentext.backbone.config import GREEDY, Decoding
-from disentext.backbone.decoding import beam_search
+from disentext.backbone.decoding import as_drawn, beam_search, style_fit
 from disentext.backbone.salience import salience
 from disentext.datamodules.text.edits import plain
+from disentext.inference.cache import BatchCache
 from disentext.inference.reading import Sentence
 from disentext.inference.rewriter import (
     UNCHANGED,
-    BatchCache,
     SentenceRewriter,
     Target,
-    as_drawn,
-    style_fit,
 )
 
 if TYPE_CHECKING:

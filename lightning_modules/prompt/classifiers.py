@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from disentext.backbone.sentence_encoder import SentenceEncoder
 from disentext.backbone.style_classifier import WindowClassifier
 from disentext.errors import DisentextError
-from disentext.inference.rewriter import BatchCache
+from disentext.inference.cache import BatchCache
 from disentext.lightning_modules.labelled import CLASSIFIER_DIM
 from disentext.styles import OPEN
 

@@ -150,9 +150,7 @@ def _reworded_pairs(
         return []
     sides = [list(side) for side in zip(*pairs, strict=True)]
     verifier = Verifier(corpus.style_marks, language, pretrained=True)
-    kept = verifier.kept(
-        sides[0], sides[1], "flipped" if kinds.names_sentiment(task.target) else "kept"
-    )
+    kept = verifier.kept(sides[0], sides[1], kinds.meaning_by_name(task.target))
     old, new = (classifier.margins([*map(corpus.tokenize, side)])[:, label] for side in sides)
     gains = (new - old) * (kept >= 0.5)
     # Pairs that only reword would teach the writer to leave the style as it is.

@@ -16,6 +16,7 @@ from torch import Tensor
 from disentext import hub
 from disentext.backbone.batch import Batch, padding
 from disentext.backbone.config import ModelConfig
+from disentext.backbone.decoding import style_fit
 from disentext.backbone.encoder import Code
 from disentext.backbone.salience import word_counts
 from disentext.backbone.sentence_encoder import SentenceEncoder
@@ -29,7 +30,6 @@ from disentext.inference.prompting.pipeline import Evidence, PromptRewriter
 from disentext.inference.prompting.task import Task
 from disentext.inference.prompting.writers import steering
 from disentext.inference.reading import Sentence
-from disentext.inference.rewriter import style_fit
 from disentext.lightning_modules.base import BaseModule, Terms, report
 from disentext.lightning_modules.base.parts import Parts
 from disentext.lightning_modules.labelled import CLASSIFIER_DIM

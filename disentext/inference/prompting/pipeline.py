@@ -18,6 +18,7 @@ from torch import Tensor, nn
 
 from disentext.backbone.config import Decoding
 from disentext.datamodules.text import kinds
+from disentext.inference.cache import BatchCache
 from disentext.inference.prompting.task import Task
 from disentext.inference.prompting.writers import Writer, open_writer
 from disentext.inference.reading import Reader, Sentence
@@ -30,7 +31,6 @@ from disentext.inference.rewriter import (
     OLD_STYLE,
     SAME_TEXT,
     UNCHANGED,
-    BatchCache,
     Request,
     Rewrite,
     Rewriter,
