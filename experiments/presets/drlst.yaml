@@ -10,7 +10,7 @@ cpu:
          adversary_dim: 256, adversary_steps: 2, adversary_rate: 0.0005, bow_size: 2000}
 plain:
   model: {cell: lstm, style_dim: 1}
-  loss: {kl_style: 0.002, kl_content: 0.19, mul_content: 10, adv_style: 25}
+  loss: {kl_style: 0.002, kl_content: 0.1, mul_content: 10, adv_style: 25}
 # The paper's sizes, with the loss, style code and softmax of `plain`.
 paper:
   model: {embedding_dim: 300, encoder_dim: 256, style_dim: 1, content_dim: 128, decoder_dim: 256, dropout: 0.2,

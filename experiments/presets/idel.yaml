@@ -15,7 +15,7 @@ cpu:
          beta_warmup: 0.05, kl_warmup: 0.1, content_decoder_dim: 32, estimator_dim: 256, estimator_steps: 2, estimator_rate: 0.002}
 plain:
   model: {attention_heads: 16, style_dim: 1}
-  loss: {kl_style: 0.0002, kl_content: 0.2, content_decoder: 0.01, content_decoder_dim: 8, bound: 12}
+  loss: {kl_style: 0.0002, kl_content: 0.14, content_decoder: 0.01, content_decoder_dim: 8, bound: 4}
 # The paper's sizes, with the loss, style code and softmax of `plain`. docs/methods.md has the departures.
 paper:
   model: {vectors: glove, freeze_vectors: true, embedding_dim: 300, encoder_dim: 512, attention_heads: 16,
