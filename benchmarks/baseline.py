@@ -16,9 +16,11 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from disentext.backbone.batch import WHOLE_WORDS
+from disentext.backbone.config import ModelConfig
 from disentext.backbone.decoder import Decoder
 from disentext.backbone.encoder import Code
-from disentext.backbone.rnn.softmax import AdaptiveSoftmax, ExactSoftmax
+from disentext.backbone.softmax import AdaptiveSoftmax, ExactSoftmax
+from disentext.backbone.transformer import PLACES
 from disentext.datamodules.corpus import Split
 from disentext.lightning_modules.base import Reading
 from disentext.objectives import kl_to_prior
@@ -147,4 +149,37 @@ class IDELLoop(Loop):
             + m.beta * w.bound * bound.clamp(min=0)
         )
         self.update(self.main, loss)
+        return loss
+
+
+class TransformerLoop:
+    """An autoencoder on `torch.nn.Transformer`, with the sizes of one of our configs."""
+
+    def __init__(self, model: ModelConfig, words: int, rate: float) -> None:
+        dim, layers = model.embedding_dim, (model.encoder_layers, model.decoder_layers)
+        sizes = dim, model.attention_heads, *layers, model.decoder_dim, model.dropout
+        self.net = nn.Transformer(*sizes, batch_first=True)
+        self.words, self.places = nn.Embedding(words, dim), nn.Embedding(PLACES, dim)
+        self.logits = nn.Linear(dim, words)
+        parts = nn.ModuleList([self.net, self.words, self.places, self.logits])
+        self.optimizer = torch.optim.Adam(parts.parameters(), rate)
+
+    def step(self, words: Tensor, lengths: Tensor, labels: Tensor) -> Tensor:
+        """Train on one batch, and give its loss."""
+        source, target = (
+            self.words(ids) + self.places.weight[: ids.shape[1]]
+            for ids in (words, F.pad(words, (1, 0), value=BOS))
+        )
+        outputs = self.net(
+            source,
+            target,
+            tgt_mask=self.net.generate_square_subsequent_mask(target.shape[1]),
+            src_key_padding_mask=words == PAD,
+            memory_key_padding_mask=words == PAD,
+        )
+        targets = F.pad(words, (0, 1)).scatter(1, lengths[:, None], EOS).flatten()
+        loss = F.cross_entropy(self.logits(outputs).flatten(0, 1), targets, ignore_index=PAD)
+        self.optimizer.zero_grad()
+        loss.backward()
+        self.optimizer.step()
         return loss

@@ -63,6 +63,13 @@ def measure(data: str, scratch: Path) -> dict[str, Any]:
         {"baseline": apart(speed.exact_baseline, data), "ours": apart(speed.exact_ours, data)}
         for _ in range(ROUNDS)
     ]
+    transformer = [
+        {
+            "baseline": apart(speed.transformer_baseline, data),
+            "ours": apart(speed.transformer_ours, data),
+        }
+        for _ in range(ROUNDS)
+    ]
     return {
         "format": 1,
         "data": description,
@@ -73,6 +80,7 @@ def measure(data: str, scratch: Path) -> dict[str, Any]:
         "sustained_fraction": peak_fraction(rounds, "median_matmul_gflops"),
         "overhead": fast.pop("overhead"),
         "exact": rounds,
+        "transformer": transformer,
         "to_loss": {"baseline": slow, "ours": fast},
         "help": scale.help_cost(),
         **scaling.result(),

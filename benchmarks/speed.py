@@ -136,7 +136,31 @@ def exact_ours(data: str) -> dict[str, float]:
 def exact_baseline(data: str) -> dict[str, float]:
     """The speed of the same mathematics in a plain PyTorch loop."""
     config, corpus = _config("drlst", "paper", data)
-    loop = baseline.DRLSTLoop(_module(config, corpus))
+    return _speed_of(baseline.DRLSTLoop(_module(config, corpus)), config, corpus)
+
+
+def _transformer(data: str) -> RunConfig:
+    return resolve(
+        {"method": "idel", "profile": "plain", "data": data, "model.backbone": "transformer"}
+    )
+
+
+def transformer_ours(data: str) -> dict[str, float]:
+    """The speed of IDEL on the Transformer, with all of its losses."""
+    (clock := _Clock()).fit(_transformer(data))
+    return {"sentences_per_second": sum(batch.size for batch in clock.batches) / clock.seconds}
+
+
+def transformer_baseline(data: str) -> dict[str, float]:
+    """The speed of a bare autoencoder of that size, in a plain PyTorch loop."""
+    corpus = load_corpus((config := _transformer(data)).data)
+    loop = baseline.TransformerLoop(
+        config.model, len(corpus.vocabulary), config.train.learning_rate
+    )
+    return _speed_of(loop, config, corpus)
+
+
+def _speed_of(loop: Any, config: RunConfig, corpus: Corpus) -> dict[str, float]:
     batches = baseline.batches(corpus.train, config.train.batch_size, corpus.max_length)
     for _ in range(3):  # Its batches all have one shape, so a few steps are enough.
         loop.step(*next(batches))

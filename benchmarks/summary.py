@@ -13,7 +13,6 @@ def speedup(pair: dict[str, Any]) -> float:
 def summarise(bench: dict[str, Any]) -> Table:
     """The stored figures as a table."""
     rounds, to_loss = bench["exact"], bench["to_loss"]
-    exact = sorted(rounds, key=speedup)[len(rounds) // 2]
 
     def flops(rate: str) -> str:
         runs = (turn["ours"] for turn in rounds)
@@ -22,14 +21,15 @@ def summarise(bench: dict[str, Any]) -> Table:
     def pair(parts: Any, key: str, unit: str, digits: int = 0) -> str:
         return " → ".join(f"{part[key]:,.{digits}f}" for part in parts) + f" {unit}"
 
+    def side_by_side(name: str) -> list[str]:
+        middle = sorted(turns := bench[name], key=speedup)[len(turns) // 2]
+        each = ", ".join(f"{speedup(turn):.2f}" for turn in turns)
+        rates = pair(middle.values(), "sentences_per_second", "sentences a second")
+        return [f"speedup_{name}", f"{speedup(middle):.2f}", f"{rates}; rounds {each}"]
+
     corpora, files = bench["preparation"], bench["transfer"]
     rows = [
-        [
-            "speedup_exact",
-            f"{bench['speedup_exact']:.2f}",
-            pair(exact.values(), "sentences_per_second", "sentences a second")
-            + f"; rounds {', '.join(f'{speedup(turn):.2f}' for turn in rounds)}",
-        ],
+        *(side_by_side(name) for name in ("exact", "transformer") if name in bench),
         [
             "speedup_to_loss",
             f"{bench['speedup_to_loss']:.2f}",

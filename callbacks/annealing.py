@@ -58,11 +58,11 @@ class KLAnnealing(_WarmUp):
 class RateDecay(Schedule):
     """The autoencoder's learning rate falls in a line to zero over the last `share` of a run.
 
-    In an open-ended run it stays as it is.
+    It rises from zero over the first `warmup` share. In an open-ended run it does not fall.
     """
 
-    def __init__(self, share: float) -> None:
-        self.share = share
+    def __init__(self, share: float, warmup: float = 0.0) -> None:
+        self.share, self.warmup = share, _WarmUp(warmup)
         require_share(self, "share")
 
     def on_fit_start(self, trainer: pl.Trainer, module: BaseModule) -> None:
@@ -70,10 +70,13 @@ class RateDecay(Schedule):
         self.rates = [group["lr"] for group in trainer.optimizers[0].param_groups]
 
     def apply(self, module: BaseModule, progress: float) -> None:
+        factor = self.warmup.done(progress)
         if self.share and not is_open_ended(module.trainer):
+            factor = min((1 - progress) / self.share, factor)
+        if self.share or self.warmup.warmup:
             groups = module.trainer.optimizers[0].param_groups
             for group, rate in zip(groups, self.rates, strict=True):
-                group["lr"] = rate * min((1 - progress) / self.share, 1.0)
+                group["lr"] = rate * factor
 
 
 def is_open_ended(trainer: pl.Trainer) -> bool:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import pytorch_lightning as pl
+from pytorch_lightning.callbacks import WeightAveraging
 
 from disentext.callbacks.losses import logged
 from disentext.callbacks.ranks import on_first
@@ -49,7 +52,8 @@ class ChooseStrength(_AfterValidation):
             scores = {"best": {"step": trainer.global_step, **logged(trainer, "dev/")}}
             if self.is_due(trainer):
                 corpus, limit = module.data.corpus, module.blueprint.train.dev_size
-                scores |= on_first(trainer, lambda: calibrate(module.rewriter, corpus, limit))
+                with averaged_weights(module):
+                    scores |= on_first(trainer, lambda: calibrate(module.rewriter, corpus, limit))
             module.dev_scores = scores
 
 
@@ -62,7 +66,23 @@ class FitPrior(_AfterValidation):
 
     def on_train_end(self, trainer: pl.Trainer, module: BaseModule) -> None:
         if module.fitted_prior is None:  # Each step discards it.
-            module.fitted_prior = on_first(trainer, lambda: fit_prior(module, module.data.corpus))
+            with averaged_weights(module):
+                prior = on_first(trainer, lambda: fit_prior(module, module.data.corpus))
+            module.fitted_prior = prior
+
+
+@contextmanager
+def averaged_weights(module: BaseModule) -> Iterator[None]:
+    """Give the module the weights that are validated and saved, if the Trainer averages them."""
+    trainer: Any = module.trainer
+    averaging = [c for c in trainer.callbacks if isinstance(c, WeightAveraging)]
+    for callback in averaging:
+        callback.on_validation_epoch_start(trainer, module)
+    try:
+        yield
+    finally:
+        for callback in averaging:
+            callback.on_validation_epoch_end(trainer, module)
 
 
 def in_training(trainer: pl.Trainer) -> bool:

@@ -66,7 +66,8 @@ def symptoms(row: Mapping[str, float], variational: bool) -> dict[str, str]:
     advice = {}
     if variational and (kl := row.get("train/kl_content", math.inf)) < 1:
         advice["collapse"] = (
-            f"posterior collapse, with {kl:.2f} nats in the content code; lower loss.kl_content"
+            f"posterior collapse, with {kl:.2f} nats in the content code. An empty code seldom "
+            "recovers: start again with a lower loss.kl_content, or a longer loss.kl_warmup"
         )
     if (bound := row.get("train/bound", 0)) < -0.5:
         advice["negative_bound"] = (

@@ -116,7 +116,7 @@ class CorpusDataModule(pl.LightningDataModule):
         """This rank's part of a fixed sample of the training split."""
         train, (rank, ranks) = self.corpus.train, self._ranks
         batches = by_length(self.corpus.sample(train, limit), train.lengths)
-        return (take(train, rows, self.corpus.vocabulary.tokens) for rows in batches[rank::ranks])
+        return map(self._batches(train).__getitem__, batches[rank::ranks])
 
     def _shard(self, split: Split, batches: Sequence[np.ndarray]) -> DataLoader[Batch]:
         """Ranks take whole batches, so they compute just what one process would.
@@ -132,8 +132,15 @@ class CorpusDataModule(pl.LightningDataModule):
         self, split: Split, count: int, rows: Callable[[int], np.ndarray]
     ) -> DataLoader[Batch]:
         pin = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
-        dataset = _Batches(split, self.corpus.vocabulary.tokens)
-        return _Loader(dataset, batch_size=None, sampler=_Rows(count, rows), pin_memory=pin)
+        sampler = _Rows(count, rows)
+        return _Loader(self._batches(split), batch_size=None, sampler=sampler, pin_memory=pin)
+
+    def _batches(self, split: Split) -> "_Batches":
+        """In the tokens of the model that is being run."""
+        module: Any = self.trainer and self.trainer.lightning_module
+        if not (self._blueprint and self._blueprint.model.subwords):
+            return _Batches(split, self.corpus.vocabulary.tokens)
+        return _Batches(module.spelt(self.corpus, split), module.tokens)
 
     @property
     def _blueprint(self) -> Any:

@@ -1,9 +1,10 @@
 """A prepared corpus: sentences as memory-mapped word ids."""
 
+import copy
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import compress, groupby, permutations
+from itertools import chain, compress, groupby, permutations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,10 +18,11 @@ from disentext.datamodules.text.edits import natural
 from disentext.datamodules.text.sentences import all_tokens
 from disentext.datamodules.text.tokenizer import Tokenizer
 from disentext.datamodules.text.vocabulary import Vocabulary
-from disentext.files import read_json
+from disentext.files import cached, digest, read_json
 from disentext.styles import OPEN, Styles
 
 if TYPE_CHECKING:  # They need torch, which reading a corpus does not.
+    from disentext.backbone.subwords import Subwords
     from disentext.evaluation.failures import Baselines
     from disentext.evaluation.selection import SelectionClassifier
 
@@ -38,7 +40,7 @@ class Split:
     def __init__(
         self, folder: Path, name: str, styles: Styles, references: list[list[str]] | None = None
     ) -> None:
-        self._folder, self._name, self.styles = folder, name, styles
+        self.folder, self.name, self.styles = folder, name, styles
         # Copy-on-write, because torch warns about arrays that are read-only.
         self.tokens: np.ndarray = np.asarray(np.memmap(folder / f"{name}.tokens", "<i4", "c"))
         self.offsets: np.ndarray = np.fromfile(folder / f"{name}.offsets", "<i8")
@@ -51,7 +53,7 @@ class Split:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker process maps the files again instead of receiving a copy."""
-        return Split, (self._folder, self._name, self.styles, self._references)
+        return Split, (self.folder, self.name, self.styles, self._references)
 
     def rewrites(self) -> Iterator[tuple[int, int]]:
         """In a parallel corpus, the row of each sentence with that of each of its rewrites."""
@@ -102,7 +104,7 @@ class Split:
         return self._lines("raw")
 
     def _lines(self, kind: str) -> list[str]:
-        return (self._folder / f"{self._name}.{kind}").read_bytes().decode().split("\n")[:-1]
+        return (self.folder / f"{self.name}.{kind}").read_bytes().decode().split("\n")[:-1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,6 +203,25 @@ class Corpus:
         """Sentences as natural text: as their writers had them, where that is known."""
         raw, texts = split.raw(), split.texts()
         return [raw[row] or self.plain(texts[row]) for row in rows]
+
+    def in_subwords(self, split: Split, subwords: "Subwords", longest: int) -> Split:
+        """A split with the ids of its natural text. Training sentences are cut to `longest`."""
+        limit = longest if split is self.train else None
+
+        def build(folder: Path) -> None:
+            rows = np.arange(len(split))
+            sentences = [ids[:limit] for ids in subwords.ids(self.written(split, rows))]
+            np.save(folder / "tokens.npy", np.fromiter(chain(*sentences), np.int32))
+            np.save(folder / "offsets.npy", np.cumsum([0, *map(len, sentences)]))
+
+        def load(folder: Path) -> Split:
+            spelt = copy.copy(split)
+            spelt.tokens = np.asarray(np.load(folder / "tokens.npy", "c"))
+            spelt.offsets = np.load(folder / "offsets.npy")
+            return spelt
+
+        key = digest(str(split.folder), split.name, subwords.identity, limit)
+        return cached("subwords", key, build, load)
 
     def sample(self, split: Split, limit: int | None) -> np.ndarray:
         """A fixed sample of a split's rows, balanced over styles.

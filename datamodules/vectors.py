@@ -5,10 +5,10 @@ import logging
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from disentext.backbone.config import ModelConfig
 from disentext.datamodules.corpus import Corpus
 from disentext.datamodules.download import glove_file
 from disentext.datamodules.text.tokenizer import NUMBER_TOKENS
@@ -55,22 +55,22 @@ def spread(vectors: np.ndarray) -> np.ndarray:
     return result / np.linalg.norm(result, axis=1, keepdims=True).clip(1e-12)
 
 
-def word_vectors(model: ModelConfig, corpus: Corpus) -> np.ndarray | None:
-    """The vectors that `model` asks for, one row a word, with zeros for a word that has none.
+def word_vectors(backbone: Any, corpus: Corpus) -> np.ndarray | None:
+    """The vectors that a backbone starts from, one row a token, with zeros for one that has none.
 
-    Random vectors are None, since the backbone draws them itself.
+    They are None where it has its own, or draws them at random. A subword that is a whole word
+    gets that word's.
     """
-    source = model.vectors
-    if model.backbone == "pretrained":
-        from disentext.backbone.pretrained import piece_vectors
-
-        return piece_vectors(model, list(map(_in_running_text, corpus.vocabulary.words)))
-    if source == "random":
+    model, vocabulary = backbone.config, corpus.vocabulary
+    if model.backbone == "pretrained" and not model.subwords:
+        return backbone.word_vectors(list(map(_in_running_text, vocabulary.words)))
+    if model.backbone == "pretrained" or (source := model.vectors) == "random":
         return None
     if source == "word2vec":
-        return spread(corpus_word2vec(corpus, model.embedding_dim))
+        vectors = spread(corpus_word2vec(corpus, model.embedding_dim))
+        return vectors[vocabulary.encode(backbone.words)] if model.subwords else vectors
     file = glove_file() if source == "glove" else Path(source)
-    vectors = read_vectors(file, corpus.vocabulary.words)
+    vectors = read_vectors(file, backbone.words)
     if vectors.shape[1] != model.embedding_dim:
         raise DisentextError(
             f"the vectors in {source} have {vectors.shape[1]} dimensions; "

@@ -6,7 +6,7 @@ resumed from checkpoints of a kind of its own.
 """
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -42,9 +42,16 @@ ADDED: dict[str, Record] = {
         "pretrained_layers": None,
         "pretrained_bf16": True,
         "adapter_rank": 32,
+        "pretrained_encoder": None,
+        "subwords": False,
+        "max_subwords": 8000,
+        "encoder_layers": 2,
+        "content_vectors": 1,
+        "gradient_checkpointing": False,
     },
-    "train": {"checkpoint_minutes": 5.0, "sentences": None, "capture": "auto"},
+    "train": {"checkpoint_minutes": 5.0, "sentences": None, "capture": "auto", "warmup": 0.0},
 }
+RENAMED = {"loss.subwords": "model.subwords"}  # As stored sweeps name it.
 _BETA: Record = {"beta": 1.0}
 _BOUND = _BETA | {"penalty": "club", "fixed_variance": False}
 _RANKING: Record = {"rank_odds": 0.0, "rank_repeated": 0.0, "attempts": 1}
@@ -58,7 +65,7 @@ ADDED_TO_LOSS: dict[tuple[str, ...], Record] = {
     ("DRLSTOptions", "drlst", "drlst-dae"): _FAINT_STYLE,
     ("AnnealedOptions", "bt", "ctrlgen", "backtranslate"): _BETA,
     ("PromptAloneOptions", "prompt"): {"attempts": 1, "encoder": None, "encoder_prompt": False},
-    ("IDELPretrainedOptions", "idel-pretrained"): _BOUND | _RANKING | {"subwords": False},
+    ("IDELPretrainedOptions", "idel-pretrained"): _BOUND | _RANKING,
     ("PromptOptions", "prompt", "idel-pretrained"): {"describe": []},
     ("EraseOptions", "erase"): {"encoder_prompt": False},
 }
@@ -67,6 +74,7 @@ BUILT_IN = ("yelp", "amazon", "personality", "paradetox", "cebab", "toy")
 UNNAMED_CORPUS = {"source": "", "rules": 1, "split_sentences": False}
 UNNAMED_DATA = {"name": "unknown", "description": "a corpus that it does not name"}
 YARDSTICKS = {"copy_acc": 5.0, "real_acc": 95.0, "unrelated_self_bleu": 0.5}  # 0.1.0 stored none.
+LORA = {"down": "lora_A.default.weight", "up": "lora_B.default.weight"}
 LIGHTNING = "2.6.0"  # The version whose checkpoints are imitated here.
 
 
@@ -109,6 +117,8 @@ def _with_loss(stored: Mapping[str, Any], names: set[str]) -> Record:
     loss = added | stored["loss"]
     if names & {"PromptAloneOptions", "prompt"}:  # It now verifies its drafts, and ranks none.
         loss = {name: value for name, value in loss.items() if not name.startswith("rank_")}
+    if names & {"IDELPretrainedOptions", "idel-pretrained"} and "subwords" in loss:
+        stored = {**stored, "model": stored["model"] | {"subwords": loss.pop("subwords")}}
     return {**stored, "loss": loss}
 
 
@@ -185,10 +195,10 @@ def signatures(results: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
 
 def blueprint(stored: Mapping[str, Any], loss: Mapping[str, Any] | None = None) -> Record:
     """What a module is built from. Before format 3, its `loss` was an argument of its own."""
-    no_examples: Record = {"pairs": [], "described": ""}
+    added: Record = {"pairs": [], "described": "", "subwords": None}
     if "format" in stored:
         format_of(stored, "the checkpoint")
-        return no_examples | dict(stored)
+        return added | dict(stored)
     origin = stored.get("origin", {})
     pieces = {key: stored[key] for key in ("method", "seed", "model", "train")} | {
         "profile": origin.get("profile", "unknown"),
@@ -200,7 +210,7 @@ def blueprint(stored: Mapping[str, Any], loss: Mapping[str, Any] | None = None) 
     sides = names if sorted(names) == ["negative", "positive"] else []
     return {
         **{"sides": sides, "marks": [], "parallel": False, "pretrained": {}},
-        **no_examples,
+        **added,
         **{key: value for key, value in stored.items() if key not in pieces},
         "format": FORMAT,
         "config": config(pieces),
@@ -218,6 +228,8 @@ def checkpoint(stored: Record, source: object) -> Record:
         }
     findings = {"dev_scores": {}, "prior": None} | stored["disentext"] | {"format": FORMAT}
     stored["disentext"] = findings
+    if stored_format < FORMAT:
+        stored["state_dict"] = dict(_with_peft_names(stored["state_dict"]))
     if "mined" in stored["state_dict"]:
         _spell_examples(stored["state_dict"].pop("mined"), stored["hyper_parameters"]["blueprint"])
     if stored_format > 1:
@@ -229,6 +241,16 @@ def checkpoint(stored: Record, source: object) -> Record:
         styles, words = len(weights["style_vectors"]), len(weights["embedding.weight"])
         weights["foreign"] = weights["style_vectors"].new_zeros(styles, words)
     return stored
+
+
+def _with_peft_names(weights: Record) -> Iterator[tuple[str, Any]]:
+    """BART had adapters of our own, and its frozen positions were stored."""
+    for name, weight in weights.items():
+        stem, _, last = name.rpartition(".")
+        if ".stack." in name and last in LORA:
+            yield f"{stem}.{LORA[last]}", weight
+        elif not name.endswith(".stack.embed_positions.weight"):
+            yield name, weight
 
 
 def _spell_examples(mined: Any, blueprint: Record) -> None:

@@ -13,7 +13,14 @@ from disentext.backbone.config import ModelConfig, TrainConfig
 from disentext.datamodules.config import BUILT_IN, DataConfig
 from disentext.devices import gpu_count, refuse_unusable_gpu
 from disentext.errors import DisentextError, unknown
-from disentext.experiments.methods import SECTIONS, Preset, methods, preset, registered
+from disentext.experiments.methods import (
+    SECTIONS,
+    Preset,
+    import_backbone,
+    methods,
+    preset,
+    registered,
+)
 from disentext.experiments.settings import checked, flatten, merge, section_of, typed
 from disentext.files import digest
 from disentext.lightning_modules.options import Config
@@ -172,11 +179,12 @@ def resolve(
     if _is_whole(asked, method):
         whole = {key: asked.get(key, section_of(asked, key)) for key in (*IDENTITY, *SECTIONS)}
         whole["method"] = method.name
+        import_backbone(asked.get("model.backbone", "rnn"))
         return RunConfig.from_stored(migrations.config(whole), method)
 
     profile = str(asked.get("profile") or default_profile())
     source = str(merge(method.settings(profile), asked).get("data.source", DataConfig.source))
-    defaults = method.settings(profile, source)
+    defaults = method.settings(profile, source, asked.get("model.backbone"))
     if method.name not in methods():
         try:
             _check_types(defaults, method)
@@ -184,6 +192,7 @@ def resolve(
             raise DisentextError(f"{method.source}: {error}") from error
     values = merge({"seed": 0}, defaults, asked, {"method": method.name, "profile": profile})
     config = RunConfig.from_dict(values, method)
+    import_backbone(config.model.backbone, Path(method.source).parent)
     config.named, config.corpus_section = frozenset(asked), method.corpus_section(profile, source)
     return config
 
@@ -198,7 +207,8 @@ def check(asked: Mapping[str, Any], method: Preset | None = None) -> None:
         method = method or preset(asked["method"])
     _check_types(asked, method)
     if method and not _is_whole(asked, method):
-        settings = merge(method.settings(asked.get("profile") or "cpu"), asked)
+        profile, backbone = asked.get("profile") or "cpu", asked.get("model.backbone")
+        settings = merge(method.settings(profile, None, backbone), asked)
         for key in asked:
             if not method.uses(key, settings):
                 raise DisentextError(f"{key} has no effect on {method.name} here; leave it out")

@@ -18,6 +18,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from disentext.backbone.config import BACKBONES
 from disentext.datamodules.config import BUILT_IN
 from disentext.errors import DisentextError, unknown
 from disentext.experiments.settings import merge, read_yaml
@@ -42,16 +43,19 @@ PROFILES = {
     "plain": ("all", "cpu", "plain"),
     "paper": ("all", "paper"),
 }
+USUAL = {"model.backbone": "rnn", "model.subwords": False}
 # The settings that have no effect on our methods while another setting has some value.
 UNUSED_WHEN = {
-    ("model.backbone", "rnn"): ("model.pretrained*", "model.adapter_rank"),
-    ("model.backbone", "pretrained"): (
-        "model.vectors",
-        "model.embedding_dim",
-        "model.encoder_dim",
-        "model.attention_heads",
-        "model.decoder_*",
+    ("model.backbone", "rnn"): (
+        *("model.pretrained*", "model.adapter_rank", "model.encoder_layers"),
+        *("model.content_vectors", "model.gradient_checkpointing"),
     ),
+    ("model.backbone", "transformer"): ("model.pretrained*", "model.adapter_rank"),
+    ("model.backbone", "pretrained"): (
+        *("model.vectors", "model.embedding_dim", "model.max_subwords"),
+        *("model.encoder_*", "model.attention_heads", "model.decoder_*"),
+    ),
+    ("model.subwords", False): ("model.max_subwords",),
     ("model.variational", False): ("loss.kl_*",),
 }
 
@@ -70,22 +74,29 @@ class Preset:
     options_name: str | None = None
     unused: Sequence[str] = ()  # Patterns of the keys that it never reads.
 
-    def settings(self, profile: str, source: str | None = None) -> dict[str, Any]:
-        """Its dotted settings at a profile, with those for the corpus `source`.
+    def settings(
+        self, profile: str, source: str | None = None, backbone: str | None = None
+    ) -> dict[str, Any]:
+        """Its dotted settings at a profile, with those for the corpus `source` and the `backbone`.
 
         They are laid over what the profile gives every method, and over the preset that it extends.
+        What a backbone brings is laid over our presets, and under a user's.
         """
         if profile not in PROFILES:
             raise unknown("profile", profile, PROFILES)
-        corpus = source and _corpus_name(source)
-        return merge(
-            *(
-                part.get(key) or {}
-                for file in (_read(PRESETS / "_profiles.yaml"), *self.files)
-                for part in (file, file["corpora"].get(corpus, {}))
-                for key in PROFILES[profile]
-            )
-        )
+
+        def of(*files: Mapping[str, Any]) -> dict[str, Any]:
+            corpus = source and _corpus_name(source)
+            parts = (p for file in files for p in (file, file.get("corpora", {}).get(corpus, {})))
+            return merge(*(part.get(key) or {} for part in parts for key in PROFILES[profile]))
+
+        files = _read(PRESETS / "_profiles.yaml"), *self.files
+        ours, theirs = (of(*(f for f in files if f["ours"] == side)) for side in (True, False))
+        backbone = backbone or theirs.get("model.backbone")
+        if not backbone or backbone == ours.get("model.backbone"):
+            return ours | theirs
+        brought = of(read_yaml(PRESETS / "_backbones.yaml").get(backbone, {}))
+        return ours | {key: value for key, value in brought.items() if self.has(key)} | theirs
 
     def corpus_section(self, profile: str, source: str) -> str | None:
         """The entry under `corpora:` that changes a setting for this source, if one does."""
@@ -103,14 +114,18 @@ class Preset:
         """The dataclass of its `loss` section."""
         return getattr(our_options, self.options_name) if self.options_name else self.cls.options
 
+    def has(self, key: str) -> bool:
+        """False for a dotted key of the `loss` section that this method lacks."""
+        return not key.startswith("loss.") or key[5:] in {f.name for f in fields(self.options)}
+
     def uses(self, key: str, settings: Mapping[str, Any]) -> bool:
         """Whether a dotted key has any effect, beside these `settings`.
 
         A user's class is taken to use every key that it has.
         """
-        if key.startswith("loss.") and key[5:] not in {f.name for f in fields(self.options)}:
+        if not self.has(key):
             return False
-        settings, patterns = {"model.backbone": "rnn", **settings}, [*self.unused]
+        settings, patterns = USUAL | dict(settings), [*self.unused]
         for (other, value), idle in UNUSED_WHEN.items():
             if self.options_name and settings.get(other) == value:
                 patterns += idle
@@ -203,7 +218,7 @@ def _parse(file: Path, modified: int) -> dict[str, Any]:
     content["corpora"] = content.get("corpora") or {}
     for problem in _problems(content, (*TEXT_KEYS, "unused", "corpora")):
         raise DisentextError(f"{file}: {problem}")
-    return content
+    return content | {"ours": file.resolve().parent == PRESETS.resolve()}
 
 
 def _problems(content: Mapping[str, Any], other_keys: Sequence[str] = ()) -> Iterator[str]:
@@ -257,6 +272,30 @@ def _import(module: str, preset: Path) -> ModuleType:
             if not f"{name}.".startswith(f"{error.name}."):
                 raise  # The user's own code lacks something, and needs its traceback.
     raise DisentextError(f"{preset}: there is no {beside.name} beside it, and no module {module}")
+
+
+def import_named(name: str, folder: Path = Path()) -> ModuleType:
+    """The module of a user's FILE.NAME: a file in `folder` or here, or what Python finds."""
+    module = name.rpartition(".")[0]
+    for place in folder, Path():
+        if (file := (place / f"{module.removesuffix('.py')}.py").absolute()).is_file():
+            return import_file(file, file.parent)
+    try:
+        return importlib.import_module(module)
+    except (ModuleNotFoundError, TypeError) as error:
+        raise DisentextError(
+            f"there is no {file}, and {module} does not import: {error}"
+        ) from error
+
+
+def import_backbone(name: str, folder: Path = Path()) -> None:
+    """Let runs use the backbone that a user has named, if it is their own FILE.CLASS."""
+    if name not in BACKBONES:
+        from disentext.backbone.interface import NAMED_FILES, backbone_class
+
+        if (file := name.rpartition(".")[0]) not in NAMED_FILES:
+            NAMED_FILES[file] = import_named(name, folder)
+        backbone_class(name)
 
 
 def import_file(file: Path, folder: Path) -> ModuleType:

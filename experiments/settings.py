@@ -10,10 +10,12 @@ from typing import Any, TypeVar, get_type_hints
 import yaml
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
+from disentext import migrations
 from disentext.errors import DisentextError, unknown
 from disentext.files import reading
 
 T = TypeVar("T")
+ALIASES = {"data": "data.source"} | migrations.RENAMED
 
 
 def parse_overrides(pairs: Iterable[str]) -> dict[str, Any]:
@@ -58,7 +60,7 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
     """Nested or dotted settings as one dotted dictionary, in which later layers win."""
     pairs = (pair for layer in layers for pair in flatten(layer).items())
-    return {"data.source" if key == "data" else key: value for key, value in pairs}
+    return {ALIASES.get(key, key): value for key, value in pairs}
 
 
 def section_of(settings: Mapping[str, Any], section: str) -> dict[str, Any]:

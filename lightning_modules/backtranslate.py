@@ -71,12 +71,14 @@ class BackTranslate(PerStyleMethod):
 
     def on_fit_start(self) -> None:
         """Here, unlike once training has started, a signal stops the run at once."""
-        corpus = self.data.corpus
-        used = take(corpus.train, corpus.sample(corpus.train, self.blueprint.train.sentences))
+        corpus, limit = self.data.corpus, self.blueprint.train.sentences
+        used = take(self.spelt(corpus, corpus.train), corpus.sample(corpus.train, limit))
         self.translator.remember(self.texts(used.sentences()), self.device)
 
     def texts(self, sentences: Sequence[Sequence[int]]) -> list[str]:
         """Sentences of ids as the tokenised texts that the translator is given."""
+        if subwords := self.backbone.subwords:
+            return list(map(subwords.text, sentences))
         words, unknown = self.blueprint.words, self.tokens.unk
         return [" ".join(UNKNOWN if i == unknown else words[i] for i in ids) for ids in sentences]
 

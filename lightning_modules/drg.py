@@ -44,7 +44,7 @@ class DRG(LabelledMethod):
         self.decoder = self.backbone.decoder(styles + self.marker_encoder.dim + model.content_dim)
         shapes = {
             "marker_table": (styles * self.loss_options.markers, LONGEST),
-            "index": (max(self.loss_options.index_size, styles), self.blueprint.max_length + 1),
+            "index": (max(self.loss_options.index_size, styles), self.max_length + 1),
         }
         for name, shape in shapes.items():
             self.register_buffer(name, torch.full(shape, self.tokens.pad, dtype=torch.int32))

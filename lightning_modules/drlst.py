@@ -31,7 +31,7 @@ class DRLST(Method):
         blueprint, loss, styles = self.blueprint, self.loss_options, sum(self.styles.sizes)
         excluded = set() if loss.bow_stop_words else set(blueprint.stop_words)
         excluded |= set() if loss.bow_style_words else blueprint.style_words
-        self.bag = BagOfWords(blueprint.words, self.tokens, excluded, loss.bow_size)
+        self.bag = BagOfWords(self.backbone.words, self.tokens, excluded, loss.bow_size)
         self.mul_style = self.parts.classifier(classifier)
         self.mul_content = classifier(model.content_dim, self.bag.size)
         self.dis_style = classifier(model.content_dim, styles, loss.adversary_dim)

@@ -41,7 +41,7 @@ class IDEL(Method):
         if loss.classifier:
             self.classifier = self.parts.classifier()
         if loss.content_decoder:
-            self.content_decoder = self.backbone.decoder(
+            self.content_decoder = self.backbone.light_decoder(
                 model.content_dim, loss.content_decoder_dim
             )
         self.bounding = Bound(model, loss, self.samples_pairs)

@@ -343,7 +343,6 @@ class IDELPretrainedOptions(PromptOptions, RankOptions, BoundOptions):
     lesson_tokens: int = 12_000  # Of the training sentences that the writer rewrites.
     lessons_per_step: int = 8
     no_content: float = 0.06  # The share of sentences written from the style alone, for `generate`.
-    subwords: bool = True  # The pretrained model's own, or else the corpus's words.
     drafts: Count = 4
     attempts: Count = 2
     rewriting = ("drafts", "attempts", *(option.name for option in fields(RankOptions)))

@@ -75,6 +75,15 @@ def test_the_worked_method_trains(blocks, tmp_path):
     assert all(word in data.corpus.vocabulary for word in words)
 
 
+@pytest.mark.slow
+def test_the_worked_backbone_learns_and_is_imported_only_when_it_is_named(blocks, cli, tmp_path):
+    (tmp_path / "mine.py").write_text(*blocks("networks.md", "py"))
+    rewrite = last_line_of("".join(blocks("networks.md", "bash")), tmp_path)
+    assert "soup" in rewrite and "awful" not in rewrite
+    status, _, error = cli("transfer", tmp_path / "runs/mine", "--to", "positive", "Bad soup.")
+    assert status == 1 and "--backbone mine.Net" in error
+
+
 def test_the_published_tables_come_from_the_committed_results(root, tmp_path, monkeypatch):
     # Its bytes depend on the fonts at hand.
     monkeypatch.setattr(figures.Drawing, "render", lambda *_: b"")

@@ -90,6 +90,26 @@ def test_graphs_agree_at_the_real_sizes(method, profile, precision, trainer):
     assert graphs.trusted
 
 
+@pytest.mark.parametrize("method", TABLE_1)
+def test_auto_captures_the_transformer(method, trainer):
+    data, graphs = ToyDataModule(), Graphs("auto")
+    settings = {"model.backbone": "transformer", "model.vectors": "random"}
+    model = preset(method).cls.from_preset(data, "plain", settings)
+    options = {"precision": "bf16-mixed", "limit_val_batches": 0, "callbacks": [graphs]}
+    trainer(accelerator="cuda", devices=1, max_steps=20, **options).fit(model, data)
+    assert graphs.trusted
+
+
+@pytest.mark.parametrize("method", ["idel", "drlst"])
+def test_it_learns_in_float16_with_accumulated_batches(method, trainer):
+    data = ToyDataModule(batch_size=16)
+    model = preset(method).cls.from_preset(data, "smoke", {"model.backbone": "transformer"})
+    options = {"precision": "16-mixed", "accumulate_grad_batches": 2, "gradient_clip_val": 5}
+    fitted = trainer(accelerator="cuda", devices=1, max_steps=200, **options)
+    fitted.fit(model, data)
+    assert fitted.global_step == 200 and fitted.callback_metrics["dev/self_bleu"] > 40
+
+
 def test_training_goes_on_after_a_recording_has_failed(trainer, caplog):
     class Unrecordable(IDEL):
         def bound(self, style, content):

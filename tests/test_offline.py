@@ -121,14 +121,3 @@ def test_an_outcome_that_a_shared_disk_shows_late_is_waited_for(tiny, tmp_path, 
     assert pool.wait() == [late]
     clock.now = 120
     assert pool.wait() == [lost]
-
-
-def test_a_model_of_the_wrong_kind_is_refused_before_its_weights_are_fetched(
-    tiny, corpus, tmp_path, monkeypatch
-):
-    (tmp_path / "config.json").write_text('{"model_type": "roberta"}')
-    monkeypatch.setattr(hub, "_snapshot", lambda name, pinned: tmp_path)
-    monkeypatch.setattr("huggingface_hub.snapshot_download", pytest.fail)
-    config = tiny("idel", **{"model.backbone": "pretrained", "model.pretrained": "some/roberta"})
-    with pytest.raises(DisentextError, match="must name a BART model"):
-        config.build(corpus)

@@ -66,6 +66,8 @@ class Capture(pl.Callback):
         others = [c for c in trainer.callbacks if c is not self]  # type: ignore[attr-defined]
         if dist.is_initialized():
             return "the devices would have to record and check their graphs together"
+        if trainer.accumulate_grad_batches > 1 or trainer.precision == "16-mixed":
+            return "with accumulation or a loss scale, not every batch takes the same step"
         if any(is_overridden("on_before_optimizer_step", owner) for owner in (*others, module)):
             return "a replay would not call on_before_optimizer_step"
         return meddler(module, others) if self.mode == "auto" else None

@@ -37,12 +37,13 @@ HOOKS = (
 
 
 def is_proven(module: BaseModule) -> bool:
-    """Whether a GPU has replayed this step: our method, on RNNs, with a single attribute."""
+    """Whether a GPU has replayed this step: our method and network, words, one attribute."""
     blueprint = module.blueprint
     return (
         _is_ours(module)
         and blueprint.method in PROVEN
-        and blueprint.model.backbone == "rnn"
+        and blueprint.model.backbone in ("rnn", "transformer")
+        and not (blueprint.model.subwords or blueprint.model.gradient_checkpointing)
         and not blueprint.styles.several
     )
 

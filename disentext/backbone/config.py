@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeFloat, NonNegativeInt
 
 from disentext.errors import DisentextError, require_at_least, unknown
 
@@ -14,6 +14,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 # By name, so that reading settings imports no network.
 BACKBONES = {
     "rnn": "disentext.backbone.rnn.RNNBackbone",
+    "transformer": "disentext.backbone.transformer.TransformerBackbone",
     "pretrained": "disentext.backbone.pretrained.PretrainedBackbone",
 }
 
@@ -21,6 +22,12 @@ BACKBONES = {
 def _as_word(value: object) -> str:
     """Undo YAML's reading of `32` as a number, and of `on` and `off` as booleans."""
     return ("on" if value else "off") if isinstance(value, bool) else str(value)
+
+
+def _as_backbone(name: str) -> str:
+    if name not in BACKBONES and "." not in name.removesuffix(".py"):
+        raise unknown("backbone", name, [*BACKBONES, "your FILE.CLASS"])
+    return name
 
 
 @dataclass
@@ -31,13 +38,13 @@ class ModelConfig:
     vectors: str = "word2vec"  # Or "glove", "random", or a file in GloVe's text format.
     freeze_vectors: bool = False
     embedding_dim: Count = 128
-    encoder_dim: Count = 128  # In each direction.
+    encoder_dim: Count = 128  # In each direction. In a Transformer, the feed-forward width.
     attention_heads: NonNegativeInt = 0  # Without any, the summary is the final states alone.
     positions: bool = False  # Bind words to their places on the way in and out of the code.
     style_dim: Count = 16
     content_dim: Count = 128
     variational: bool = True  # Gaussian codes, or deterministic ones.
-    decoder_dim: Count = 256
+    decoder_dim: Count = 256  # In a Transformer, the feed-forward width.
     decoder_layers: Count = 1
     softmax: Literal["exact", "adaptive"] = "adaptive"
     dropout: Share = 0.0
@@ -47,16 +54,34 @@ class ModelConfig:
     # auto: 3, or less where milder words carry the style.
     swap_salience: Annotated[float, Field(ge=1)] | Literal["auto"] | None = None
     stray_discount: Share = 0.0  # The share of such a word's loss that is waived in the others.
-    backbone: Literal["rnn", "pretrained"] = "rnn"
+    backbone: Annotated[str, AfterValidator(_as_backbone)] = "rnn"
     # The pretrained backbone takes its widths and word vectors from this model, a name or folder.
     pretrained: str = "facebook/bart-base"
     pretrained_layers: Count | None = None  # Keep only so many, of the encoder and of the decoder.
     pretrained_bf16: bool = True  # Multiply its frozen weights in bfloat16, where that is native.
     adapter_rank: Count = 32
+    pretrained_encoder: str | None = None  # Another model to encode with.
+    subwords: bool = False  # The backbone's own, with capitals, in place of the corpus's words.
+    max_subwords: Count = 8000  # Of a backbone that learns them from the corpus.
+    # The rest are not for the RNN.
+    encoder_layers: Count = 2
+    content_vectors: Count = 1  # Into so many the content code is divided, one for each place.
+    gradient_checkpointing: bool = False
 
     def __post_init__(self) -> None:
-        if self.attention_heads and 2 * self.encoder_dim % self.attention_heads:
+        heads = self.attention_heads
+        if self.backbone == "rnn" and heads and 2 * self.encoder_dim % heads:
             raise DisentextError("attention_heads must divide twice encoder_dim")
+        if self.backbone == "transformer" and (not heads or self.embedding_dim % heads):
+            raise DisentextError("attention_heads must divide embedding_dim")
+        if self.backbone != "rnn" and self.content_dim % self.content_vectors:
+            raise DisentextError("content_vectors must divide content_dim")
+
+    @property
+    def pretrained_names(self) -> list[str]:
+        """The published models of its backbone: the one that writes, and any that encodes."""
+        names = self.pretrained, self.pretrained_encoder
+        return list(filter(None, names)) if self.backbone == "pretrained" else []
 
 
 @dataclass
@@ -69,6 +94,7 @@ class TrainConfig:
     bucket: Count = 16  # How many batches are sorted by length together.
     learning_rate: NonNegativeFloat = 1e-3
     decay: Share = 0.0  # The share of the run, at its end, over which the rate falls to zero.
+    warmup: Share = 0.0  # The share, at its start, over which the rate rises from zero.
     clip: NonNegativeFloat | None = None  # The largest gradient norm.
     # auto: bf16 on a GPU that has it.
     precision: Annotated[Literal["auto", "32", "bf16"], BeforeValidator(_as_word)] = "auto"

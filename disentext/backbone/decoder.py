@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from disentext.backbone.batch import Batch, Tokens
-from disentext.backbone.config import Decoding
+from disentext.backbone.config import Decoding, ModelConfig
 from disentext.backbone.decoding import Bounds, State, decode, decode_padded
 from disentext.errors import DisentextError
 
@@ -24,6 +24,30 @@ class SoftText(NamedTuple):
         """The expected word vectors, and each sentence's length up to its likely end token."""
         going = self.ids[self.probabilities.argmax(-1)] != tokens.eos
         return self.probabilities @ table[self.ids], going.cumprod(1).sum(1).clamp(min=1)
+
+
+class CodeProjection(nn.Linear):
+    """A code as `count` vectors of a decoder's size: one for each of the content code's.
+
+    What comes before the content code, such as the style, goes into all of them.
+    """
+
+    def __init__(self, config: ModelConfig, code_dim: int, dim: int) -> None:
+        self.count = config.content_vectors if code_dim >= config.content_dim else 1
+        self.content_dim = config.content_dim if self.count > 1 else code_dim
+        inputs = code_dim - self.content_dim + self.content_dim // self.count
+        super().__init__(inputs, dim, bias=False)
+
+    def forward(self, code: Tensor) -> Tensor:
+        shared = code[:, None, : -self.content_dim].expand(-1, self.count, -1)
+        content = code[:, -self.content_dim :].unflatten(1, (self.count, -1))
+        return super().forward(torch.cat([shared, content], -1))
+
+
+def at_places(vectors: Tensor, first: int, steps: int) -> Tensor:
+    """Each sentence's vectors for `steps` places from `first` on. They start again at their end."""
+    places = torch.arange(first, first + steps, device=vectors.device)
+    return vectors.index_select(1, places % vectors.shape[1])
 
 
 class Decoder(nn.Module, ABC):
@@ -45,9 +69,16 @@ class Decoder(nn.Module, ABC):
     def read(self, vectors: Tensor, state: State) -> tuple[Tensor, State]:
         """Run over some token vectors: the output at each of them, and the state after the last."""
 
+    def read_whole(self, vectors: Tensor, state: State) -> Tensor:
+        """The outputs of `read` alone, for whole sentences. A decoder may then keep no cache."""
+        return self.read(vectors, state)[0]
+
     def attend(self, state: State, vectors: Tensor, lengths: Tensor) -> State:
         """A first state in which the decoder also sees a vector for each token of a sentence."""
-        raise DisentextError("this method needs attention; set model.backbone=pretrained")
+        raise DisentextError(
+            "this method needs an encoder-decoder; set model.backbone=pretrained, and name one "
+            "such as facebook/bart-base as model.pretrained"
+        )
 
     def log_probs(self, outputs: Tensor, among: Tensor | None = None) -> Tensor:
         """The log-probability of every next token, or only of the commonest ones, `among`."""
@@ -74,7 +105,7 @@ class Decoder(nn.Module, ABC):
             draws = torch.rand(inputs.shape, device=inputs.device)
             hidden = draws.gather(1, self.tokens.word_starts(inputs)) < self.word_dropout
             inputs = inputs.masked_fill(hidden & (inputs != self.tokens.bos), self.tokens.mask)
-        return self.read(self.embedding(inputs), state)[0]
+        return self.read_whole(self.embedding(inputs), state)
 
     def score(self, batch: Batch, outputs: Tensor) -> Tensor:
         """Each sentence's negative log-likelihood, given its teacher-forced `outputs`."""

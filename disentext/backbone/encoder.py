@@ -4,8 +4,10 @@ from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
+from disentext.backbone.batch import padding
 from disentext.backbone.config import ModelConfig
 
 
@@ -49,15 +51,12 @@ class CodeHead(nn.Module):
 class Encoder(nn.Module, ABC):
     """q(s, c | x). It reads token vectors, not ids, so that it can read soft text too."""
 
-    def add_heads(self, config: ModelConfig, summary_dim: int, style: bool) -> None:
-        """Add the layers that make the codes. A subclass calls this once its own are built."""
-        if style:
-            self.style = CodeHead(summary_dim, config.style_dim, config.variational)
-        self.content = CodeHead(summary_dim, config.content_dim, config.variational)
+    style: CodeHead
+    content: CodeHead
 
     @abstractmethod
     def summarise(self, vectors: Tensor, lengths: Tensor) -> Tensor:
-        """One vector a sentence, which the padding does not change."""
+        """What the two heads read of each sentence. The padding does not change it."""
 
     def forward(self, vectors: Tensor, lengths: Tensor) -> tuple[Code, Code]:
         summary = self.summarise(vectors, lengths)
@@ -72,6 +71,48 @@ class SequenceEncoder(nn.Module, ABC):
     @abstractmethod
     def forward(self, vectors: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """A vector of size `dim` for each token, and one for each sentence."""
+
+
+def mean_over_tokens(states: Tensor, lengths: Tensor) -> Tensor:
+    """Each sentence's mean state, without its padding."""
+    real = ~padding(lengths, states.shape[1])[..., None]
+    return (states * real).sum(1) / real.sum(1)
+
+
+class VectorsHead(CodeHead):
+    """Reads some of a summary's vectors, each with the same layers, and joins their codes."""
+
+    def __init__(self, inputs: int, dim: int, variational: bool, vectors: slice) -> None:
+        super().__init__(inputs, dim, variational)
+        self.vectors = vectors
+
+    def forward(self, summary: Tensor) -> Code:
+        mean, log_var = super().forward(summary[:, self.vectors])
+        return Code(mean.flatten(1), None if log_var is None else log_var.flatten(1))
+
+
+class PooledEncoder(Encoder):
+    """Makes the codes from a sequence encoder's vector for the sentence.
+
+    A content code of several vectors has one for each place instead, from the token there. A
+    longer sentence starts again at the first, and adds to it.
+    """
+
+    def __init__(self, states: SequenceEncoder, config: ModelConfig, style: bool) -> None:
+        super().__init__()
+        self.states, self.count = states, config.content_vectors
+        if style:
+            self.style = VectorsHead(states.dim, config.style_dim, config.variational, slice(1))
+        sizes = states.dim, config.content_dim // self.count
+        self.content = VectorsHead(*sizes, config.variational, slice(-self.count, None))
+
+    def summarise(self, vectors: Tensor, lengths: Tensor) -> Tensor:
+        states, sentence = self.states(vectors, lengths)
+        if self.count == 1:
+            return sentence[:, None]
+        states = states.masked_fill(padding(lengths, states.shape[1])[..., None], 0)
+        rounds = F.pad(states, (0, 0, 0, -states.shape[1] % self.count))
+        return torch.cat([sentence[:, None], rounds.unflatten(1, (-1, self.count)).sum(1)], 1)
 
 
 class FittedPrior(NamedTuple):

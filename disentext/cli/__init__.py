@@ -66,6 +66,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")  # They would fill a log.
     try:
+        for backbone in getattr(args, "backbone", None) or ():
+            from disentext.experiments.methods import import_backbone
+
+            import_backbone(backbone)
         status = args.run(args) or 0
         print(end="", flush=True)  # So that a full disk is reported like any other error.
         return status

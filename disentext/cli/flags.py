@@ -30,6 +30,7 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     """Add RUN, with the `--method` that a run of the user's own method needs."""
     parser.add_argument("model", metavar="RUN", help=MODEL_HELP)
     parser.add_argument("--method", metavar="PRESET", help=OWN_METHOD_HELP)
+    _add_backbone(parser)
 
 
 def add_methods(parser: argparse.ArgumentParser) -> None:
@@ -37,6 +38,12 @@ def add_methods(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--method", action="append", default=[], metavar="PRESET", help=OWN_METHOD_HELP
     )
+    _add_backbone(parser)
+
+
+def _add_backbone(parser: argparse.ArgumentParser) -> None:
+    about = "for a run on a backbone of your own, its class"
+    parser.add_argument("--backbone", action="append", metavar="FILE.CLASS", help=about)
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:

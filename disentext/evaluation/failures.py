@@ -65,7 +65,9 @@ class Baselines(NamedTuple):
         if failure == IGNORES:
             return (
                 f"the model {failure}: its dev self-BLEU is {self_bleu:.1f}, and unrelated text "
-                f"gets about {self.unrelated_self_bleu:.1f}; train it for longer or on more text"
+                f"gets about {self.unrelated_self_bleu:.1f}. After a short run or on little text, "
+                "train it on more. Otherwise its content code has collapsed: lower "
+                "train.learning_rate and loss.kl_content, or raise model.content_vectors"
             )
         if failure == COPIES:
             return (

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from disentext.backbone.batch import in_chunks
+from disentext.backbone.batch import Batch, in_chunks
 from disentext.backbone.config import Decoding
 from disentext.datamodules.batching import by_length
 from disentext.inference.reading import Sentence
@@ -66,7 +66,7 @@ class SentenceEmbedder:
         lengths = np.array(list(map(len, tokens)), np.int64)
         with seeded(0 if sample else None), evaluating(self.module):
             for rows in by_length(np.arange(len(tokens)), lengths, BATCH_TOKENS):
-                both = self.module.encode_tokens([tokens[row] for row in rows])
+                both = self.module.encode(self.module.batch_of_tokens([tokens[r] for r in rows]))
                 for array, code in zip(codes, both, strict=True):
                     array[rows] = (code.sample() if sample else code.mean).cpu().numpy()
         return codes
@@ -76,11 +76,16 @@ class SentenceEmbedder:
         for lines in self.module.text_reader.for_text(tokenized).stream(texts):
             counts = np.array([len(line.sentences) for line in lines], np.int64)
             owners = np.repeat(np.arange(len(lines)), counts)
-            codes = self.codes([" ".join(s.tokens) for line in lines for s in line.sentences])
+            codes = self.codes([self._read(s) for line in lines for s in line.sentences])
             means = Codes(*(np.zeros((len(lines), size), np.float32) for size in self.sizes))
             for mean, code in zip(means, codes, strict=True):
                 np.add.at(mean, owners, code / counts[owners, None])
             yield means
+
+    def _read(self, sentence: Sentence) -> str:
+        """Codes that can be decoded into subwords must hold the capitals and the numbers."""
+        as_written = self.module.decodes and self.module.blueprint.model.subwords
+        return sentence.shown if as_written else " ".join(sentence.tokens)
 
 
 class CodeRewriter(SentenceRewriter):
@@ -108,12 +113,21 @@ class CodeRewriter(SentenceRewriter):
                 if target.examples:
                     theirs = [codes[example] for example in target.examples]
                     goals[row] = torch.stack(theirs).mean(0)
-        batch = self.module.batch_of_tokens([sentence.tokens for sentence in sentences])
+        batch = self.batch_of(sentences)
         written = self.module.restyle(batch, goals, goals.new_tensor(strengths), decoding)
-        return [
-            sentence.with_tokens(self.vocabulary.text(ids, " ".join(sentence.tokens)).split())
-            for sentence, ids in zip(sentences, written, strict=True)
-        ]
+        return list(map(self.rewrite_of, sentences, written))
+
+    def batch_of(self, sentences: list[Sentence]) -> Batch:
+        """What the encoder reads of some sentences."""
+        return self.module.batch_of_tokens([sentence.tokens for sentence in sentences])
+
+    def output_of(self, ids: list[int]) -> str:
+        """What the decoder has written."""
+        return self.vocabulary.text(ids)
+
+    def rewrite_of(self, sentence: Sentence, ids: list[int]) -> str | None:
+        """A sentence's rewrite, from what the decoder has written. None if that breaks a fact."""
+        return sentence.with_tokens(self.vocabulary.text(ids, " ".join(sentence.tokens)).split())
 
     def classify(self, sentences: list[list[str]]) -> list[np.ndarray]:
         """By where a style code lies between a value's mean and that of its nearest rival."""
@@ -129,16 +143,31 @@ class CodeRewriter(SentenceRewriter):
 
     def invent(self, labels: np.ndarray, decoding: Decoding) -> list[str]:
         written = self.module.invent(self.module.style_vectors[labels], decoding)
-        return list(map(self.vocabulary.text, written))
+        return list(map(self.output_of, written))
 
     def decode(self, codes: Codes, decoding: Decoding, seed: int | None) -> list[str]:
-        """A tokenised sentence for each row of the codes."""
+        """An output for each row of the codes."""
         size, written = batch_size(BATCH_SENTENCES, decoding), []
         style, content = (self.module.style_vectors.new_tensor(code) for code in codes)
         with seeded(seed), evaluating(self.module):
             for rows in in_chunks(range(len(style)), size):
                 written += self.module.write(style[rows], content[rows], decoding)
-        return list(map(self.vocabulary.text, written))
+        return list(map(self.output_of, written))
 
     def _style(self, sentences: list[list[str]]) -> Tensor:
-        return self.module.encode_tokens(sentences)[0].mean
+        return self.module.encode(self.module.batch_of_tokens(sentences))[0].mean
+
+
+class SubwordRewriter(CodeRewriter):
+    """The same for a backbone that reads and writes natural text, in subwords."""
+
+    reads_natural_text = True
+
+    def batch_of(self, sentences: list[Sentence]) -> Batch:
+        return self.module.batch_of(self.module.ids_of([sentence.shown for sentence in sentences]))
+
+    def output_of(self, ids: list[int]) -> str:
+        return self.module.text_of(ids)
+
+    def rewrite_of(self, sentence: Sentence, ids: list[int]) -> str | None:
+        return sentence.with_draft(self.output_of(ids))

@@ -27,15 +27,15 @@ ENOUGH_EACH_WAY = 0.92  # The same with several attributes, for each value that 
 class HeldOut:
     """Some rows of the dev or test set, each to be rewritten into its target style.
 
-    A rewriter of natural text gets them as they were written, and is scored on what a user would
-    get. The others get the corpus's tokens and are scored on their bare output, as in the papers.
+    A rewriter of natural text gets them as they were written, and the others get the corpus's
+    tokens. `tokenized` says whether the rewrites are bare, and so in tokens.
     """
 
     def __init__(self, rewriter: Rewriter, corpus: Corpus, split: Split, rows: Any) -> None:
         self.rewriter, self.corpus, self.rows = rewriter, corpus, rows
-        self.targets, self.tokenized = split.targets[rows], not rewriter.reads_natural_text
+        self.targets, self.tokenized = split.targets[rows], rewriter.scored_bare
         self.texts = self.sources = split.texts(rows)  # As it reads them, and tokenised.
-        if not self.tokenized:
+        if rewriter.reads_natural_text:
             raw, sources = split.raw(), zip(rows, self.sources, strict=True)
             self.texts = [
                 raw[row] or plain(text.split(), corpus.tokenizer) for row, text in sources

@@ -110,8 +110,9 @@ class Rewriter(ABC):
         networks: Whatever must be out of training mode while it works.
     """
 
-    # Whether it reads and writes natural text, and not a corpus's tokens. It is scored on that.
-    reads_natural_text: ClassVar[bool] = False
+    reads_natural_text: ClassVar[bool] = False  # And writes it, in place of a corpus's tokens.
+    # Whether it is scored on its bare output, as in the papers, and not on what a user would get.
+    scored_bare: ClassVar[bool] = True
     calibrated: ClassVar[bool] = True  # Whether its default strength is chosen on dev.
     batch_lines: ClassVar[int] = CHUNK  # Of a stream, that are rewritten together.
     generates_by_sampling: bool = True  # Whatever the decoding asks for.
@@ -119,7 +120,7 @@ class Rewriter(ABC):
     def __init__(self, styles: Styles, reader: Reader, networks: nn.Module) -> None:
         self.styles, self.reader, self.networks = styles, reader, networks
         facts = reader.facts
-        self.verifier = Verifier(facts.marks, facts.language, self.reads_natural_text)
+        self.verifier = Verifier(facts.marks, facts.language, not self.scored_bare)
 
     # What a subclass defines
 
@@ -289,7 +290,7 @@ class SentenceRewriter(Rewriter):
                 for at in (row, row + len(sources))
             )
             reason = fault(after, CHANGED if whole_way.any() else 0, kept[row] >= CHANGED)
-            if not self.reads_natural_text and len(sentences[row].tokens) > 2 * self.reader.longest:
+            if self.scored_bare and len(sentences[row].tokens) > 2 * self.reader.longest:
                 reason = UNUSUALLY_LONG  # Nor can its classifier be trusted there.
             if text == source:
                 reason = BREAKS_FACT if proposals[row] is None else SAME_TEXT

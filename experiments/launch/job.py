@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+from disentext.backbone.interface import backbone_class
 from disentext.devices import require_gpu
 from disentext.errors import DisentextError, log_to_stderr
 from disentext.experiments.config import RunConfig
-from disentext.experiments.methods import preset
+from disentext.experiments.methods import import_backbone, preset
 from disentext.files import read_json, write_json, writing
 
 log = logging.getLogger(__name__)
@@ -61,6 +62,7 @@ class Job:
             with self.log.open("a") as file:
                 file.write(time.strftime("\nLaunched at %F %T\n"))
         config = self.config
+        backbone_class(config.model.backbone)  # A worker imports only what the user has named.
         plain_data = config.to_dict(), config.require_preset().source, config.corpus_section
         return vars(self) | {"config": plain_data, "out": self.out.absolute()}
 
@@ -69,6 +71,7 @@ class Job:
         """The job that `begin` packed in another process."""
         settings, method, corpus_section = packed["config"]
         config = RunConfig.from_dict(settings, preset(method))
+        import_backbone(config.model.backbone, Path(method).parent)
         return replace(cls(**packed), config=replace(config, corpus_section=corpus_section))
 
     def error(self) -> str | None:

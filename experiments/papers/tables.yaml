@@ -36,6 +36,11 @@ shared:
     settings: {loss.bow_stop_words: true, loss.bow_style_words: true}
   - &all_attributes {data.label_column: all}
 
+  - &transformer {model.backbone: transformer}
+  - &t5 {model.backbone: pretrained, model.pretrained: google-t5/t5-small}
+  - &gpt2 {model.backbone: pretrained, model.pretrained: distilbert/distilgpt2}
+  - &bart {model.backbone: pretrained}
+
   - &probe leakage.style_in_content
   - &at_level [self_bleu_at_85, *probe]
   - &at_1_and_level [transfer.acc, transfer.self_bleu, self_bleu_at_85, *probe]
@@ -325,6 +330,50 @@ tables:
     columns: *at_defaults
     notes: *defaults_notes
     profile: null
+
+  networks:
+    title: The papers' methods on today's networks
+    rows:
+      IDEL, LSTM: idel
+      IDEL⁻, LSTM: idel-minus
+      DRLST, LSTM: drlst
+      IDEL, Transformer: {method: idel, name: transformer, settings: *transformer}
+      IDEL⁻, Transformer: {method: idel-minus, name: transformer, settings: *transformer}
+      DRLST, Transformer: {method: drlst, name: transformer, settings: *transformer}
+    columns: *at_1_and_level
+    notes: [ACC and S-BLEU are at strength 1., *example_note, *level_note, *probe_note]
+    figure: curves
+    in_all: false
+
+  t5:
+    title: IDEL on T5-small
+    rows:
+      IDEL: {method: idel, name: t5, settings: *t5}
+      IDEL⁻: {method: idel-minus, name: t5, settings: *t5}
+    columns: [default_strength, transfer_default.acc, transfer_default.self_bleu, self_bleu_at_85, *probe]
+    notes: [*level_note, *probe_note]
+    profile: null
+    in_all: false
+
+  backbones:
+    title: Each backbone, with only its name given
+    corpora: [toy]
+    rows:
+      IDEL, Transformer: {method: idel, name: transformer, settings: *transformer}
+      DRLST, Transformer: {method: drlst, name: transformer, settings: *transformer}
+      IDEL, T5-small: {method: idel, name: t5, settings: *t5}
+      DRLST, T5-small: {method: drlst, name: t5, settings: *t5}
+      IDEL, DistilGPT-2: {method: idel, name: gpt2, settings: *gpt2}
+      DRLST, DistilGPT-2: {method: drlst, name: gpt2, settings: *gpt2}
+      IDEL, BART: {method: idel, name: bart, settings: *bart}
+      DRLST, BART: {method: drlst, name: bart, settings: *bart}
+    columns:
+      - {key: training.best.dev/score, heading: Dev score, like: gm}
+      - transfer_default.acc
+      - transfer_default.self_bleu
+    notes: [The dev score is the geometric mean of accuracy and self-BLEU at strength 1.]
+    profile: smoke
+    in_all: false
 
   pretrained:
     title: The methods with a pretrained model

@@ -15,6 +15,6 @@ plain:
 paper:
   model: {embedding_dim: 300, encoder_dim: 256, style_dim: 1, content_dim: 128, decoder_dim: 256, dropout: 0.2,
           softmax: adaptive}
-  loss: {kl_style: 0.002, kl_content: 0.19, mul_style: 20, mul_content: 10, adv_style: 25, kl_warmup: 0.1,
+  loss: {kl_style: 0.002, kl_content: 0.1, mul_style: 20, mul_content: 10, adv_style: 25, kl_warmup: 0.1,
          adversary_dim: 256, adversary_steps: 2, adversary_rate: 0.0005}
   train: {epochs: 20, learning_rate: 0.001, decay: 0.5, clip: 5}

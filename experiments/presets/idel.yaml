@@ -20,7 +20,7 @@ plain:
 paper:
   model: {vectors: glove, freeze_vectors: true, embedding_dim: 300, encoder_dim: 512, attention_heads: 16,
           style_dim: 1, content_dim: 512, decoder_dim: 1024, decoder_layers: 2, dropout: 0.15, softmax: adaptive}
-  loss: {kl_style: 0.0002, kl_content: 0.2, classifier: 20, content_decoder: 0.01, bound: 12,
+  loss: {kl_style: 0.0002, kl_content: 0.14, classifier: 20, content_decoder: 0.01, bound: 4,
          bound_moves_style: false, fixed_variance: true, bound_on_means: true,
          beta_warmup: 0.05, kl_warmup: 0.1, content_decoder_dim: 8, estimator_dim: 512, estimator_steps: 2, estimator_rate: 0.002}
   train: {epochs: 40, learning_rate: 0.001, decay: 0.5, clip: 5}

@@ -12,7 +12,7 @@ from disentext.datamodules.sources import load_corpus
 from disentext.devices import best_device
 from disentext.errors import DisentextError, unknown
 from disentext.experiments.config import RunConfig
-from disentext.experiments.methods import method_name, methods, preset
+from disentext.experiments.methods import import_backbone, method_name, methods, preset
 from disentext.experiments.settings import checked, flatten
 from disentext.files import checksum, complete_update
 
@@ -116,7 +116,8 @@ class StoredModel:
     def load(self, settings: Mapping[str, Any] | None = None) -> "BaseModule":
         """The model, ready to use.
 
-        `settings` may change what only rewriting uses, and say where a local pretrained model is.
+        `settings` may change what only rewriting uses, say where a local pretrained model is,
+        and name the user's own backbone again.
         """
         import torch
 
@@ -130,7 +131,10 @@ class StoredModel:
             if isinstance(value, str) and Path(value).name in local
         }
         allowed = {f"loss.{name}": None for name in cls.options.rewriting} | folders
-        for key, value in flatten(settings or {}).items():
+        settings, backbone = flatten(settings or {}), sections["model"]["backbone"]
+        if settings.get("model.backbone") == backbone:
+            import_backbone(settings.pop("model.backbone"))
+        for key, value in settings.items():
             if key not in allowed:
                 error = unknown("setting of rewriting", key, allowed or ["none, for this method"])
                 raise DisentextError(f"{error}. The others need a new run")

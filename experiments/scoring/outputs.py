@@ -6,7 +6,6 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
-from importlib import import_module
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
@@ -40,7 +39,7 @@ from disentext.evaluation.style_models import style_model
 from disentext.evaluation.task import Task, written
 from disentext.evaluation.text_metrics import Classifier
 from disentext.evaluation.usable import Usable
-from disentext.experiments.methods import import_file
+from disentext.experiments.methods import import_named
 from disentext.experiments.scoring.tasks import corpus_task
 from disentext.experiments.settings import typed
 from disentext.files import digest
@@ -165,15 +164,7 @@ def find_metric(name: Named) -> Metric:
         module, _, function = name.rpartition(".")
         if not module or function == "py":
             raise unknown("metric", name, [*ON_REQUEST, *registered(), "your FILE.FUNCTION"])
-        if (file := Path(module.removesuffix(".py") + ".py").absolute()).is_file():
-            code = import_file(file, file.parent)
-        else:
-            try:
-                code = import_module(module)
-            except (ModuleNotFoundError, TypeError) as error:
-                raise DisentextError(
-                    f"there is no {file}, and {module} does not import: {error}"
-                ) from error
+        code = import_named(name)
     if not callable(getattr(code, function, None)):
         raise DisentextError(f"{module} has no function {function}")
     return users_metric(getattr(code, function), function)

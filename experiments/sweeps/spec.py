@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, FiniteFloat, StrictBool, ValidationError
 
-from disentext.backbone.config import Count, Seed
+from disentext.backbone.config import BACKBONES, Count, Seed
 from disentext.errors import DisentextError
 from disentext.experiments.config import RunConfig, resolve
 from disentext.experiments.methods import check_distinct, is_file_name, methods
@@ -89,8 +89,11 @@ class SweepSpec:
     @property
     def is_of_our_methods(self) -> bool:
         """Whether its runs are known without importing any code of the user's."""
-        named = self.parameters.get("method", [self.settings.get("method")])
-        return all(not method or method in methods() for method in named)
+        return all(
+            not name or name in ours
+            for key, ours in (("method", methods()), ("model.backbone", BACKBONES))
+            for name in self.parameters.get(key, [self.settings.get(key)])
+        )
 
     @property
     def has_profile(self) -> bool:

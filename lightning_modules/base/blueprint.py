@@ -13,7 +13,10 @@ from disentext.lightning_modules.options import Config, Options
 from disentext.styles import Styles
 
 WORD_SETS = ("stop_words", "style_words", "marks")
-PLAIN_FIELDS = ("max_length", "longest", "pretrained", "parallel", "origin", "pairs", "described")
+PLAIN_FIELDS = (
+    *("max_length", "longest", "pretrained", "parallel"),
+    *("origin", "pairs", "described", "subwords"),
+)
 
 
 @dataclass
@@ -39,6 +42,7 @@ class Blueprint(Config):
     # Example rewrites from its corpus, for a writer. Each is a source, an output and a target.
     pairs: list[list[str]] = field(default_factory=list)
     described: str = ""  # The style that a description without a name is of.
+    subwords: str | None = None  # A tokeniser that was learnt from its corpus, as JSON.
 
     @property
     def words(self) -> Sequence[str]:

@@ -11,7 +11,8 @@ from disentext.backbone.batch import Batch
 from disentext.backbone.config import Decoding, ModelConfig
 from disentext.backbone.decoding import Bounds
 from disentext.backbone.encoder import Code
-from disentext.inference.autoencoding import CodeRewriter
+from disentext.callbacks.finishing import averaged_weights
+from disentext.inference.autoencoding import CodeRewriter, SubwordRewriter
 from disentext.inference.rewriter import Rewriter, evaluating
 from disentext.lightning_modules.base.aids import ContentNoise
 from disentext.lightning_modules.base.module import BaseModule
@@ -39,7 +40,7 @@ class Method(BaseModule):
     def build_networks(self) -> None:
         super().build_networks()
         self.content_noise = ContentNoise(
-            self.blueprint.model, self.tokens, len(self.blueprint.words)
+            self.blueprint.model, self.tokens, len(self.backbone.words)
         )
         self.register_load_state_dict_post_hook(_after_loading)
 
@@ -77,14 +78,14 @@ class Method(BaseModule):
         """What `count` new sentences must keep to. A `source` lets its unknown words through."""
         if source is not None:
             return Bounds(source.lengths + SLACK, (source.words == source.tokens.unk).any(1))
-        limits = torch.full((count,), self.blueprint.max_length + SLACK, device=self.device)
+        limits = torch.full((count,), self.max_length + SLACK, device=self.device)
         return Bounds(limits, torch.zeros_like(limits, dtype=torch.bool))
 
     # What its rewriter calls
 
     @cached_property
     def rewriter(self) -> Rewriter:
-        return CodeRewriter(self)
+        return (SubwordRewriter if self.backbone.subwords else CodeRewriter)(self)
 
     def restyle(
         self, batch: Batch, goals: Tensor, strengths: Tensor, decoding: Decoding
@@ -114,7 +115,8 @@ class Method(BaseModule):
     def setup(self, stage: str) -> None:
         super().setup(stage)
         if stage == "fit":
-            self.content_noise.prepare(self.data.corpus.train, self.trainer.strategy.root_device)
+            train = self.spelt(self.data.corpus, self.data.corpus.train)
+            self.content_noise.prepare(train, self.trainer.strategy.root_device)
 
     def on_after_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Batch:
         return batch._replace(weights=self.content_noise.weights)
@@ -146,7 +148,8 @@ class Method(BaseModule):
             self.style_vectors.copy_(self.find_style_vectors())
             self._style_vectors_lag = False
 
-    on_validation_start = on_test_start = on_predict_start = on_train_end = catch_up
+    # By a validation's first hook, averaged weights have not yet taken the place of the others.
+    on_validation_epoch_start = on_test_start = on_predict_start = on_train_end = catch_up
 
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
         super().on_train_batch_start(batch, batch_idx)
@@ -156,7 +159,8 @@ class Method(BaseModule):
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_save_checkpoint(checkpoint)
         if self._style_vectors_lag:  # Only in the file: saving must not change the run.
-            checkpoint["state_dict"]["style_vectors"] = self.find_style_vectors()
+            with averaged_weights(self):
+                checkpoint["state_dict"]["style_vectors"] = self.find_style_vectors()
 
 
 def _after_loading(module: Method, incompatible_keys: Any) -> None:

@@ -16,11 +16,11 @@ from disentext import callbacks, hub, migrations
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import ModelConfig
 from disentext.backbone.encoder import Code, FittedPrior
-from disentext.backbone.interface import make_backbone
-from disentext.callbacks.ranks import average
+from disentext.backbone.interface import backbone_class
 from disentext.callbacks.validation import Validated
 from disentext.datamodules.base import CorpusDataModule
 from disentext.datamodules.corpus import Corpus, Split
+from disentext.datamodules.text.edits import natural, plain
 from disentext.datamodules.text.facts import Facts
 from disentext.datamodules.vectors import word_vectors
 from disentext.errors import DisentextError
@@ -30,13 +30,15 @@ from disentext.inference.calibration import HeldOut
 from disentext.inference.model import NO_TEXT, UNFINISHED, Model
 from disentext.inference.reading import Reader
 from disentext.inference.rewriter import Rewriter, Strength
+from disentext.lightning_modules.base import updates
 from disentext.lightning_modules.base.blueprint import Blueprint
 from disentext.lightning_modules.base.parts import Parts
-from disentext.lightning_modules.base.trainer import CHECKED_CLASS, check_trainer
+from disentext.lightning_modules.base.trainer import CHECKED_CLASS, LEFT_TO_MODULE, check_trainer
 from disentext.lightning_modules.options import Config, Options
 from disentext.privacy import shareable
 from disentext.styles import Named, Styles
 
+SUBWORD_SAMPLE = 50_000  # Training sentences that subwords are learnt from.
 _DEFAULTS_GIVEN_OUT: WeakSet[pl.Callback] = WeakSet()
 
 
@@ -71,12 +73,14 @@ class BaseModule(pl.LightningModule):
         self.blueprint, self.loss_options = blueprint, blueprint.loss
         self.beta = self.kl_weight = 1.0  # The annealing callbacks set these.
         self.batches_done = 0  # Before the current one, in which `global_step` moves on.
+        self.ends_step = True  # Whether this is the last of the batches that a step accumulates.
         self.in_fixed_step = False  # Then `Capture` counts the batch, since a replay could not.
         self.dev_scores: dict[str, Any] = {}  # Of the present weights.
         self.build_networks()
         shown = shareable(blueprint.to_dict() | {"styles": list(blueprint.styles)})
         # The length of a run, its batches and its corpus are not the module's to say.
-        shown["train"] = {name: shown["train"][name] for name in ("learning_rate", "decay", "clip")}
+        optimiser = "learning_rate", "warmup", "decay", "clip"
+        shown["train"] = {name: shown["train"][name] for name in optimiser}
         del shown["data"]
         self.save_hyperparameters({"loss": shown.pop("loss"), "blueprint": shown})  # For loggers.
 
@@ -131,6 +135,7 @@ class BaseModule(pl.LightningModule):
             parallel=bool(corpus.train.pairs.any()),
             origin=origin,
             sides=() if corpus.styles.several or not cls.writes_text else corpus.sides[0],
+            subwords=_learnt_subwords(corpus, config.model) if config.model.subwords else None,
         )
         with torch.random.fork_rng(devices=[]), torch.no_grad():
             torch.default_generator.manual_seed(config.seed)
@@ -160,9 +165,7 @@ class BaseModule(pl.LightningModule):
     @classmethod
     def pretrained(cls, model: ModelConfig, loss: Any, language: str) -> dict[str, str | None]:
         """The pretrained models that it uses, by name, with the commits that a run keeps to."""
-        if model.backbone != "pretrained":
-            return {}
-        return {model.pretrained: hub.commit(model.pretrained)}
+        return {name: hub.commit(name) for name in model.pretrained_names}
 
     @property
     def styles(self) -> Styles:
@@ -172,12 +175,14 @@ class BaseModule(pl.LightningModule):
     def build_networks(self) -> None:
         """Make the backbone and its word vectors, and then whatever `build` adds."""
         blueprint, model = self.blueprint, self.blueprint.model
-        self.tokens = blueprint.vocabulary.tokens
         self.parts = Parts(self.styles, [model.style_dim] * len(self.styles.attributes))
         model = replace(model, style_dim=sum(self.parts.widths))
-        revision = blueprint.pretrained.get(model.pretrained)
-        self.backbone = make_backbone(model, self.tokens, len(blueprint.words), revision)
-        self.embedding = self.backbone.embedding
+        self.backbone = backbone_class(model.backbone)(
+            model, blueprint.vocabulary, blueprint.pretrained, blueprint.subwords
+        )
+        self.tokens, self.embedding = self.backbone.tokens, self.backbone.embedding
+        # The most tokens of a training sentence. Few words have more than two subwords.
+        self.max_length = blueprint.max_length * (2 if model.subwords else 1)
         self.register_buffer("style_vectors", torch.zeros(len(self.styles), model.style_dim))
         self.build(model)
 
@@ -187,15 +192,11 @@ class BaseModule(pl.LightningModule):
 
     def start_from(self, corpus: Corpus) -> None:
         """Take from the corpus what it needs before training."""
-        self.load_word_vectors(corpus)
-        self.study(corpus.train)
-
-    def load_word_vectors(self, corpus: Corpus) -> None:
-        """Start the embedding from the vectors that `model.vectors` names, if any."""
         with torch.random.fork_rng(devices=[]):  # Loading a pretrained model draws numbers.
-            vectors = word_vectors(self.blueprint.model, corpus)
+            vectors = word_vectors(self.backbone, corpus)
         if vectors is not None:
             self.backbone.load_word_vectors(vectors)
+        self.study(self.spelt(corpus, corpus.train))
 
     def study(self, train: Split) -> None:
         """Fill buffers with statistics of the training split, once, before training."""
@@ -255,7 +256,8 @@ class BaseModule(pl.LightningModule):
     def text_reader(self) -> Reader:
         """What finds the sentences and the facts of a text, as its corpus was read."""
         blueprint, language = self.blueprint, self.blueprint.tokenizer.language
-        any_word = self.reads_any_word or blueprint.model.backbone == "pretrained"
+        model = blueprint.model
+        any_word = self.reads_any_word or model.subwords or model.backbone == "pretrained"
         facts = Facts(blueprint.vocabulary, blueprint.marks, language, any_word)
         return Reader(blueprint.tokenizer, facts, blueprint.longest)
 
@@ -263,17 +265,38 @@ class BaseModule(pl.LightningModule):
         """q(s | x) and q(c | x)."""
         raise NotImplementedError
 
-    def encode_tokens(self, sentences: Sequence[Sequence[str]]) -> tuple[Code, Code]:
-        """The codes of tokenised sentences."""
-        return self.encode(self.batch_of_tokens(sentences))
+    # The networks' tokens: the corpus's words, or the backbone's subwords
+
+    def spelt(self, corpus: Corpus, split: Split) -> Split:
+        """A split of its corpus, with the ids that its networks read."""
+        subwords = self.backbone.subwords
+        return corpus.in_subwords(split, subwords, self.max_length) if subwords else split
+
+    def ids_of(self, texts: Sequence[str]) -> list[list[int]]:
+        """The ids of each natural text."""
+        if subwords := self.backbone.subwords:
+            return subwords.ids(texts)
+        blueprint = self.blueprint
+        return [blueprint.vocabulary.encode(blueprint.tokenizer.tokenize(text)) for text in texts]
+
+    def text_of(self, ids: Sequence[int], source: str = "") -> str:
+        """The natural text of some ids. Whole words take the capitals and the rest of `source`."""
+        if subwords := self.backbone.subwords:
+            return subwords.text(ids)
+        tokenizer = self.blueprint.tokenizer
+        words = self.blueprint.vocabulary.text(ids, " ".join(tokenizer.tokenize(source)))
+        return natural(words.split(), tokenizer, source)
 
     def batch_of_tokens(self, sentences: Sequence[Sequence[str]]) -> Batch:
         """Tokenised sentences as a batch on its device."""
-        return self.batch_of(list(map(self.blueprint.vocabulary.encode, sentences)))
+        blueprint = self.blueprint
+        if self.backbone.subwords:
+            return self.batch_of(self.ids_of([plain(s, blueprint.tokenizer) for s in sentences]))
+        return self.batch_of(list(map(blueprint.vocabulary.encode, sentences)))
 
-    def batch_of(self, sentences: Sequence[Sequence[int]]) -> Batch:
+    def batch_of(self, sentences: Sequence[Sequence[int]], labels: Any = None) -> Batch:
         """Sentences of ids as a batch on its device."""
-        return Batch.of(sentences, tokens=self.tokens).to(self.device)
+        return Batch.of(sentences, labels, tokens=self.tokens).to(self.device)
 
     # Callbacks
 
@@ -285,7 +308,7 @@ class BaseModule(pl.LightningModule):
         """The callbacks that it adds to any Trainer."""
         return [
             *self.schedules(),
-            callbacks.RateDecay(self.blueprint.train.decay),
+            callbacks.RateDecay(self.blueprint.train.decay, self.blueprint.train.warmup),
             callbacks.Capture(self.blueprint.train.capture),
             callbacks.AverageBuffers(),
             callbacks.LossLogging(),
@@ -302,6 +325,9 @@ class BaseModule(pl.LightningModule):
     def configure_callbacks(self) -> list[pl.Callback]:
         """The defaults. One that the Trainer was given, or a subclass of it, takes its place."""
         check_trainer(self.trainer)  # This is the first hook that Lightning calls.
+        # Lightning refuses these to a module with its own updates, before it calls `setup`.
+        self._trainer_options = {name: getattr(self.trainer, name) for name in LEFT_TO_MODULE}
+        vars(self.trainer).update(LEFT_TO_MODULE)
         defaults = self.default_callbacks()
         present = self.trainer.callbacks  # type: ignore[attr-defined]
         # A Trainer that is used again still has the defaults that a model gave it before.
@@ -314,6 +340,7 @@ class BaseModule(pl.LightningModule):
         ]
 
     def setup(self, stage: str) -> None:
+        vars(self.trainer).update(self._trainer_options)
         # It only says that this module's hook is the one that is used.
         warnings.filterwarnings("ignore", "You have overridden `on_after_batch_transfer`")
         corpus = self.data.corpus
@@ -340,14 +367,15 @@ class BaseModule(pl.LightningModule):
     # Training
 
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
-        self.batches_done = self.global_step
-        self.reseed()
+        self.batches_done, batches = self.global_step, self.trainer.accumulate_grad_batches
+        self.ends_step = (batch_idx + 1) % batches == 0 or self.trainer.is_last_batch
+        self.reseed(batch_idx % batches)
         if self.writes_text:  # The step makes these out of date.
             self.fitted_prior, self.dev_scores = None, {}
 
-    def reseed(self) -> None:
+    def reseed(self, place_in_step: int = 0) -> None:
         """A batch's random draws depend on its number alone, so a resume needs no random state."""
-        entropy = self.blueprint.seed, self.global_step, self.global_rank
+        entropy = self.blueprint.seed, self.global_step, self.global_rank, place_in_step
         seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
         torch.default_generator.manual_seed(seed)
         if self.device.type == "cuda":
@@ -364,32 +392,12 @@ class BaseModule(pl.LightningModule):
         return torch.optim.Adam(weights, self.blueprint.train.learning_rate, fused=True)
 
     def update(self, optimizer: Optimizer, loss: Tensor) -> None:
-        """One step on `loss`, of this optimiser's weights alone, averaged over all ranks.
-
-        DDP's own hooks would send every weight's gradient at each of a batch's updates.
-        """
-        weights = [weight for group in optimizer.param_groups for weight in group["params"]]
-        gradients = torch.autograd.grad(loss, weights, materialize_grads=True)
-        for weight, gradient in zip(weights, average(gradients), strict=True):
-            weight.grad = gradient.contiguous()
-        if self.blueprint.train.clip:
-            nn.utils.clip_grad_norm_(weights, self.blueprint.train.clip, foreach=True)
-        self._step(getattr(optimizer, "optimizer", optimizer))
-        optimizer.zero_grad()
-        torch.clear_autocast_cache()  # It holds bf16 copies of the weights before this step.
-
-    def _step(self, optimizer: Optimizer) -> None:
-        """Lightning's wrapper adds one to `global_step`, so only a batch's first step uses it."""
-        if not self.in_fixed_step and self.global_step == self.batches_done:
-            self.counted_step(optimizer)
-        else:
-            self.trainer.strategy.optimizer_step(optimizer, lambda: None)
+        """One step on `loss`, of this optimiser's weights alone, averaged over all ranks."""
+        updates.update(self, optimizer, loss)
 
     def counted_step(self, optimizer: Optimizer) -> None:
         """A step of an optimiser that adds one to `global_step`."""
-        wrappers: Any = self.optimizers()
-        wrappers = wrappers if isinstance(wrappers, list) else [wrappers]
-        wrappers[self.trainer.optimizers.index(optimizer)].step()
+        updates.counted_step(self, optimizer)
 
     # Validation, test and prediction. Each rewrites into the corpus's targets, at strength 1.
 
@@ -427,6 +435,11 @@ class BaseModule(pl.LightningModule):
             migrations.checkpoint(checkpoint, "the checkpoint")
             stored = checkpoint["hyper_parameters"]["blueprint"]
             self._require_same(stored["vocabulary"], stored["styles"], "the checkpoint")
+            if stored["subwords"] != self.blueprint.subwords:
+                raise DisentextError(
+                    "the checkpoint has other subwords than this model; build the model with "
+                    "load_from_checkpoint, which keeps to the checkpoint's"
+                )
             for name, commit in stored["pretrained"].items():
                 if self.blueprint.pretrained.get(name, commit) != commit:
                     raise DisentextError(
@@ -443,3 +456,12 @@ class BaseModule(pl.LightningModule):
         """As Lightning's, but a checkpoint from a URL is not trusted to run code either."""
         options.setdefault("weights_only", True)
         return super().load_from_checkpoint(*args, **options)
+
+
+def _learnt_subwords(corpus: Corpus, model: ModelConfig) -> str | None:
+    """The tokeniser that a backbone learns from a corpus, if it learns one."""
+
+    def texts() -> list[str]:
+        return corpus.written(corpus.train, corpus.sample(corpus.train, SUBWORD_SAMPLE))
+
+    return backbone_class(model.backbone).learn_subwords(model, texts)

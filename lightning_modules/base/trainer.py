@@ -5,11 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import pytorch_lightning as pl
-from pytorch_lightning.callbacks import (
-    LearningRateFinder,
-    StochasticWeightAveraging,
-    WeightAveraging,
-)
+from pytorch_lightning.callbacks import LearningRateFinder, StochasticWeightAveraging
 from pytorch_lightning.strategies import DDPStrategy, DeepSpeedStrategy, SingleDeviceStrategy
 from torch import Tensor
 
@@ -17,7 +13,9 @@ from disentext.callbacks.ranks import average
 from disentext.errors import DisentextError
 
 Terms = dict[str, Tensor]
-PRECISIONS = ("32-true", "bf16-mixed")
+PRECISIONS = ("32-true", "bf16-mixed", "16-mixed")
+# The options that `updates` carries out, with the values that Lightning demands meanwhile.
+LEFT_TO_MODULE = {"accumulate_grad_batches": 1, "gradient_clip_val": None}
 
 
 def report(loss: Tensor, **terms: Tensor) -> Terms:
@@ -60,10 +58,6 @@ def _unsupported(trainer: pl.Trainer) -> Iterator[tuple[str, str]]:
         yield f"strategy={type(strategy).__name__}", "use one device, or 'ddp'"
     if trainer.state.fn != "fit":
         return
-    if trainer.gradient_clip_val:
-        yield "gradient_clip_val", "give from_preset the setting train.clip"
-    if trainer.accumulate_grad_batches != 1:
-        yield "accumulate_grad_batches", "raise the DataModule's batch_size"
     if trainer.overfit_batches:  # type: ignore[attr-defined]
         yield "overfit_batches", "train on a small file with TextDataModule"
     if getattr(strategy, "_layer_sync", None):
@@ -73,5 +67,3 @@ def _unsupported(trainer: pl.Trainer) -> Iterator[tuple[str, str]]:
     for callback in trainer.callbacks:  # type: ignore[attr-defined]
         if isinstance(callback, LearningRateFinder | StochasticWeightAveraging):
             yield type(callback).__name__, "they set their learning rates themselves"
-        if isinstance(callback, WeightAveraging):
-            yield type(callback).__name__, "their style vectors would not fit the averaged weights"

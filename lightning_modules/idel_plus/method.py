@@ -34,7 +34,7 @@ class IDELPlus(LabelledMethod):
 
     def build_autoencoder(self, model: ModelConfig) -> None:
         self.infiller = Infiller(self.backbone, len(self.styles))
-        self.register_buffer("foreign", torch.zeros(len(self.styles), len(self.blueprint.words)))
+        self.register_buffer("foreign", torch.zeros(len(self.styles), len(self.backbone.words)))
 
     def study(self, train: Split) -> None:
         sentences = torch.tensor(train.labels).bincount(minlength=len(self.styles))

@@ -4,7 +4,6 @@ The content code is a vector for each token. The decoder learns to write a sente
 code and the content code of another: a copy with swapped words, or `prompt`'s rewrite of it.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -21,18 +20,12 @@ from disentext.backbone.decoding import State
 from disentext.backbone.encoder import Code
 from disentext.backbone.salience import word_counts
 from disentext.callbacks.annealing import BetaAnnealing, KLAnnealing
-from disentext.datamodules.corpus import Corpus, Split
-from disentext.datamodules.text.edits import natural, plain
+from disentext.datamodules.corpus import Corpus
 from disentext.errors import DisentextError
 from disentext.inference.meaning import nli_commit
 from disentext.lightning_modules.base import Method, Terms, report
 from disentext.lightning_modules.base.bound import Bound
-from disentext.lightning_modules.idel_pretrained.networks import (
-    ContentHead,
-    CorpusWords,
-    StyleHead,
-    Subwords,
-)
+from disentext.lightning_modules.idel_pretrained.networks import ContentHead, StyleHead
 from disentext.lightning_modules.idel_pretrained.pairs import Pair, parallel_pairs, written_pairs
 from disentext.lightning_modules.idel_pretrained.rewriter import PretrainedRewriter
 from disentext.lightning_modules.options import IDELPretrainedOptions
@@ -49,7 +42,7 @@ class Encoded(NamedTuple):
 
 
 class IDELPretrained(Method):
-    """IDEL on BART, which learns from word swaps and from pseudo-parallel pairs."""
+    """IDEL on a pretrained encoder-decoder, taught by word swaps and pseudo-parallel pairs."""
 
     options = IDELPretrainedOptions
     decodes = False  # Its content code is a vector for each token.
@@ -66,11 +59,6 @@ class IDELPretrained(Method):
 
     def build(self, model: ModelConfig) -> None:
         self.loss_options.check_examples(self.styles)
-        self.spelling: Subwords | CorpusWords = CorpusWords(self.blueprint)
-        if self.loss_options.subwords:
-            self.spelling = Subwords(model.pretrained, self.backbone.revision)
-            self.backbone = self.backbone.in_subwords(self.spelling.tokens)
-            self.embedding = self.backbone.embedding
         self.encoder = self.backbone.sequence_encoder()
         self.decoder = self.backbone.decoder(model.style_dim)
         if model.content_dim != self.encoder.dim:
@@ -83,15 +71,10 @@ class IDELPretrained(Method):
         self.estimator = self.bounding.estimator
         self.register_buffer("counts", torch.zeros(len(self.styles), len(self.blueprint.words)))
         self.pairs: list[Pair] = []
-        self._sources: list[tuple[str, str]] = []  # Each training sentence's tokens and raw text.
-        self._waivers: Tensor | None = None
 
-    def load_word_vectors(self, corpus: Corpus) -> None:
-        if not self.loss_options.subwords:
-            super().load_word_vectors(corpus)
-
-    def study(self, train: Split) -> None:
-        self.counts.copy_(torch.from_numpy(word_counts(train, *self.counts.shape)))
+    def start_from(self, corpus: Corpus) -> None:
+        super().start_from(corpus)
+        self.counts.copy_(torch.from_numpy(word_counts(corpus.train, *self.counts.shape)))
 
     def forget_text(self) -> bool:
         self.loss_options = replace(self.loss_options, examples=[])  # They serve training alone.
@@ -109,29 +92,17 @@ class IDELPretrained(Method):
     def on_fit_start(self) -> None:
         """Ranks wait at the cache's lock, since waiting for each other ends after 30 minutes."""
         budget, corpus = self.loss_options.lesson_tokens, self.data.corpus
-        self._sources = list(zip(corpus.train.texts(), corpus.train.raw(), strict=True))
-        self._waivers = self._in_own_tokens(self.content_noise.waivers)
         if budget and self.blueprint.parallel:
             self.pairs = parallel_pairs(corpus)
         elif budget:
             pairs = written_pairs(corpus, self.blueprint, self.loss_options, self.counts)
             self.pairs = self.trainer.strategy.broadcast(pairs)
 
-    def _in_own_tokens(self, weights: Tensor | None) -> Tensor | None:
-        """From each word's weight in each style. A word of several tokens counts fully."""
-        if weights is None or not self.loss_options.subwords:
-            return weights
-        spelt = enumerate(self.spelling.ids(self.blueprint.words))
-        words, tokens = zip(*((word, ids[0]) for word, ids in spelt if len(ids) == 1), strict=True)
-        by_token = weights.new_ones(len(weights), self.embedding.num_embeddings)
-        by_token[:, list(tokens)] = weights[:, list(words)]
-        return by_token
-
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         weight = self.loss_options
-        texts, labels, stand_ins, partners = self.paired(batch)
-        written = self.spelt(texts, labels)._replace(weights=self._waivers)
-        both, first = self.encoded(self.spelt(texts + stand_ins)), slice(written.size)
+        sentences, labels, stand_ins, partners = self.paired(batch)
+        written = self.batch_of(sentences, labels)._replace(weights=batch.weights)
+        both, first = self.encoded(self.batch_of(sentences + stand_ins)), slice(written.size)
         q_style = both.style.at(first)
         s = q_style.sample()
 
@@ -153,22 +124,17 @@ class IDELPretrained(Method):
         terms |= self.bounding.fit(self, Code(q_style.mean), Code(both.mean[first]))
         return report(loss, **terms)
 
-    def paired(self, batch: Batch) -> tuple[list[str], list[int], list[str], list[int]]:
+    def paired(self, batch: Batch) -> tuple[list[list[int]], list[int], list[list[int]], list[int]]:
         """Sentences to write, their labels, further ones to read, and each one's partner in all.
 
         The batch's partners are its noisy copies. The two sides of a pair partner each other.
         """
-        known, tokenizer = self.blueprint.vocabulary, self.blueprint.tokenizer
         kept = (torch.rand(batch.size) >= self.loss_options.no_content).tolist()
         swapped = batch._replace(words=self.content_noise(batch.words)).sentences()
-        texts, noisy = [], []
-        for row, ids, other, keep in zip(batch.rows, batch.sentences(), swapped, kept, strict=True):
-            tokens, raw = self._sources[row] if self._sources else (known.text(ids), "")
-            raw = raw or plain(tokens.split(), tokenizer)
-            texts.append(natural(known.text(ids, tokens).split(), tokenizer, raw))
-            noisy.append(natural(known.text(other, tokens).split(), tokenizer, raw) if keep else "")
+        noisy = [ids if keep else [] for ids, keep in zip(swapped, kept, strict=True)]
         pairs = self.draw_pairs(batch.words.shape[1])
-        texts += [side for pair in pairs for side in (pair.source, pair.rewrite)]
+        sides = [side for pair in pairs for side in (pair.source, pair.rewrite)]
+        texts = batch.sentences() + self.ids_of(sides)
         labels = batch.labels.tolist() + [y for pair in pairs for y in (pair.label, pair.target)]
         partners = [*range(len(texts), len(texts) + batch.size)]
         partners += [batch.size + (side ^ 1) for side in range(2 * len(pairs))]
@@ -183,34 +149,14 @@ class IDELPretrained(Method):
 
     # The codes
 
-    def spelt(self, texts: Sequence[str], labels: Sequence[int] | None = None) -> Batch:
-        """Natural texts as a batch of the networks' tokens."""
-        ids = self.spelling.ids(texts)
-        return Batch.of(ids, labels, None, self.spelling.tokens).to(self.device)
-
-    def respelt(self, batch: Batch) -> Batch:
-        """A batch of the corpus's words, in the networks' tokens."""
-        if not self.loss_options.subwords:
-            return batch
-        known, tokenizer = self.blueprint.vocabulary, self.blueprint.tokenizer
-        return self.spelt([plain(known.text(ids).split(), tokenizer) for ids in batch.sentences()])
-
     def encoded(self, batch: Batch) -> Encoded:
-        """Of a batch in the networks' tokens, to which it adds the start and the end."""
+        """The codes of a batch, to which it adds the start and the end."""
         words, lengths = F.pad(batch.closed, (1, 0), value=batch.tokens.bos), batch.lengths + 2
         outputs, mean = self.encoder(self.embedding(words), lengths)
         return Encoded(self.content(outputs), lengths, self.content(mean), self.style(mean))
 
     def encode_batch(self, batch: Batch) -> tuple[Code, Code]:
-        encoded = self.encoded(self.respelt(batch))
-        return encoded.style, Code(encoded.mean)
-
-    def encode_tokens(self, sentences: Sequence[Sequence[str]]) -> tuple[Code, Code]:
-        """In subwords it can read the words that the corpus lacks."""
-        if not self.loss_options.subwords:
-            return super().encode_tokens(sentences)
-        texts = [plain(tokens, self.blueprint.tokenizer) for tokens in sentences]
-        encoded = self.encoded(self.spelt(texts))
+        encoded = self.encoded(batch)
         return encoded.style, Code(encoded.mean)
 
     def start(self, style: Tensor, tokens: Tensor, lengths: Tensor) -> State:
@@ -222,7 +168,6 @@ class IDELPretrained(Method):
         return self.start(style, *self.encoded(batch)[:2])
 
     def reconstruction(self, batch: Batch, style: Tensor, content: Tensor) -> Tensor:
-        batch = self.respelt(batch)
         return self.decoder.nll_from(batch, self.start_on(batch, style))
 
     @cached_property

@@ -93,7 +93,7 @@ class Ranker(NamedTuple):
 class PretrainedRewriter(SentenceRewriter):
     """The decoder of an `IDELPretrained` drafts, and its style classifier ranks."""
 
-    reads_natural_text = True
+    reads_natural_text, scored_bare = True, False
 
     def __init__(self, module: IDELPretrained) -> None:
         blueprint, counts = module.blueprint, module.counts
@@ -149,12 +149,12 @@ class PretrainedRewriter(SentenceRewriter):
         longest = max(len(source) for source, *_ in requests) or 1
         for part in in_chunks(requests, max(TOKENS_AT_ONCE * 4 // (count * longest), 1)):
             sources, labels, _ = map(list, zip(*part, strict=True))
-            batch = module.spelt(sources)
+            batch = module.batch_of(module.ids_of(sources))
             state = module.start_on(batch, module.style_vectors[labels])
             bounds = module.bounds(batch.size, batch)
             beams = beam_search(module.decoder.step, state, bounds, count, batch.tokens)
             for source, beam in zip(sources, beams, strict=True):
-                drafts.append([(score, module.spelling.text(ids, source)) for score, ids in beam])
+                drafts.append([(score, module.text_of(ids, source)) for score, ids in beam])
         return drafts
 
     def logits(self, sentences: list[list[str]]) -> Tensor:
@@ -162,7 +162,7 @@ class PretrainedRewriter(SentenceRewriter):
         module, texts = self.module, [plain(tokens, self.reader.tokenizer) for tokens in sentences]
 
         def classify(new: list[str]) -> Tensor:
-            return module.classifier(module.encoded(module.spelt(new)).style.mean)
+            return module.classifier(module.encoded(module.batch_of(module.ids_of(new))).style.mean)
 
         return torch.stack(self._logits.of(texts, classify))
 
@@ -171,6 +171,6 @@ class PretrainedRewriter(SentenceRewriter):
 
     def invent(self, labels: np.ndarray, decoding: Decoding) -> list[str]:
         module, sampling = self.module, Decoding("sample", temperature=0.7 * decoding.temperature)
-        state = module.start_on(module.spelt([""] * len(labels)), module.style_vectors[labels])
+        state = module.start_on(module.batch_of([[]] * len(labels)), module.style_vectors[labels])
         written = module.decoder.write_from(state, module.bounds(len(labels), None), sampling)
-        return [module.spelling.text(ids, "2") for ids in written]
+        return [module.text_of(ids, "2") for ids in written]

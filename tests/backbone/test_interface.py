@@ -13,10 +13,10 @@ from torch import nn
 from disentext.backbone import config
 from disentext.backbone.batch import Batch, Tokens, padding
 from disentext.backbone.decoder import Decoder
-from disentext.backbone.encoder import Encoder, SequenceEncoder
+from disentext.backbone.encoder import SequenceEncoder
 from disentext.backbone.interface import Backbone
 from disentext.backbone.noise import MarkerSwaps, corrupt, marking, swap_words
-from disentext.backbone.rnn.softmax import ExactSoftmax
+from disentext.backbone.softmax import ExactSoftmax
 from disentext.datamodules.text.vocabulary import Vocabulary
 from disentext.inference.rewriter import Target
 from disentext.lightning_modules.drg import find_markers, mark
@@ -42,16 +42,6 @@ class Summed(SequenceEncoder):
         return states, states.sum(1)
 
 
-class SummedEncoder(Encoder):
-    def __init__(self, model, style):
-        super().__init__()
-        self.summed = Summed()
-        self.add_heads(model, WIDTH, style)
-
-    def summarise(self, vectors, lengths):
-        return self.summed(vectors, lengths)[1]
-
-
 class SummedDecoder(Decoder):
     dim = WIDTH
 
@@ -74,17 +64,16 @@ class SummedDecoder(Decoder):
 class Sums(Backbone):
     """The least that the interface asks for."""
 
-    def make_embedding(self, vocabulary_size):
-        return nn.Embedding(vocabulary_size, WIDTH)
-
-    def encoder(self, style=True):
-        return SummedEncoder(self.config, style)
+    def make_embedding(self):
+        return nn.Embedding(len(self.words), WIDTH)
 
     def sequence_encoder(self):
         return Summed()
 
     def decoder(self, code_dim, width=None):
         return SummedDecoder(self.embedding, self.tokens, code_dim)
+
+    light_decoder = decoder
 
 
 class Renumbered(Vocabulary):

@@ -11,8 +11,9 @@ from disentext.backbone.batch import Batch
 from disentext.backbone.config import GREEDY, Decoding, ModelConfig
 from disentext.backbone.decoding import Bounds, beam_search, decode
 from disentext.backbone.rnn import CELLS, BiRNN, RNNBackbone
-from disentext.backbone.rnn.softmax import AdaptiveSoftmax, ExactSoftmax
+from disentext.backbone.softmax import AdaptiveSoftmax, ExactSoftmax
 from disentext.backbone.style_classifier import WindowClassifier
+from disentext.datamodules.text.vocabulary import Vocabulary
 from disentext.lightning_modules.idel_plus.infiller import Infiller, Template, fill_gaps
 
 PAD, BOS, EOS, UNK, MASK = TOKENS.special
@@ -28,7 +29,7 @@ def seed():
 
 
 def decoder(**settings):
-    return RNNBackbone(ModelConfig(**SMALL, **settings), TOKENS, 8).decoder(3).eval()
+    return RNNBackbone(ModelConfig(**SMALL, **settings), Vocabulary([*"abc"])).decoder(3).eval()
 
 
 def stepwise(step, state, words):
@@ -137,7 +138,7 @@ def test_occlusion_equals_zeroing_each_word():
 
 
 def test_the_infiller_trains_on_the_likelihood_that_it_decodes_with():
-    model = Infiller(RNNBackbone(ModelConfig(**SMALL), TOKENS, 12), 2).eval()
+    model = Infiller(RNNBackbone(ModelConfig(**SMALL), Vocabulary([*"abcdefg"])), 2).eval()
     words, style = [5, 6, 7, 8, 9, 10], torch.eye(2)[:1]
     batch = Batch.of([words])
     masked = torch.tensor([[1, 0, 1, 1, 0, 0, 0]]).bool()

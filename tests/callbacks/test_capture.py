@@ -11,8 +11,8 @@ from torch._subclasses.fake_tensor import DynamicOutputShapeException, FakeTenso
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from disentext import DisentextError
+from disentext.backbone import softmax
 from disentext.backbone.batch import Batch
-from disentext.backbone.rnn import softmax
 from disentext.callbacks import Capture, Schedule
 from disentext.callbacks.capture import replay
 from disentext.callbacks.capture.obstacles import NoWaiting

@@ -6,7 +6,7 @@ import torch
 
 import disentext
 from disentext.backbone.batch import Batch
-from disentext.backbone.rnn.softmax import AdaptiveSoftmax
+from disentext.backbone.softmax import AdaptiveSoftmax
 from disentext.lightning_modules.idel_plus import cuts
 from disentext.lightning_modules.idel_plus.infiller import draft_nll
 

@@ -23,7 +23,7 @@ def test_pairs_are_the_writers_rewrites_that_turned_and_are_asked_for_once(
 
     def fitted(budget, odds=0):
         data, settings = ToyDataModule(4), {"loss.served": True, "loss.lesson_tokens": budget}
-        settings |= {"loss.rank_odds": odds, "loss.subwords": True}
+        settings |= {"loss.rank_odds": odds, "model.subwords": True}
         model = IDELPretrained.from_preset(data, "smoke", settings | narrow("idel-pretrained"))
         trainer(max_steps=1, limit_val_batches=0, enable_checkpointing=False).fit(model, data)
         return model.pairs
@@ -52,19 +52,18 @@ def test_runs_that_start_together_share_their_pairs(served_writer, build, corpus
 
 def test_each_side_of_a_pair_is_written_from_the_other(build, corpus):
     module = build("idel-pretrained", **{"loss.no_content": 0})
-    raw = corpus.train.texts()[0].upper()
-    module._sources = [(raw.lower(), raw)]
     module.pairs = [Pair("A bad pie.", 0, "A very good pie.", 1)]
     texts, labels, stand_ins, partners = module.paired(take(corpus.train, np.array([0])))
-    assert texts == [raw, "A bad pie.", "A very good pie."] and labels == [0, 0, 1]
+    sides = module.ids_of(["A bad pie.", "A very good pie."])
+    assert texts == [corpus.train.ids(0), *sides] and labels == [0, 0, 1]
     assert [(texts + stand_ins)[i] for i in partners] == [stand_ins[0], texts[2], texts[1]]
 
 
 def test_any_word_is_spelt_and_the_pretrained_vectors_are_not_stored(build, batch):
-    module = build("idel-pretrained", **{"loss.subwords": True})
+    module = build("idel-pretrained", **{"model.subwords": True})
     text = "The iPhone 15 costs $1,199 in Zürich </s>."
-    (ids,) = module.spelling.ids([text])
-    assert module.spelling.text(ids) == text and not {*ids} & {*module.spelling.tokens.special}
+    (ids,) = module.ids_of([text])
+    assert module.text_of(ids) == text and not {*ids} & {*module.tokens.special}
     assert not [name for name in module.state_dict() if "embedding" in name.split(".")]
     (beam,) = module.eval().rewriter.write([(text, 1, 2)])
     assert len(beam) == 2 and module.training_step(batch, 0)["loss"].isfinite()

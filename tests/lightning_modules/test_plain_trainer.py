@@ -10,7 +10,6 @@ import pytorch_lightning as pl
 import torch
 from pytorch_lightning.callbacks import (
     EarlyStopping,
-    EMAWeightAveraging,
     LambdaCallback,
     ModelCheckpoint,
 )
@@ -131,8 +130,6 @@ def test_a_resumed_fit_ends_with_the_same_weights(method, step, little, trainer,
 @pytest.mark.parametrize(
     "option",
     [
-        {"gradient_clip_val": 1},
-        {"accumulate_grad_batches": 2},
         {"overfit_batches": 2},
         {"precision": "bf16-true"},
         {"precision": "64-true"},
@@ -220,11 +217,6 @@ def test_the_other_package_of_lightning_is_named(little):
     with pytest.raises(DisentextError, match="Trainer of pytorch_lightning"):
         eval(first_check, {"__name__": "lightning.pytorch.utilities.compile", "model": model})
     assert not eval(first_check, {"__name__": "pytorch_lightning.utilities", "model": model})
-
-
-def test_weight_averaging_is_refused(little, trainer):
-    with pytest.raises(DisentextError, match="EMAWeightAveraging"):
-        trainer(max_steps=1, callbacks=[EMAWeightAveraging()]).fit(*little("idel"))
 
 
 def test_a_trainer_that_is_used_again_takes_the_new_models_schedules(little, trainer):

@@ -115,7 +115,7 @@ class PromptRewriter(Rewriter):
         commit: The writer's, if it runs here.
     """
 
-    reads_natural_text = True
+    reads_natural_text, scored_bare = True, False
     batch_lines = 64  # So that the first lines of a long file come soon.
     calibrated = False  # It drafts until the style is there, so there is nothing to calibrate.
 

@@ -177,7 +177,7 @@ def test_the_fingerprint_follows_content_not_paths(tmp_path):
 def test_a_damaged_cache_is_built_again(tmp_path):
     config = saved(tmp_path, UNBALANCED, split_seed=7)
     train = load_corpus(config).train
-    (train._folder / "train.labels").write_bytes(bytes(train.labels.nbytes))
+    (train.folder / "train.labels").write_bytes(bytes(train.labels.nbytes))
     assert load_corpus(config).train.labels.tolist() == train.labels.tolist()
 
 

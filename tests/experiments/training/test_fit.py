@@ -117,7 +117,9 @@ def test_the_default_strength_is_the_least_that_turns_the_style(
     def predict(texts):
         return np.array([label[t.removesuffix(" not")] ^ t.endswith(" not") for t in texts])
 
-    rewriter = SimpleNamespace(rewrite=rewrite, reads_natural_text=False, calibrated=True)
+    rewriter = SimpleNamespace(
+        rewrite=rewrite, reads_natural_text=False, scored_bare=True, calibrated=True
+    )
     monkeypatch.setitem(vars(corpus), "selection_classifier", SimpleNamespace(predict=predict))
     assert calibration.calibrate(rewriter, corpus, 20)["default"]["strength"] == chosen
 

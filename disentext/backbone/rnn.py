@@ -1,6 +1,5 @@
 """The papers' backbone: recurrent networks over word vectors."""
 
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -10,9 +9,9 @@ from disentext.backbone.batch import Tokens, padding
 from disentext.backbone.config import Cell, ModelConfig
 from disentext.backbone.decoder import Decoder
 from disentext.backbone.decoding import State
-from disentext.backbone.encoder import Encoder, SequenceEncoder
+from disentext.backbone.encoder import CodeHead, Encoder, SequenceEncoder
 from disentext.backbone.interface import Backbone
-from disentext.backbone.rnn.softmax import SOFTMAXES, AdaptiveSoftmax
+from disentext.backbone.softmax import SOFTMAXES, AdaptiveSoftmax
 
 PLACES = 64  # Later places reuse the first ones.
 
@@ -109,7 +108,9 @@ class RNNEncoder(Encoder):
         self.places = PositionPooling(config.embedding_dim, dim) if config.positions else None
         self.dropout = nn.Dropout(config.dropout)
         summaries = [part for part in (self.rnn, self.attention, self.places) if part is not None]
-        self.add_heads(config, dim * len(summaries), style)
+        if style:
+            self.style = CodeHead(dim * len(summaries), config.style_dim, config.variational)
+        self.content = CodeHead(dim * len(summaries), config.content_dim, config.variational)
 
     def summarise(self, vectors: Tensor, lengths: Tensor) -> Tensor:
         states, summary = self.rnn(self.dropout(vectors), lengths)
@@ -127,7 +128,7 @@ class RNNDecoder(Decoder):
         self, config: ModelConfig, embedding: nn.Embedding, tokens: Tokens, code_dim: int
     ) -> None:
         super().__init__(embedding, tokens, config.word_dropout)
-        width, dim, layers = config.embedding_dim, config.decoder_dim, config.decoder_layers
+        width, dim, layers = embedding.embedding_dim, config.decoder_dim, config.decoder_layers
         self.dim = dim
         self.dropout = nn.Dropout(config.dropout)
         self.rnn = CELLS[config.cell](width, dim, layers, batch_first=True)
@@ -175,19 +176,11 @@ class RNNDecoder(Decoder):
 class RNNBackbone(Backbone):
     """Makes LSTM or GRU encoders and decoders, over one table of word vectors."""
 
-    def make_embedding(self, vocabulary_size: int) -> nn.Embedding:
-        embedding = nn.Embedding(vocabulary_size, self.config.embedding_dim)
-        nn.init.normal_(embedding.weight, std=0.3)
-        return embedding.requires_grad_(not self.config.freeze_vectors)
-
     def encoder(self, style: bool = True) -> RNNEncoder:
         return RNNEncoder(self.config, style)
 
     def sequence_encoder(self) -> BiRNN:
         return BiRNN(self.config.cell, self.config.embedding_dim, self.config.encoder_dim)
 
-    def decoder(self, code_dim: int, width: int | None = None) -> RNNDecoder:
-        config = self.config
-        if width is not None:
-            config = replace(config, decoder_dim=width, decoder_layers=1)
-        return RNNDecoder(config, self.embedding, self.tokens, code_dim)
+    def decoder(self, code_dim: int) -> RNNDecoder:
+        return RNNDecoder(self.config, self.embedding, self.tokens, code_dim)
