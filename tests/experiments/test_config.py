@@ -232,7 +232,12 @@ def test_a_setting_without_effect_is_refused(method, pairs):
 
 def another(key, value):
     named = {"cell": "gru" if value == "lstm" else "lstm", "softmax": "exact", "penalty": "hsic"}
-    named |= {"vectors": "glove", "pretrained": "absent", "pretrained_layers": 1}
+    named |= {
+        "vectors": "glove",
+        "pretrained": "absent",
+        "pretrained_encoder": "absent",
+        "pretrained_layers": 1,
+    }
     if (name := key.partition(".")[2]) in named:
         return named[name]
     if isinstance(value, bool):
