@@ -80,6 +80,10 @@ reproduce-all: ## Every table and figure; docs/results.md names the reproduce-NA
 reproduce-%: $(READY)
 	$(BIN)/disentext reproduce $* $(REPRODUCE)
 
+.PHONY: reproduce-styles
+reproduce-styles: $(READY) ## Degrees, unseen authors, registers and examples; ARGS names some
+	$(BIN)/python -m studies.styles $(if $(RESULTS),--results $(RESULTS)) $(ARGS)
+
 .PHONY: tune-table1
 tune-table1: $(READY) ## Give each method of Table 1 the same search on dev; METHODS names some
 	for method in $(or $(METHODS),$(basename $(notdir $(wildcard sweeps/table1/*.yaml)))); do \

@@ -42,7 +42,9 @@ class DataConfig:
             and not by row, and 1 is how runs in format 1 read.
         agreement: For toy with both attributes: the share of training sentences that are negative
             and past, or positive and present.
-        held_out: For the same: a combination, as in `negative,past`, that only the test set has.
+        held_out: Styles, as in `Austen,Doyle`, that are kept out of every split, to judge the style
+            code on. For toy, a combination such as `negative,past` that only the test set has.
+        graded: Whether numbers are degrees on a scale. By default they are, if there are many.
     """
 
     source: str = "yelp"
@@ -67,6 +69,7 @@ class DataConfig:
     group_column: str | None = None
     files: str | None = None
     quote: Literal["auto", "double", "single", "none"] = "auto"
+    graded: bool | None = None
 
     @property
     def names_several_attributes(self) -> bool:
@@ -110,7 +113,7 @@ class DataConfig:
         if "{style}" in (self.files or "") and (self.label_column or self.style_columns):
             raise DisentextError("name the styles by {style} in --files or by columns, not both")
         require_share(self, "agreement")
-        skewed = self.held_out or self.agreement != DataConfig.agreement
+        skewed = self.agreement != DataConfig.agreement or (self.source == "toy" and self.held_out)
         if skewed and not (self.source == "toy" and self.names_several_attributes):
             raise DisentextError(
                 "agreement and held_out are for toy with --label-column sentiment,tense"

@@ -12,7 +12,7 @@ import numpy as np
 
 from disentext.backbone.salience import word_counts
 from disentext.datamodules import download
-from disentext.datamodules.rows import Source
+from disentext.datamodules.rows import Row, Source
 from disentext.datamodules.text import facts, kinds, lexicon
 from disentext.datamodules.text.edits import natural
 from disentext.datamodules.text.sentences import all_tokens
@@ -27,7 +27,7 @@ if TYPE_CHECKING:  # They need torch, which reading a corpus does not.
     from disentext.evaluation.selection import SelectionClassifier
 
 KIND_SAMPLE = 2000
-FORMAT = 7  # Part of the cache key: raise it whenever reading or preparation changes.
+FORMAT = 8  # Part of the cache key: raise it whenever reading or preparation changes.
 
 
 class Split:
@@ -114,7 +114,7 @@ class Corpus:
     `fingerprint` names the content and its preparation, wherever the files were.
     `train_fingerprint` leaves out the test set. `leaky_fingerprint` is that of the same files with
     their test sentences still in dev, which stored runs may have; it is None if dev held none.
-    `report` is what `disentext data` shows.
+    `report` is what `disentext data` shows, and `unseen` has the styles that are held out.
     """
 
     name: str
@@ -132,6 +132,7 @@ class Corpus:
     as_rewriting: bool
     leaky_fingerprint: str | None
     report: dict[str, Any] = field(repr=False)
+    unseen: list[Row] = field(repr=False)
 
     @classmethod
     def open(cls, folder: Path, source: Source) -> "Corpus":
@@ -151,6 +152,7 @@ class Corpus:
             dev=Split(folder, "dev", styles),
             test=Split(folder, "test", styles, stored["references"]),
             report=stored["report"],
+            unseen=list(map(Row._make, stored["unseen"])),
             opinion_lexicon=stored["opinion_lexicon"],
             as_rewriting=source.as_rewriting,
             leaky_fingerprint=stored["leaky_fingerprint"],

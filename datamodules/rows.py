@@ -48,6 +48,7 @@ class Notes:
     other_columns: list[str] = field(default_factory=list)  # They could be attributes too.
     # The encodings, separators and layouts that the files were taken to have.
     taken: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    unseen: list[Row] = field(default_factory=list)  # Of the styles that are held out.
     remarks: list[str] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
     first_skipped: dict[str, str] = field(default_factory=dict)

@@ -121,6 +121,7 @@ def prepare(source: Source, config: DataConfig, folder: Path) -> None:
             "leaky_fingerprint": leaky_dev and digest(settings, train, leaky_dev, test, references),
             "train_fingerprint": digest(settings, train, dev),
             "references": references,
+            "unseen": surveyed.unseen,
             "report": surveyed.report,
             **settings,
         },

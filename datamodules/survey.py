@@ -9,20 +9,22 @@ import itertools
 from array import array
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
 from itertools import combinations
 from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from disentext.datamodules.config import DataConfig
-from disentext.datamodules.rows import BETWEEN_LABELS, SPLITS, Notes, Source
+from disentext.datamodules.rows import BETWEEN_LABELS, SPLITS, Notes, Row, Source
 from disentext.datamodules.text.vocabulary import Vocabulary
-from disentext.errors import DisentextError
+from disentext.errors import DisentextError, unknown
 from disentext.styles import MAX_STYLES, OPEN, Styles, style_key
 
 TRAIN, DEV, TEST, LEAKED = range(4)  # The last: a test sentence that was taken out of dev.
 HELD_OUT_SHARE, HELD_OUT_SIZE = 0.1, 2000  # Of each split that has to be made: the smaller.
 TAKEN = ("layout", "encoding", "separator")
+MOST_CLASSES, LEVELS = 12, 5  # With more numbers they are degrees, and are put in so many levels.
 FEW_SENTENCES, FEW_PER_STYLE = 2000, 50
 
 
@@ -37,6 +39,7 @@ class Survey(NamedTuple):
     vocabulary: Vocabulary
     max_length: int
     report: dict[str, Any]
+    unseen: list[Row]  # The sentences of the styles that are held out.
 
 
 def survey(source: Source, config: DataConfig, spool: IO[bytes]) -> Survey:
@@ -45,7 +48,7 @@ def survey(source: Source, config: DataConfig, spool: IO[bytes]) -> Survey:
     The sentences are written to the empty file `spool`, from which `spooled` reads them back.
     """
     notes = Notes()
-    styles, numbers = _read(source, config.split_seed, notes, spool)
+    styles, numbers = _read(source, config, notes, spool)
     labels, splits, lengths, pairs, groups, keys = numbers
     if TRAIN not in splits and DEV in splits:  # Sets of references often come so.
         notes.remarks.append("there is no training split, so the dev split is used as one")
@@ -115,7 +118,9 @@ def survey(source: Source, config: DataConfig, spool: IO[bytes]) -> Survey:
         "skipped": dict(notes.skipped),
     }
     report["warnings"] = [*_warnings(report, notes), *_out_of_range(cut_lengths, splits)]
-    return Survey(styles, labels, splits, cut_lengths, pairs, vocabulary, max_length, report)
+    return Survey(
+        styles, labels, splits, cut_lengths, pairs, vocabulary, max_length, report, notes.unseen
+    )
 
 
 def spooled(
@@ -129,24 +134,37 @@ def spooled(
 
 
 def _read(
-    source: Source, seed: int, notes: Notes, spool: IO[bytes]
+    source: Source, config: DataConfig, notes: Notes, spool: IO[bytes]
 ) -> tuple[Styles, list[np.ndarray]]:
     """The styles, and each sentence's label, given split, length, pair, group and seeded hash."""
     spellings: dict[str, int] = {}
     numbers, keys = array("q"), bytearray()
-    for split, style, text, pair, raw, group in source.rows(notes):
+    names = config.held_out.split(",") if config.held_out and config.source != "toy" else []
+    held_out = {style_key(name): name for name in names}
+    for row in source.rows(notes):
+        split, style, text, pair, raw, group = row
+        if held_out and style_key(style) in held_out:
+            notes.unseen.append(row._replace(style=held_out[style_key(style)]))
+            continue
         spelling = spellings.setdefault(style, len(spellings))
-        if len(spellings) > MAX_STYLES:
-            raise DisentextError(
-                f"{source.name} has over {MAX_STYLES:,} styles; name the column of styles with "
-                "--label-column"
-            )
         numbers.extend((spelling, SPLITS.index(split), text.count(" ") + 1, pair, group))
-        keys += hashlib.blake2b(f"{seed} {text}".encode(), digest_size=8).digest()
+        keys += hashlib.blake2b(f"{config.split_seed} {text}".encode(), digest_size=8).digest()
         spool.write(f"{text}\t{raw}\n".encode(errors="replace"))
+    for name in {*held_out.values()} - {row.style for row in notes.unseen}:
+        raise unknown("style to hold out", name, list(spellings)[:MAX_STYLES])
     spelt, *others = np.asarray(numbers).reshape(-1, 5).T
     uses = dict(zip(spellings, np.bincount(spelt).tolist(), strict=True))
-    styles, label_of_spelling = settle(uses, notes.attributes)
+    graded = config.graded if config.rules > 2 else bool(config.graded)
+    try:
+        styles, label_of_spelling = settle(uses, notes.attributes, graded)
+    except DisentextError as error:
+        raise DisentextError(f"{source.name}: {error}") from error
+    for place in styles.graded:
+        levels = ", ".join([*styles.attributes.values()][place])
+        notes.remarks.append(
+            f"took the numbers for degrees, in the levels {levels}; if they name classes, "
+            "give --no-graded"
+        )
     return styles, [label_of_spelling[spelt], *others, np.frombuffer(keys, "<u8")]
 
 
@@ -289,27 +307,67 @@ def _out_of_range(lengths: np.ndarray, splits: np.ndarray) -> Iterator[str]:
             )
 
 
-def settle(uses: Mapping[str, int], attributes: Sequence[str]) -> tuple[Styles, np.ndarray]:
-    """The styles, and the label of each spelling. `uses` counts the rows with each spelling."""
-    if not attributes:
-        names, labels = _merged(list(uses), list(uses.values()))
-        return Styles(names), np.array(labels, np.int32)
-    cells = [spelling.split(BETWEEN_LABELS) for spelling in uses]
-    merged = [_merged([row[i] for row in cells], [*uses.values()]) for i in range(len(attributes))]
-    styles = Styles.combining(
-        dict(zip(attributes, (distinct for distinct, _ in merged), strict=True))
+def settle(
+    uses: Mapping[str, int], attributes: Sequence[str], graded: bool | None = False
+) -> tuple[Styles, np.ndarray]:
+    """The styles, and the label of each spelling. `uses` counts the rows with each spelling.
+
+    `graded` says whether numbers are degrees. With None they are, if an attribute has many.
+    """
+    cells = [spelling.split(BETWEEN_LABELS) if attributes else [spelling] for spelling in uses]
+    columns = [[row[place] for row in cells] for place in range(len(attributes) or 1)]
+    keys = [{*map(style_key, filter(None, column))} for column in columns]
+    scales = [
+        place
+        for place, distinct in enumerate(keys)
+        if all(isinstance(key, Decimal) for key in distinct)
+        and (len(distinct) > MOST_CLASSES if graded is None else graded)
+    ]
+    if graded and not scales:
+        raise DisentextError("--graded needs labels that are all numbers")
+    for place in scales:
+        columns[place] = _levelled(columns[place], [*uses.values()])
+    names, values = zip(
+        *(_merged(c, [*uses.values()], p in scales) for p, c in enumerate(columns)), strict=True
     )
-    values = np.array([labels for _, labels in merged], np.int32).T
-    return styles, styles.label(values).astype(np.int32)
+    styles = (
+        Styles.combining(dict(zip(attributes, names, strict=True)))
+        if attributes
+        else Styles(*names)
+    )
+    styles.graded = scales
+    labels = np.array(values, np.int32).T
+    return styles, styles.label(labels).astype(np.int32) if attributes else labels[:, 0]
 
 
-def _merged(spellings: Sequence[str], counts: Sequence[int]) -> tuple[list[str], list[int]]:
+def _levelled(numbers: Sequence[str], counts: Sequence[int]) -> list[str]:
+    """Each number's level. The levels have about as many rows, and each is named by its median."""
+    import pandas as pd
+
+    degrees = pd.Series([float(style_key(number or "nan")) for number in numbers])
+    if degrees.nunique() <= MOST_CLASSES:
+        return list(numbers)
+    rows = degrees.repeat(counts).dropna()
+    # Equal numbers share their middle rank, so a very common one gets a level to itself.
+    levels = (rows.rank(pct=True) * LEVELS).clip(upper=LEVELS - 1).astype(int)
+    medians = rows.groupby(levels.to_numpy()).transform("quantile", interpolation="lower")
+    names = medians.groupby(level=0).first().map("{:.10g}".format)
+    return list(names.reindex(degrees.index, fill_value=""))
+
+
+def _merged(
+    spellings: Sequence[str], counts: Sequence[int], by_degree: bool
+) -> tuple[list[str], list[int]]:
     """The distinct values, each by its commonest spelling, and the index of each spelling's."""
     uses: Counter[str] = Counter()
     for spelling, count in zip(spellings, counts, strict=True):
         uses[spelling] += count
     names = {style_key(s): s for s in sorted(uses, key=lambda s: (uses[s], -len(s), s)) if s}
-    order = sorted(names, key=lambda key: names[key].casefold().rstrip("."))
+    if len(names) > MAX_STYLES:
+        raise DisentextError(
+            f"there are over {MAX_STYLES:,} styles; name the column of styles with --label-column"
+        )
+    order = sorted(names, key=lambda key: key if by_degree else names[key].casefold().rstrip("."))
     indices = [order.index(style_key(spelling)) if spelling else OPEN for spelling in spellings]
     return [names[key] for key in order], indices
 

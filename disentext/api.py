@@ -1,6 +1,6 @@
 """The functions of the Python API. Each imports torch only when it is called."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -30,15 +30,17 @@ def rewriter(
     examples: str | Path | None = None,
     to: str | None = None,
     describe: str | None = None,
+    like: str | Iterable[str] = (),
     settings: Mapping[str, Any] | None = None,
 ) -> "Model":
     """A model with no corpus and no training, which rewrites into the last of its `styles`.
 
-    Give it a file of `examples` with the target `to`, or `describe` the style, as in "politely".
+    Give it a file of `examples` with the target `to`, or `describe` the style, as in "politely",
+    or give it some texts to write `like`.
     """
     from disentext.experiments.settings import flatten, typed
     from disentext.inference.model import Model
-    from disentext.inference.prompting.untrained import UntrainedRewriter
+    from disentext.inference.prompting.untrained import untrained
     from disentext.lightning_modules.options import PromptOptions
 
     loss = {key.removeprefix("loss."): value for key, value in flatten(settings or {}).items()}
@@ -46,9 +48,8 @@ def rewriter(
         from disentext.experiments.scoring.pairs import Pairs
 
         loss["examples"] = Pairs.read(Path(examples)).rows()
-    untrained = UntrainedRewriter(typed(PromptOptions, "loss", loss), to, describe)
-    origin = "examples" if examples else "a description"
-    return Model("prompt", untrained.styles, untrained, None, origin)
+    writer = untrained(typed(PromptOptions, "loss", loss), to, describe, _listed(like))
+    return Model("prompt", writer.styles, writer, None, "a description" if describe else "examples")
 
 
 def train(

@@ -33,6 +33,7 @@ ADDED: dict[str, Record] = {
         "group_column": None,
         "files": None,
         "quote": "auto",
+        "graded": None,
     },
     "model": {
         "swap_salience": None,
@@ -48,6 +49,7 @@ ADDED: dict[str, Record] = {
         "encoder_layers": 2,
         "content_vectors": 1,
         "gradient_checkpointing": False,
+        "many_styles": None,
     },
     "train": {"checkpoint_minutes": 5.0, "sentences": None, "capture": "auto", "warmup": 0.0},
 }
@@ -94,6 +96,8 @@ def config(stored: Mapping[str, Any]) -> Record:
         sections["data"]["sentence_ends"] = "marks"
     if data.get("source") in BUILT_IN:  # These settings never touched them.
         sections["data"]["rules"] = 3
+        if not data.get("all_traits"):
+            sections["model"] = sections["model"] | {"many_styles": 10} | stored["model"]
         if "rules" not in data:
             sections["data"]["split_sentences"] = True
     return _with_loss({**stored, **sections}, {stored["method"]})

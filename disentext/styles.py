@@ -16,8 +16,8 @@ MAX_STYLES = 1000
 OPEN = -1  # The value of an attribute that a style says nothing about.
 _NUMBER = re.compile(r"[+-]?(?:\d++(?:\.\d*+)?|\.\d++)(?:e[+-]?\d{1,4})?")
 
-# A style as a user names it: "positive", "tense=past", several of those, or {"tense": "past"}.
-Named = str | Iterable[str] | Mapping[str, Any]
+# A style as a user names it: "positive", 0.8, "tense=past", several of those, or {"tense": "past"}.
+Named = str | float | Iterable[str] | Mapping[str, Any]
 
 
 def style_key(label: str) -> str | Decimal:
@@ -32,8 +32,11 @@ class Styles(tuple[str, ...]):
 
     With several attributes, a style gives each of them a value or leaves it open. So a row that
     lacks a label has a style, and so has the request "tense=past", which leaves the rest as it is.
+
+    A `graded` attribute is a scale. Its values are a few levels in order, each named by a number.
     """
 
+    graded: Sequence[int] = ()  # The places of those attributes.
     _attributes: dict[str, tuple[str, ...]] | None = None
 
     @classmethod
@@ -55,12 +58,15 @@ class Styles(tuple[str, ...]):
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
         """The styles that `to_dict` has stored."""
         attributes = stored.get("attributes")
-        return cls.combining(dict(attributes)) if attributes else cls(stored["styles"])
+        styles = cls.combining(dict(attributes)) if attributes else cls(stored["styles"])
+        styles.graded = stored.get("graded", ())
+        return styles
 
     def to_dict(self) -> dict[str, Any]:
         """The styles as JSON."""
         attributes = [[name, list(values)] for name, values in self.attributes.items()]
-        return {"styles": list(self)} | ({"attributes": attributes} if self.several else {})
+        optional = {"attributes": self.several and attributes, "graded": list(self.graded)}
+        return {"styles": list(self)} | {key: value for key, value in optional.items() if value}
 
     # Attributes, which go by their places
 
@@ -83,6 +89,10 @@ class Styles(tuple[str, ...]):
     def places(self) -> range:
         """The place of each attribute."""
         return range(len(self.sizes))
+
+    def levels(self, attribute: int) -> np.ndarray:
+        """The degree of each value of a graded attribute."""
+        return np.array([*map(style_key, [*self.attributes.values()][attribute])], float)
 
     @cached_property
     def values(self) -> np.ndarray:
@@ -111,11 +121,16 @@ class Styles(tuple[str, ...]):
     # Requests to change a style
 
     def targets(self, labels: np.ndarray) -> np.ndarray:
-        """What scored rewrites ask for: the next value of one labelled attribute, drawn by lot."""
+        """What scored rewrites ask for: the next value of one labelled attribute, drawn by lot.
+
+        On a scale that is half of it further on, since the next level is much the same.
+        """
         values, rows = self.values[labels], np.arange(len(labels))
         lots = np.random.default_rng(0).random(values.shape) + (values != OPEN)
         asked, wanted = lots.argmax(1), np.full_like(values, OPEN)
-        wanted[rows, asked] = (values[rows, asked] + 1) % np.take(self.sizes, asked)
+        sizes = np.take(self.sizes, asked)
+        steps = np.where(np.isin(asked, self.graded), sizes // 2, 1)
+        wanted[rows, asked] = (values[rows, asked] + steps) % sizes
         return self.label(wanted)
 
     def changed(self, labels: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -160,7 +175,7 @@ class Styles(tuple[str, ...]):
     def find(self, named: Named) -> int:
         """The label of a style that a user has named."""
         values = np.full(len(self.sizes), OPEN)
-        for attribute, value in map(self._choice, self._parts(named)):
+        for attribute, value, _ in map(self._choice, self._parts(named)):
             if values[attribute] not in (OPEN, value):
                 name = list(self.attributes)[attribute]
                 raise DisentextError(f"name one value for the {name}, not several")
@@ -168,6 +183,11 @@ class Styles(tuple[str, ...]):
         if (values == OPEN).all():
             raise DisentextError(f"name a style: {', '.join(self.choices)}")
         return int(self.label(values))
+
+    def degrees(self, named: Named) -> tuple[tuple[int, float], ...]:
+        """Each graded attribute that a user has named, with the very number that they gave."""
+        choices = map(self._choice, self._parts(named))
+        return tuple((place, float(key)) for place, _, key in choices if place in self.graded)
 
     def _parts(self, named: Named) -> list[str]:
         if isinstance(named, Mapping):
@@ -179,8 +199,11 @@ class Styles(tuple[str, ...]):
         split = re.compile(r",(?=[^,=]+=)" if self.several else "(?!)").split
         return [part for one in named for part in split(str(one))]
 
-    def _choice(self, text: str) -> tuple[int, int]:
-        """A value needs no attribute's name if only one has it."""
+    def _choice(self, text: str) -> tuple[int, int, str | Decimal]:
+        """An attribute, its value and that value's key. A degree's value is the nearest level.
+
+        A value needs no attribute's name if only one has it.
+        """
         name, equals, value = text.partition("=")
         places: Iterable[int] = self.places
         if self.several and equals:
@@ -188,10 +211,21 @@ class Styles(tuple[str, ...]):
         else:
             value = text
         keys = [list(map(style_key, values)) for values in self.attributes.values()]
-        matches = [place for place in places if style_key(value) in keys[place]]
-        if len(matches) != 1:
+        key = style_key(value)
+        scales = self.graded if isinstance(key, Decimal) else ()
+        if (
+            len(matches := [place for place in places if key in keys[place] or place in scales])
+            != 1
+        ):
             raise unknown("style", text, self.choices)
-        return matches[0], keys[matches[0]].index(style_key(value))
+        if (place := matches[0]) not in scales:
+            return place, keys[place].index(key), key
+        distances = abs((levels := self.levels(place)) - float(key))
+        if distances.min() > np.ptp(levels) / 2:
+            raise DisentextError(
+                f"{text} is far off the scale, from about {levels[0]:g} to {levels[-1]:g}"
+            )
+        return place, int(distances.argmin()), key
 
 
 def _column_key(name: str) -> str:

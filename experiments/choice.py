@@ -36,6 +36,8 @@ def choose(corpus: Corpus, has_examples: bool) -> Choice:
     large, roomy = size >= ENOUGH_TO_LEARN_FROM, host_megabytes() >= WRITER_MEGABYTES
     roomy &= all(size >= WRITER_GPU_MEGABYTES for size in gpu_megabytes()[:1])  # A run's GPU.
     foreign = language not in WRITERS_LANGUAGES
+    if corpus.styles.graded:
+        return Choice({"method": "idel"}, "it regresses a graded style")
     if large and not has_examples and (several or foreign):
         method = "idel" if several else "idel-plus"
         return Choice({"method": method}, f"{size:,} sentences are enough to learn the style from")
@@ -59,9 +61,10 @@ def resolve_for_corpus(layers: Sequence[Mapping[str, Any]], out: str | Path | No
         return resolve({"method": Run(out).config.require_preset().source}, asked)
     plain = resolve({k: v for k, v in asked.items() if k.partition(".")[0] in ("data", "profile")})
     has_examples = bool(asked.get("loss.examples") or asked.get("loss.describe"))
-    if plain.profile not in ("cpu", "gpu") and not has_examples:
+    corpus = load_corpus(plain.data, quiet=True)
+    if not (plain.profile in ("cpu", "gpu") or has_examples or corpus.styles.graded):
         return resolve(asked)
-    choice = choose(load_corpus(plain.data, quiet=True), has_examples)
+    choice = choose(corpus, has_examples)
     log.info("Choosing --method %s: %s", choice.settings["method"], choice.reason)
     if choice.doubt:
         log.warning("Warning: no method of ours is likely to do well here: %s", choice.doubt)

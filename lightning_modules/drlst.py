@@ -18,7 +18,7 @@ class DRLST(Method):
     """John et al.'s VAE. With `model.variational` off, as in `drlst-dae`, it is their DAE."""
 
     options = DRLSTOptions
-    takes_attributes = True
+    takes_attributes = takes_degrees = True
     faintness = 1.0
     loss_options: DRLSTOptions
 
@@ -65,7 +65,7 @@ class DRLST(Method):
         dis_c = bag.cross_entropy(self.dis_content(s.detach()))  # Eq. 11
         self.update(content_adversary, dis_c)
 
-        nll = self.reconstruction(batch, s, c).mean()  # Eq. 2
+        nll = self.reconstruction(batch, self.from_same_style(s, batch.labels), c).mean()  # Eq. 2
         kl_s, kl_c = kl_to_prior(q_style), kl_to_prior(q_content)
         mul_s = parts.cross_entropy(self.mul_style(s), labels)  # Eq. 4
         adv_s = torch.stack([*map(entropy, parts.split_logits(self.dis_style(c)))]).sum()  # Eq. 7

@@ -26,7 +26,7 @@ class IDEL(Method):
 
     options = IDELOptions
     protocol = "example"
-    takes_attributes = True
+    takes_attributes = takes_degrees = True
     without: tuple[str, ...] = ()  # The terms that an ablation removes.
     samples_pairs = True  # Or else the bound takes its closed form, over all pairs.
     faintness = 1.0
@@ -72,7 +72,7 @@ class IDEL(Method):
         s, c = q_style.sample(), q_content.sample()
 
         # L_VAE (Section 3.4)
-        nll = self.reconstruction(batch, s, c).mean()
+        nll = self.reconstruction(batch, self.from_same_style(s, batch.labels), c).mean()
         kl_s, kl_c = kl_to_prior(q_style), kl_to_prior(q_content)
         loss = nll + self.kl_weight * (weight.kl_style * kl_s + weight.kl_content * kl_c)
         terms = {"nll": nll, "kl_style": kl_s, "kl_content": kl_c}

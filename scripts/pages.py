@@ -24,10 +24,10 @@ SLOT = re.compile(r"(<!-- results/(\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
 IMAGE = re.compile(r"!\[[^]]*\]\(([^)]+\.png)\)")
 SEEDS = (0, 1, 2)
 SHOWN = {  # At each profile.
-    "cpu": tuple(name for name in TABLES if name != "table1-claims"),
-    "plain": ("table1", "table1-curves", "table6", "drlst-table4", "claims"),
+    "cpu": tuple(name for name in TABLES if name not in ("table1-claims", "networks")),
+    "plain": ("networks", "table1", "table1-curves", "table6", "drlst-table4", "claims"),
     "gpu": ("table1", "table1-curves"),
-    "smoke": ("penalties",),
+    "smoke": ("penalties", "backbones"),
 }
 BENCHMARKS = {"bench.json": summary, "bench-gpu.json": gpu}
 # Their Markdown is the evidence, since only running the study again can remake it.

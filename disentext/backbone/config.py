@@ -42,6 +42,8 @@ class ModelConfig:
     attention_heads: NonNegativeInt = 0  # Without any, the summary is the final states alone.
     positions: bool = False  # Bind words to their places on the way in and out of the code.
     style_dim: Count = 16
+    # A corpus with so many styles gets a wider style code, which is read from another sentence.
+    many_styles: Count | None = 10
     content_dim: Count = 128
     variational: bool = True  # Gaussian codes, or deterministic ones.
     decoder_dim: Count = 256  # In a Transformer, the feed-forward width.

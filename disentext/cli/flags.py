@@ -79,6 +79,11 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--text-column", help="where the sentences are, if that is not obvious")
     add("--label-column", help="where the styles are; several attributes as in sentiment,tense")
+    add(
+        "--graded",
+        action=argparse.BooleanOptionalAction,
+        help="take numbers as degrees on a scale, and not as classes (default: if there are many)",
+    )
     add("--style-columns", metavar="A,B", help="those of a parallel corpus, if that is not obvious")
     add("--group-column", help="rows with the same value here stay on one side of a split")
     add(

@@ -18,11 +18,11 @@ from typing import Any
 from disentext.api import load, rewriter
 from disentext.backbone.config import STRATEGIES
 from disentext.cli.flags import add_model, add_verb
-from disentext.datamodules.text.lines import PAUSE, encoding_of, ended_lines, lines_of
+from disentext.datamodules.text.lines import PAUSE, encoding_of, ended_lines, lines_of, read_lines
 from disentext.errors import DisentextError
 from disentext.files import atomic_write, require_apart, require_replaceable
 
-STYLE_HELP = "a style, or an attribute's value as in tense=past; repeat for several attributes"
+STYLE_HELP = "a style, a degree, or an attribute's value as in tense=past; repeatable"
 LULL = 0.05  # Seconds without a new line, after which the lines so far are answered.
 SOME_FAILED = 3  # The exit status when every line is written, and some have failed.
 READ_AHEAD = 4096  # Lines.
@@ -33,12 +33,7 @@ def register(commands: Any) -> None:
     parser = _add_filter(commands, "transfer", "rewrite text in another style", transfer)
     _add_input(parser)
     parser.add_argument("--to", action="append", metavar="STYLE", help=STYLE_HELP)
-    parser.add_argument(
-        "--like",
-        action="append",
-        metavar="TEXT",
-        help="take the style from it, or only the attributes in --to; repeatable",
-    )
+    _add_like(parser)
     parser.add_argument(
         "--strength",
         type=_strength,
@@ -55,6 +50,7 @@ def register(commands: Any) -> None:
     add("--examples", type=Path, metavar="PAIRS.csv", help="a table of source, output and target")
     add("--to", metavar="STYLE", help="one of the examples' targets, if they have several")
     add("--describe", metavar="HOW", help='as in "without jargon", or "politely"')
+    _add_like(parser)
     add("--seed", type=int, help="makes a served writer's drafts repeatable")
     _add_set(parser)
     _add_outcome(parser)
@@ -81,6 +77,20 @@ def _add_filter(commands: Any, name: str, summary: str, run: Any) -> argparse.Ar
 def _add_set(parser: argparse.ArgumentParser) -> None:
     told = "change a setting that only rewriting uses; repeat for several"
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help=told)
+
+
+def _add_like(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--like", action="append", default=[], metavar="TEXT", help="write like it; repeatable")
+    add("--like-file", type=Path, metavar="FILE", help="write like these texts, one a line")
+
+
+def _like(args: argparse.Namespace) -> list[str]:
+    """The texts of `--like` and of `--like-file`."""
+    lines = [line for line in read_lines(args.like_file) if line.strip()] if args.like_file else []
+    if args.like_file and not lines:
+        raise DisentextError(f"{args.like_file} has no text to write like")
+    return args.like + lines
 
 
 def _add_outcome(parser: argparse.ArgumentParser) -> None:
@@ -127,7 +137,7 @@ def _options(args: argparse.Namespace) -> dict[str, Any]:
 def transfer(args: argparse.Namespace) -> int:
     """Print each line as a trained model rewrites it."""
     require_apart(sys.stdout, "standard output", input_of(args))
-    options = {"like": args.like, "strength": args.strength, **_options(args)}
+    options = {"like": _like(args) or None, "strength": args.strength, **_options(args)}
     return _print_rewrites(_load(args), args, to=args.to, **options)
 
 
@@ -137,7 +147,7 @@ def rewrite(args: argparse.Namespace) -> int:
 
     require_apart(sys.stdout, "standard output", input_of(args))
     style = {"examples": args.examples, "to": args.to, "describe": args.describe}
-    model = rewriter(**style, settings=parse_overrides(args.set))
+    model = rewriter(**style, like=_like(args), settings=parse_overrides(args.set))
     return _print_rewrites(model, args, to=model.styles[-1], seed=args.seed)
 
 

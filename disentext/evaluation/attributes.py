@@ -1,4 +1,4 @@
-"""Several attributes: a classifier for each, and whether a rewrite changed only those asked for."""
+"""Attributes: a classifier for each, whether a rewrite changed only some, and to what degree."""
 
 from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from disentext.evaluation.bleu import bleu, source_counts
+from disentext.evaluation.metrics import Values
 from disentext.evaluation.selection import StylePredictor
-from disentext.evaluation.statistics import Measure, mean_of, summarise
+from disentext.evaluation.statistics import Measure, combine, mean_of, summarise
 from disentext.evaluation.task import Task, Texts, tokens_of
 from disentext.evaluation.text_metrics import filled
 from disentext.styles import OPEN, Styles
@@ -120,6 +121,28 @@ class Changes:
         asked = [" and ".join(np.array(names)[row]) for row in self.asked]
         scores = summarise(measures, asked)["directions"]
         return {name: scores[name] for name in (*names, *scores) if name in scores}
+
+
+def degrees(task: Task, outputs: Texts, judge: Callable[[list[str]], np.ndarray]) -> Values:
+    """The degree of each rewrite that was asked for one, as a judge of the levels expects it."""
+    from scipy.stats import rankdata
+
+    styles, probabilities = task.styles, judge(tokens_of(outputs))
+    asked, written = np.full((2, len(outputs)), np.nan)
+    for place in styles.graded:
+        wanted, levels = styles.values[task.targets, place], styles.levels(place)
+        rows = wanted != OPEN
+        asked[rows] = levels[wanted[rows]]
+        written[rows] = probabilities[rows][:, styles.alone(place)] @ levels
+    x, y = rankdata([asked, written], axis=1, nan_policy="omit")
+    rho = combine(_correlation, *map(mean_of, (x, y, x * x, y * y, x * y)))
+    return {"degree": written, "degree_rho": rho, "degree_error": abs(written - asked)}
+
+
+def _correlation(x: Any, y: Any, xx: Any, yy: Any, xy: Any) -> np.ndarray:
+    """Pearson's, from the means of two variables and of their products. NaN if one is constant."""
+    variances = (xx - x * x) * (yy - y * y)
+    return (xy - x * y) / np.sqrt(np.where(variances > 1e-9 * xx * yy, variances, np.nan))
 
 
 def _edits_no_more(source: str, output: str, references: Sequence[str]) -> bool:

@@ -7,6 +7,23 @@ acc:
   meaning: the percentage of rewrites that a classifier puts in the target style
   signature: "accuracy|{style}"
   percent: true
+degree:
+  heading: Degree
+  meaning: the mean degree that a judge reads in the rewrites of a graded style
+  signature: "expected-degree|{style}"
+  better: neither
+  digits: 2
+degree_rho:
+  heading: Degree ρ
+  meaning: the rank correlation between the degree that was asked for and the one that was written
+  signature: "spearman|expected-degree|{style}"
+  digits: 2
+degree_error:
+  heading: Degree error
+  meaning: the mean distance between the degree that was asked for and the one that was written
+  signature: "absolute-error|expected-degree|{style}"
+  digits: 2
+  better: lower
 kept:
   heading: Kept
   meaning: the percentage of rewrites in which every other attribute is read as in the source

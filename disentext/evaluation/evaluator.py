@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from disentext.evaluation import judges, language_model
-from disentext.evaluation.attributes import Changes
+from disentext.evaluation.attributes import Changes, degrees
 from disentext.evaluation.benchmark import POOL, Benchmark, draw
 from disentext.evaluation.bleu import Pool, bleu, bleu_counts, chrf, chrf_counts, source_counts
 from disentext.evaluation.language_model import TrigramModel, perplexity
@@ -226,6 +226,9 @@ class Evaluator:
         }
         if data.styles.several:
             functions["kept right right_unseen"] = changes
+        if data.styles.graded:
+            judge = judges.style_judge("lstm", *learnt)
+            functions["degree degree_rho degree_error"] = functools.partial(degrees, judge=judge)
         self.metrics += [Metric(declared(keys), f, names) for keys, f in functions.items()]
 
     def _accuracy(self, task: Task, outputs: Texts) -> Values:
@@ -262,6 +265,13 @@ class Scored:
         if "kept" in self.measures:
             changes = Changes(task, self.outputs, self.evaluator.lstm)
             scores["attributes"] = changes.by_attribute(scores["directions"])
+        if "degree" in self.measures:  # Each level of the first scale, with what was written.
+            place, written = task.styles.graded[0], np.asarray(self.values["degree"])
+            asked = task.styles.values[task.targets, place]
+            levels = enumerate(task.styles.levels(place).tolist())
+            scores["degrees"] = [
+                [x, number(written[asked == k].mean())] for k, x in levels if k in asked
+            ]
         if "judge_usable" in self.measures:
             scores["judge_missing"] = int(np.sum(self.measures["judge_usable"].rows[:, 1] == 0))
         return scores | self.sizes()

@@ -106,16 +106,44 @@ class CodeRewriter(SentenceRewriter):
         strengths: np.ndarray,
         decoding: Decoding,
     ) -> list[str | None]:
-        goals = self.module.style_vectors[[target.label for target in targets]]
-        if examples := list({example: None for target in targets for example in target.examples}):
-            codes = dict(zip(examples, self._style([e.tokens for e in examples]), strict=True))
-            for row, target in enumerate(targets):
-                if target.examples:
-                    theirs = [codes[example] for example in target.examples]
-                    goals[row] = torch.stack(theirs).mean(0)
+        goals = self.goals(targets)
         batch = self.batch_of(sentences)
         written = self.module.restyle(batch, goals, goals.new_tensor(strengths), decoding)
         return list(map(self.rewrite_of, sentences, written))
+
+    def goals(self, targets: Sequence[Target]) -> Tensor:
+        """Each target's style code: its examples' mean, or that of its style at its degrees."""
+        module, goals = self.module, {}
+        examples = list({example: None for target in targets for example in target.examples})
+        codes = dict(
+            zip(
+                examples, self._style([e.tokens for e in examples]) if examples else (), strict=True
+            )
+        )
+        for target in set(targets):
+            theirs = [codes[example] for example in target.examples]
+            goals[target] = torch.stack(theirs or [module.style_vectors[target.label]]).mean(0)
+            for degree in target.degrees:
+                module.parts.at_degree(goals[target], module.style_vectors, *degree)
+        return torch.stack([goals[target] for target in targets])
+
+    def confidences(self, sentences: list[list[str]], targets: list[Target]) -> np.ndarray:
+        """Examples and degrees are no classes, so a sentence is judged by its nearness to them.
+
+        That is how far its code lies along the way to the goal, from the middle of the styles
+        that are furthest from there. A direction counts as much as the styles differ in it.
+        """
+        if not any(target.examples or target.degrees for target in targets):
+            return super().confidences(sentences, targets)
+        whole = self._style(sentences), self.goals(targets), self.module.style_vectors
+        parts, shares = zip(*map(self.module.parts.split, whole), strict=True), []
+        for attribute, (codes, goals, vectors) in enumerate(parts):
+            means = vectors[self.styles.alone(attribute)]
+            start = means[torch.cdist(goals, means).topk(len(means) // 2).indices].mean(1)
+            spread = means - means.mean(0)
+            way = (goals - start) @ spread.T @ spread
+            shares.append(((codes - start) * way).sum(1) / ((goals - start) * way).sum(1))
+        return (SHARPNESS * (2 * torch.stack(shares, 1) - 1)).sigmoid().nan_to_num().cpu().numpy()
 
     def batch_of(self, sentences: list[Sentence]) -> Batch:
         """What the encoder reads of some sentences."""

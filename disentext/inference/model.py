@@ -75,7 +75,7 @@ class Model:
     def transfer(
         self, text: str | Iterable[str], to: Named | None = None, **options: Any
     ) -> str | Iterator[str] | list[str]:
-        """Rewrite text in the style `to`, or in the style of `like`, which is a text or several.
+        """Rewrite text in the style or to the degree `to`, or `like` a text or several.
 
         A string gives a string, a list a list, and an iterator a lazy iterator. `strength` 0
         keeps the text's own style, 1 reaches the target, and more goes past it. The default is
@@ -140,7 +140,7 @@ class Model:
         elif isinstance(strength, Mapping) and isinstance(self.strength, Mapping):
             strength = {**self.strength, **strength}
         check_strength(strength)
-        decoding, target = _decoding(False, **search), self._target(to, like, tokenized)
+        decoding, (rewriter, target) = _decoding(False, **search), self._aim(to, like, tokenized)
         if target is None:
             log.warning("The example has no word that the model knows, so the style is kept")
             target, strength = Target(self._rewriter.styles.find(self.styles[0])), 0
@@ -152,26 +152,28 @@ class Model:
         self._warn_once("text")
         options: dict[str, Any] = {"tokenized": tokenized, "keep": terms, "seed": seed}
         request = _lines(text), repeat(target), strength, decoding
-        return self._rewriter.rewrite(*request, **options, meaning=meaning, streamed=True)
+        return rewriter.rewrite(*request, **options, meaning=meaning, streamed=True)
 
-    def _target(
+    def _aim(
         self, to: Named | None, like: str | Iterable[str] | None, tokenized: bool
-    ) -> Target | None:
-        """None for an example that the model cannot read."""
+    ) -> tuple[Rewriter, Target | None]:
+        """What is to rewrite, and its target. That is None for examples that it cannot read."""
         styles = self._rewriter.styles
         if like is None:
             if to is None:
                 raise DisentextError(
                     f"name a target style ({', '.join(self.styles)}) or an example"
                 )
-            return Target(styles.find(to))
+            return self._rewriter, Target(styles.find(to), (), styles.degrees(to))
         if to is not None and not styles.several:
             raise DisentextError("name a target style or an example, not both")
         if isinstance(to, Mapping) or "=" in str(to):
             raise DisentextError("beside an example, name attributes without their values")
         if not ((texts := list(_lines(like))) and all(str(text).strip() for text in texts)):
             raise DisentextError("the example sentence is empty")
-        return self._rewriter.like(texts, styles.among(to), tokenized)
+        if imitator := self._rewriter.imitator(texts):
+            return imitator, Target(0)
+        return self._rewriter, self._rewriter.like(texts, styles.among(to), tokenized)
 
     # Codes
 

@@ -56,10 +56,12 @@ class Target(NamedTuple):
 
     `label` is a place among the rewriter's `styles`. It says which attributes are to change, and
     to which values. A rewriter without a corpus has one style, whose name is a description.
+    `degrees` has each graded attribute that is asked for, with its number.
     """
 
     label: int
     examples: tuple[Sentence, ...] = ()
+    degrees: tuple[tuple[int, float], ...] = ()
 
 
 class Rewrite(NamedTuple):
@@ -188,6 +190,10 @@ class Rewriter(ABC):
                 for line in lines:
                     yield _line_verdict(line, list(islice(remaining, len(line.sentences))))
 
+    def imitator(self, texts: Sequence[str]) -> "Rewriter | None":
+        """A rewriter into the style of these texts, if this one cannot take them as a target."""
+        return None
+
     def like(self, texts: Sequence[str], attributes: list[int], tokenized: bool) -> Target | None:
         """The target that takes these attributes from some texts. None if it knows no word."""
         chunks = self.reader.for_text(tokenized).stream(texts)
@@ -264,6 +270,12 @@ class SentenceRewriter(Rewriter):
         `strengths` has a row for each sentence and a column for each attribute. 0 keeps one.
         """
 
+    def confidences(self, sentences: list[list[str]], targets: list[Target]) -> np.ndarray:
+        """For each tokenised sentence and attribute, the confidence that it meets its target."""
+        wanted, rows = self.styles.values[[t.label for t in targets]].T, range(len(targets))
+        each = zip(self.classify(sentences), wanted, strict=True)
+        return np.transpose([probabilities[rows, values] for probabilities, values in each])
+
     def rewrite_batch(
         self, sentences: list[Sentence], targets: list[Target], request: Request
     ) -> list[Rewrite]:
@@ -277,7 +289,7 @@ class SentenceRewriter(Rewriter):
 
         # A rewrite is read again, since holding its facts in their places may have undone it.
         rewritten = [s.tokens_of(text) for s, text in zip(sentences, texts, strict=True)]
-        probabilities = self.classify([s.tokens for s in sentences] + rewritten)
+        confidences = self.confidences([s.tokens for s in sentences] + rewritten, targets * 2)
         old, new = ([*map(without_markup, side)] for side in (sources, texts))
         kept = self.verifier.kept(old, new, request.meaning or self.meaning)
         results = []
@@ -285,10 +297,7 @@ class SentenceRewriter(Rewriter):
             # Below strength 1, a rewrite need not have the style.
             whole_way = strengths[row] >= 1
             places = np.flatnonzero(whole_way if whole_way.any() else values[row] != OPEN)
-            before, after = (
-                min(float(probabilities[place][at, values[row, place]]) for place in places)
-                for at in (row, row + len(sources))
-            )
+            before, after = confidences[row :: len(sources), places].min(1).tolist()
             reason = fault(after, CHANGED if whole_way.any() else 0, kept[row] >= CHANGED)
             if self.scored_bare and len(sentences[row].tokens) > 2 * self.reader.longest:
                 reason = UNUSUALLY_LONG  # Nor can its classifier be trusted there.

@@ -17,7 +17,7 @@ from disentext.evaluation.metrics import (
 )
 from disentext.evaluation.probes import KINDS, NEIGHBOURS
 from disentext.evaluation.ratings import ASPECTS
-from disentext.experiments.reports.figures import Drawing, Series, curve_series, curves_plot
+from disentext.experiments.reports.figures import Drawing, Plot, Series, curve_series, curves_plot
 from disentext.experiments.reports.frame import flags_of, legend, with_flags
 from disentext.experiments.reports.table import Cell, Interval, Table, estimate
 
@@ -87,6 +87,10 @@ def run_tables(result: Result) -> list[Table]:
         tables.append(_disentanglement_table(result["codes"]))
     if "probe_matrix" in result:
         tables.append(matrix_table(result["probe_matrix"]))
+    if unseen := result.get("unseen"):
+        rows = [[name, accuracy] for name, accuracy in unseen.items()]
+        title = "How often five texts of an unseen style find another text of it"
+        tables.append(Table(title, ["by", "accuracy"], rows))
     tables.append(features_table(result))
     if "curve" in result:
         tables.append(_curve_table(result["curve"]))
@@ -98,10 +102,13 @@ def run_tables(result: Result) -> list[Table]:
 
 
 def save_figures(result: Result, title: str, folder: Path) -> None:
-    """Draw a run's curve beside the reference rows, and any matrix of probes, into `folder`."""
+    """Draw a run's curve beside the reference rows, and any probes or degrees, into `folder`."""
     if matrix := result.get("probe_matrix"):
         table = matrix_table(matrix)
         matrix_figure(matrix).save(folder / "probes", table.title, [table.columns, *table.rows])
+    if asked := result.get("transfer_default", {}).get("degrees"):
+        written = Series(title, *np.transpose(asked))
+        Plot(title, "Degree asked for", "Mean degree written", [written]).save(folder / "degrees")
     if "curve" in result:
         series = [curve_series(title, [result["curve"]])] + [
             Series(reference_label(name, result), [row["self_bleu"]], [row["acc"]], line=False)

@@ -22,6 +22,7 @@ from disentext.evaluation.probes import (
 )
 from disentext.evaluation.selection import balanced_sample
 from disentext.evaluation.statistics import Measure, number, overall, summarise
+from disentext.evaluation.unseen import character_ngrams, few_shot_accuracy
 from disentext.inference.autoencoding import Codes, SentenceEmbedder
 from disentext.inference.reading import MAX_SENTENCE
 from disentext.lightning_modules.base import BaseModule
@@ -31,6 +32,7 @@ from disentext.lightning_modules.options import EraseOptions
 SEEN, UNSEEN, REWRITES = 7500, 2000, 1000
 
 LEAKAGE_SEEN = 4000  # The training sentences of `examine_codes`' probes.
+NGRAMS = 5000  # The commonest, which make the baseline for unseen styles.
 TOPICS = 10  # The commonest content words, which make the factor that stands for content.
 
 
@@ -75,6 +77,24 @@ class FeatureJudge:
         scores = disentanglement(codes, factors, len(rows), parts, labelled)
         shared = overall(mutual_information(style, content, len(rows)))
         return scores["by_dimension"] | shared | {"by_code": scores["by_code"]}
+
+    def unseen_styles(self, pretrained: bool) -> dict[str, float | None]:
+        """The five-shot accuracy on the styles that were held out: of each code, and baselines."""
+        rows, corpus = self.corpus.unseen, self.corpus
+        written = [row.raw or corpus.plain(row.text) for row in rows]
+        codes = self._encode(Texts([row.text for row in rows], written))
+        ngrams = character_ngrams(max_features=NGRAMS).fit(self.seen.written)
+        embeddings = {
+            "style code": codes.style,
+            "content code": codes.content,
+            "character n-grams": ngrams.transform(written).toarray(),
+        }
+        if (encoder := self._encoder(pretrained)) is not None:
+            embeddings["sentence encoder"] = cached_embeddings(encoder, written)
+        labels = np.array([row.style for row in rows])
+        groups = np.array([row.group or -place for place, row in enumerate(rows)])
+        accuracies = {name: few_shot_accuracy(v, labels, groups) for name, v in embeddings.items()}
+        return accuracies | {"chance": number(100 / len({*labels}))}
 
     def matrix(self) -> dict[str, dict[str, float | None]]:
         """For each part of the style code and for the content code: what it reveals of each."""
@@ -145,7 +165,8 @@ class FeatureJudge:
         return SentenceEncoder(usual).to(self.module.device) if fetch else None
 
     def _encode(self, texts: Texts) -> Codes:
-        cut = [" ".join(text.split()[:MAX_SENTENCE]) for text in texts.tokenised]
+        read = texts.written if self.module.blueprint.model.subwords else texts.tokenised
+        cut = [" ".join(text.split()[:MAX_SENTENCE]) for text in read]
         return SentenceEmbedder(self.module).codes(cut)
 
     def _features(self, codes: Codes, removed: Sequence[int]) -> np.ndarray:

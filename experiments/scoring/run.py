@@ -70,6 +70,8 @@ def evaluate_run(
     judge = feature_judge(module, corpus)
     if module.writes_text and corpus.styles.several:
         result["probe_matrix"] = judge.matrix()
+    if corpus.unseen:
+        result["unseen"] = judge.unseen_styles(judges.get("pretrained", False))
     if codes:
         result["codes"] = judge.disentanglement()
     result |= {

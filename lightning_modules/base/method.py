@@ -63,6 +63,18 @@ class Method(BaseModule):
         clean, noisy = encoder.summarise(both, batch.lengths.repeat(2)).chunk(2)
         return Reading(encoder.style(clean), encoder.content(noisy), encoder.content(clean))
 
+    def from_same_style(self, style: Tensor, labels: Tensor) -> Tensor:
+        """The style codes to rebuild a batch from.
+
+        A wide one would take up content, so with many styles each sentence gets that of another
+        in its style. One that is alone in its batch keeps its own, which then learns nothing here.
+        """
+        if not self.has_many_styles:
+            return style
+        alike = (labels[:, None] == labels) & ~torch.eye(len(labels), device=self.device).bool()
+        others = (torch.rand(alike.shape, device=self.device) + alike).argmax(1)
+        return style.index_select(0, others).where(alike.any(1, keepdim=True), style.detach())
+
     def reconstruction(self, batch: Batch, style: Tensor, content: Tensor) -> Tensor:
         """-log p(x | s, c), one value a sentence."""
         return self.decoder.nll(batch, torch.cat([style, content], -1))

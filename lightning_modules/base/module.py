@@ -1,5 +1,6 @@
 """What every method is: a LightningModule that is built from a preset for a corpus."""
 
+import math
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
@@ -38,6 +39,7 @@ from disentext.lightning_modules.options import Config, Options
 from disentext.privacy import shareable
 from disentext.styles import Named, Styles
 
+WIDTH_PER_BIT = 8  # Of the style code, where there are many styles.
 SUBWORD_SAMPLE = 50_000  # Training sentences that subwords are learnt from.
 _DEFAULTS_GIVEN_OUT: WeakSet[pl.Callback] = WeakSet()
 
@@ -52,6 +54,7 @@ class BaseModule(pl.LightningModule):
     options: ClassVar[type[Options]] = Options
     max_styles: ClassVar[int | None] = None
     takes_attributes: ClassVar[bool] = False  # Whether a corpus may have several.
+    takes_degrees: ClassVar[bool] = False  # Whether a style may be graded.
     writes_text: ClassVar[bool] = True  # Otherwise it has no rewriter.
     decodes: ClassVar[bool] = False  # Whether it writes a sentence from one vector for each code.
     reads_any_word: ClassVar[bool] = False  # Even one that its corpus lacks, on any backbone.
@@ -151,6 +154,11 @@ class BaseModule(pl.LightningModule):
                 f"{method} takes one attribute, and this corpus has {len(styles.attributes)}; name "
                 "one with --label-column, or choose --method idel, drlst, bt, prompt or erase"
             )
+        if styles.graded and not cls.takes_degrees:
+            raise DisentextError(
+                f"{method} takes classes, and this corpus has degrees; choose --method idel or "
+                "drlst, or make each number a class with --no-graded"
+            )
         if cls.max_styles and len(styles) > cls.max_styles:
             raise DisentextError(
                 f"{method} takes {cls.max_styles} styles and this corpus has {len(styles)}; "
@@ -175,7 +183,14 @@ class BaseModule(pl.LightningModule):
     def build_networks(self) -> None:
         """Make the backbone and its word vectors, and then whatever `build` adds."""
         blueprint, model = self.blueprint, self.blueprint.model
-        self.parts = Parts(self.styles, [model.style_dim] * len(self.styles.attributes))
+        self.has_many_styles, widths = False, [model.style_dim] * len(self.styles.attributes)
+        for place, size in enumerate(self.styles.sizes):
+            if place in self.styles.graded:
+                widths[place] = 1  # Any more numbers would only take up content.
+            elif size >= (model.many_styles or math.inf):
+                self.has_many_styles = True
+                widths[place] = max(widths[place], WIDTH_PER_BIT * math.ceil(math.log2(size)))
+        self.parts = Parts(self.styles, widths)
         model = replace(model, style_dim=sum(self.parts.widths))
         self.backbone = backbone_class(model.backbone)(
             model, blueprint.vocabulary, blueprint.pretrained, blueprint.subwords

@@ -3,11 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, pairwise
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from disentext.styles import OPEN, Styles
+
+DEGREE_ERROR = 0.5  # Of a regression, as a share of the levels' own deviation.
 
 
 class Parts(nn.Module):
@@ -42,6 +45,8 @@ class Parts(nn.Module):
     def classifier(self, head: Callable[[int, int], nn.Module] = nn.Linear) -> nn.Module:
         """q(y | s), in which each attribute is read from its own part alone."""
         heads = list(map(head, self.widths, self.styles.sizes))
+        for place in self.styles.graded:
+            heads[place] = _Regression(self.widths[place], self.styles.levels(place))
         return _SideBySide(heads, self.widths) if self.styles.several else heads[0]
 
     def cross_entropy(self, logits: Tensor, labels: Tensor) -> Tensor:
@@ -82,6 +87,14 @@ class Parts(nn.Module):
         """
         parts = (self.split(means)[place] for place, means in enumerate(self._means(totals)))
         return torch.cat(list(parts), -1)
+
+    def at_degree(self, goal: Tensor, vectors: Tensor, attribute: int, degree: float) -> None:
+        """Put a degree in its part of `goal`, on the line through the nearest levels' codes."""
+        levels = self.styles.levels(attribute)
+        means = self.split(vectors)[attribute][self.styles.alone(attribute)]
+        low = int(levels[1:-1].searchsorted(degree))
+        share = (degree - levels[low]) / (levels[low + 1] - levels[low])
+        self.split(goal)[attribute].copy_(means[low].lerp(means[low + 1], share))
 
     def moved(self, style: Tensor, goal: Tensor, strengths: Tensor, vectors: Tensor) -> Tensor:
         """Each part of `style`, moved toward that of `goal` by its column of `strengths`."""
@@ -129,6 +142,20 @@ class JoinedLabels(Parts):
         wanted = wanted.where((strengths != 0) & (wanted != OPEN), guessed)
         joined = vectors[self.styles.label(wanted.cpu().numpy())]
         return _moved(style, joined, strengths.amax(1), means)
+
+
+class _Regression(nn.Linear):
+    """Predicts a degree with a Gaussian error, and gives that as the logits of a scale's levels."""
+
+    levels: Tensor
+
+    def __init__(self, inputs: int, levels: np.ndarray) -> None:
+        super().__init__(inputs, 1)
+        standard = torch.tensor((levels - levels.mean()) / levels.std()).float()
+        self.register_buffer("levels", standard, persistent=False)
+
+    def forward(self, code: Tensor) -> Tensor:
+        return -0.5 * ((super().forward(code) - self.levels) / DEGREE_ERROR).square()
 
 
 class _SideBySide(nn.ModuleList):

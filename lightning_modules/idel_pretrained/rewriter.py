@@ -18,11 +18,11 @@ from disentext.backbone.config import GREEDY, Decoding
 from disentext.backbone.decoding import as_drawn, beam_search, style_fit
 from disentext.backbone.salience import salience
 from disentext.datamodules.text.edits import plain
+from disentext.inference.autoencoding import CodeRewriter
 from disentext.inference.cache import BatchCache
 from disentext.inference.reading import Sentence
 from disentext.inference.rewriter import (
     UNCHANGED,
-    SentenceRewriter,
     Target,
 )
 
@@ -90,19 +90,20 @@ class Ranker(NamedTuple):
         return sum(self.costs.get(word, 1.0) for word in sorted({*words} - {*others}))
 
 
-class PretrainedRewriter(SentenceRewriter):
+class PretrainedRewriter(CodeRewriter):
     """The decoder of an `IDELPretrained` drafts, and its style classifier ranks."""
 
     reads_natural_text, scored_bare = True, False
+    module: IDELPretrained
 
     def __init__(self, module: IDELPretrained) -> None:
         blueprint, counts = module.blueprint, module.counts
-        super().__init__(module.styles, module.text_reader, module, blueprint.sides)
+        super().__init__(module)
         self.verifier = replace(self.verifier, commits=blueprint.pretrained)
         # A word costs most if it is rare, and marks no style.
         rarity = 1 - (counts.sum(0) + 1).log() / counts.sum().log()
         costs = rarity / salience(counts, 3).log().amax(0).clamp(min=1)
-        self.module, self.options = module, module.loss_options.for_sides(blueprint.sides)
+        self.options = module.loss_options.for_sides(blueprint.sides)
         self.ranker = Ranker(self.options, dict(zip(blueprint.words, costs.tolist(), strict=True)))
         # Every strength ranks the same drafts.
         self._logits, self._drafts = BatchCache[Tensor](), BatchCache[list[tuple[float, str]]]()
@@ -127,7 +128,7 @@ class PretrainedRewriter(SentenceRewriter):
             r for r, k in enumerate(labels) if strengths[r, 0] > 0 and before[r, k] < SURE
         ]
         for count in self.options.counts(decoding):
-            requests = [(sentences[row].shown, labels[row], count) for row in rows]
+            requests = [(sentences[row].shown, targets[row], count) for row in rows]
             for row, beam in zip(rows, self._drafts.of(requests, self.write), strict=True):
                 for log_prob, draft in beam:
                     if rewrite := sentences[row].with_draft(draft):
@@ -143,14 +144,14 @@ class PretrainedRewriter(SentenceRewriter):
             rewrites[row] = candidates[row][place].rewrite if candidates[row][1:] else None
         return rewrites
 
-    def write(self, requests: list[tuple[str, int, int]]) -> list[list[tuple[float, str]]]:
-        """For each sentence, label and size of beam, the drafts with their log-probabilities."""
+    def write(self, requests: list[tuple[str, Target, int]]) -> list[list[tuple[float, str]]]:
+        """For each sentence, target and size of beam, the drafts with their log-probabilities."""
         module, count, drafts = self.module, requests[0][2], []
         longest = max(len(source) for source, *_ in requests) or 1
         for part in in_chunks(requests, max(TOKENS_AT_ONCE * 4 // (count * longest), 1)):
-            sources, labels, _ = map(list, zip(*part, strict=True))
+            sources, targets, _ = map(list, zip(*part, strict=True))
             batch = module.batch_of(module.ids_of(sources))
-            state = module.start_on(batch, module.style_vectors[labels])
+            state = module.start_on(batch, self.goals(targets))
             bounds = module.bounds(batch.size, batch)
             beams = beam_search(module.decoder.step, state, bounds, count, batch.tokens)
             for source, beam in zip(sources, beams, strict=True):

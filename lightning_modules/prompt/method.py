@@ -23,11 +23,13 @@ from disentext.backbone.sentence_encoder import SentenceEncoder
 from disentext.backbone.style_classifier import WindowClassifier
 from disentext.datamodules.corpus import Corpus, Split
 from disentext.datamodules.text.edits import plain
+from disentext.datamodules.text.kinds import flips_meaning
 from disentext.errors import DisentextError
 from disentext.inference.autoencoding import SentenceEmbedder
 from disentext.inference.meaning import nli_commit
 from disentext.inference.prompting.pipeline import Evidence, PromptRewriter
 from disentext.inference.prompting.task import Task
+from disentext.inference.prompting.untrained import Imitator
 from disentext.inference.prompting.writers import steering
 from disentext.inference.reading import Sentence
 from disentext.lightning_modules.base import BaseModule, Terms, report
@@ -35,7 +37,7 @@ from disentext.lightning_modules.base.parts import Parts
 from disentext.lightning_modules.labelled import CLASSIFIER_DIM
 from disentext.lightning_modules.options import PromptAloneOptions
 from disentext.lightning_modules.prompt.classifiers import Mentions, Probe
-from disentext.lightning_modules.prompt.examples import learn_styles, tasks_for
+from disentext.lightning_modules.prompt.examples import FEWEST, learn_styles, tasks_for
 from disentext.styles import OPEN
 
 PROBE_SENTENCES = 8000  # The most that the probe is fitted to.
@@ -152,6 +154,13 @@ class CorpusRewriter(PromptRewriter):
 
     def tasks(self, label: int) -> Sequence[Task]:
         return tasks_for(self.module.blueprint, self.options, label)
+
+    def imitator(self, texts: Sequence[str]) -> Imitator | None:
+        """Too few texts to learn from give only their label. So do those of an attribute, or of a
+        style that flips the meaning: a plain rewording would keep that."""
+        if len(texts) < FEWEST or self.styles.several or flips_meaning(self.module.blueprint.sides):
+            return None
+        return Imitator(self.options, texts)
 
     def _bias(self, label: int) -> Tensor | float:
         """With several attributes, the other styles' words may belong to one that must stay."""

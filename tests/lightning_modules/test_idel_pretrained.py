@@ -7,6 +7,7 @@ import torch
 
 from disentext.datamodules import ToyDataModule
 from disentext.datamodules.batching import take
+from disentext.inference.rewriter import Target
 from disentext.lightning_modules import IDELPretrained
 from disentext.lightning_modules.idel_pretrained.pairs import Pair, written_pairs
 from disentext.lightning_modules.idel_pretrained.rewriter import Candidate, Ranker
@@ -65,7 +66,7 @@ def test_any_word_is_spelt_and_the_pretrained_vectors_are_not_stored(build, batc
     (ids,) = module.ids_of([text])
     assert module.text_of(ids) == text and not {*ids} & {*module.tokens.special}
     assert not [name for name in module.state_dict() if "embedding" in name.split(".")]
-    (beam,) = module.eval().rewriter.write([(text, 1, 2)])
+    (beam,) = module.eval().rewriter.write([(text, Target(1), 2)])
     assert len(beam) == 2 and module.training_step(batch, 0)["loss"].isfinite()
 
 

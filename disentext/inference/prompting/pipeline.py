@@ -247,7 +247,7 @@ class PromptRewriter(Rewriter):
         task = self.tasks(label)[0]
 
         def judge(keys: list[tuple[Task, str]]) -> Sequence[float | None]:
-            odds = self.writer.judge(task, [text for _, text in keys])
+            odds = self.writer.judge(task, [text for _, text in keys]) if task.trust else None
             return [None] * len(keys) if odds is None else (task.trust * odds).tolist()
 
         return self._judged.of([(task, text) for text in texts], judge)

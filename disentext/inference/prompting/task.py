@@ -95,13 +95,17 @@ class Task(NamedTuple):
     @classmethod
     def shown_by(cls, origin: str, target: str, pairs: Sequence[Pair]) -> "Task":
         """A task whose examples are these rewrites into its own target."""
-        return cls(origin, target, tuple(Example(origin, target, *pair) for pair in pairs), True)
+        return cls(origin, target, foreign=True).with_examples(pairs)
 
     @classmethod
     def of_kind(cls, side: str, target: str) -> "Task":
         """A task with our own examples, for a style that is one side of a known kind."""
         origin, pairs = kinds.examples_for(side)
-        return cls.shown_by(origin, target, pairs)._replace(foreign=False)
+        return cls(origin, target).with_examples(pairs)
+
+    def with_examples(self, pairs: Sequence[Pair]) -> "Task":
+        """The same task, with these rewrites as its examples."""
+        return self._replace(examples=tuple(Example(*self[:2], *pair) for pair in pairs))
 
     @property
     def pairs(self) -> list[Pair]:
@@ -189,6 +193,44 @@ class AspectTask(Task):
     def _opinion(self) -> tuple[str, str]:
         value, _, thing = _line(self.target).partition(" ")
         return {"positive": "good", "negative": "bad"}.get(value.lower(), value), thing
+
+
+class ImitationTask(Task):
+    """To write as the author of its examples does."""
+
+    @property
+    def trust(self) -> float:
+        """Such a style has no name that the writer could be asked about."""
+        return 0
+
+
+IMITATION = ImitationTask("plain", "as this author writes")
+# To take any style out of a text, so that the two make an example of it.
+PLAINLY = Task(
+    "original",
+    "plain",
+    _examples("""
+original > plain
+Whither goest thou, Anna? The hour groweth late; tarry not.
+Where are you going, Anna? It is getting late, so don't stay.
+
+original > plain
+omg they aint got no tickets left smh
+There are no tickets left, unfortunately.
+
+original > plain
+Long had Sir Miles been sensible of a coldness in her manner, which he durst not name.
+Sir Miles had long noticed that she was cold to him, and did not dare to mention it.
+
+original > plain
+so the, uh, the bus got there at 9 and, you know, nobody was on it
+The bus arrived at 9, and it was empty.
+
+original > plain
+It is requested that payment be made, and that we be given notice of it, by Friday.
+Please pay by Friday, and tell us.
+"""),
+)
 
 
 def described(description: str) -> list[Task]:

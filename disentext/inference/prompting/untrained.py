@@ -1,35 +1,44 @@
-"""`disentext rewrite`: a writer with no corpus, and only a description or a few examples."""
+"""A writer with no corpus: only a description, some example rewrites, or texts to write like."""
 
+import logging
 from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 
 from disentext import hub
+from disentext.backbone.config import GREEDY
 from disentext.datamodules.text.facts import Facts
 from disentext.datamodules.text.tokenizer import Tokenizer
 from disentext.datamodules.text.vocabulary import Vocabulary
 from disentext.devices import best_device
 from disentext.errors import DisentextError, unknown
-from disentext.inference.prompting.pipeline import PromptRewriter
-from disentext.inference.prompting.task import Task, described
-from disentext.inference.reading import Reader
+from disentext.evaluation.unseen import character_ngrams
+from disentext.inference.prompting.pipeline import Evidence, PromptRewriter
+from disentext.inference.prompting.task import IMITATION, PLAINLY, Task, described
+from disentext.inference.reading import Reader, Sentence
 from disentext.lightning_modules.options import PROBE_ENCODER, PromptOptions
 from disentext.styles import Styles, style_key
 
+log = logging.getLogger(__name__)
+
+MOST_EXAMPLES, MOST_SHOWN = 16, 10  # That the writer rewords, and that it is then shown.
+ODDS_PER_COSINE = 30  # From a text's cosine with what sets the examples apart, to log-odds.
+
 
 class UntrainedRewriter(PromptRewriter):
-    """Rewrites into one style: a `description`, or the target `to` of the options' examples."""
+    """Rewrites into the one style that some tasks ask for."""
 
-    def __init__(self, options: PromptOptions, to: str | None, description: str | None) -> None:
-        if bool(options.examples) == bool((description or "").strip()) or (to and description):
-            raise DisentextError("give either --examples, with --to, or --describe")
-        self._tasks = described(description) if description else _by_examples(options.examples, to)
+    def __init__(self, options: PromptOptions, tasks: Sequence[Task]) -> None:
         # An English model's tokeniser lists the common words, which tells them from names.
         words = filter(str.isalpha, sorted(hub.load_tokenizer(PROBE_ENCODER).get_vocab()))
         facts = Facts(Vocabulary(list(words)), language="", reads_any_word=True)
         reader, (commit,) = Reader(Tokenizer(), facts), options.writers_commit().values()
-        super().__init__(Styles([self._tasks[0].target]), reader, nn.Module(), options, commit)
+        super().__init__(Styles([tasks[0].target]), reader, nn.Module(), options, commit)
+        self._tasks = tasks
 
     def tasks(self, label: int) -> Sequence[Task]:
         return self._tasks
@@ -37,6 +46,66 @@ class UntrainedRewriter(PromptRewriter):
     @property
     def device(self) -> torch.device:
         return torch.device(best_device())
+
+
+class Imitator(UntrainedRewriter):
+    """Rewrites in the style of some texts.
+
+    The writer first rewords them plainly, which gives it pairs to learn from. A draft has the
+    style as far as its characters are nearer to those of the texts than of their rewordings.
+    """
+
+    def __init__(self, options: PromptOptions, texts: Sequence[str]) -> None:
+        super().__init__(options, [IMITATION])
+        paragraphs = [part for text in texts for part in self.reader.line(text).sentences]
+        if not (distinct := list(dict.fromkeys(part.shown for part in paragraphs))):
+            raise DisentextError("the examples have no words")
+        self.examples = distinct[:: -(-len(distinct) // MOST_EXAMPLES)]
+
+    @cached_property
+    def pairs(self) -> list[tuple[str, str]]:
+        """Each example after its plain rewording, with those first that keep the most meaning."""
+        log.info("The writer rewords %d example(s), to learn their style", len(self.examples))
+        drafts = self.writer.write(PLAINLY, self.examples, [0] * len(self.examples), GREEDY)
+        pairs = zip(drafts, self.examples, strict=True)
+        if not (
+            changed := [
+                (old, new) for olds, new in pairs for old in olds[:1] if old not in ("", new)
+            ]
+        ):
+            raise DisentextError("the writer finds no style in the examples; give more of them")
+        kept = self.verifier.kept(*map(list, zip(*changed, strict=True)), "kept")
+        return [changed[place] for place in np.argsort(-kept, kind="stable")]
+
+    def tasks(self, label: int) -> Sequence[Task]:
+        return [IMITATION.with_examples(self.pairs[:MOST_SHOWN])]
+
+    @cached_property
+    def _ngrams(self) -> tuple[Any, np.ndarray, float]:
+        """A vectoriser, the direction from the rewordings to the examples, and the middle."""
+        plain, styled = zip(*self.pairs, strict=True)
+        ngrams = character_ngrams(use_idf=False).fit(plain + styled)
+        old, new = (ngrams.transform(side).toarray().mean(0) for side in (plain, styled))
+        direction = (new - old) / np.linalg.norm(new - old)
+        return ngrams, direction, direction @ (old + new) / 2
+
+    def evidence(self, label: int, sentence: Sentence, texts: Sequence[str]) -> Evidence:
+        ngrams, direction, middle = self._ngrams
+        odds = ODDS_PER_COSINE * (ngrams.transform(texts) @ direction - middle)
+        return Evidence(odds, np.ones(len(texts), bool), np.zeros(len(texts)))
+
+
+def untrained(
+    options: PromptOptions, to: str | None, description: str | None, like: Sequence[str]
+) -> UntrainedRewriter:
+    """For a `description`, the target `to` of the options' examples, or texts to write `like`."""
+    given = options.examples, (description or "").strip(), like
+    if sum(map(bool, given)) != 1 or (to and not options.examples):
+        raise DisentextError("give either --examples, with --to, or --describe, or --like")
+    if like:
+        return Imitator(options, like)
+    tasks = described(description) if description else _by_examples(options.examples, to)
+    return UntrainedRewriter(options, tasks)
 
 
 def _by_examples(examples: list[list[str]], to: str | None) -> list[Task]:
