@@ -150,6 +150,8 @@ def _read(
         numbers.extend((spelling, SPLITS.index(split), text.count(" ") + 1, pair, group))
         keys += hashlib.blake2b(f"{config.split_seed} {text}".encode(), digest_size=8).digest()
         spool.write(f"{text}\t{raw}\n".encode(errors="replace"))
+    if len(held_out) == 1:
+        raise DisentextError("hold out at least two styles, since they are to be told apart")
     for name in {*held_out.values()} - {row.style for row in notes.unseen}:
         raise unknown("style to hold out", name, list(spellings)[:MAX_STYLES])
     spelt, *others = np.asarray(numbers).reshape(-1, 5).T
@@ -316,13 +318,7 @@ def settle(
     """
     cells = [spelling.split(BETWEEN_LABELS) if attributes else [spelling] for spelling in uses]
     columns = [[row[place] for row in cells] for place in range(len(attributes) or 1)]
-    keys = [{*map(style_key, filter(None, column))} for column in columns]
-    scales = [
-        place
-        for place, distinct in enumerate(keys)
-        if all(isinstance(key, Decimal) for key in distinct)
-        and (len(distinct) > MOST_CLASSES if graded is None else graded)
-    ]
+    scales = [place for place, column in enumerate(columns) if _is_scale(column, graded)]
     if graded and not scales:
         raise DisentextError("--graded needs labels that are all numbers")
     for place in scales:
@@ -340,6 +336,24 @@ def settle(
     return styles, styles.label(labels).astype(np.int32) if attributes else labels[:, 0]
 
 
+def _is_scale(spellings: Sequence[str], graded: bool | None) -> bool:
+    """Whether an attribute's labels are degrees. Classes that are numbered from 0 or 1 are not."""
+    keys = {*map(style_key, filter(None, spellings))}
+    numbers = {key for key in keys if isinstance(key, Decimal)}
+    if graded is None:
+        numbered = any(numbers == {*range(first, first + len(numbers))} for first in (0, 1))
+        graded = len(numbers) > MOST_CLASSES and (not numbered or max(numbers) == 100)
+    if not graded or len(numbers) < 0.9 * len(keys):
+        return False
+    for odd in keys - numbers:
+        raise DisentextError(f"the label {odd!r} is no number; empty it, or give --no-graded")
+    if (commas := [label for label in spellings if "," in label]) and all(
+        label[-4:-3] == "," for label in commas
+    ):
+        raise DisentextError(f"{commas[0]} may be thousands or a decimal; write it with no comma")
+    return True
+
+
 def _levelled(numbers: Sequence[str], counts: Sequence[int]) -> list[str]:
     """Each number's level. The levels have about as many rows, and each is named by its median."""
     import pandas as pd
@@ -347,8 +361,8 @@ def _levelled(numbers: Sequence[str], counts: Sequence[int]) -> list[str]:
     degrees = pd.Series([float(style_key(number or "nan")) for number in numbers])
     if degrees.nunique() <= MOST_CLASSES:
         return list(numbers)
-    rows = degrees.repeat(counts).dropna()
-    # Equal numbers share their middle rank, so a very common one gets a level to itself.
+    # A very common number gets a level to itself, and leaves the others to the rest.
+    rows = degrees.repeat(np.minimum(counts, sum(counts) // LEVELS)).dropna()
     levels = (rows.rank(pct=True) * LEVELS).clip(upper=LEVELS - 1).astype(int)
     medians = rows.groupby(levels.to_numpy()).transform("quantile", interpolation="lower")
     names = medians.groupby(level=0).first().map("{:.10g}".format)

@@ -30,7 +30,7 @@ def rewriter(
     examples: str | Path | None = None,
     to: str | None = None,
     describe: str | None = None,
-    like: str | Iterable[str] = (),
+    like: str | Iterable[str] | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> "Model":
     """A model with no corpus and no training, which rewrites into the last of its `styles`.
@@ -48,7 +48,7 @@ def rewriter(
         from disentext.experiments.scoring.pairs import Pairs
 
         loss["examples"] = Pairs.read(Path(examples)).rows()
-    writer = untrained(typed(PromptOptions, "loss", loss), to, describe, _listed(like))
+    writer = untrained(typed(PromptOptions, "loss", loss), to, describe, _listed(like or ()))
     return Model("prompt", writer.styles, writer, None, "a description" if describe else "examples")
 
 

@@ -23,7 +23,7 @@ Named = str | float | Iterable[str] | Mapping[str, Any]
 def style_key(label: str) -> str | Decimal:
     """Equal for labels that differ only in case or a full stop, or that are the same number."""
     key = label.strip().casefold().rstrip(".")
-    number = key.replace(",", ".").replace("−", "-")
+    number = key.replace(",", ".").replace("−", "-").removesuffix("%").rstrip()
     return Decimal(number) if _NUMBER.fullmatch(number) else key
 
 
@@ -213,15 +213,13 @@ class Styles(tuple[str, ...]):
         keys = [list(map(style_key, values)) for values in self.attributes.values()]
         key = style_key(value)
         scales = self.graded if isinstance(key, Decimal) else ()
-        if (
-            len(matches := [place for place in places if key in keys[place] or place in scales])
-            != 1
-        ):
+        matches = [place for place in places if key in keys[place] or place in scales]
+        if len(matches) != 1:
             raise unknown("style", text, self.choices)
         if (place := matches[0]) not in scales:
             return place, keys[place].index(key), key
         distances = abs((levels := self.levels(place)) - float(key))
-        if distances.min() > np.ptp(levels) / 2:
+        if distances.min() > np.ptp(levels):
             raise DisentextError(
                 f"{text} is far off the scale, from about {levels[0]:g} to {levels[-1]:g}"
             )

@@ -293,8 +293,7 @@ def import_backbone(name: str, folder: Path = Path()) -> None:
     if name not in BACKBONES:
         from disentext.backbone.interface import NAMED_FILES, backbone_class
 
-        if (file := name.rpartition(".")[0]) not in NAMED_FILES:
-            NAMED_FILES[file] = import_named(name, folder)
+        NAMED_FILES[Path(name.rpartition(".")[0]).stem] = import_named(name, folder)
         backbone_class(name)
 
 

@@ -324,10 +324,10 @@ def _refusing_several_labels(entries: Iterator[Entry], config: DataConfig) -> It
         listed = len(parts) > 1 and known(part in alone for part in parts)
         words = {(attribute, _bare(word)) for word in _BETWEEN_WORDS.split(label)}
         spaced = config.rules > 2 and len(words) > 1 and words <= alone
-        if (listed or spaced) and not _DECIMAL.fullmatch(label):
+        if (listed or spaced) and not (config.graded or _DECIMAL.fullmatch(label)):
             raise DisentextError(
                 f"{where}: {label!r:.60} is several labels; give each sentence one style, or "
-                "leave such rows out"
+                "leave such rows out. If it is a decimal number, give --graded"
             )
 
 

@@ -5,6 +5,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -17,7 +18,7 @@ from disentext.backbone.decoder import Decoder
 from disentext.backbone.encoder import Encoder, PooledEncoder, SequenceEncoder
 from disentext.errors import DisentextError
 
-NAMED_FILES: dict[str, ModuleType] = {}  # Those that the user has named as holding a backbone.
+NAMED_FILES: dict[str, ModuleType] = {}  # Those that the user has named for a backbone, by stem.
 
 
 class Backbone(ABC):
@@ -96,10 +97,11 @@ def backbone_class(name: str) -> type[Backbone]:
     file, _, class_name = BACKBONES.get(name, name).rpartition(".")
     if name in BACKBONES:
         return getattr(importlib.import_module(file), class_name)
-    if not (module := NAMED_FILES.get(file) or sys.modules.get(file)):
+    if not (module := NAMED_FILES.get(Path(file).stem) or sys.modules.get(file)):
         raise DisentextError(
             f"this model has the outside backbone {name}, and a file never chooses code to "
-            f"import; give --backbone {name}, or import {file} in Python"
+            f"import; give --backbone {name} (to train on, --set model.backbone={name}), or import "
+            "its file in Python"
         )
     cls = vars(module).get(class_name)
     if not (isinstance(cls, type) and issubclass(cls, Backbone)):

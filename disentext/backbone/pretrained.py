@@ -9,6 +9,7 @@ import functools
 import re
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
@@ -110,7 +111,7 @@ def adapted(stack: Any, config: ModelConfig) -> Any:
 
 def run(stack: Any, dtype: torch.dtype, vectors: Tensor, **inputs: Any) -> Tensor:
     """The last states of a stack whose frozen weights have this `dtype`."""
-    with torch.autocast(vectors.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
+    with torch.autocast(vectors.device.type, dtype) if dtype == torch.bfloat16 else nullcontext():
         return stack(inputs_embeds=vectors, **inputs)[0].float()
 
 

@@ -65,7 +65,7 @@ class Subwords:
 def learn(texts: Sequence[str], size: int) -> str:
     """A byte-level BPE of at most `size` subwords, as JSON.
 
-    No subword is long, joins digits or crosses punctuation, so none spells an address or a key.
+    No subword is long, joins digits or crosses punctuation, so none is a whole address or key.
     """
     from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 

@@ -59,33 +59,38 @@ class SentenceEmbedder:
             style: vectors[module.styles.index(style)] for style in module.styles.choices
         }
 
-    def codes(self, sentences: Sequence[str], *, sample: bool = False) -> Codes:
-        """The codes of tokenised sentences: their means, or one seeded sample of each."""
+    def codes(
+        self, sentences: Sequence[str], *, sample: bool = False, written: bool = False
+    ) -> Codes:
+        """The codes of tokenised or `written` sentences: their means, or one seeded sample."""
         codes = Codes(*(np.empty((len(sentences), size), np.float32) for size in self.sizes))
         tokens = [sentence.split() for sentence in sentences]
         lengths = np.array(list(map(len, tokens)), np.int64)
         with seeded(0 if sample else None), evaluating(self.module):
             for rows in by_length(np.arange(len(tokens)), lengths, BATCH_TOKENS):
-                both = self.module.encode(self.module.batch_of_tokens([tokens[r] for r in rows]))
+                if written:
+                    batch = self.module.batch_of_texts([sentences[row] for row in rows])
+                else:
+                    batch = self.module.batch_of_tokens([tokens[row] for row in rows])
+                both = self.module.encode(batch)
                 for array, code in zip(codes, both, strict=True):
                     array[rows] = (code.sample() if sample else code.mean).cpu().numpy()
         return codes
 
     def encode(self, texts: Iterable[str], tokenized: bool) -> Iterator[Codes]:
         """The codes of some lines at a time. A line without words gets zeros."""
+        # Codes that are decoded into subwords must hold the capitals and the numbers.
+        written = self.module.decodes and self.module.blueprint.model.subwords
         for lines in self.module.text_reader.for_text(tokenized).stream(texts):
             counts = np.array([len(line.sentences) for line in lines], np.int64)
             owners = np.repeat(np.arange(len(lines)), counts)
-            codes = self.codes([self._read(s) for line in lines for s in line.sentences])
+            sentences = (sentence for line in lines for sentence in line.sentences)
+            read = [s.shown if written else " ".join(s.tokens) for s in sentences]
+            codes = self.codes(read, written=written)
             means = Codes(*(np.zeros((len(lines), size), np.float32) for size in self.sizes))
             for mean, code in zip(means, codes, strict=True):
                 np.add.at(mean, owners, code / counts[owners, None])
             yield means
-
-    def _read(self, sentence: Sentence) -> str:
-        """Codes that can be decoded into subwords must hold the capitals and the numbers."""
-        as_written = self.module.decodes and self.module.blueprint.model.subwords
-        return sentence.shown if as_written else " ".join(sentence.tokens)
 
 
 class CodeRewriter(SentenceRewriter):
@@ -107,7 +112,7 @@ class CodeRewriter(SentenceRewriter):
         decoding: Decoding,
     ) -> list[str | None]:
         goals = self.goals(targets)
-        batch = self.batch_of(sentences)
+        batch = self.batch_of(list(map(self.words, sentences)))
         written = self.module.restyle(batch, goals, goals.new_tensor(strengths), decoding)
         return list(map(self.rewrite_of, sentences, written))
 
@@ -115,11 +120,8 @@ class CodeRewriter(SentenceRewriter):
         """Each target's style code: its examples' mean, or that of its style at its degrees."""
         module, goals = self.module, {}
         examples = list({example: None for target in targets for example in target.examples})
-        codes = dict(
-            zip(
-                examples, self._style([e.tokens for e in examples]) if examples else (), strict=True
-            )
-        )
+        styles = self._style(list(map(self.words, examples))) if examples else ()
+        codes = dict(zip(examples, styles, strict=True))
         for target in set(targets):
             theirs = [codes[example] for example in target.examples]
             goals[target] = torch.stack(theirs or [module.style_vectors[target.label]]).mean(0)
@@ -128,26 +130,28 @@ class CodeRewriter(SentenceRewriter):
         return torch.stack([goals[target] for target in targets])
 
     def confidences(self, sentences: list[list[str]], targets: list[Target]) -> np.ndarray:
-        """Examples and degrees are no classes, so a sentence is judged by its nearness to them.
+        """Examples and degrees are no classes, so their own code takes the nearest one's place.
 
-        That is how far its code lies along the way to the goal, from the middle of the styles
-        that are furthest from there. A direction counts as much as the styles differ in it.
+        On a scale it takes those of the levels on both sides. A direction counts as much as the
+        styles differ in it, since the others hold only content.
         """
         if not any(target.examples or target.degrees for target in targets):
             return super().confidences(sentences, targets)
         whole = self._style(sentences), self.goals(targets), self.module.style_vectors
-        parts, shares = zip(*map(self.module.parts.split, whole), strict=True), []
+        parts, confidences = zip(*map(self.module.parts.split, whole), strict=True), []
         for attribute, (codes, goals, vectors) in enumerate(parts):
             means = vectors[self.styles.alone(attribute)]
-            start = means[torch.cdist(goals, means).topk(len(means) // 2).indices].mean(1)
-            spread = means - means.mean(0)
-            way = (goals - start) @ spread.T @ spread
-            shares.append(((codes - start) * way).sum(1) / ((goals - start) * way).sum(1))
-        return (SHARPNESS * (2 * torch.stack(shares, 1) - 1)).sigmoid().nan_to_num().cpu().numpy()
+            codes, goals, means = (x @ (means - means.mean(0)).T for x in (codes, goals, means))
+            replaced = 2 if attribute in self.styles.graded and len(means) > 2 else 1
+            apart, rivals = torch.cdist(goals, means).square().topk(len(means) - replaced)
+            away = torch.cdist(codes, means).square().gather(1, rivals)
+            leads = (away - (codes - goals).square().sum(1, keepdim=True)) / apart
+            confidences.append((SHARPNESS * leads.amin(1)).sigmoid().nan_to_num())
+        return torch.stack(confidences, 1).cpu().numpy()
 
-    def batch_of(self, sentences: list[Sentence]) -> Batch:
-        """What the encoder reads of some sentences."""
-        return self.module.batch_of_tokens([sentence.tokens for sentence in sentences])
+    def batch_of(self, sentences: list[list[str]]) -> Batch:
+        """The `words` of some sentences, as the encoder reads them."""
+        return self.module.batch_of_tokens(sentences)
 
     def output_of(self, ids: list[int]) -> str:
         """What the decoder has written."""
@@ -183,7 +187,7 @@ class CodeRewriter(SentenceRewriter):
         return list(map(self.output_of, written))
 
     def _style(self, sentences: list[list[str]]) -> Tensor:
-        return self.module.encode(self.module.batch_of_tokens(sentences))[0].mean
+        return self.module.encode(self.batch_of(sentences))[0].mean
 
 
 class SubwordRewriter(CodeRewriter):
@@ -191,8 +195,11 @@ class SubwordRewriter(CodeRewriter):
 
     reads_natural_text = True
 
-    def batch_of(self, sentences: list[Sentence]) -> Batch:
-        return self.module.batch_of(self.module.ids_of([sentence.shown for sentence in sentences]))
+    def words(self, sentence: Sentence, rewrite: str | None = None) -> list[str]:
+        return (sentence.shown if rewrite is None else sentence.shown_of(rewrite)).split()
+
+    def batch_of(self, sentences: list[list[str]]) -> Batch:
+        return self.module.batch_of_texts(list(map(" ".join, sentences)))
 
     def output_of(self, ids: list[int]) -> str:
         return self.module.text_of(ids)

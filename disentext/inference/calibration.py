@@ -95,18 +95,21 @@ def calibrate(rewriter: Rewriter, corpus: Corpus, limit: int) -> dict[str, Any]:
     """
     styles, rows = corpus.styles, corpus.dev_rows(limit)
     dev = HeldOut(rewriter, corpus, corpus.dev, rows)
-    if not rewriter.calibrated:
-        default = dev.scores(dict.fromkeys(styles.attributes, 1.0) if styles.several else 1.0)
-    elif styles.several:
-        strengths = dict.fromkeys(styles.attributes, 1.0)
-        for name, asked in zip(strengths, styles.values[dev.targets].T, strict=True):
+    strengths = dict.fromkeys(styles.attributes, 1.0)
+    # On a scale, more than 1 would only overshoot the degree that is asked for.
+    places = [
+        place for place in styles.places if rewriter.calibrated and place not in styles.graded
+    ]
+    if styles.several:
+        for place in places:
+            name, asked = list(strengths)[place], styles.values[dev.targets, place]
             for value in np.unique(asked[asked != OPEN]):
                 one_way = HeldOut(rewriter, corpus, corpus.dev, rows[asked == value])
                 least = one_way.least_strength(ENOUGH_EACH_WAY)["strength"]
                 strengths[name] = max(strengths[name], least)
         default = dev.scores(strengths)
     else:
-        default = dev.least_strength(ENOUGH)
+        default = dev.least_strength(ENOUGH) if places else dev.scores()
     return {"default": default, "yardsticks": corpus.baselines(rows)._asdict()}
 
 
@@ -119,5 +122,7 @@ def fit_prior(module: "BaseModule", corpus: Corpus) -> FittedPrior | None:
         return None
     train = module.blueprint.train
     limit = min(filter(None, (PRIOR_SAMPLE, train.style_sample, train.sentences)))
-    codes = SentenceEmbedder(module).codes(corpus.train.texts(corpus.sample(corpus.train, limit)))
+    rows, written = corpus.sample(corpus.train, limit), module.blueprint.model.subwords
+    texts = corpus.written(corpus.train, rows) if written else corpus.train.texts(rows)
+    codes = SentenceEmbedder(module).codes(texts, written=written)
     return FittedPrior.of(torch.from_numpy(codes.content))

@@ -44,6 +44,10 @@ class Sentence:
         """The natural text that a pretrained writer reads."""
         return plain(self.tokens, self.tokenizer)
 
+    def shown_of(self, rewrite: str) -> str:
+        """The natural text of what `with_tokens` or `with_draft` gave."""
+        return plain(rewrite.split(), self.tokenizer)
+
     def tokens_of(self, rewrite: str) -> list[str]:
         """The tokens of what `with_tokens` or `with_draft` gave."""
         return rewrite.split()
@@ -74,6 +78,9 @@ class RawSentence(Sentence):
     def shown(self) -> str:
         """Without markup and emoji."""
         return _visible(self._without_faces)
+
+    def shown_of(self, rewrite: str) -> str:
+        return without_markup(rewrite)
 
     def tokens_of(self, rewrite: str) -> list[str]:
         return self._known(all_tokens(rewrite, self.tokenizer))

@@ -132,6 +132,10 @@ class Rewriter(ABC):
     ) -> list[Rewrite]:
         """Each sentence's rewrite, with its verdict."""
 
+    def words(self, sentence: Sentence, rewrite: str | None = None) -> list[str]:
+        """What `classify` reads of a sentence, or of its rewrite."""
+        return sentence.tokens if rewrite is None else sentence.tokens_of(rewrite)
+
     def classify(self, sentences: list[list[str]]) -> list[np.ndarray]:
         """For each attribute, the probabilities of its values in some tokenised sentences."""
         raise DisentextError(NO_CODES)
@@ -200,7 +204,7 @@ class Rewriter(ABC):
         if not (sentences := [s for lines in chunks for line in lines for s in line.sentences]):
             return None
         with evaluating(self.networks):
-            probabilities = self.classify([sentence.tokens for sentence in sentences])
+            probabilities = self.classify(list(map(self.words, sentences)))
         values = np.full(len(probabilities), OPEN)
         values[attributes] = [probabilities[place].mean(0).argmax() for place in attributes]
         return Target(int(self.styles.label(values)), tuple(sentences))
@@ -288,8 +292,8 @@ class SentenceRewriter(Rewriter):
             return [Rewrite(*pair, "rewritten") for pair in zip(sources, texts, strict=True)]
 
         # A rewrite is read again, since holding its facts in their places may have undone it.
-        rewritten = [s.tokens_of(text) for s, text in zip(sentences, texts, strict=True)]
-        confidences = self.confidences([s.tokens for s in sentences] + rewritten, targets * 2)
+        words = [*map(self.words, sentences), *map(self.words, sentences, texts)]
+        confidences = self.confidences(words, targets * 2)
         old, new = ([*map(without_markup, side)] for side in (sources, texts))
         kept = self.verifier.kept(old, new, request.meaning or self.meaning)
         results = []

@@ -2,7 +2,8 @@ title: Prompt and rerank
 module: prompt.Prompt
 options: PromptAloneOptions
 unused: [model.cell, model.encoder_dim, model.attention_heads, model.positions, model.style_dim, model.variational,
-         model.decoder_*, model.softmax, model.*dropout, model.*swap*, model.stray_discount, model.backbone]
+         model.decoder_*, model.softmax, model.*dropout, model.*swap*, model.stray_discount, model.backbone,
+         model.subwords, model.many_styles]
 all:
   model: {vectors: random, embedding_dim: 256, content_dim: 256, variational: false, positions: false,
           word_swap: 0, swap_salience: null, stray_discount: 0}

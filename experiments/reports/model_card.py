@@ -56,8 +56,8 @@ def export(model: StoredModel, out: Path, with_text: bool, licence: str | None) 
     module = model.load()
     if not with_text and not module.forget_text():
         raise DisentextError(
-            f"{module.blueprint.method} rewrites with example sentences of yours, which it must "
-            "carry; add --with-text to hand them over"
+            f"this {module.blueprint.method} model carries example sentences of yours, or can "
+            "spell them in subwords; add --with-text to hand them over"
         )
     blueprint = exported_blueprint(module, with_text)
     licence = licence and "-".join(licence.lower().split())  # As the hub spells it.

@@ -80,7 +80,8 @@ class FeatureJudge:
 
     def unseen_styles(self, pretrained: bool) -> dict[str, float | None]:
         """The five-shot accuracy on the styles that were held out: of each code, and baselines."""
-        rows, corpus = self.corpus.unseen, self.corpus
+        corpus, every = self.corpus, np.array([row.style for row in self.corpus.unseen])
+        rows = [corpus.unseen[place] for place in balanced_sample(every, SEEN)]
         written = [row.raw or corpus.plain(row.text) for row in rows]
         codes = self._encode(Texts([row.text for row in rows], written))
         ngrams = character_ngrams(max_features=NGRAMS).fit(self.seen.written)
@@ -165,9 +166,10 @@ class FeatureJudge:
         return SentenceEncoder(usual).to(self.module.device) if fetch else None
 
     def _encode(self, texts: Texts) -> Codes:
-        read = texts.written if self.module.blueprint.model.subwords else texts.tokenised
+        written = self.module.blueprint.model.subwords
+        read = texts.written if written else texts.tokenised
         cut = [" ".join(text.split()[:MAX_SENTENCE]) for text in read]
-        return SentenceEmbedder(self.module).codes(cut)
+        return SentenceEmbedder(self.module).codes(cut, written=written)
 
     def _features(self, codes: Codes, removed: Sequence[int]) -> np.ndarray:
         parts = self.module.parts.slices

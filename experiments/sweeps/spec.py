@@ -89,11 +89,13 @@ class SweepSpec:
     @property
     def is_of_our_methods(self) -> bool:
         """Whether its runs are known without importing any code of the user's."""
-        return all(
-            not name or name in ours
-            for key, ours in (("method", methods()), ("model.backbone", BACKBONES))
-            for name in self.parameters.get(key, [self.settings.get(key)])
-        )
+        return all(self.is_ours(values) for values in self.corners())
+
+    def is_ours(self, values: Mapping[str, Any]) -> bool:
+        """Whether a trial with these values has a method and a backbone of ours."""
+        named = merge(self.settings, values)
+        method, backbone = named.get("method") or "idel", named.get("model.backbone", "rnn")
+        return method in methods() and backbone in BACKBONES
 
     @property
     def has_profile(self) -> bool:

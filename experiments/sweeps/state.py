@@ -147,10 +147,10 @@ class Sweep:
         seed = self.spec.seeds[0]
         runs = ((trial, Run(self.folder(trial, seed))) for trial in self.trials)
         # A stored sweep names its presets, but looking at it must not import their code.
-        return self.spec.is_of_our_methods and any(
+        return any(
             run.config.changes(self.spec.config(trial.values, seed))
             for trial, run in runs
-            if run.record_file.exists()
+            if run.record_file.exists() and self.spec.is_ours(trial.values)
         )
 
     def table(self) -> Table:

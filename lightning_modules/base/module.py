@@ -61,6 +61,7 @@ class BaseModule(pl.LightningModule):
     protocol: ClassVar[str] = "mean"  # Its paper transfers to a style's "mean" or an "example".
     __class__ = CHECKED_CLASS
 
+    _trainer_options: Mapping[str, Any] = {}  # Those that `configure_callbacks` has put aside.
     style_vectors: Tensor  # The code that stands for each style.
     fitted_prior: FittedPrior | None = None  # Of the present weights' content codes.
 
@@ -217,8 +218,11 @@ class BaseModule(pl.LightningModule):
         """Fill buffers with statistics of the training split, once, before training."""
 
     def forget_text(self) -> bool:
-        """Drop the user's sentences that it can do without. Were those all that it held?"""
-        return True
+        """Drop the user's sentences that it can do without. Were those all that it held?
+
+        In subwords, a model can spell out an address that it was trained on.
+        """
+        return not self.blueprint.model.subwords
 
     # Text
 
@@ -302,11 +306,15 @@ class BaseModule(pl.LightningModule):
         words = self.blueprint.vocabulary.text(ids, " ".join(tokenizer.tokenize(source)))
         return natural(words.split(), tokenizer, source)
 
+    def batch_of_texts(self, texts: Sequence[str]) -> Batch:
+        """Natural texts as a batch on its device."""
+        return self.batch_of(self.ids_of(texts))
+
     def batch_of_tokens(self, sentences: Sequence[Sequence[str]]) -> Batch:
         """Tokenised sentences as a batch on its device."""
         blueprint = self.blueprint
         if self.backbone.subwords:
-            return self.batch_of(self.ids_of([plain(s, blueprint.tokenizer) for s in sentences]))
+            return self.batch_of_texts([plain(tokens, blueprint.tokenizer) for tokens in sentences])
         return self.batch_of(list(map(blueprint.vocabulary.encode, sentences)))
 
     def batch_of(self, sentences: Sequence[Sequence[int]], labels: Any = None) -> Batch:
@@ -406,13 +414,7 @@ class BaseModule(pl.LightningModule):
         weights = [w for w in self.parameters() if w.requires_grad and w not in excluded]
         return torch.optim.Adam(weights, self.blueprint.train.learning_rate, fused=True)
 
-    def update(self, optimizer: Optimizer, loss: Tensor) -> None:
-        """One step on `loss`, of this optimiser's weights alone, averaged over all ranks."""
-        updates.update(self, optimizer, loss)
-
-    def counted_step(self, optimizer: Optimizer) -> None:
-        """A step of an optimiser that adds one to `global_step`."""
-        updates.counted_step(self, optimizer)
+    update, counted_step = updates.update, updates.counted_step
 
     # Validation, test and prediction. Each rewrites into the corpus's targets, at strength 1.
 

@@ -150,7 +150,7 @@ class PretrainedRewriter(CodeRewriter):
         longest = max(len(source) for source, *_ in requests) or 1
         for part in in_chunks(requests, max(TOKENS_AT_ONCE * 4 // (count * longest), 1)):
             sources, targets, _ = map(list, zip(*part, strict=True))
-            batch = module.batch_of(module.ids_of(sources))
+            batch = module.batch_of_texts(sources)
             state = module.start_on(batch, self.goals(targets))
             bounds = module.bounds(batch.size, batch)
             beams = beam_search(module.decoder.step, state, bounds, count, batch.tokens)
@@ -163,7 +163,7 @@ class PretrainedRewriter(CodeRewriter):
         module, texts = self.module, [plain(tokens, self.reader.tokenizer) for tokens in sentences]
 
         def classify(new: list[str]) -> Tensor:
-            return module.classifier(module.encoded(module.batch_of(module.ids_of(new))).style.mean)
+            return module.classifier(module.encoded(module.batch_of_texts(new)).style.mean)
 
         return torch.stack(self._logits.of(texts, classify))
 

@@ -6,7 +6,7 @@ and a probe of pretrained embeddings.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 import torch
@@ -147,6 +147,7 @@ class CorpusRewriter(PromptRewriter):
         super().__init__(module.styles, module.text_reader, module, options, commit)
         self.verifier = replace(self.verifier, commits=module.blueprint.pretrained)
         self.bias = cache(self._bias)  # type: ignore[method-assign]
+        self._imitator = lru_cache(1)(lambda texts: Imitator(options, texts, commit))
 
     @property
     def device(self) -> torch.device:
@@ -160,7 +161,7 @@ class CorpusRewriter(PromptRewriter):
         style that flips the meaning: a plain rewording would keep that."""
         if len(texts) < FEWEST or self.styles.several or flips_meaning(self.module.blueprint.sides):
             return None
-        return Imitator(self.options, texts)
+        return self._imitator(tuple(texts))
 
     def _bias(self, label: int) -> Tensor | float:
         """With several attributes, the other styles' words may belong to one that must stay."""

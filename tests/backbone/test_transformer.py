@@ -77,11 +77,23 @@ def test_in_subwords_it_learns_to_keep_capitals_and_an_export_writes_the_same(cl
     assert (
         decoded.startswith("Our waiter") and decoded.endswith("Monday.") and "rude" not in decoded
     )
-    assert cli("export", run, "--out", tmp_path / "export")[0] == 0
+    assert "--with-text" in cli("export", run, "--out", tmp_path / "export")[2]
+    assert cli("export", run, "--out", tmp_path / "export", "--with-text")[0] == 0
     assert disentext.load(tmp_path / "export").transfer(text, "positive") == decoded
 
 
-def test_no_learnt_subword_spells_an_address_or_a_number():
+def test_examples_are_read_with_their_capitals(little):
+    model, _ = little("idel", {"model.backbone": "transformer", "model.subwords": True})
+    texts = "THE SOUP WAS GOOD.", "the soup was good."
+    with torch.no_grad():
+        goals = model.eval().rewriter.goals(
+            [model.rewriter.like([text], [0], False) for text in texts]
+        )
+    torch.testing.assert_close(goals, torch.from_numpy(model.encode(texts).style))
+    assert not torch.allclose(*goals)
+
+
+def test_no_learnt_subword_is_a_whole_address_or_number():
     tokenizer = subwords.from_json(subwords.learn(["Ask uma@firm.org on 5550123."] * 50, 1000))
     assert tokenizer.tokenize(" Ask uma@firm.org") == ["ĠAsk", "Ġuma", "@", "firm", ".", "org"]
     assert len(tokenizer.tokenize("5550123")) == 7

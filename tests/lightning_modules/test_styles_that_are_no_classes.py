@@ -61,8 +61,19 @@ def test_a_few_numbers_are_classes_unless_they_are_called_graded():
         settle({"1": 1, "two": 1}, [], True)
 
 
+def test_scores_are_read_as_people_write_them():
+    assert settle({f"{n}%": 1 for n in range(101)}, [], None)[0].levels(0)[2] == 49
+    assert settle({f"0,{n:02}": 1 for n in range(99)}, [], None)[0].levels(0)[2] == 0.48
+    assert not settle({str(n): 1 for n in range(77)}, [], None)[0].graded, "numbered classes"
+    assert len(settle({"5": 160} | {f"{n / 10}": 1 for n in range(10, 50)}, [], None)[0]) > 3
+    many = {str(n): 1 for n in range(500, 600)}
+    for odd, cause in ("?", "'\\?' is no number"), ("1,329", "thousands or a decimal"):
+        with pytest.raises(DisentextError, match=cause):
+            settle(many | {odd: 1}, [], None)
+
+
 def test_one_attribute_may_be_a_degree_and_another_a_class():
-    uses = {f"{tense}\t{n}": 1 for tense in ("past", "present") for n in range(1, 2001)}
+    uses = {f"{tense}\t{n}": 1 for tense in ("past", "present") for n in range(5, 2001)}
     styles, _ = settle(uses, ["tense", "score"], None)
     assert styles.graded == [1] and styles.sizes == [2, 5]
     assert styles.degrees({"tense": "past", "score": 7}) == ((1, 7.0),)
@@ -96,6 +107,8 @@ def test_a_rewrite_has_the_degree_of_a_number_or_of_examples(method, scored, tmp
     settings = {"data.label_column": "score", "model.backbone": "transformer"}
     model = disentext.train(scored, method=method, profile="smoke", out=tmp_path, settings=settings)
     lines = [model.rewrite("The soup was okay here.", to) for to in (-2, -0.9, 1.1, 2)]
+    for opinion in "awful", "superb":
+        assert model.transfer(f"The soup was {opinion} here.", 0.2) == "The soup was okay here."
     assert [line.rewrite.split()[3] for line in lines] == ["awful", "poor", "good", "superb"]
     like = ["My bed was poor today.", "Our tea was poor outside."]
     assert model.rewrite("The soup was superb here.", like=like).rewrite == lines[1].rewrite

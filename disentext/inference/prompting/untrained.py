@@ -32,11 +32,16 @@ ODDS_PER_COSINE = 30  # From a text's cosine with what sets the examples apart, 
 class UntrainedRewriter(PromptRewriter):
     """Rewrites into the one style that some tasks ask for."""
 
-    def __init__(self, options: PromptOptions, tasks: Sequence[Task]) -> None:
+    def __init__(
+        self, options: PromptOptions, tasks: Sequence[Task], commit: str | None = None
+    ) -> None:
         # An English model's tokeniser lists the common words, which tells them from names.
         words = filter(str.isalpha, sorted(hub.load_tokenizer(PROBE_ENCODER).get_vocab()))
         facts = Facts(Vocabulary(list(words)), language="", reads_any_word=True)
-        reader, (commit,) = Reader(Tokenizer(), facts), options.writers_commit().values()
+        reader, commit = (
+            Reader(Tokenizer(), facts),
+            commit or options.writers_commit()[options.writer],
+        )
         super().__init__(Styles([tasks[0].target]), reader, nn.Module(), options, commit)
         self._tasks = tasks
 
@@ -55,8 +60,10 @@ class Imitator(UntrainedRewriter):
     style as far as its characters are nearer to those of the texts than of their rewordings.
     """
 
-    def __init__(self, options: PromptOptions, texts: Sequence[str]) -> None:
-        super().__init__(options, [IMITATION])
+    def __init__(
+        self, options: PromptOptions, texts: Sequence[str], commit: str | None = None
+    ) -> None:
+        super().__init__(options, [IMITATION], commit)
         paragraphs = [part for text in texts for part in self.reader.line(text).sentences]
         if not (distinct := list(dict.fromkeys(part.shown for part in paragraphs))):
             raise DisentextError("the examples have no words")
@@ -68,11 +75,8 @@ class Imitator(UntrainedRewriter):
         log.info("The writer rewords %d example(s), to learn their style", len(self.examples))
         drafts = self.writer.write(PLAINLY, self.examples, [0] * len(self.examples), GREEDY)
         pairs = zip(drafts, self.examples, strict=True)
-        if not (
-            changed := [
-                (old, new) for olds, new in pairs for old in olds[:1] if old not in ("", new)
-            ]
-        ):
+        changed = [(old, new) for olds, new in pairs for old in olds[:1] if old not in ("", new)]
+        if not changed:
             raise DisentextError("the writer finds no style in the examples; give more of them")
         kept = self.verifier.kept(*map(list, zip(*changed, strict=True)), "kept")
         return [changed[place] for place in np.argsort(-kept, kind="stable")]
