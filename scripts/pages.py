@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import gpu, summary
-from disentext.evaluation.metrics import METRICS, column
+from disentext.evaluation.metrics import METRICS
 from disentext.experiments.papers import layouts
-from disentext.experiments.papers.results import RETRAIN, Evidence, Results
-from disentext.experiments.papers.tables import TABLES, PaperTable, Variant
-from disentext.experiments.reports.table import Cell, Table, estimate
+from disentext.experiments.papers.results import Results
+from disentext.experiments.papers.tables import TABLES, Variant
+from disentext.experiments.reports.table import Cell, Table
 from disentext.experiments.scoring import leaderboard, validity
 from disentext.files import read_json, write_text
 
@@ -32,14 +32,6 @@ SHOWN = {  # At each profile.
 BENCHMARKS = {"bench.json": summary, "bench-gpu.json": gpu}
 # Their Markdown is the evidence, since only running the study again can remake it.
 STUDIES = "reading.md", "*/ground-truth.md", "*/*/study-*.md"
-# Each method of the README's table, with its name in the blind reading and when to choose it.
-CHOICES: dict[str, tuple[str | None, str]] = {
-    "prompt": ("prompt", "the best rewrites, or a small corpus"),
-    "idel-pretrained": ("IDEL-pretrained", "faster rewrites from a small corpus"),
-    "idel-plus": ("IDEL+", "speed, or a language other than English"),
-    "idel": (None, "a content code with little style in it"),
-    "drlst": (None, "the other paper's method"),
-}
 MAIN_CLAIMS = (
     "The bound takes style out of the content code",
     "The bound helps transfer",
@@ -101,7 +93,6 @@ def texts(root: Path, scratch: Path) -> dict[Path, str]:
         "The leaderboard": _numbered("leaderboard", leaderboard.tables(board)),
         "Agreement with readers": _numbered("validity", validity.tables(agreement)),
         "Summaries": {
-            "which-method": _which_method(by_profile["cpu"], board["reading"]),
             "main-claims": _main_claims({p: papers[f"yelp/{p}/claims"] for p in ("plain", "cpu")}),
             "validity": _validity_overview(agreement),
             **dict(_of_benchmarks(scratch)),
@@ -144,30 +135,6 @@ def _of_benchmarks(results: Path) -> Iterator[tuple[str, Table]]:
     for name, benchmark in BENCHMARKS.items():
         if (results / name).exists():
             yield name, benchmark.summarise(read_json(results / name))
-
-
-def _which_method(results: Results, reading: dict[str, Any]) -> Table:
-    scores = column("transfer_default.acc"), column("transfer_default.self_bleu")
-    minutes = column("training.processor_seconds", heading="Minutes to train", scale=1 / 60)
-    table = PaperTable("", "At each method's defaults", {m: Variant(m) for m in CHOICES}, scores)
-    runs = Evidence(table, results, "yelp")
-    rows: list[list[Cell]] = [
-        [
-            runs.flagged(method),
-            reason,
-            *runs.cells(method, scores),
-            estimate(reading[read], "usable") if read else None,
-            *runs.cells(method, [minutes]),
-        ]
-        for method, (read, reason) in CHOICES.items()
-    ]
-    note = (
-        "Usable is the model-labelled percentage of good rewrites in a blind reading, with its 95% "
-        f"interval; the human rewrites get {reading['human']['usable']:.0f}. ± is the standard "
-        f"deviation over seeds, where there are several. {runs.origin()}"
-    ).removesuffix(f" {RETRAIN}")
-    columns = "Method", "Choose it for", *scores, "Usable", minutes
-    return Table(table.title, columns, rows, [note], {"Usable": 0})
 
 
 def _validity_overview(result: dict[str, Any]) -> Table:

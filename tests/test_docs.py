@@ -59,10 +59,10 @@ def test_the_tutorial(readme, blocks, monkeypatch):
 
 
 def test_the_worked_method_trains(blocks, tmp_path):
-    (code,), names = blocks("adding-a-method.md", "py"), {}
+    (code, _), names = blocks("extending.md", "py"), {}
     exec(code, names)
     data = ToyDataModule(batch_size=8)
-    settings = {"loss.classifier": 5, "train.dev_size": 10, "train.style_sample": 20}
+    settings = {"train.dev_size": 10, "train.style_sample": 20}
     model = names["Simple"].from_preset(data, profile="smoke", settings=settings)
     before = model.classifier.weight.detach().clone()
     trainer = pl.Trainer(max_steps=3, default_root_dir=tmp_path, logger=False)
@@ -77,11 +77,11 @@ def test_the_worked_method_trains(blocks, tmp_path):
 
 @pytest.mark.slow
 def test_the_worked_backbone_learns_and_is_imported_only_when_it_is_named(blocks, cli, tmp_path):
-    (tmp_path / "mine.py").write_text(*blocks("networks.md", "py"))
-    rewrite = last_line_of("".join(blocks("networks.md", "bash")), tmp_path)
-    assert "soup" in rewrite and "awful" not in rewrite
+    (tmp_path / "network.py").write_text(blocks("extending.md", "py")[-1])
+    rewrite = last_line_of(blocks("extending.md", "bash")[-1], tmp_path)
+    assert rewrite.startswith("The soup at this") and "awful" not in rewrite
     status, _, error = cli("transfer", tmp_path / "runs/mine", "--to", "positive", "Bad soup.")
-    assert status == 1 and "--backbone mine.Net" in error
+    assert status == 1 and "--backbone network.Net" in error
 
 
 def test_the_published_tables_come_from_the_committed_results(root, tmp_path, monkeypatch):

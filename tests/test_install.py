@@ -63,19 +63,19 @@ def test_the_tutorial_on_adding_a_method_runs_on_the_wheel(source, blocks, tmp_p
     assert expected <= set(zipfile.ZipFile(wheel).namelist())
     pip("install", wheel, "--target", site := tmp_path / "site")
     (work := tmp_path / "work").mkdir()
-    for kind, suffix in ("python", "py"), ("yaml", "yaml"):
-        (text,) = blocks("adding-a-method.md", kind)
-        (work / f"decorrelate.{suffix}").write_text(text)
+    files = *blocks("extending.md", "python"), *blocks("extending.md", "yaml")
+    for name, text in zip(("decorrelate.py", "mine.py", "decorrelate.yaml"), files, strict=True):
+        (work / name).write_text(text)
     path = f"{site / 'bin'}{os.pathsep}{os.environ['PATH']}"
     env = os.environ | {"PYTHONPATH": str(site), "PATH": path}
-    *steps, table = blocks("adding-a-method.md", "bash")
+    *steps, table, _ = blocks("extending.md", "bash")  # The last trains the worked backbone.
     # So short a run may fail to turn the sentence, which is status 3.
     steps.insert(0, 'disentext() { command disentext "$@" || [ $? = 3 ]; }\n')
     # The table needs only what the runs have stored.
     out = call("bash", "-ec", "".join([*steps, "rm decorrelate.py\n", table]), cwd=work, env=env)
 
     assert re.search(r"Decorrelate +ours, 3 seeds", out) and "2 finished" in out
-    assert "counts the seeds (3 and 3)" in out
+    assert "counts the seeds (3 and 3)" in out and "shorter" in out
     rows = json.loads((work / "paper/table.json").read_text())["rows"]
     assert [row[:2] for row in rows] == [["Decorrelate", 3], ["IDEL", 3]]
     assert all(row[2]["value"] > 50 for row in rows)

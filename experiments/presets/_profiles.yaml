@@ -26,6 +26,7 @@ plain:
   train: {max_steps: 20000, learning_rate: 0.004, validations: 4}
 
 # For a GPU. Each preset gives its paper's sizes, and a baseline its published settings too.
+# If a baseline copies its input here, try `model.swap_salience=3 model.stray_discount=1`.
 paper:
   model: {softmax: exact}
   train: {batch_size: 128, validations: 20}

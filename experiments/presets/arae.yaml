@@ -6,6 +6,8 @@ all:
   model: {cell: lstm, variational: false}
 smoke:
   loss: {adversary: 3, noise: 0.05, critic_steps: 1, adversary_rate: 0.003}
+# The style adversary weighs double, to change more sentences. There is less noise than published,
+# the critic takes fewer steps, and the adversaries learn ten times as fast.
 cpu:
   loss: {adversary: 20, noise: 0.07, critic_steps: 2, adversary_rate: 0.001}
 plain:

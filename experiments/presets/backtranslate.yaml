@@ -9,6 +9,8 @@ smoke:
   model: {attention_heads: 4, encoder_dim: 48, content_dim: 64, dropout: 0.1}
   loss: {classified: 4}
   train: {sentences: 600, max_steps: 400, dev_size: 50}
+# Translating is slow, so this uses a sample of the corpus and a third of the steps. The encoder is
+# wider than the other methods', and an eighth of each batch is written softly.
 cpu:
   model: {attention_heads: 4, encoder_dim: 128, content_dim: 256, dropout: 0.25}
   loss: {classified: 12, soft_words: 500}

@@ -7,6 +7,8 @@ all:
 smoke:
   loss: {shuffle: 0, drop: 0, blank: 0, kl_content: 0.02, back_translation: 0.3}
   train: {max_steps: 400}
+# With less back-translation the model copies, and with more it writes stock phrases. It covers a
+# third of each batch. No words are shuffled or dropped, and half as many are blanked as published.
 cpu:
   loss: {shuffle: 0, drop: 0, blank: 0.05, kl_content: 0.02, back_translation: 0.7, translated: 32}
 plain:

@@ -7,6 +7,9 @@ all:
 smoke:
   loss: {shuffle: 0, discriminator_dim: 16, discriminator_rate: 0.002}
   train: {max_steps: 400}
+# The swaps replace its dropout and its shuffling, which would undo the binding to places. The
+# adversary weighs more, but with `loss.gate` always open it loses the content. Soft sentences use
+# only the commonest words, to save time.
 cpu:
   loss: {adversary: 4, shuffle: 0, discriminator_dim: 48, soft_words: 500}
 plain:

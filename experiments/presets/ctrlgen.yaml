@@ -7,6 +7,9 @@ all:
 smoke:
   loss: {kl_content: 0.1, attribute: 1, from_prior: false}
   train: {max_steps: 400}
+# Soft sentences are written from the batch's own codes toward another style, which trains transfer
+# directly. Their losses weigh 1, not 0.1, and the KL term has IDEL's weight, not 0.4. They use only
+# the commonest words, to save time.
 cpu:
   loss: {kl_content: 0.02, attribute: 1, independence: 1, from_prior: false, soft_words: 500}
 plain:

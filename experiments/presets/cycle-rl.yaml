@@ -7,6 +7,8 @@ all:
 smoke:
   loss: {pretraining: 0.8, rewarded: 8}
   train: {max_steps: 400}
+# A third of each batch goes round the cycle. At the published harmonic weight of 0.5, the
+# neutraliser soon leaves the sentiment in.
 cpu:
   loss: {pretraining: 0.7, harmonic_weight: 1.5, rewarded: 32}
 paper:

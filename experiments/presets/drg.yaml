@@ -8,6 +8,7 @@ smoke:
   model: {word_swap: 0}
   loss: {salience: 100, markers: 500, index_size: 1000, neighbours: 3}
   train: {max_steps: 400}
+# The salience is its authors' for Amazon, since a smaller corpus lifts few phrases over their 15 for Yelp.
 cpu:
   model: {swap_salience: null, stray_discount: 0}
   loss: {salience: 5.5}

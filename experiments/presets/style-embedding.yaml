@@ -6,6 +6,7 @@ all:
   model: {cell: gru, variational: false}
 smoke:
   loss: {adversary: 10, adversary_dim: 64, adversary_rate: 0.01}
+# DRLST's stronger adversary, since a linear one is defeated while the decoder still reads the style.
 cpu:
   loss: {adversary: 30, adversary_dim: 256}
 paper:
