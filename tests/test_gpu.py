@@ -91,8 +91,8 @@ def test_graphs_agree_at_the_real_sizes(method, profile, precision, trainer):
 
 
 @pytest.mark.parametrize("method", TABLE_1)
-def test_auto_captures_the_transformer(method, trainer):
-    data, graphs = ToyDataModule(), Graphs("auto")
+def test_graphs_agree_on_the_transformer(method, trainer):
+    data, graphs = ToyDataModule(), Graphs("on")
     settings = {"model.backbone": "transformer", "model.vectors": "random"}
     model = preset(method).cls.from_preset(data, "plain", settings)
     options = {"precision": "bf16-mixed", "limit_val_batches": 0, "callbacks": [graphs]}

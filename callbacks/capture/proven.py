@@ -37,13 +37,13 @@ HOOKS = (
 
 
 def is_proven(module: BaseModule) -> bool:
-    """Whether a GPU has replayed this step: our method and network, words, one attribute."""
+    """Whether a GPU has replayed this step: our method, on RNNs and words, with a few classes."""
     blueprint = module.blueprint
     return (
         _is_ours(module)
         and blueprint.method in PROVEN
-        and blueprint.model.backbone in ("rnn", "transformer")
-        and not (blueprint.model.subwords or blueprint.model.gradient_checkpointing)
+        and blueprint.model.backbone == "rnn"
+        and not (blueprint.model.subwords or module.has_many_styles or blueprint.styles.graded)
         and not blueprint.styles.several
     )
 

@@ -190,7 +190,7 @@ class PromptRewriter(Rewriter):
             rounds, place = divmod(attempt // 2, len(tasks))
             task, bias, steps = tasks[place], self.bias(label), 2 * rounds + attempt % 2
             texts = [case.source for case in unsettled for _ in range(count)]
-            leans = [c.lean * (steps + k / 2) for c in unsettled for k in range(count)]
+            leans = [task.lean + c.lean * (steps + k / 2) for c in unsettled for k in range(count)]
             written = iter(self._write(task, texts, leans, request.decoding, bias))
             drafts = [[text for _ in range(count) for text in next(written)] for _ in unsettled]
             self._verify(label, unsettled, drafts, request)

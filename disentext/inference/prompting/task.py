@@ -117,6 +117,11 @@ class Task(NamedTuple):
         """How much the writer's answer to `question` counts."""
         return 1
 
+    @property
+    def lean(self) -> float:
+        """How far the writer leans toward copying from the start."""
+        return 0
+
     # A local model goes on with a text, since small ones copy far better than they obey.
 
     def heading(self) -> str:
@@ -202,6 +207,11 @@ class ImitationTask(Task):
     def trust(self) -> float:
         """Such a style has no name that the writer could be asked about."""
         return 0
+
+    @property
+    def lean(self) -> float:
+        """Its pairs differ in more than style, which the writer would imitate too."""
+        return 1
 
 
 IMITATION = ImitationTask("plain", "as this author writes")

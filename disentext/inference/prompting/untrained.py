@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -25,7 +26,8 @@ from disentext.styles import Styles, style_key
 
 log = logging.getLogger(__name__)
 
-MOST_EXAMPLES, MOST_SHOWN = 16, 10  # That the writer rewords, and that it is then shown.
+MOST_EXAMPLES = 16
+REWORDING_LEAN = 2.0  # Toward copying, so that a pair differs in little but its style.
 ODDS_PER_COSINE = 30  # From a text's cosine with what sets the examples apart, to log-odds.
 
 
@@ -63,7 +65,8 @@ class Imitator(UntrainedRewriter):
     def __init__(
         self, options: PromptOptions, texts: Sequence[str], commit: str | None = None
     ) -> None:
-        super().__init__(options, [IMITATION], commit)
+        # A third attempt would reword freely, and so gain the style by chance.
+        super().__init__(replace(options, attempts=min(options.attempts, 2)), [IMITATION], commit)
         paragraphs = [part for text in texts for part in self.reader.line(text).sentences]
         if not (distinct := list(dict.fromkeys(part.shown for part in paragraphs))):
             raise DisentextError("the examples have no words")
@@ -71,18 +74,18 @@ class Imitator(UntrainedRewriter):
 
     @cached_property
     def pairs(self) -> list[tuple[str, str]]:
-        """Each example after its plain rewording, with those first that keep the most meaning."""
+        """Each example after its plain rewording, where the two differ."""
         log.info("The writer rewords %d example(s), to learn their style", len(self.examples))
-        drafts = self.writer.write(PLAINLY, self.examples, [0] * len(self.examples), GREEDY)
+        leans = [REWORDING_LEAN] * len(self.examples)
+        drafts = self.writer.write(PLAINLY, self.examples, leans, GREEDY)
         pairs = zip(drafts, self.examples, strict=True)
         changed = [(old, new) for olds, new in pairs for old in olds[:1] if old not in ("", new)]
         if not changed:
             raise DisentextError("the writer finds no style in the examples; give more of them")
-        kept = self.verifier.kept(*map(list, zip(*changed, strict=True)), "kept")
-        return [changed[place] for place in np.argsort(-kept, kind="stable")]
+        return changed
 
     def tasks(self, label: int) -> Sequence[Task]:
-        return [IMITATION.with_examples(self.pairs[:MOST_SHOWN])]
+        return [IMITATION.with_examples(self.pairs)]
 
     @cached_property
     def _ngrams(self) -> tuple[Any, np.ndarray, float]:
