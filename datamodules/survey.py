@@ -321,19 +321,21 @@ def settle(
     scales = [place for place, column in enumerate(columns) if _is_scale(column, graded)]
     if graded and not scales:
         raise DisentextError("--graded needs labels that are all numbers")
-    for place in scales:
-        columns[place] = _levelled(columns[place], [*uses.values()])
-    names, values = zip(
-        *(_merged(c, [*uses.values()], p in scales) for p, c in enumerate(columns)), strict=True
-    )
-    styles = (
-        Styles.combining(dict(zip(attributes, names, strict=True)))
-        if attributes
-        else Styles(*names)
-    )
+    counts, names, values = list(uses.values()), [], []
+    for place, column in enumerate(columns):
+        is_scale = place in scales
+        distinct, indices = _merged(
+            _levelled(column, counts) if is_scale else column, counts, is_scale
+        )
+        names.append(distinct)
+        values.append(indices)
+    if attributes:
+        styles = Styles.combining(dict(zip(attributes, names, strict=True)))
+        labels = styles.label(np.array(values, np.int32).T)
+    else:
+        styles, labels = Styles(*names), np.array(*values)
     styles.graded = scales
-    labels = np.array(values, np.int32).T
-    return styles, styles.label(labels).astype(np.int32) if attributes else labels[:, 0]
+    return styles, labels.astype(np.int32)
 
 
 def _is_scale(spellings: Sequence[str], graded: bool | None) -> bool:

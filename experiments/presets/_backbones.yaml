@@ -16,11 +16,11 @@ transformer:
   gpu:
     model: {encoder_dim: 768, decoder_dim: 768}
   plain:
-    loss: {kl_content: 0.5}
+    loss: {kl_content: 0.5, bound: 4}
     train: {max_steps: 10000}
   paper:
-    loss: {kl_content: 0.5}
     model: {encoder_layers: 4, decoder_layers: 4, encoder_dim: 1200, decoder_dim: 1200, content_dim: 256}
+    loss: {kl_content: 0.5, bound: 4}
     train: {learning_rate: 0.0005}
 
 pretrained:
@@ -35,4 +35,10 @@ pretrained:
   cpu:
     train: {max_steps: 2000, validations: 4, dev_size: 500, style_sample: 1000}
   gpu:
+    train: {max_steps: 6000, batch_size: 64}
+  # Without swaps, a vector for each place copies the input unless its KL term is heavy.
+  plain:
+    loss: {kl_content: 0.5, bound: 4}
+  paper:
+    loss: {kl_content: 0.5, bound: 4}
     train: {max_steps: 6000, batch_size: 64}

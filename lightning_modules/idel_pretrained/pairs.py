@@ -54,7 +54,7 @@ def written_pairs(
     learn_styles(corpus, blueprint := replace(blueprint), options, writer)
     marks, language, pairs = corpus.style_marks, corpus.tokenizer.language, []
     facts = Facts(corpus.vocabulary, marks, language, reads_any_word=True)
-    verifier = Verifier(marks, language, pretrained=True)
+    verifier = Verifier(marks, language, pretrained=True, commits=blueprint.pretrained)
     for label, texts in enumerate(_sources(corpus, options.lesson_tokens)):
         target = (label + 1) % len(corpus.styles)
         task = tasks_for(blueprint, options, target)[0]

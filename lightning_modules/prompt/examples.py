@@ -80,12 +80,17 @@ def learn_styles(
     }
     if options.examples or styles.several:
         return
+    verifier = Verifier(corpus.style_marks, corpus.tokenizer.language, True, blueprint.pretrained)
     count, blueprint.pairs = max(REWORDED // len(styles), PAIRS), []
     for label, (*_, task) in tasks.items():
         if blueprint.parallel:
             pairs = _parallel_pairs(corpus, label)
         else:  # Our own examples do better, for the kinds that have them.
-            pairs = [] if sides[label] else _reworded_pairs(corpus, label, task, writer, count)
+            pairs = (
+                []
+                if sides[label]
+                else _reworded_pairs(corpus, label, task, writer, verifier, count)
+            )
         blueprint.pairs += [[*pair, styles[label]] for pair in pairs]
 
 
@@ -131,7 +136,7 @@ def _parallel_pairs(corpus: Corpus, target: int) -> list[kinds.Pair]:
 
 
 def _reworded_pairs(
-    corpus: Corpus, label: int, task: Task, writer: Writer, count: int
+    corpus: Corpus, label: int, task: Task, writer: Writer, verifier: Verifier, count: int
 ) -> list[kinds.Pair]:
     """Typical sentences of a style, each as the rewrite of the writer's rewording of it.
 
@@ -149,7 +154,6 @@ def _reworded_pairs(
     if not (pairs := [(old, new) for old, new in pairs if old and facts.survive(new, old)]):
         return []
     sides = [list(side) for side in zip(*pairs, strict=True)]
-    verifier = Verifier(corpus.style_marks, language, pretrained=True)
     kept = verifier.kept(sides[0], sides[1], kinds.meaning_by_name(task.target))
     old, new = (classifier.margins([*map(corpus.tokenize, side)])[:, label] for side in sides)
     gains = (new - old) * (kept >= 0.5)
