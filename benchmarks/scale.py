@@ -22,7 +22,7 @@ def _spent(start: float) -> dict[str, float]:
 def _command(*words: object) -> dict[str, float]:
     start = process_time()
     with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):
-        if main([str(word) for word in words]):
+        if main([str(word) for word in words]) not in (0, 3):  # With 3, some lines failed.
             raise RuntimeError(f"disentext {words[0]} failed")
     return _spent(start)
 
