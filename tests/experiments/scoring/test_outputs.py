@@ -31,7 +31,7 @@ def test_files_for_each_style_tokenised_or_not(cli, write_lines, corpus, perfect
     assert set(result["reference_rows"]) == {"copy", "real", "human"}
     for scores in (result, *result["directions"].values()):
         assert set(scores["intervals"]) == set(result["signatures"])
-    on_request = "pretrained", "quality", "judge_", "kept", "right", "usable", "sari"
+    on_request = "pretrained", "quality", "judge_", "kept", "right", "degree", "usable", "sari"
     usual = {n for n in METRICS if not n.startswith(on_request) and "bertscore" not in n}
     assert set(result["signatures"]) == usual - {"j"}
     assert "negative → positive" in cli("score", "--data", "toy", "--outputs", *files)[1]
