@@ -220,7 +220,7 @@ class Rewriter(ABC):
         """A new sentence in each style. The attributes that one leaves open are drawn by lot."""
         labels, size = np.asarray(labels, np.int64), batch_size(BATCH_SENTENCES, decoding)
         with seeded(seed), evaluating(self.networks):
-            if self.styles.several:
+            if (self.styles.values[labels] == OPEN).any():
                 complete = np.flatnonzero((self.styles.values != OPEN).all(1))
                 drawn = complete[torch.randint(len(complete), labels.shape).numpy()]
                 labels = self.styles.changed(drawn, labels)
@@ -239,8 +239,6 @@ class Rewriter(ABC):
     def _for_each_attribute(self, strength: Strength) -> np.ndarray:
         if not isinstance(strength, Mapping):
             return np.full(len(self.styles.sizes), strength)
-        if not self.styles.several:
-            raise DisentextError("there is one attribute, so the strength is one number")
         strengths = np.zeros(len(self.styles.sizes))
         for name, value in strength.items():
             strengths[self.styles.attribute(name)] = value

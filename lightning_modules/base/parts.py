@@ -51,8 +51,6 @@ class Parts(nn.Module):
 
     def cross_entropy(self, logits: Tensor, labels: Tensor) -> Tensor:
         """The mean over sentences of a style classifier's loss."""
-        if not self.styles.several:
-            return F.cross_entropy(logits, labels)
         return self.nll(logits, labels).mean()
 
     def nll(self, logits: Tensor, labels: Tensor) -> Tensor:
