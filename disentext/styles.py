@@ -194,10 +194,9 @@ class Styles(tuple[str, ...]):
             if not self.several:
                 raise DisentextError(f"there is one attribute; name a style: {', '.join(self)}")
             return [f"{name}={value}" for name, value in named.items()]
-        if isinstance(named, str) or not isinstance(named, Iterable):
-            named = [named]
+        listed = named if isinstance(named, Iterable) and not isinstance(named, str) else [named]
         split = re.compile(r",(?=[^,=]+=)" if self.several else "(?!)").split
-        return [part for one in named for part in split(str(one))]
+        return [part for one in listed for part in split(str(one))]
 
     def _choice(self, text: str) -> tuple[int, int, str | Decimal]:
         """An attribute, its value and that value's key. A degree's value is the nearest level.

@@ -143,7 +143,7 @@ def registers(runs: Path, split: str) -> Iterator[tuple[str, Table]]:
         failed = np.mean([new.status == "failed" for new in lines])
         rows.append([name, *(100 * np.mean(part) for part in (*hits, failed))])
         sheet += [(new.source, name, new.rewrite, new.status) for new in lines]
-    rows.append(["all", *np.mean([row[1:] for row in rows], 0)])
+    rows.append(["all", *np.array([row[1:] for row in rows]).mean(0)])
     write_csv(
         runs / "registers-sheet.csv",
         [("source", "target", "output", "status"), *sorted(sheet, key=digest)],

@@ -167,7 +167,7 @@ class Model:
             return self._rewriter, Target(styles.find(to), (), styles.degrees(to))
         if to is not None and not styles.several:
             raise DisentextError("name a target style or an example, not both")
-        if isinstance(to, Mapping) or "=" in str(to):
+        if isinstance(to, Mapping | float | int) or "=" in str(to):
             raise DisentextError("beside an example, name attributes without their values")
         if not ((texts := list(_lines(like))) and all(str(text).strip() for text in texts)):
             raise DisentextError("the example sentence is empty")

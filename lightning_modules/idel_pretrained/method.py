@@ -60,6 +60,7 @@ class IDELPretrained(Method):
     def build(self, model: ModelConfig) -> None:
         self.loss_options.check_examples(self.styles)
         self.encoder = self.backbone.sequence_encoder()
+        self.encoder.standardise = None  # The decoder was pretrained on the states as they are.
         self.decoder = self.backbone.decoder(model.style_dim)
         if model.content_dim != self.encoder.dim:
             raise DisentextError(f"this encoder needs model.content_dim={self.encoder.dim}")

@@ -237,6 +237,7 @@ def another(key, value):
         "pretrained": "absent",
         "pretrained_encoder": "absent",
         "pretrained_layers": 1,
+        "content_vectors": 2,
     }
     if (name := key.partition(".")[2]) in named:
         return named[name]
