@@ -80,7 +80,8 @@ def checked(kind: type, section: str, name: str, value: Any) -> Any:
     if name not in validators:
         raise unknown("config key", f"{prefix}{name}", (prefix + known for known in validators))
     try:
-        return validators[name].validate_python([value])[0]
+        # Strictly, since pydantic would take `true` for the number 1.
+        return validators[name].validate_python((value,), strict=isinstance(value, bool))[0]
     except ValidationError as error:
         wanted = " or ".join(e["msg"].removeprefix("Input should be ") for e in error.errors())
         raise DisentextError(f"{prefix}{name} must be {wanted}, not {value!r}") from None

@@ -144,6 +144,8 @@ def test_overrides_are_typed():
         ("train.epochs=many", "train.epochs must be a valid integer"),
         ("train.epochs=null", "train.epochs must be a valid integer"),
         ("train.epochs=0", "greater than or equal to 1"),
+        ("train.epochs=true", "train.epochs must be a valid integer"),
+        ("loss.bound=false", "loss.bound must be a valid number"),
         ("loss.bound=.nan", "a finite number"),
         ("loss.bound=-1", "at least 0"),
         ("model.swap_salience=0.5", "greater than or equal to 1"),
