@@ -100,5 +100,5 @@ def _opened(file: Any) -> io.BufferedReader:
 
 
 def lines_of(text: str) -> list[str]:
-    """A text's lines with their endings, which are those of a file."""
-    return io.StringIO(text, newline="").readlines()
+    """A text's lines with their endings, by the rule of `ended_lines`."""
+    return io.StringIO(text, newline="\n" if "\n" in text else "\r").readlines()

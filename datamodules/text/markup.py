@@ -6,6 +6,7 @@ within a sentence, such as a tag or a hard line wrap; or a *word*, such as inlin
 long address, which a rewrite must keep.
 """
 
+import io
 from bisect import bisect
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby, pairwise
@@ -16,7 +17,6 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
-from disentext.datamodules.text.lines import lines_of
 from disentext.datamodules.text.sentences import ADDRESS, BLOCK_TAG
 
 BREAK, HIDDEN, LINK, WRAP, WORD = "<p#{}>", "<i#{}>", "<a#{}>", "<w#{}> ", "{{{}}}"
@@ -158,7 +158,7 @@ def _syntax(text: str) -> Iterator[tuple[int, int, str]]:
     for element in _VERBATIM.finditer(text):
         kind = BREAK if "\n" in element[0] else WORD if element[1] else HIDDEN
         yield element.start(), element.end(), kind
-    lines = lines_of(text)
+    lines = io.StringIO(text, newline="").readlines()  # To the parser, any CR ends a line.
     wraps, starts = _wrapped(lines), [0, *accumulate(map(len, lines))]
     place = begun = 0  # Where the prose so far has ended, and where its last stretch began.
     for token in _MARKDOWN.parse(text):

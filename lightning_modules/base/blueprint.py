@@ -23,7 +23,7 @@ PLAIN_FIELDS = (
 class Blueprint(Config):
     """All that a module needs besides its weights: its config, and what its corpus is like.
 
-    It holds no sentence of the corpus.
+    Only `pairs` holds sentences of the corpus.
     """
 
     styles: Styles

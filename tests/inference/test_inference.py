@@ -135,6 +135,13 @@ def test_a_seed_repeats_generation_and_spares_the_callers_generator(model):
     assert torch.get_rng_state().equal(state)
 
 
+@pytest.mark.parametrize("text", [f"{BAD}\r{RUDE}\nXyzzy.\n", f"{BAD}\rXyzzy.\r"])
+def test_lines_are_counted_as_the_file_ends_them(text, cli, run, tmp_path):
+    (path := tmp_path / "in.txt").write_bytes(text.encode())
+    _, out, err = cli("transfer", run, "--to", "positive", "--json", "--input", path)
+    assert out.count("\n") == 2 and err.splitlines()[-1] == "1 of 2 line(s) failed: 2"
+
+
 def test_the_command_takes_text_a_file_and_standard_input(cli, run, model, tmp_path, monkeypatch):
     expected = "".join(f"{line}\n" for line in model.transfer([BAD, "", RUDE], to="positive"))
     assert cli("transfer", run, "--to", "positive", BAD, "", RUDE) == (0, expected, "")
