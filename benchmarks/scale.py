@@ -36,11 +36,11 @@ def help_cost() -> dict[str, float]:
 
 
 def write_corpus(data: str, folder: Path, times: int) -> None:
-    """The training sentences `times` over, each copy made distinct by a last word."""
+    """The training sentences `times` over, each copy made distinct by a first word."""
     corpus = load_corpus(DataConfig(data))
     rows = list(zip(corpus.train.texts(), corpus.train.labels.tolist(), strict=True))
     for label, style in enumerate(corpus.styles):
-        lines = (f"{t} {'x' * (n + 1)}\n" for n in range(times) for t, y in rows if y == label)
+        lines = (f"{'x' * (n + 1)} {t}\n" for n in range(times) for t, y in rows if y == label)
         write_text(folder / f"{style}.txt", "".join(lines))
 
 

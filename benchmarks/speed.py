@@ -33,9 +33,10 @@ class _Enough(Exception):
 
 def _config(method: str, profile: str, data: str) -> tuple[RunConfig, Corpus]:
     # Word vectors do not change the cost of a step, and the paper's size would need its own.
-    quick = {"model.vectors": "random"} if profile == "paper" else {}
+    # With the full softmax, as the baseline has, both loops compute the same update.
+    paper = {"model.vectors": "random", "model.softmax": "exact"} if profile == "paper" else {}
     plain = {"model.stray_discount": 0}  # Both loops must weigh every word, as the dev NLL does.
-    config = resolve({"method": method, "profile": profile, "data": data}, quick, plain)
+    config = resolve({"method": method, "profile": profile, "data": data}, paper, plain)
     return config, load_corpus(config.data)
 
 
