@@ -5,6 +5,7 @@ Where it flips the meaning, or where that is unknown, the words that were kept h
 """
 
 import functools
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
@@ -114,7 +115,7 @@ class Verifier:
         else:
             strays = len(added) > len(lost) and bool(added.difference(self.markers))
         # To leave out an opinion is not to turn it.
-        if flips and self.language in ("en", "") and {*new} < {*old}:
+        if flips and self.language in ("en", "") and Counter(new) < Counter(old):
             strays |= _negations(new) == _negations(old)
         if strays or self._dropped(old, new) >= max(CLAUSE, 0.4 * len(old)):
             return 0.0

@@ -323,6 +323,8 @@ def test_examples_that_contradict_their_sources_flip_the_meaning(served_writer, 
     ("source", "rewrite", "kept"),
     [
         ("Your soup was awful.", "Your soup was cheerful.", True),
+        ("The pie was fresh. The soup was awful.", "The pie was fresh. The soup was fresh.", True),
+        ("The pie was fresh. The soup was awful.", "The pie was fresh. The soup was.", False),
         ("Your soup was awful.", "Your soup at marco's was cheerful.", False),
         (
             "The burger that my cousin ordered yesterday evening was awful.",
