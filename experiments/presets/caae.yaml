@@ -14,7 +14,7 @@ cpu:
   loss: {adversary: 4, shuffle: 0, discriminator_dim: 48, soft_words: 500}
 plain:
   model: {cell: lstm}
-  loss: {adversary: 0.5, discriminator_rate: 0.0002}
+  loss: {adversary: 3, discriminator_rate: 0.001}
 paper:
   model: {vectors: random, embedding_dim: 100, encoder_dim: 350, content_dim: 500, decoder_dim: 700, dropout: 0.5}
   train: {epochs: 20, learning_rate: 5.0e-4, clip: 30}

@@ -14,7 +14,7 @@ cpu:
   loss: {kl_content: 0.02, attribute: 1, independence: 1, from_prior: false, soft_words: 500}
 plain:
   model: {cell: lstm}
-  loss: {kl_content: 0.1}
+  loss: {kl_content: 0.1, attribute: 3}
 paper:
   model: {embedding_dim: 300, encoder_dim: 300, content_dim: 512, decoder_dim: 300, word_dropout: 0.3}
   train: {epochs: 20, clip: 5}
