@@ -12,7 +12,7 @@ from disentext.datamodules.text.tokenizer import Tokenizer
 from disentext.datamodules.text.vocabulary import Vocabulary
 from disentext.inference import rewriter
 from disentext.inference.meaning import Verifier
-from disentext.inference.prompting.task import GENERAL
+from disentext.inference.prompting.task import GENERAL, described
 from disentext.inference.reading import Reader
 from tests.support.chat import question_of, saying
 
@@ -77,6 +77,30 @@ def test_a_letter_goes_a_paragraph_at_a_time_and_the_part_that_fails_is_named():
     assert model.transfer(letter, "positive") == turned(letter)
     assert sorted(writer.asked[0][1]) == ["It was {d} vile.", wrapped.replace("\n", " ")]
     assert model.rewrite(letter, "positive").failures == (("It was `x` vile.", rewriter.SAME_TEXT),)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "status"), [(-6, -3, "rewritten"), (-4, -3, "failed"), (0, 0, "rewritten")]
+)
+def test_a_draft_that_the_writer_doubts_must_gain_on_its_source(before, after, status, monkeypatch):
+    monkeypatch.setattr(Verifier, "kept", lambda _, sources, *rest: np.ones(len(sources)))
+    writer = Scripted(lambda *_: "You have it.")
+    writer.judge = lambda _, texts: np.array([before if "hast" in t else after for t in texts])
+    assert writer.model().rewrite("Thou hast it.", "positive", meaning="kept").status == status
+
+
+@pytest.mark.parametrize(
+    ("description", "origin"),
+    [
+        ("more politely", "rude"),
+        ("In plain modern English", "archaic"),
+        ("informal", "formal"),
+        ("in formal German", "informal"),
+        ("formalised", ""),
+    ],
+)
+def test_a_description_that_begins_with_a_known_style_gets_its_examples(description, origin):
+    assert described(description)[0].origin == origin
 
 
 def test_a_new_sentence_keeps_its_capitals_and_numbers():

@@ -44,6 +44,9 @@ SURE_STYLE, SURE_MEANING = 0.65, 0.6  # A draft with this much confidence in bot
 LEAN = 1.5  # A step by which the writer is made to lean toward copying, or away from it.
 # Log-odds. Of a style that keeps the meaning, the writer doubts even good drafts by this much.
 DOUBT = 1.0
+# Its doubt varies with the wording of a description. So without a corpus, it is enough that a
+# draft gains these log-odds on its source.
+GAIN = 1.5
 SURE = 0.99  # A text that has the style with this probability, by a corpus, gets no draft.
 # As in "Uma", "Dear Mr. Li," and "Kind regards,".
 _NAME = regex.compile(r"(?:\p{Lu}\pL*+[.,]? ?){1,3}(?<!\.)|(?:\pL++ ?){1,3},")
@@ -237,9 +240,11 @@ class PromptRewriter(Rewriter):
         verdicts = dict(zip(hopeful, self._judge(label, hopeful), strict=True))
         for (case, text, rewrite), kept in zip(new, confidences.tolist(), strict=True):
             evidence = self.evidence(label, case.sentence, [case.source, text])
-            style = style_confidence(
-                verdicts.get(text), evidence, DOUBT if meaning == "kept" else 0
-            )
+            if (verdict := verdicts.get(text)) is not None and meaning == "kept":
+                in_doubt = evidence is None and verdict < 0
+                before = in_doubt and self._judge(label, [case.source])[0]
+                verdict = max(verdict + DOUBT, verdict - (before or 0) - GAIN)
+            style = style_confidence(verdict, evidence)
             drift = float(evidence.drift[-1]) if evidence else 0
             case.drafts.append(Draft(text, rewrite, style, kept, drift))
 
@@ -311,19 +316,17 @@ class PromptRewriter(Rewriter):
         return [line.rewrite for line in self.rewrite(texts, map(Target, labels.tolist()))]
 
 
-def style_confidence(
-    verdict: float | None, evidence: Evidence | None, doubt: float = 0
-) -> float | None:
+def style_confidence(verdict: float | None, evidence: Evidence | None) -> float | None:
     """That the last of some texts has the style, by the writer's log-odds and the classifier's.
 
     A classifier holds the topic against a text too, so what a draft gains on its source counts.
     """
     if evidence is None:
-        return None if verdict is None else float(expit(verdict + doubt))
+        return None if verdict is None else float(expit(verdict))
     if not evidence.shown[-1]:
         return 0.0
     odds = 0.35 * evidence.odds[-1] + 0.35 * (evidence.odds[-1] - evidence.odds[0])
-    return float(expit(odds if verdict is None else verdict + doubt + 0.6 * odds))
+    return float(expit(odds if verdict is None else verdict + 0.6 * odds))
 
 
 def _goes_on(result: Rewrite) -> bool:

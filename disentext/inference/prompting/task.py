@@ -245,8 +245,8 @@ Please pay by Friday, and tell us.
 
 def described(description: str) -> list[Task]:
     """The tasks for a style that is only described. "Politely" names a side of a known kind."""
-    first = re.match(r"(?:more |be |make it )*(\w+?)(?:ly)?\b", description.strip().lower())
-    sides = [side for kind in kinds.KINDS for side in kind.sides if first and side == first[1]]
+    start = re.sub(r"^(?:more |be |in |make it )*", "", description.strip().lower())
+    sides = [s for kind in kinds.KINDS for s in kind.sides if re.match(rf"{s}(?:ly)?\b", start)]
     return [*(Task.of_kind(side, description) for side in sides), Task("", description)]
 
 
