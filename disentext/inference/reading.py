@@ -208,6 +208,11 @@ class Reader:
                 line.unreadable.append(sentence)
         return line
 
+    def mostly_unknown(self, sentence: Sentence) -> bool:
+        """Whether the model lacks most of a sentence's words, and so could only guess its style."""
+        lacks = [word not in self.facts.known for word in sentence.tokens if word.isalpha()]
+        return not self.facts.reads_any_word and 2 * sum(lacks) > len(lacks)
+
     def stream(self, texts: Iterable[str], size: int = CHUNK) -> Iterator[list[Line]]:
         """A user's lines, some at a time. It ends by warning of what the model could not read."""
         unknown, long_on, known = Counter[str](), Counter[int](), self.facts.known

@@ -42,7 +42,7 @@ OLD_STYLE = "no rewrite had the style"
 LOSES_CONTENT = "no rewrite kept the content"
 DRIFTS = "the rewrite changed another attribute"
 NOT_SHOWN = "it does not show the attribute"
-UNREADABLE = "the model knows none of the words of a sentence"
+UNREADABLE = "the model knows too few of the words of a sentence"
 UNUSUALLY_LONG = "it is over twice as long as any sentence that the model learnt from"
 TOO_LONG = f"it has over {MAX_SENTENCE:,} tokens"
 
@@ -305,7 +305,9 @@ class SentenceRewriter(Rewriter):
                 reason = UNUSUALLY_LONG  # Nor can its classifier be trusted there.
             if text == source:
                 reason = BREAKS_FACT if proposals[row] is None else SAME_TEXT
-            if not reason:
+            if self.reader.mostly_unknown(sentences[row]):
+                results.append(Rewrite(source, source, "failed", 0.0, UNREADABLE))
+            elif not reason:
                 results.append(Rewrite(source, text, "rewritten", after))
             elif before >= UNCHANGED:
                 results.append(Rewrite(source, source, "already", before))

@@ -48,7 +48,7 @@ def test_each_failed_line_is_named_with_its_reason(model):
     rewrite, shown = answer(model, f"{BAD}\nCheers <3 Uma", POSITIVE, None)
     assert rewrite == f"{model.transfer(BAD, 'positive')}\nCheers <3 Uma"
     assert "<del>awful</del>" in shown and shown.count("is left as it was") == 1
-    assert "“Cheers &lt;3 Uma” is left as it was: the model knows none of the" in shown
+    assert "“Cheers &lt;3 Uma” is left as it was: the model knows too few of" in shown
     assert "Words that the model does not know" in shown and "line(s)" not in shown
     good = model.transfer(BAD, "positive")
     assert (

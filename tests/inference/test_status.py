@@ -35,6 +35,13 @@ def test_a_sentence_far_longer_than_those_of_training_fails(smoke_run):
     assert line.reason == rewriter.UNUSUALLY_LONG
 
 
+@pytest.mark.parametrize("opinion", ["awful", "delicious"])
+def test_a_sentence_of_mostly_unknown_words_fails_whatever_its_style_seems(smoke_run, opinion):
+    text = f"Mechanics gouging pensioners was {opinion}."
+    line = disentext.load(smoke_run("idel-plus")).rewrite(text, "positive")
+    assert (line.rewrite, line.status, line.reason) == (text, "failed", rewriter.UNREADABLE)
+
+
 def test_a_rewrite_that_keeps_the_old_style_has_failed(smoke_run, monkeypatch):
     model, still_bad = disentext.load(smoke_run("idel")), "the soup at this cafe was terrible ."
     module = model._rewriter.module
