@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
@@ -12,16 +13,25 @@ from torch import Tensor
 from disentext.backbone.batch import Batch, in_chunks
 from disentext.backbone.config import Decoding
 from disentext.datamodules.batching import by_length
-from disentext.inference.reading import Sentence
+from disentext.datamodules.text.kinds import flips_meaning
+from disentext.inference.reading import Sentence, without_markup
 from disentext.inference.rewriter import (
     BATCH_SENTENCES,
     BATCH_TOKENS,
-    SentenceRewriter,
+    BREAKS_FACT,
+    CHANGED,
+    SAME_TEXT,
+    UNCHANGED,
+    Request,
+    Rewrite,
+    Rewriter,
     Target,
     batch_size,
     evaluating,
+    fault,
     seeded,
 )
+from disentext.styles import OPEN
 
 if TYPE_CHECKING:
     from disentext.lightning_modules.base import BaseModule, Method
@@ -81,11 +91,12 @@ class SentenceEmbedder:
         """The codes of some lines at a time. A line without words gets zeros."""
         # Codes that are decoded into subwords must hold the capitals and the numbers.
         written = self.module.decodes and self.module.blueprint.model.subwords
-        for lines in self.module.text_reader.for_text(tokenized).stream(texts):
-            counts = np.array([len(line.sentences) for line in lines], np.int64)
+        reader = self.module.text_reader.for_text(tokenized)
+        for lines in reader.stream(texts):
+            sentences = list(map(reader.readable, lines))
+            counts = np.array(list(map(len, sentences)), np.int64)
             owners = np.repeat(np.arange(len(lines)), counts)
-            sentences = (sentence for line in lines for sentence in line.sentences)
-            read = [s.shown if written else " ".join(s.tokens) for s in sentences]
+            read = [s.shown if written else " ".join(s.tokens) for s in chain(*sentences)]
             codes = self.codes(read, written=written)
             means = Codes(*(np.zeros((len(lines), size), np.float32) for size in self.sizes))
             for mean, code in zip(means, codes, strict=True):
@@ -93,16 +104,53 @@ class SentenceEmbedder:
             yield means
 
 
-class CodeRewriter(SentenceRewriter):
+class CodeRewriter(Rewriter):
     """Encodes a sentence, moves its style code toward the target's, and decodes it.
 
-    A style's code is the mean of its training sentences', or of a target's examples.
+    A style's code is the mean of its training sentences', or of a target's examples. The style
+    code of the rewrite then says whether it has got there.
     """
 
     def __init__(self, module: Method) -> None:
-        super().__init__(module.styles, module.text_reader, module, module.blueprint.sides)
+        super().__init__(module.styles, module.text_reader, module)
         self.module, self.vocabulary = module, module.blueprint.vocabulary
         self.generates_by_sampling = not module.decodes
+        # Entailment is asked of a rewrite only where the style is known to keep the meaning.
+        sides = module.blueprint.sides
+        self.meaning = ("flipped" if flips_meaning(sides) else "kept") if any(sides) else None
+
+    def rewrite_batch(
+        self, sentences: list[Sentence], targets: list[Target], request: Request
+    ) -> list[Rewrite]:
+        values = self.styles.values[[target.label for target in targets]]
+        strengths = np.where(values == OPEN, 0, request.strengths)
+        proposals = self.propose(sentences, targets, strengths, request.decoding)
+        sources = [sentence.text for sentence in sentences]
+        texts = [old if new is None else new for old, new in zip(sources, proposals, strict=True)]
+        if request.tokenized:
+            return [Rewrite(*pair, "rewritten") for pair in zip(sources, texts, strict=True)]
+
+        # A rewrite is read again, since holding its facts in their places may have undone it.
+        words = [*map(self.words, sentences), *map(self.words, sentences, texts)]
+        confidences = self.confidences(words, targets * 2)
+        old, new = ([*map(without_markup, side)] for side in (sources, texts))
+        kept = self.verifier.kept(old, new, request.meaning or self.meaning)
+        results = []
+        for row, (source, text) in enumerate(zip(sources, texts, strict=True)):
+            # Below strength 1, a rewrite need not have the style.
+            whole_way = strengths[row] >= 1
+            places = np.flatnonzero(whole_way if whole_way.any() else values[row] != OPEN)
+            before, after = confidences[row :: len(sources), places].min(1).tolist()
+            reason = fault(after, CHANGED if whole_way.any() else 0, kept[row] >= CHANGED)
+            if text == source:
+                reason = BREAKS_FACT if proposals[row] is None else SAME_TEXT
+            if not reason:
+                results.append(Rewrite(source, text, "rewritten", after))
+            elif before >= UNCHANGED:
+                results.append(Rewrite(source, source, "already", before))
+            else:
+                results.append(Rewrite(source, source, "failed", before, reason))
+        return results
 
     def propose(
         self,
@@ -111,6 +159,10 @@ class CodeRewriter(SentenceRewriter):
         strengths: np.ndarray,
         decoding: Decoding,
     ) -> list[str | None]:
+        """The best rewrite of each sentence, or None where all broke a fact.
+
+        `strengths` has a row for each sentence and a column for each attribute. 0 keeps one.
+        """
         goals = self.goals(targets)
         batch = self.batch_of(list(map(self.words, sentences)))
         written = self.module.restyle(batch, goals, goals.new_tensor(strengths), decoding)
@@ -130,13 +182,16 @@ class CodeRewriter(SentenceRewriter):
         return torch.stack([goals[target] for target in targets])
 
     def confidences(self, sentences: list[list[str]], targets: list[Target]) -> np.ndarray:
-        """Examples and degrees are no classes, so their own code takes the nearest one's place.
+        """For each tokenised sentence and attribute, the confidence that it meets its target.
 
-        On a scale it takes those of the levels on both sides. A direction counts as much as the
-        styles differ in it, since the others hold only content.
+        Examples and degrees are no classes, so their own code takes the nearest one's place. On a
+        scale it takes those of the levels on both sides. A direction counts as much as the styles
+        differ in it, since the others hold only content.
         """
         if not any(target.examples or target.degrees for target in targets):
-            return super().confidences(sentences, targets)
+            wanted, rows = self.styles.values[[t.label for t in targets]].T, range(len(targets))
+            each = zip(self.classify(sentences), wanted, strict=True)
+            return np.transpose([probabilities[rows, values] for probabilities, values in each])
         whole = self._style(sentences), self.goals(targets), self.module.style_vectors
         parts, confidences = zip(*map(self.module.parts.split, whole), strict=True), []
         for attribute, (codes, goals, vectors) in enumerate(parts):

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from itertools import pairwise
+from statistics import fmean
 from typing import NamedTuple, Self, TypeVar
 
 from disentext.datamodules.text.edits import BLANK, edited, edited_to, plain
@@ -38,6 +40,12 @@ class Sentence:
     def __init__(self, text: str, tokenizer: Tokenizer) -> None:
         self.tokenizer, self.tokens = tokenizer, text.split()
         self.text, self.start, self.end = " ".join(self.tokens), 0, len(text)
+
+    @cached_property
+    def words(self) -> list[str]:
+        """Its tokens but for numbers, punctuation, and the names of stand-ins such as {a}."""
+        tokens = (token for before, token in pairwise(["", *self.tokens]) if before != "{")
+        return [t for t in tokens if t not in NUMBER_TOKENS and any(map(str.isalpha, t))]
 
     @cached_property
     def shown(self) -> str:
@@ -158,12 +166,11 @@ def _visible(blanked: str) -> str:
 
 
 class Line(NamedTuple):
-    """A line with the sentences to rewrite, and those in which the model knows no word."""
+    """A line with those of its sentences that have words."""
 
     text: str
     protected: Protected  # The sentences lie in its text.
     sentences: list[Sentence]
-    unreadable: list[Sentence]
 
     def rewritten(self, rewrites: Iterable[str]) -> str:
         """The line with these texts in the places of its sentences."""
@@ -192,26 +199,24 @@ class Reader:
         """Tokenised text is one sentence. Raw text may have several, or none, as "12345" has."""
         if self.tokenized:
             text = text.strip()
-            return Line(
-                text, Protected(text, {}), [Sentence(text, self.tokenizer)] if text else [], []
-            )
-        line = Line(text, protect(text), [], [])
-        sentences = read_sentences(line.protected.text, self.tokenizer)
-        for located in _paragraphs(sentences) if self.paragraphs else sentences:
-            sentence = RawSentence(located, self.tokenizer, self.facts)
-            after = zip(["", *sentence.tokens], sentence.tokens, strict=False)
-            tokens = (token for before, token in after if before != "{")  # Not a stand-in's name.
-            words = [t for t in tokens if t not in NUMBER_TOKENS and any(map(str.isalpha, t))]
-            if any(self.facts.reads_any_word or word in self.facts.known for word in words):
-                line.sentences.append(sentence)
-            elif words:
-                line.unreadable.append(sentence)
-        return line
+            return Line(text, Protected(text, {}), [Sentence(text, self.tokenizer)] if text else [])
+        protected = protect(text)
+        places = read_sentences(protected.text, self.tokenizer)
+        sentences = (
+            RawSentence(place, self.tokenizer, self.facts)
+            for place in (_paragraphs(places) if self.paragraphs else places)
+        )
+        return Line(text, protected, [sentence for sentence in sentences if sentence.words])
 
-    def mostly_unknown(self, sentence: Sentence) -> bool:
-        """Whether the model lacks most of a sentence's words, and so could only guess its style."""
-        lacks = [word not in self.facts.known for word in sentence.tokens if word.isalpha()]
-        return not self.facts.reads_any_word and 2 * sum(lacks) > len(lacks)
+    def known_share(self, sentence: Sentence) -> float:
+        """The share of a sentence's words that the model can read. A benchmark's all count."""
+        if self.facts.reads_any_word or self.tokenized:
+            return 1
+        return fmean(word in self.facts.known for word in sentence.words)
+
+    def readable(self, line: Line) -> list[Sentence]:
+        """The sentences of a line in which the model knows a word."""
+        return list(filter(self.known_share, line.sentences))
 
     def stream(self, texts: Iterable[str], size: int = CHUNK) -> Iterator[list[Line]]:
         """A user's lines, some at a time. It ends by warning of what the model could not read."""
@@ -221,7 +226,7 @@ class Reader:
             line = self.line(text)
             if self.tokenized and not any(map(str.isalpha, text)):  # Such as "---".
                 line.sentences.clear()
-            for sentence in line.sentences + line.unreadable:
+            for sentence in line.sentences:
                 if (length := len(sentence.tokens)) > MAX_SENTENCE:
                     raise DisentextError(
                         f"line {number} has a sentence of {length:,} tokens, and the limit is "

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -19,16 +19,16 @@ from disentext.backbone.batch import in_chunks
 from disentext.backbone.config import GREEDY, Decoding
 from disentext.datamodules.batching import by_length
 from disentext.datamodules.text.edits import natural
-from disentext.datamodules.text.kinds import flips_meaning
 from disentext.errors import DisentextError
 from disentext.inference.meaning import Verifier
-from disentext.inference.reading import CHUNK, MAX_SENTENCE, Line, Reader, Sentence, without_markup
+from disentext.inference.reading import CHUNK, MAX_SENTENCE, Line, Reader, Sentence
 from disentext.styles import OPEN, Styles
 
 BATCH_TOKENS = 2048
 BATCH_SENTENCES = 256  # Where there is no source to go by.
 WIDE_BEAM = 16  # A wider one gets smaller batches.
 MAX_STRENGTH = 10**6
+LEAST_KNOWN = 0.5  # The share of a sentence's words that a model must know.
 
 # The confidence that a rewrite needs, and that a sentence needs to be called fine as it is.
 CHANGED, UNCHANGED = 0.5, 0.8
@@ -180,10 +180,15 @@ class Rewriter(ABC):
                 sentences = [sentence for line in lines for sentence in line.sentences]
                 pairs = zip(lines, targets, strict=False)
                 wanted = [target for line, target in pairs for _ in line.sentences]
-                results = [Rewrite(s.text, s.text, "failed", None, TOO_LONG) for s in sentences]
-                bar.total = bar.n + len(sentences)
+                results = [
+                    Rewrite(s.text, s.text, "failed", 0.0, self._obstacle(reader, s))
+                    for s in sentences
+                ]
+                possible = np.flatnonzero([not result.reason for result in results])
+                lengths = np.array([len(sentence.tokens) for sentence in sentences], np.int64)
+                bar.total = bar.n + len(possible)
                 with seeded(None if seed is None else seed + number), evaluating(self.networks):
-                    for rows in _batches(sentences, decoding):
+                    for rows in by_length(possible, lengths, batch_size(BATCH_TOKENS, decoding)):
                         batch = [sentences[row] for row in rows], [wanted[row] for row in rows]
                         judged = self.rewrite_batch(*batch, request)
                         for row, result in zip(rows, judged, strict=True):
@@ -200,8 +205,9 @@ class Rewriter(ABC):
 
     def like(self, texts: Sequence[str], attributes: list[int], tokenized: bool) -> Target | None:
         """The target that takes these attributes from some texts. None if it knows no word."""
-        chunks = self.reader.for_text(tokenized).stream(texts)
-        if not (sentences := [s for lines in chunks for line in lines for s in line.sentences]):
+        reader = self.reader.for_text(tokenized)
+        lines = chain.from_iterable(reader.stream(texts))
+        if not (sentences := [sentence for line in lines for sentence in reader.readable(line)]):
             return None
         with evaluating(self.networks):
             probabilities = self.classify(list(map(self.words, sentences)))
@@ -236,6 +242,17 @@ class Rewriter(ABC):
             return " ".join(tokenizer.tokenize(output)) if tokenized else output
         return output if tokenized else natural(output.split(), tokenizer)
 
+    def _obstacle(self, reader: Reader, sentence: Sentence) -> str | None:
+        """Why a sentence is not even tried: neither a rewrite nor a verdict could be trusted."""
+        if len(sentence.tokens) > MAX_SENTENCE:
+            return TOO_LONG
+        if reader.known_share(sentence) < LEAST_KNOWN:
+            return UNREADABLE
+        bound_to_corpus = self.scored_bare and not reader.tokenized
+        if bound_to_corpus and len(sentence.tokens) > 2 * reader.longest:
+            return UNUSUALLY_LONG
+        return None
+
     def _for_each_attribute(self, strength: Strength) -> np.ndarray:
         if not isinstance(strength, Mapping):
             return np.full(len(self.styles.sizes), strength)
@@ -245,77 +262,6 @@ class Rewriter(ABC):
         return strengths
 
 
-class SentenceRewriter(Rewriter):
-    """A model proposes one rewrite of each sentence, and its own classifier judges that.
-
-    Args:
-        sides: What its styles are found to be, such as "rude" and "polite".
-    """
-
-    def __init__(
-        self, styles: Styles, reader: Reader, networks: nn.Module, sides: Sequence[str]
-    ) -> None:
-        super().__init__(styles, reader, networks)
-        # Entailment is asked of it only where the style is known to keep the meaning.
-        self.meaning = ("flipped" if flips_meaning(sides) else "kept") if any(sides) else None
-
-    @abstractmethod
-    def propose(
-        self,
-        sentences: list[Sentence],
-        targets: list[Target],
-        strengths: np.ndarray,
-        decoding: Decoding,
-    ) -> list[str | None]:
-        """The best rewrite of each sentence, or None where all broke a fact.
-
-        `strengths` has a row for each sentence and a column for each attribute. 0 keeps one.
-        """
-
-    def confidences(self, sentences: list[list[str]], targets: list[Target]) -> np.ndarray:
-        """For each tokenised sentence and attribute, the confidence that it meets its target."""
-        wanted, rows = self.styles.values[[t.label for t in targets]].T, range(len(targets))
-        each = zip(self.classify(sentences), wanted, strict=True)
-        return np.transpose([probabilities[rows, values] for probabilities, values in each])
-
-    def rewrite_batch(
-        self, sentences: list[Sentence], targets: list[Target], request: Request
-    ) -> list[Rewrite]:
-        values = self.styles.values[[target.label for target in targets]]
-        strengths = np.where(values == OPEN, 0, request.strengths)
-        proposals = self.propose(sentences, targets, strengths, request.decoding)
-        sources = [sentence.text for sentence in sentences]
-        texts = [old if new is None else new for old, new in zip(sources, proposals, strict=True)]
-        if request.tokenized:
-            return [Rewrite(*pair, "rewritten") for pair in zip(sources, texts, strict=True)]
-
-        # A rewrite is read again, since holding its facts in their places may have undone it.
-        words = [*map(self.words, sentences), *map(self.words, sentences, texts)]
-        confidences = self.confidences(words, targets * 2)
-        old, new = ([*map(without_markup, side)] for side in (sources, texts))
-        kept = self.verifier.kept(old, new, request.meaning or self.meaning)
-        results = []
-        for row, (source, text) in enumerate(zip(sources, texts, strict=True)):
-            # Below strength 1, a rewrite need not have the style.
-            whole_way = strengths[row] >= 1
-            places = np.flatnonzero(whole_way if whole_way.any() else values[row] != OPEN)
-            before, after = confidences[row :: len(sources), places].min(1).tolist()
-            reason = fault(after, CHANGED if whole_way.any() else 0, kept[row] >= CHANGED)
-            if self.scored_bare and len(sentences[row].tokens) > 2 * self.reader.longest:
-                reason = UNUSUALLY_LONG  # Nor can its classifier be trusted there.
-            if text == source:
-                reason = BREAKS_FACT if proposals[row] is None else SAME_TEXT
-            if self.reader.mostly_unknown(sentences[row]):
-                results.append(Rewrite(source, source, "failed", 0.0, UNREADABLE))
-            elif not reason:
-                results.append(Rewrite(source, text, "rewritten", after))
-            elif before >= UNCHANGED:
-                results.append(Rewrite(source, source, "already", before))
-            else:
-                results.append(Rewrite(source, source, "failed", before, reason))
-        return results
-
-
 def _line_verdict(line: Line, sentences: list[Rewrite]) -> Rewrite:
     """A line's result, from those of its sentences. It fails if any of them has.
 
@@ -323,7 +269,6 @@ def _line_verdict(line: Line, sentences: list[Rewrite]) -> Rewrite:
     """
     rewrite = line.rewritten(sentence.rewrite for sentence in sentences)
     sentences = [sentence for sentence in sentences if sentence.reason != NOT_SHOWN] or sentences
-    sentences += [Rewrite(s.text, s.text, "failed", 0.0, UNREADABLE) for s in line.unreadable]
     confidences = [round(s.confidence, 3) for s in sentences if s.confidence is not None]
     confidence = min(confidences, default=None if sentences else 1.0)
     if failures := tuple(
@@ -332,12 +277,6 @@ def _line_verdict(line: Line, sentences: list[Rewrite]) -> Rewrite:
         return Rewrite(line.text, rewrite, "failed", confidence, failures[0][1], failures)
     status: Any = "already" if rewrite == line.text else "rewritten"
     return Rewrite(line.text, rewrite, status, confidence)
-
-
-def _batches(sentences: list[Sentence], decoding: Decoding) -> list[np.ndarray]:
-    lengths = np.array([len(sentence.tokens) for sentence in sentences], np.int64)
-    rows = np.flatnonzero(lengths <= MAX_SENTENCE)
-    return by_length(rows, lengths, batch_size(BATCH_TOKENS, decoding))
 
 
 def batch_size(usual: int, decoding: Decoding) -> int:
