@@ -9,9 +9,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pytorch_lightning as pl
-from torch.utils.data import DataLoader, Dataset, DistributedSampler
+from torch.utils.data import DataLoader, DistributedSampler
 
-from disentext.backbone.batch import Batch, Tokens, in_chunks
+from disentext.backbone.batch import Batch, in_chunks
 from disentext.backbone.config import TrainConfig
 from disentext.datamodules.batching import Plan, by_length, take
 from disentext.datamodules.config import BUILT_IN, DataConfig
@@ -36,8 +36,8 @@ class CorpusDataModule(pl.LightningDataModule):
     """Batches of a corpus, shared among the ranks with no sentence repeated.
 
     Args:
-        batch_size: Of all devices together. The default is that of the model's preset.
-        seed: Of the order of the training sentences. The default is the model's.
+        batch_size: Counts all devices together. The default is that of the model's preset.
+        seed: Decides the order of the training sentences. The default is the model's.
     """
 
     def __init__(
@@ -116,7 +116,7 @@ class CorpusDataModule(pl.LightningDataModule):
         """This rank's part of a fixed sample of the training split."""
         train, (rank, ranks) = self.corpus.train, self._ranks
         batches = by_length(self.corpus.sample(train, limit), train.lengths)
-        return map(self._batches(train).__getitem__, batches[rank::ranks])
+        return map(self._batch_maker(train), batches[rank::ranks])
 
     def _shard(self, split: Split, batches: Sequence[np.ndarray]) -> DataLoader[Batch]:
         """Ranks take whole batches, so they compute just what one process would.
@@ -131,16 +131,35 @@ class CorpusDataModule(pl.LightningDataModule):
     def _loader(
         self, split: Split, count: int, rows: Callable[[int], np.ndarray]
     ) -> DataLoader[Batch]:
-        pin = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
-        sampler = _Rows(count, rows)
-        return _Loader(self._batches(split), batch_size=None, sampler=sampler, pin_memory=pin)
+        """`count` batches, where `rows(i)` gives this rank's rows of batch `i`."""
+        places: Any = range(count)
+        batch_of = self._batch_maker(split)
 
-    def _batches(self, split: Split) -> "_Batches":
-        """In the tokens of the model that is being run."""
-        module: Any = self.trainer and self.trainer.lightning_module
-        if not (self._blueprint and self._blueprint.model.subwords):
-            return _Batches(split, self.corpus.vocabulary.tokens)
-        return _Batches(module.spelt(self.corpus, split), module.tokens)
+        def batch_at(place: Any) -> Batch:
+            return batch_of(rows(place))
+
+        return _Loader(
+            places,
+            batch_size=None,
+            # It takes every batch in order, and its class tells Lightning not to shard them again.
+            sampler=DistributedSampler(places, num_replicas=1, rank=0, shuffle=False),
+            collate_fn=batch_at,
+            pin_memory=bool(self.trainer and self.trainer.strategy.root_device.type == "cuda"),
+        )
+
+    def _batch_maker(self, split: Split) -> Callable[[np.ndarray], Batch]:
+        """A function from rows of a split to their batch, in the tokens of the model being run."""
+        tokens = self.corpus.vocabulary.tokens
+        if self._blueprint and self._blueprint.model.subwords:
+            module: Any = self.trainer and self.trainer.lightning_module
+            split, tokens = module.spelt(self.corpus, split), module.tokens
+
+        def batch_of(rows: np.ndarray) -> Batch:
+            if rows[0] == SPARE:
+                return Batch.of([[tokens.unk]], rows=rows, tokens=tokens)
+            return take(split, rows, tokens)
+
+        return batch_of
 
     @property
     def _blueprint(self) -> Any:
@@ -157,34 +176,6 @@ def check_batch_size(batch_size: int, ranks: int) -> None:
         raise DisentextError(
             f"{ranks} devices share each batch, so train.batch_size must be at least {2 * ranks}"
         )
-
-
-class _Batches(Dataset[Batch]):
-    """A split, indexed by an array of rows."""
-
-    def __init__(self, split: Split, tokens: Tokens) -> None:
-        self.split, self.tokens = split, tokens
-
-    def __len__(self) -> int:
-        return len(self.split)
-
-    def __getitem__(self, rows: np.ndarray) -> Batch:
-        if rows[0] == SPARE:
-            return Batch.of([[self.tokens.unk]], rows=rows, tokens=self.tokens)
-        return take(self.split, rows, self.tokens)
-
-
-class _Rows(DistributedSampler):
-    """Each batch's rows, for this rank. Its base class tells Lightning not to shard it again."""
-
-    def __init__(self, count: int, rows: Callable[[int], np.ndarray]) -> None:
-        self.count, self.rows = count, rows
-
-    def __len__(self) -> int:
-        return self.count
-
-    def __iter__(self) -> Iterator[np.ndarray]:
-        return map(self.rows, range(self.count))
 
 
 class _Loader(DataLoader[Batch]):

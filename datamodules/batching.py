@@ -4,6 +4,7 @@ A run can therefore resume at any step, on any rank, with no loader state to sav
 """
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -21,15 +22,12 @@ class Plan:
     def __init__(self, lengths: np.ndarray, batch_size: int, bucket: int, seed: int) -> None:
         self.lengths, self.bucket, self.seed = lengths, bucket, seed
         self.per_epoch = math.ceil(len(lengths) / batch_size)
-        self._epoch = -1
-        self._batches: list[np.ndarray] = []
+        self._batches_of = lru_cache(maxsize=1)(self._shuffle)
 
     def rows(self, step: int, rank: int = 0, ranks: int = 1) -> np.ndarray:
         """One rank's share of a step's batch. The whole does not depend on how many there are."""
         epoch, place = divmod(step, self.per_epoch)
-        if epoch != self._epoch:
-            self._epoch, self._batches = epoch, self._shuffle(epoch)
-        rows = self._batches[place]
+        rows = self._batches_of(epoch)[place]
         return rows[rank % len(rows) :: ranks]
 
     def _shuffle(self, epoch: int) -> list[np.ndarray]:

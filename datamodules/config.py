@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from disentext.errors import DisentextError, require_share, unknown
+from disentext.errors import DisentextError, require_at_least, require_share, unknown
 
 BUILT_IN = ("yelp", "amazon", "personality", "paradetox", "cebab", "toy")
 TEST_SETS = ("references", "paper")
@@ -21,10 +21,10 @@ class DataConfig:
         text_column: The column of sentences, where it is not obvious.
         label_column: The column of styles, where it is not obvious. Several attributes are named
             as in `sentiment,tense`, or as `all`.
-        style_columns: Those of a parallel corpus, as in `formal,informal`, where not obvious.
+        style_columns: A parallel corpus's columns, as in `formal,informal`, where not obvious.
         group_column: Rows with the same value here stay on one side of a split.
         files: Where a folder has its splits and styles, as in `{split}.{style}.txt`.
-        language: Of your own text, as a code such as `de`, where it is taken for another.
+        language: The language of your own text, as a code such as `de`, if it is misjudged.
         test_set: For Yelp and Amazon: `references`, the 1,000 lines with human rewrites, or
             `paper`, the split that the papers test on.
         min_count: Rarer training words become <unk>.
@@ -33,13 +33,13 @@ class DataConfig:
         all_traits: For Personality-Captions: the 215 traits, not negative and positive.
         split_sentences: For your own text: make each sentence of a row an example of its own.
         split_seed: Chooses the dev and test sentences where the source has no such splits.
-        encoding: Of your own text files, where it cannot be told.
-        separator: Between the cells of your own tables, where it is not found. `tab` is a tab.
-        quote: Around such cells, where it is not found: `double`, `single` or `none`.
+        encoding: The encoding of your own text files, where it cannot be told.
+        separator: The character between a table's cells, where it is not found. `tab` is a tab.
+        quote: The quotes around a table's cells, where not found: `double`, `single` or `none`.
         keep_case: For your own text: keep capitals, so that a model learns them as style.
-        sentence_ends: What finds them for `split_sentences`: `sentencex`, or the `marks` alone.
-        rules: By which your own text is read. Stored runs keep theirs: 2 splits by sentence
-            and not by row, and 1 is how runs in format 1 read.
+        sentence_ends: What finds where sentences end: `sentencex`, or punctuation `marks` alone.
+        rules: The version of the rules that read your own text. Stored runs keep theirs: 2 may
+            put one row's sentences in different splits, and 1 is how runs in format 1 read.
         agreement: For toy with both attributes: the share of training sentences that are negative
             and past, or positive and present.
         held_out: Styles, as in `Austen,Doyle`, that are kept out of every split, to judge the style
@@ -118,7 +118,4 @@ class DataConfig:
             raise DisentextError(
                 "agreement and held_out are for toy with --label-column sentiment,tense"
             )
-        for name in ("min_count", "max_vocabulary", "max_length"):
-            value = getattr(self, name)
-            if value is not None and value < 1:
-                raise DisentextError(f"{name} is {value}; it must be at least 1")
+        require_at_least(1, self, "min_count", "max_vocabulary", "max_length")

@@ -103,6 +103,13 @@ class Split:
         """The sentences as they were written. They are empty in a corpus that comes tokenised."""
         return self._lines("raw")
 
+    def balanced(self, chosen: np.ndarray, limit: int) -> np.ndarray:
+        """At most `limit` of the rows where `chosen` is true, balanced over styles."""
+        from disentext.evaluation.selection import balanced_sample
+
+        rows = np.flatnonzero(chosen)
+        return rows[balanced_sample(self.labels[rows], limit)]
+
     def _lines(self, kind: str) -> list[str]:
         return (self.folder / f"{self.name}.{kind}").read_bytes().decode().split("\n")[:-1]
 
@@ -160,7 +167,10 @@ class Corpus:
 
     @cached_property
     def sides(self) -> list[tuple[str, ...]]:
-        """What each attribute's values are found to be, such as "rude" and "polite"."""
+        """For each attribute, the known style that each value resembles, such as "polite".
+
+        A value that resembles none has an empty name.
+        """
         if self.tokenizer.language != "en":  # The kinds' examples are English.
             return [("",) * size for size in self.styles.sizes]
         classifier_of_all: Any = self.selection_classifier
@@ -232,31 +242,22 @@ class Corpus:
         only blur the choice of weights. They are left out, though each style keeps its shortest
         quarter. One that is long enough to exhaust memory always goes.
         """
-        from disentext.evaluation.selection import balanced_sample
-
         lengths = split.lengths
         reach = np.full(len(self.styles), self.longest)
         for style in np.unique(split.labels):
             quartile = np.quantile(lengths[split.labels == style], 0.25, method="higher")
             reach[style] = max(self.longest, min(quartile, 4 * self.max_length), lengths.min())
-        rows = np.flatnonzero(lengths <= reach[split.labels])
-        return rows[balanced_sample(split.labels[rows], limit or len(rows))]
+        return split.balanced(lengths <= reach[split.labels], limit or len(split))
 
     def for_probes(self, limit: int) -> np.ndarray:
         """Training rows for probes to learn from. No eraser sees them, or a copy of one."""
         held, texts = self._last_quarter(), self.train.texts()
         elsewhere = {*compress(texts, ~held), *self.dev.texts(), *self.test.texts()}
-        return self._balanced(held & [text not in elsewhere for text in texts], limit)
+        return self.train.balanced(held & [text not in elsewhere for text in texts], limit)
 
     def apart_from_probes(self, limit: int) -> np.ndarray:
         """Training rows for an eraser to learn from, which `for_probes` never gives."""
-        return self._balanced(~self._last_quarter(), limit)
-
-    def _balanced(self, chosen: np.ndarray, limit: int) -> np.ndarray:
-        from disentext.evaluation.selection import balanced_sample
-
-        rows = np.flatnonzero(chosen)
-        return rows[balanced_sample(self.train.labels[rows], limit)]
+        return self.train.balanced(~self._last_quarter(), limit)
 
     def _last_quarter(self) -> np.ndarray:
         """True at the last quarter of each style's training rows.

@@ -96,7 +96,7 @@ class Source:
     references: Callable[[], list[list[str]]] | None = None
     tokenizer: Tokenizer = field(default_factory=Tokenizer)
     opinion_lexicon: bool = False
-    clean_dev: bool = False  # Whether dev loses its test sentences.
+    clean_dev: bool = True  # Whether dev loses its test sentences.
     as_rewriting: bool = False  # Whether it hides markup and keeps addresses whole.
     min_count: int = 2
     max_vocabulary: int = 20_000

@@ -47,10 +47,6 @@ def load_corpus(config: DataConfig, *, quiet: bool = False) -> Corpus:
     _warn(corpus.name, corpus.report)
     if layout := corpus.report["layout"]:
         log.info("%s: read as %s", corpus.name, layout)
-    if corpus.styles.several:
-        log.info("%s: its attributes are %s", corpus.name, ", ".join(corpus.styles.attributes))
-    if others := corpus.report["other_columns"]:
-        log.info("%s: --label-column can add the attribute(s) %s", corpus.name, ", ".join(others))
     return corpus
 
 

@@ -22,7 +22,7 @@ from disentext.errors import DisentextError, unknown
 from disentext.styles import MAX_STYLES, OPEN, Styles, style_key
 
 TRAIN, DEV, TEST, LEAKED = range(4)  # The last: a test sentence that was taken out of dev.
-HELD_OUT_SHARE, HELD_OUT_SIZE = 0.1, 2000  # Of each split that has to be made: the smaller.
+HELD_OUT_SHARE, HELD_OUT_SIZE = 0.1, 2000  # A split that has to be made takes the smaller.
 TAKEN = ("layout", "encoding", "separator")
 MOST_CLASSES, LEVELS = 12, 5  # With more numbers they are degrees, and are put in so many levels.
 FEW_SENTENCES, FEW_PER_STYLE = 2000, 50
@@ -157,10 +157,7 @@ def _read(
     spelt, *others = np.asarray(numbers).reshape(-1, 5).T
     uses = dict(zip(spellings, np.bincount(spelt).tolist(), strict=True))
     graded = config.graded if config.rules > 2 else bool(config.graded)
-    try:
-        styles, label_of_spelling = settle(uses, notes.attributes, graded)
-    except DisentextError as error:
-        raise DisentextError(f"{source.name}: {error}") from error
+    styles, label_of_spelling = settle(uses, notes.attributes, graded)
     for place in styles.graded:
         levels = ", ".join([*styles.attributes.values()][place])
         notes.remarks.append(
@@ -219,19 +216,19 @@ def _hold_out(
     free = train & ~stock & ~np.isin(keys, keys[~train])
     chosen, kept = [], []
     for label in range(labels.max(initial=0) + 1):
-        size = max(1, round(share * len(np.unique(keys[labels == label]))))
+        in_style = labels == label
         # Sorted hashes are in a seeded random order that does not depend on the rows' own.
-        candidates = np.unique(keys[free & (labels == label)])
-        # The last is never taken, even as another style's sentence: each style must be trained.
-        taken, rest = candidates[:-1][:size], candidates[-1:]
+        candidates, sizes = np.unique(keys[free & in_style], return_counts=True)
+        # One group is never taken, even as another style's sentence: each style must be trained.
         if uneven:
-            sizes = np.unique(keys[free & (labels == label)], return_counts=True)[1]
             # Beside one huge group, the first split must leave some of the others for the second.
             spare = (sizes.sum() - sizes.max(initial=0)) / 2
-            places = _filling(sizes, min(round(share * np.sum(labels == label)), spare))
-            taken, rest = candidates[places], candidates[sizes.argsort(kind="stable")[-1:]]
-        chosen.append(taken)
-        kept.append(rest)
+            chosen.append(candidates[_filling(sizes, min(round(share * in_style.sum()), spare))])
+            kept.append(candidates[sizes.argsort(kind="stable")[-1:]])
+        else:
+            count = max(1, round(share * len(np.unique(keys[in_style]))))
+            chosen.append(candidates[:count])
+            kept.append(candidates[-1:])
     moved = np.setdiff1d(np.concatenate(chosen), np.concatenate(kept))
     return np.where(train & np.isin(keys, moved), split, splits)
 
@@ -298,7 +295,10 @@ def _warnings(report: dict[str, Any], notes: Notes) -> Iterator[str]:
 
 
 def _out_of_range(lengths: np.ndarray, splits: np.ndarray) -> Iterator[str]:
-    """Scores on such a split mostly measure how a model copes with lengths that it never saw."""
+    """A warning for dev or test, if many of its sentences are longer than any in training.
+
+    Scores on such a split mostly measure how a model copes with lengths that it never saw.
+    """
     longest = lengths[splits == TRAIN].max()
     for split, fate in (DEV, "do not choose the best weights"), (TEST, "will lose words"):
         over = lengths[splits == split] > longest

@@ -60,7 +60,6 @@ def source(config: DataConfig) -> Source:
         "CEBaB",
         [git_blob_id(file) for file in files],
         lambda notes: examples(entries(notes), Tokenizer(), config, notes, whole_rows=True),
-        clean_dev=True,
         as_rewriting=True,
     )
 

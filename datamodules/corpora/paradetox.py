@@ -40,7 +40,6 @@ def source(config: DataConfig) -> Source:
         [git_blob_id(path), HELD_OUT],
         rows,
         lambda: [rewrites for _, rewrites in pairs(path)[:HELD_OUT]],
-        clean_dev=True,
         max_length=30,
     )
 

@@ -52,7 +52,6 @@ def source(config: DataConfig) -> Source:
         [git_blob_id(path) for path in (*files, traits)],
         rows,
         opinion_lexicon=not config.all_traits,
-        clean_dev=True,
         max_length=25,
     )
 

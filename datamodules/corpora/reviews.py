@@ -33,11 +33,8 @@ def yelp(config: DataConfig) -> Source:
                     notes.skip("no text", f"{path}, line {number}")
 
     def references() -> list[list[str]]:
-        return [
-            row
-            for label in (0, 1)
-            for row in _yelp_references(files[4 + label], rewrites[label::2])
-        ]
+        negative, positive = files[4:]
+        return _references(negative, rewrites[0::2]) + _references(positive, rewrites[1::2])
 
     return Source(
         "yelp",
@@ -47,7 +44,6 @@ def yelp(config: DataConfig) -> Source:
         references if rewrites else None,
         Tokenizer("yelp"),
         opinion_lexicon=True,
-        clean_dev=True,
         min_count=1,
         max_vocabulary=10_000,
         max_length=15,
@@ -75,7 +71,7 @@ def _yelp_referenced_test() -> list[Path]:
     return fetch(pins.YELP_TEST)
 
 
-def _yelp_references(test: Path, rewrites: list[Path]) -> list[list[str]]:
+def _references(test: Path, rewrites: list[Path]) -> list[list[str]]:
     """Each test sentence's human rewrites, from files that match it line for line."""
     size = sum(1 for line in read_lines(test) if line.strip())
     columns = [[" ".join(line.split()) for line in read_lines(path)] for path in rewrites]
@@ -115,7 +111,6 @@ def amazon(config: DataConfig) -> Source:
         (lambda: [[rewrite] for _, rewrite in _amazon_test(rewrites)]) if referenced else None,
         AMAZON_TOKENIZER,
         opinion_lexicon=True,
-        clean_dev=True,
         max_vocabulary=30_000,
         max_length=20,
     )

@@ -48,26 +48,27 @@ def flatten(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 
 def _values(path: Path, config: DataConfig, notes: Notes) -> Iterator[tuple[int, Any]]:
     """Each top-level value, and the line that it starts on."""
-    text, number, start = "\n".join(read_lines(path, config.encoding, MAX_DOCUMENT)), 1, 0
+    text = "\n".join(read_lines(path, config.encoding, MAX_DOCUMENT))
+    number, start, end = 1, 0, 0
     decoder = json.JSONDecoder(
         strict=False, object_pairs_hook=_object if config.rules > 1 else None
     )
-    while match := _START.search(text, start):
-        number, end = number + text.count("\n", start, match.start()), match.end()
+    while match := _START.search(text, end):
+        number += text.count("\n", start, match.start())
+        start, end = match.span()
         try:
             if match["comment"]:
                 notes.skip("a comment", f"{path}, line {number}")
             else:
-                value, end = decoder.raw_decode(text, match.start())
+                value, end = decoder.raw_decode(text, start)
                 yield number, value
         except (ValueError, RecursionError) as error:
             cause = error if isinstance(error, ValueError) else "too deep"
             raise DisentextError(f"{path}, line {number}: not valid JSON ({cause})") from error
-        number, start = number + text.count("\n", match.start(), end), end
 
 
 def _object(members: list[tuple[str, Any]]) -> dict[str, Any]:
-    """Of two values under one name, the first would be lost."""
+    """A JSON object. One with two values under a name is refused, as the first would be lost."""
     by_name = dict(members)
     for name, value in members if len(by_name) < len(members) else ():
         if by_name[name] != value:

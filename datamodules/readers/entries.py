@@ -38,12 +38,13 @@ from disentext.styles import style_key
 
 MAX_SLIP = 2.0  # How much likeness, in all, a stretch of pairs may lose to their neighbours.
 
-Cell = Callable[[str], Any]  # Gives a record's cell by the name of its column.
-
 MAX_TEXT = 100_000  # characters
 ORIGINAL = "original"  # The style of sources, where the targets do not tell it.
 _BETWEEN_WORDS = re.compile(r" and | ?[/+&] ?| ")
 _DECIMAL = re.compile(r"[+−-]?\d+,[05]")  # Or, as in half a star, it might be two numbered labels.
+
+
+Sides = list[tuple[str | None, str]]  # Styles and texts. None stands for "not the target".
 
 
 class Entry(NamedTuple):
@@ -51,7 +52,7 @@ class Entry(NamedTuple):
 
     where: str
     split: str
-    sides: list[tuple[str | None, str]]  # Styles and texts. None stands for "not the target".
+    sides: Sides
     group: str = ""  # Its cell in the group column.
 
 
@@ -82,9 +83,9 @@ def entries(table: Table, config: DataConfig, notes: Notes, style: str = "") -> 
         split = "" if "split" in (*used, group) else cell_text(record.get("split"))
         if split and not split_named(split):
             raise DisentextError(f"{where}: the split is {split!r}; use train, dev or test")
-        cells = {name: _single(record.get(name), name, where) for name in used}
+        cells = {name: _one_value(record.get(name), name, where) for name in used}
         member_of = label_of(record.get(group)).casefold() if group else ""
-        yield Entry(where, split_named(split) or table.split, sides(cells.__getitem__), member_of)
+        yield Entry(where, split_named(split) or table.split, sides(cells), member_of)
 
 
 def refusing_slips(entries: Iterator[Entry], config: DataConfig) -> Iterator[Entry]:
@@ -119,11 +120,11 @@ def refusing_slips(entries: Iterator[Entry], config: DataConfig) -> Iterator[Ent
 
 def _form(
     table: Table, columns: Columns, config: DataConfig, notes: Notes, style: str
-) -> tuple[list[str], Callable[[Cell], list[tuple[str | None, str]]]]:
-    """The columns that are read, and what makes a record's sides of them."""
+) -> tuple[list[str], Callable[[dict[str, str]], Sides]]:
+    """The columns that are read, and a function from their cells to a record's styles and texts."""
     if style:
         text = choose_column(table.name, columns, "text", config, taken=[])
-        return [text], lambda cell: [(style, cell_text(cell(text)))]
+        return [text], lambda cells: [(style, cells[text])]
     asked = config.text_column or config.label_column or config.style_columns
     usual = all(columns_named_as(list(columns), role, config) for role in ("text", "label"))
     output, labelled_target = "output", not holds_sentences(columns.get("target", []))
@@ -131,15 +132,15 @@ def _form(
         output = "reference" if "reference" in columns else "rewrite"
     if config.rules > 1 and not (asked or usual) and columns.keys() >= {"source", output, "target"}:
         notes.take("layout", "pairs, as a source, an output and a target")
-        return ["source", output, "target"], lambda cell: [
-            (None, cell_text(cell("source"))),
-            (label_of(cell("target")), cell_text(cell(output))),
+        return ["source", output, "target"], lambda cells: [
+            (None, cells["source"]),
+            (label_of(cells["target"]), cells[output]),
         ]
     if config.rules > 1 and (styles := style_columns(table, columns, config)):
         notes.take("layout", "pairs, with a column for each style")
         if not config.style_columns:
             _remark_on_ignored(table, columns, styles, notes)
-        return list(styles), lambda cell: [(styles[name], cell_text(cell(name))) for name in styles]
+        return list(styles), lambda cells: [(styles[name], cells[name]) for name in styles]
     text = choose_column(
         table.name, columns, "text", config, taken=columns_named_as(list(columns), "label", config)
     )
@@ -152,8 +153,8 @@ def _form(
     notes.other_columns = could_be_attributes(columns, [text, *labels])
     if len(labels) > 1:
         notes.attributes = labels
-    return [text, *labels], lambda cell: [
-        (labelled([label_of(cell(name)) for name in labels]), cell_text(cell(text)))
+    return [text, *labels], lambda cells: [
+        (labelled([label_of(cells[name]) for name in labels]), cells[text])
     ]
 
 
@@ -172,25 +173,27 @@ def _remark_on_ignored(
 def _spill_test(
     table: Table, columns: Columns, used: list[str], labels: Sequence[str | None]
 ) -> Callable[[dict[str, Any]], bool]:
-    """A separator in unquoted text pushes cells into a column that is nameless and mostly empty."""
-    names = list(columns)
-    last = max(used, key=names.index)
-    spare = "".join(names[names.index(last) + 1 :][:1])
-    if not (table.unit == "line" and spare.isdigit()):
+    """A test for a record whose cells have spilt into a nameless and mostly empty column.
+
+    A separator in unquoted text pushes them there.
+    """
+    last = max(used, key=list(columns).index)
+    spare = dict(itertools.pairwise(columns)).get(last, "")
+    nameless = table.unit == "line" and spare.isdigit()
+    if not nameless or 2 * sum(map(bool, columns[spare])) >= len(columns[spare]):
         return lambda _: False
-    rows = list(zip(columns[last], columns[spare], strict=True))
-    if 2 * sum(bool(after) for _, after in rows) >= len(rows):
-        return lambda _: False
+    rows = zip(columns[last], columns[spare], strict=True)
     usual = {label_of(cell) for cell, after in rows if last in labels and not cell_text(after)}
     return lambda record: bool(cell_text(record[spare])) and label_of(record[last]) not in usual
 
 
-def _single(value: Any, column: str, where: str) -> Any:
+def _one_value(value: Any, column: str, where: str) -> str:
+    """A cell as text. A list of one value is that value, and a longer one is refused."""
     if isinstance(value, list) and len(value) < 2:
         value = value[0] if value else None
     if isinstance(value, list | dict | bytes):
         raise DisentextError(f"{where}: {column!r} holds a {type(value).__name__}, not one value")
-    return value
+    return cell_text(value)
 
 
 class _Text(NamedTuple):
@@ -233,22 +236,15 @@ def examples(
             continue
         if len({style for style, _ in usable}) < len({style for style, _ in read}):
             notes.skip(NO_REWRITE, where)
-        if len(usable) == 1:
-            ((style, sentences),) = usable
-            yield from (
-                Row(split or "train", style, text, 0, raw, group) for text, raw in sentences
-            )
-            continue
-        styles = [style for style, _ in usable]
+        styles, parallel = [style for style, _ in usable], len(usable) > 1
         for together in _aligned([sentences for _, sentences in usable]):
-            if len({text.tokens for text in together}) == 1:
+            if parallel and len({text.tokens for text in together}) == 1:
                 notes.skip("the same sentence in each style", where)
                 continue
-            pair, both = next(pairs), zip(styles, together, strict=True)
+            pair, both = next(pairs) if parallel else 0, zip(styles, together, strict=True)
             distinct = {(style, tokens): raw for style, (tokens, raw) in both}
-            yield from (
-                Row(split or "train", *key, pair, raw, group) for key, raw in distinct.items()
-            )
+            for (style, tokens), raw in distinct.items():
+                yield Row(split or "train", style, tokens, pair, raw, group)
 
 
 def _sentences(text: str, tokenizer: Tokenizer, config: DataConfig) -> list[_Text]:
@@ -304,14 +300,17 @@ def _with_styles_settled(entries: Iterator[Entry]) -> Iterator[Entry]:
     for where, split, sides, group in waiting:
         others = [name for key, name in seen.items() if key != style_key(sides[-1][0] or "")]
         source = others[0] if len(seen) == 2 else ORIGINAL
-        settled = [
+        settled: Sides = [
             (source if style is None else dashes_settled(style), text) for style, text in sides
         ]
-        yield Entry(where, split, [*settled], group)
+        yield Entry(where, split, settled, group)
 
 
 def _refusing_several_labels(entries: Iterator[Entry], config: DataConfig) -> Iterator[Entry]:
-    """`joy,surprise` is two labels if either is found alone, and `joy surprise` if both are."""
+    """The same entries, unless a label turns out to be several.
+
+    `joy,surprise` is two labels if either is found alone, and `joy surprise` if both are.
+    """
     places: dict[tuple[int, str], str] = {}
     for entry in entries:
         for attribute_and_label in enumerate((entry.sides[0][0] or "").split(BETWEEN_LABELS)):

@@ -57,9 +57,7 @@ class Part(NamedTuple):
     labels: Path | None = None  # ...unless this file has them, line for line.
     mapping: Path | None = None  # The names of those labels.
     reference: str = ""  # The number that tells several rewrites in one style apart.
-    document: str = (
-        ""  # What the pattern's wildcards stand for. Only files that share it are pairs.
-    )
+    document: str = ""  # What the wildcards stand for. Only files that share it are pairs.
 
 
 def match_parts(pattern: str, folder: Path, files: Sequence[Path]) -> list[Part]:

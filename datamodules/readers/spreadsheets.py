@@ -65,7 +65,10 @@ def read_csv(path: Path, config: DataConfig, notes: Notes) -> Iterator[Table]:
 
 
 def _sniff(path: Path, sample: list[str], config: DataConfig) -> str:
-    """Sentences and titles mislead the sniffer: it sees the header or later rows, unquoted."""
+    """The separator of a file that begins with these lines.
+
+    Sentences and titles mislead the sniffer, so it sees only the header or later rows, unquoted.
+    """
     text = _QUOTED[config.quote_mark].sub("x", "\n".join(sample)).replace("'", "").replace('"', "")
     filled = [line for line in text.split("\n") if line.strip(f" {SEPARATORS}")]
     cells = {line: re.split(f"[{SEPARATORS}]", line) for line in filled}
@@ -113,9 +116,10 @@ def _refuse_a_token_a_line(path: Path, sample: list[str]) -> None:
 
 
 def _refusing_cut_rows(path: Path, rows: Iterator[Line], separator: str | None) -> Grid:
-    """Where rows may end early, a comma in unquoted text makes no cell too many.
+    """The same rows, unless a separator in unquoted text has cut a cell in two.
 
-    But it stands before a space or in a number, as the table's own commas do not.
+    Where rows may end early, that makes no more cells than the header has. But such a comma stands
+    before a space or in a number, as the table's own commas do not.
     """
     sign = re.compile(rf"{separator} +\S|\d,\d{{3}}\b" if separator in (",", ";") else "(?!)")
     sample = list(itertools.islice(rows, SAMPLE))
@@ -130,7 +134,7 @@ def _refusing_cut_rows(path: Path, rows: Iterator[Line], separator: str | None) 
 
 
 def _rows(path: Path, separator: str, quoted: bool, config: DataConfig) -> Iterator[Line]:
-    """A carriage return in a line is a space."""
+    """The rows of a file of separated cells. A carriage return in a line is a space."""
     texts = (
         line.replace("\r", " ").rstrip(" ") + "\n" for line in read_lines(path, config.encoding)
     )
@@ -157,7 +161,7 @@ def _rows(path: Path, separator: str, quoted: bool, config: DataConfig) -> Itera
 
 
 def _is_quoted(path: Path, separator: str, config: DataConfig) -> bool:
-    """Spreadsheets quote the cells of a TSV file; scripts write quotes as ordinary text."""
+    """Whether quotes enclose cells, as spreadsheets write them, and are not ordinary text."""
     cells = (cell for row in _rows(path, separator, True, config) for cell in row.cells)
     try:
         # A cell that takes in whole rows lies between two quotes that met by chance.
@@ -189,11 +193,8 @@ def read_workbook(path: Path, config: DataConfig, notes: Notes) -> Iterator[Tabl
         if not scores:
             raise DisentextError(f"{path} has no rows of data")
         best = [sheet for sheet in scores if scores[sheet] == max(scores.values())]
-        if len(scores) > 1:
-            left = ", ".join(repr(sheet.title) for sheet in scores if sheet not in best)
-            read = ", ".join(repr(sheet.title) for sheet in best)
-            remark = f"{path}: read the sheet(s) {read}"
-            notes.remarks.append(f"{remark}, not {left}" if left else remark)
+        if left := ", ".join(repr(sheet.title) for sheet in scores if sheet not in best):
+            notes.remarks.append(f"{path}: left out the sheet(s) {left}")
         for sheet in best:
             name = f"{path}, sheet {sheet.title!r}"
             table = from_grid(name, "row", _sheet_rows(path, sheet), config, notes)
