@@ -37,9 +37,7 @@ class ARAE(PerStyleMethod):
 
     def configure_optimizers(self) -> list[Optimizer]:
         apart = self.adversary, self.critic, self.generator
-        rate = self.loss_options.adversary_rate
-        others = (torch.optim.Adam(m.parameters(), rate, (0.5, 0.999), fused=True) for m in apart)
-        return [self.adam(*apart), *others]
+        return self.adams(*apart, rate=self.loss_options.adversary_rate, betas=(0.5, 0.999))
 
     def content(self, batch: Batch) -> Code:
         return Code(_on_sphere(super().content(batch).mean))
@@ -64,8 +62,7 @@ class ARAE(PerStyleMethod):
 
         # One step on the sum: separate Adam steps would each rescale their term's weight away.
         noise = weight.noise * 0.9995 ** (self.batches_done // 100) * c.shape[1] ** 0.5
-        noisy = c + noise * torch.randn_like(c)
-        nll = self.reconstruction(batch, self.style_vectors[labels], noisy).mean()
+        nll = self.labelled_nll(batch, c + noise * torch.randn_like(c))
         flipped = F.cross_entropy(self.adversary(c), 1 - labels)
         label_loss = self.classifier_loss(batch)
         loss = nll + weight.adversary * flipped + weight.critic * self.critic(c).mean() + label_loss

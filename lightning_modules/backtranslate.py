@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pytorch_lightning as pl
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -18,7 +17,6 @@ from disentext import hub
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import ModelConfig
 from disentext.backbone.encoder import Code
-from disentext.callbacks.annealing import BetaAnnealing
 from disentext.datamodules.batching import by_length, take
 from disentext.datamodules.text.edits import natural
 from disentext.datamodules.text.tokenizer import Tokenizer
@@ -59,15 +57,9 @@ class BackTranslate(PerStyleMethod):
         self.translator = Translator(name, commit, instruction, self.blueprint.tokenizer)
         self.from_pieces = nn.Linear(self.translator.vectors.shape[1], self.embedding.embedding_dim)
 
-    def schedules(self) -> list[pl.Callback]:
-        return [BetaAnnealing(self.loss_options.beta_warmup)]
-
     def configure_optimizers(self) -> list[Optimizer]:
         """The classifier learns from real sentences alone."""
-        classifier = torch.optim.Adam(
-            self.reader.parameters(), self.blueprint.train.learning_rate, fused=True
-        )
-        return [self.adam(self.reader), classifier]
+        return self.adams(self.reader, rate=self.blueprint.train.learning_rate)
 
     def on_fit_start(self) -> None:
         """Here, unlike once training has started, a signal stops the run at once."""
@@ -96,7 +88,7 @@ class BackTranslate(PerStyleMethod):
         self.update(classifier, label_loss)
 
         z = self.content(batch).mean
-        nll = self.reconstruction(batch, self.style_vectors[batch.labels], z).mean()
+        nll = self.labelled_nll(batch, z)
         rows = torch.randperm(batch.size, device=self.device)[: weight.classified or None]
         labels = self.other_labels(batch.labels[rows]) if weight.crossed else batch.labels[rows]
         attribute = self.soft_sentence_loss(labels, z[rows].detach(), batch.words.shape[1] + 1)

@@ -1,13 +1,11 @@
 """Denoising and back-translation (Lample et al. 2019), with the Gaussian prior that IDEL adds."""
 
-import pytorch_lightning as pl
 import torch
 from torch import Tensor
 
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import Decoding
 from disentext.backbone.noise import corrupt
-from disentext.callbacks.annealing import BetaAnnealing, KLAnnealing
 from disentext.lightning_modules.base import Terms, report
 from disentext.lightning_modules.base.method import SLACK
 from disentext.lightning_modules.labelled import LabelledMethod
@@ -22,12 +20,6 @@ class BT(LabelledMethod):
     takes_attributes = True
     loss_options: BTOptions
 
-    def schedules(self) -> list[pl.Callback]:
-        return [
-            BetaAnnealing(self.loss_options.beta_warmup),
-            KLAnnealing(self.loss_options.kl_warmup),
-        ]
-
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         weight = self.loss_options
         nll, kl = self.restore(batch, corrupt(batch, weight.shuffle, weight.drop, weight.blank))
@@ -36,7 +28,7 @@ class BT(LabelledMethod):
         terms = {"nll": nll, "kl_content": kl, "classifier": label_loss}
         if weight.back_translation:
             rows = torch.randperm(batch.size, device=self.device)[: weight.translated or None]
-            part = batch.rebuilt(batch.words, batch.lengths, rows)
+            part = batch.at(rows)
             terms["back_translation"], kl = self.restore(part, self.translate(part))
             back = terms["back_translation"] + self.kl_weight * weight.kl_content * kl
             loss = loss + self.beta * weight.back_translation * back

@@ -31,11 +31,8 @@ class CAAE(LabelledMethod):
         self.discriminators = nn.ModuleList(WindowClassifier(*sizes) for _ in range(2))
 
     def configure_optimizers(self) -> list[Optimizer]:
-        weights, rate = self.discriminators.parameters(), self.loss_options.discriminator_rate
-        return [
-            self.adam(self.discriminators),
-            torch.optim.Adam(weights, rate, (0.5, 0.999), fused=True),
-        ]
+        rate = self.loss_options.discriminator_rate
+        return self.adams(self.discriminators, rate=rate, betas=(0.5, 0.999))
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         weight, labels, steps = self.loss_options, batch.labels, batch.lengths + 1

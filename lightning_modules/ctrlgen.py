@@ -1,13 +1,11 @@
 """CtrlGen (Hu et al. 2017): a VAE whose generated text must show its style and keep its code."""
 
-import pytorch_lightning as pl
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.optim import Optimizer
 
 from disentext.backbone.batch import Batch
-from disentext.callbacks.annealing import BetaAnnealing, KLAnnealing
 from disentext.lightning_modules.base import Terms, report
 from disentext.lightning_modules.labelled import LabelledMethod
 from disentext.lightning_modules.options import CtrlGenOptions
@@ -20,17 +18,8 @@ class CtrlGen(LabelledMethod):
     options = CtrlGenOptions
     loss_options: CtrlGenOptions
 
-    def schedules(self) -> list[pl.Callback]:
-        return [
-            BetaAnnealing(self.loss_options.beta_warmup),
-            KLAnnealing(self.loss_options.kl_warmup),
-        ]
-
     def configure_optimizers(self) -> list[Optimizer]:
-        discriminator = torch.optim.Adam(
-            self.reader.parameters(), self.blueprint.train.learning_rate, fused=True
-        )
-        return [self.adam(self.reader), discriminator]
+        return self.adams(self.reader, rate=self.blueprint.train.learning_rate)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         weight = self.loss_options
@@ -45,7 +34,7 @@ class CtrlGen(LabelledMethod):
         generated = F.cross_entropy(logits, labels) + weight.entropy * entropy(logits)
         self.update(discriminator, label_loss + self.beta * weight.generated * generated)
 
-        nll = self.reconstruction(batch, self.style_vectors[batch.labels], c).mean()
+        nll = self.labelled_nll(batch, c)
         kl = kl_to_prior(q)
         attribute = F.cross_entropy(self.reader(vectors, lengths), labels)
         # The encoder learns from the VAE's loss alone: here it is only a judge of the decoder.

@@ -45,9 +45,7 @@ class CycleRL(PerStyleMethod):
         return [BetaAnnealing(self.loss_options.pretraining)]
 
     def configure_optimizers(self) -> list[Optimizer]:
-        rate = self.loss_options.neutraliser_rate
-        neutraliser = torch.optim.Adam(self.neutraliser.parameters(), rate, fused=True)
-        return [self.adam(self.neutraliser), neutraliser]
+        return self.adams(self.neutraliser, rate=self.loss_options.neutraliser_rate)
 
     def policy(self, batch: Batch) -> Bernoulli:
         """P(α | x): whether each word is removed."""
@@ -69,7 +67,7 @@ class CycleRL(PerStyleMethod):
         policy = self.policy(batch)
         if self.beta < 1:
             removed = attended.float()
-            tagging = -log_chance(policy, removed, batch).mean()
+            tagging = -log_probability(policy, removed, batch).mean()
             paid = tagging.new_zeros(())
         else:
             removed = policy.sample()
@@ -77,9 +75,9 @@ class CycleRL(PerStyleMethod):
         self.update(neutraliser, tagging)
 
         c = self.neutral_code(batch, removed).mean
-        nll = self.reconstruction(batch, self.style_vectors[batch.labels], c).mean()
+        nll = self.labelled_nll(batch, c)
         self.update(emotionaliser, nll + classifier)
-        share = (removed * is_word(batch)).sum() / batch.lengths.sum().clamp(min=1)
+        share = (removed * batch.is_word).sum() / batch.lengths.sum().clamp(min=1)
         terms = {"nll": nll, "classifier": classifier, "neutraliser": tagging}
         return report(nll + classifier, **terms, reward=paid, removed=share)
 
@@ -89,12 +87,12 @@ class CycleRL(PerStyleMethod):
         Each sentence is neutralised twice, and each try is the other's baseline.
         """
         rows = torch.randperm(batch.size, device=self.device)[: self.loss_options.rewarded or None]
-        twice = batch.rebuilt(batch.words, batch.lengths, rows.repeat(2))
+        twice = batch.at(rows.repeat(2))
         policy = Bernoulli(logits=policy.logits[rows.repeat(2)], validate_args=False)
         removed = policy.sample()
         paid = self.cycle(twice, removed, self.other_labels(batch.labels[rows]).repeat(2))
         advantage = paid - paid.roll(len(rows))
-        return -(advantage * log_chance(policy, removed, twice)).mean(), paid.mean()
+        return -(advantage * log_probability(policy, removed, twice)).mean(), paid.mean()
 
     def cycle(self, batch: Batch, removed: Tensor, other: Tensor) -> Tensor:
         """R_c = R_1 + R_2: for writing x̂ in the sentence's own style, and in an `other`."""
@@ -110,14 +108,9 @@ class CycleRL(PerStyleMethod):
         return reward(kept, confidence, self.loss_options.harmonic_weight).view(2, -1).sum(0)
 
 
-def is_word(batch: Batch) -> Tensor:
-    """True at each place of a batch that is no padding."""
-    return ~padding(batch.lengths, batch.words.shape[1])
-
-
-def log_chance(policy: Bernoulli, removed: Tensor, batch: Batch) -> Tensor:
+def log_probability(policy: Bernoulli, removed: Tensor, batch: Batch) -> Tensor:
     """log P(α | x), one value a sentence."""
-    return (policy.log_prob(removed) * is_word(batch)).sum(1)
+    return (policy.log_prob(removed) * batch.is_word).sum(1)
 
 
 class AttentionClassifier(nn.Module):

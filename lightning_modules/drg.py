@@ -58,7 +58,7 @@ class DRG(LabelledMethod):
         sentences = list(map(train.ids, rows))
         settings = len(self.styles), self.loss_options.salience, self.loss_options.markers
         markers = find_markers(zip(sentences, labels, strict=True), self.tokens, *settings)
-        for row, (gram, _) in enumerate(markers):
+        for row, gram in enumerate(markers):
             self.marker_table[row, : len(gram)] = torch.tensor(gram)
         marked = np.flatnonzero([any(self.marked(words)) for words in sentences])
         for row, i in enumerate(marked[balanced_sample(labels[marked], len(self.index))]):
@@ -110,8 +110,7 @@ class DRG(LabelledMethod):
         return self.decoder.nll(batch, self.code(style, markers, content))
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
-        c = self.content(batch).mean
-        nll = self.reconstruction(batch, self.style_vectors[batch.labels], c).mean()
+        nll = self.labelled_nll(batch, self.content(batch).mean)
         label_loss = self.classifier_loss(batch)
         self.update(self.trainer.optimizers[0], nll + label_loss)
         return report(nll + label_loss, nll=nll, classifier=label_loss)
@@ -146,8 +145,8 @@ def find_markers(
     styles: int,
     threshold: float,
     limit: int,
-) -> list[tuple[Gram, int]]:
-    """Each style's `limit` most salient n-grams above `threshold`, with that style.
+) -> list[Gram]:
+    """Each style's `limit` most salient n-grams above `threshold`, one style after another.
 
     Salience is (count in the style + 1) / (count elsewhere + 1).
     """
@@ -159,12 +158,12 @@ def find_markers(
         counts[label].update(grams)
         total.update(grams)
     markers = []
-    for label, in_style in enumerate(counts):
+    for in_style in counts:
         scored = (
             ((count + 1) / (total[gram] - count + 1), gram) for gram, count in in_style.items()
         )
         salient = sorted((pair for pair in scored if pair[0] > threshold), reverse=True)
-        markers += [(gram, label) for _, gram in salient[:limit]]
+        markers += [gram for _, gram in salient[:limit]]
     return markers
 
 

@@ -1,15 +1,12 @@
 """DRLST (John et al. 2019): multi-task and adversarial losses on both codes (Eq. 13)."""
 
-import pytorch_lightning as pl
 import torch
 from torch.optim import Optimizer
 
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import ModelConfig
-from disentext.callbacks.annealing import KLAnnealing
 from disentext.datamodules.corpus import Corpus
 from disentext.lightning_modules.base import Method, Terms, report
-from disentext.lightning_modules.base.aids import faintness
 from disentext.lightning_modules.options import DRLSTOptions
 from disentext.objectives import BagOfWords, classifier, entropy, kl_to_prior
 
@@ -19,7 +16,6 @@ class DRLST(Method):
 
     options = DRLSTOptions
     takes_attributes = takes_degrees = True
-    faintness = 1.0
     loss_options: DRLSTOptions
 
     @classmethod
@@ -36,14 +32,6 @@ class DRLST(Method):
         self.mul_content = classifier(model.content_dim, self.bag.size)
         self.dis_style = classifier(model.content_dim, styles, loss.adversary_dim)
         self.dis_content = classifier(model.style_dim, self.bag.size)
-
-    def setup(self, stage: str) -> None:
-        super().setup(stage)
-        if stage == "fit" and self.loss_options.weigh_faint_style:
-            self.faintness = faintness(self.data.corpus, self.blueprint.train.dev_size)
-
-    def schedules(self) -> list[pl.Callback]:
-        return [KLAnnealing(self.loss_options.kl_warmup)]
 
     def configure_optimizers(self) -> list[Optimizer]:
         adversaries, rate = (self.dis_style, self.dis_content), self.loss_options.adversary_rate

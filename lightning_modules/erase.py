@@ -19,7 +19,7 @@ from disentext import callbacks, hub
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import ModelConfig
 from disentext.backbone.sentence_encoder import SentenceEncoder
-from disentext.datamodules.corpus import Corpus, Split
+from disentext.datamodules.corpus import Corpus
 from disentext.datamodules.text.edits import natural
 from disentext.datamodules.text.tokenizer import visible
 from disentext.erasers.eraser import Eraser
@@ -96,13 +96,11 @@ class Erase(BaseModule):
         """Fit the eraser, unless that is done. It gets its whole sample, however short the run."""
         if self.dev_scores:
             return
-        corpus = self.data.corpus
         x = torch.from_numpy(cached_embeddings(self.encoder, list(self._sample.values())))
-        values = self.styles.values[corpus.train.labels[list(self._sample)]]
+        values = self.styles.values[self.data.corpus.train.labels[list(self._sample)]]
         sample = x, torch.from_numpy(values[:, self.removed]), self.sizes, self.blueprint.seed
         self.eraser.load_state_dict(Eraser.fitted(self.eraser.kind, *sample).state_dict())
-        scores = self._scores(corpus, corpus.dev, "dev")
-        self.dev_scores = {"best": {"step": self.global_step, **scores}}
+        self.dev_scores = {"best": {"step": self.global_step, **self._scores("dev")}}
 
     on_test_start = on_train_end = catch_up
 
@@ -118,8 +116,7 @@ class Erase(BaseModule):
 
     def on_test_epoch_end(self) -> None:
         """Log validation's scores, of the test set."""
-        corpus = self.data.corpus
-        self.log_dict(self._scores(corpus, corpus.test, "test"), sync_dist=True)
+        self.log_dict(self._scores("test"), sync_dist=True)
 
     @cached_property
     def _sample(self) -> dict[int, str]:
@@ -128,11 +125,13 @@ class Erase(BaseModule):
         rows = corpus.apart_from_probes(self.loss_options.sentences)
         return dict(zip(rows.tolist(), corpus.written(corpus.train, rows), strict=True))
 
-    def _scores(self, corpus: Corpus, split: Split, name: str) -> dict[str, float]:
-        """What fresh probes read from a split's content codes, and the neighbours that they keep.
+    def _scores(self, name: str) -> dict[str, float]:
+        """What fresh probes read from the content codes of dev or test, and the neighbours kept.
 
         `score` is the geometric mean of how much style has gone and how much else stays.
         """
+        corpus = self.data.corpus
+        split = getattr(corpus, name)
         seen = corpus.for_probes(self.loss_options.probe_sentences)
         unseen = balanced_sample(split.labels, self.blueprint.train.dev_size or len(split))
         before = cached_embeddings(self.encoder, corpus.written(split, unseen))

@@ -1,6 +1,5 @@
 """Style-Embedding and Multi-Decoder (Fu et al. 2018): an autoencoder against a style adversary."""
 
-import torch
 import torch.nn.functional as F
 from torch.optim import Optimizer
 
@@ -26,10 +25,7 @@ class StyleEmbedding(LabelledMethod):
         )
 
     def configure_optimizers(self) -> list[Optimizer]:
-        adversary = torch.optim.Adam(
-            self.adversary.parameters(), self.loss_options.adversary_rate, fused=True
-        )
-        return [self.adam(self.adversary), adversary]
+        return self.adams(self.adversary, rate=self.loss_options.adversary_rate)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         autoencoder, adversary = self.trainer.optimizers
@@ -37,7 +33,7 @@ class StyleEmbedding(LabelledMethod):
         guess = F.cross_entropy(self.adversary(c.detach()), batch.labels)
         self.update(adversary, guess)
 
-        nll = self.reconstruction(batch, self.style_vectors[batch.labels], c).mean()
+        nll = self.labelled_nll(batch, c)
         confusion, label_loss = entropy(self.adversary(c)), self.classifier_loss(batch)
         loss = nll - self.loss_options.adversary * confusion + label_loss
         self.update(autoencoder, loss)

@@ -3,16 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
-import pytorch_lightning as pl
 from torch import Tensor
 from torch.optim import Optimizer
 
 from disentext.backbone.batch import Batch
 from disentext.backbone.config import ModelConfig
 from disentext.backbone.encoder import Code
-from disentext.callbacks.annealing import BetaAnnealing, KLAnnealing
 from disentext.lightning_modules.base import Method, Terms, report
-from disentext.lightning_modules.base.aids import faintness
 from disentext.lightning_modules.base.bound import Bound, PartsBound
 from disentext.lightning_modules.base.parts import JoinedLabels
 from disentext.lightning_modules.options import IDELOptions
@@ -29,7 +26,6 @@ class IDEL(Method):
     takes_attributes = takes_degrees = True
     without: tuple[str, ...] = ()  # The terms that an ablation removes.
     samples_pairs = True  # Or else the bound takes its closed form, over all pairs.
-    faintness = 1.0
     loss_options: IDELOptions
 
     def build(self, model: ModelConfig) -> None:
@@ -49,15 +45,6 @@ class IDEL(Method):
         self.parts_bound: PartsBound | None = None
         if len(self.parts.slices) > 1 and loss.parts_bound:
             self.parts_bound = PartsBound(self.styles, self.parts.widths, PARTS_ESTIMATOR_DIM)
-
-    def setup(self, stage: str) -> None:
-        super().setup(stage)
-        if stage == "fit" and self.loss_options.weigh_faint_style:
-            self.faintness = faintness(self.data.corpus, self.blueprint.train.dev_size)
-
-    def schedules(self) -> list[pl.Callback]:
-        options = self.loss_options
-        return [BetaAnnealing(options.beta_warmup), KLAnnealing(options.kl_warmup)]
 
     def configure_optimizers(self) -> list[Optimizer]:
         return self.bounding.optimizers(self, self.parts_bound)

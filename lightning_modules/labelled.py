@@ -45,6 +45,10 @@ class LabelledMethod(Method):
         vectors = self.embedding(self.content_noise(batch.words))
         return self.encoder.content(self.encoder.summarise(vectors, batch.lengths))
 
+    def labelled_nll(self, batch: Batch, content: Tensor) -> Tensor:
+        """-log p(x | y, c) for the true labels y, averaged over the batch."""
+        return self.reconstruction(batch, self.style_vectors[batch.labels], content).mean()
+
     def style_logits(self, batch: Batch) -> Tensor:
         """The classifier's. It gets detached word vectors, so as not to shape the autoencoder's."""
         return self.reader(self.embedding(batch.words).detach(), batch.lengths)

@@ -28,8 +28,7 @@ class PerStyleMethod(LabelledMethod):
             return by_each.gather(1, style.argmax(1, keepdim=True))[:, 0]
         nll = content.new_zeros(batch.size)
         for decoder, rows in self.routes(style):
-            part = batch.rebuilt(batch.words, batch.lengths, rows)
-            nll = nll.index_add(0, rows, decoder.nll(part, content[rows]))
+            nll = nll.index_add(0, rows, decoder.nll(batch.at(rows), content[rows]))
         return nll
 
     def write(

@@ -32,12 +32,12 @@ class Tokens:
         """The ids that are no words."""
         return self.pad, self.bos, self.eos, self.unk, self.mask
 
-    def commonest(self, size: int, count: int | None = None) -> Sequence[int]:
-        """The first `count` of a vocabulary's `size` ids, special ones first, then by frequency."""
-        return (self.by_frequency or range(size))[:count]
+    def commonest(self, size: int) -> Sequence[int]:
+        """The ids of a vocabulary of this size: the special ones first, then by frequency."""
+        return self.by_frequency or range(size)
 
     def commonest_ids(self, size: int, count: int | None, device: torch.device) -> Tensor:
-        """`commonest` as a tensor. For whole words, nothing is copied from the host."""
+        """The first `count` of `commonest`. For whole words, nothing is copied from the host."""
         if self.by_frequency is None:
             return torch.arange(size, device=device)[:count]
         return torch.tensor(self.by_frequency[:count], device=device)
@@ -138,6 +138,10 @@ class Batch(NamedTuple):
         parts = words, lengths, self.labels[rows], self.rows[rows], real, targets
         return Batch(*parts, self.tokens, self.weights, self.fixed)
 
+    def at(self, rows: Tensor) -> "Batch":
+        """Some of the sentences, at the same width."""
+        return self.rebuilt(self.words, self.lengths, rows)
+
     def in_fixed_shape(self) -> "Batch":
         """Padded to the next of a few widths: 2, 4, … 16, then 20, 24, … 32, then 40, and so on."""
         width = self.words.shape[1]
@@ -153,6 +157,11 @@ class Batch(NamedTuple):
     def size(self) -> int:
         """The number of sentences."""
         return len(self.words)
+
+    @property
+    def is_word(self) -> Tensor:
+        """True at each place of `words` that is no padding."""
+        return ~padding(self.lengths, self.words.shape[1])
 
     @property
     def inputs(self) -> Tensor:

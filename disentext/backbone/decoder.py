@@ -150,11 +150,7 @@ class Decoder(nn.Module, ABC):
 
     def write(self, code: Tensor, bounds: Bounds, decoding: Decoding) -> list[list[int]]:
         """Decode a sentence of token ids from each code."""
-        return self.write_from(self.start(code), bounds, decoding)
-
-    def write_from(self, state: State, bounds: Bounds, decoding: Decoding) -> list[list[int]]:
-        """Decode a sentence of token ids from each state."""
-        return decode(self.step, state, bounds, decoding, self.tokens)
+        return decode(self.step, self.start(code), bounds, decoding, self.tokens)
 
     def write_padded(
         self, code: Tensor, bounds: Bounds, decoding: Decoding, width: int

@@ -98,15 +98,21 @@ def adapted(stack: Any, config: ModelConfig) -> Any:
     with warnings.catch_warnings(action="ignore"):  # That GPT-2 stores its weights transposed.
         inject_adapter_in_model(lora, stack)
     for name, weight in list(stack.named_parameters()):
-        owner, _, attribute = name.rpartition(".")
         if "lora_" in name or (weight.ndim == 1 and "base_layer" not in name):
             weight.requires_grad_().data = weight.data.float()
         else:
-            delattr(part := stack.get_submodule(owner), attribute)
-            part.register_buffer(attribute, weight.data, persistent=False)
+            _freeze(stack, name)
     if config.gradient_checkpointing:
         stack.activation_checkpointing_enable({"use_reentrant": False})
     return stack.train()
+
+
+def _freeze(module: nn.Module, name: str) -> None:
+    """Turn the weight with this dotted name into a buffer, which is neither trained nor stored."""
+    path, _, attribute = name.rpartition(".")
+    owner, weight = module.get_submodule(path), module.get_parameter(name)
+    delattr(owner, attribute)
+    owner.register_buffer(attribute, weight.data, persistent=False)
 
 
 def run(stack: Any, dtype: torch.dtype, vectors: Tensor, **inputs: Any) -> Tensor:
@@ -233,20 +239,6 @@ class PretrainedDecoder(Decoder):
         )
 
 
-class FrozenEmbedding(nn.Module):
-    """A table of published vectors, which is never stored, in the place of an `nn.Embedding`."""
-
-    weight: Tensor
-
-    def __init__(self, table: Tensor) -> None:
-        super().__init__()
-        self.register_buffer("weight", table, persistent=False)
-        self.embedding_dim = table.shape[1]
-
-    def forward(self, ids: Tensor) -> Tensor:
-        return F.embedding(ids, self.weight)
-
-
 class PretrainedBackbone(Backbone):
     """Makes encoders and decoders from published models, each with adapters of its own.
 
@@ -276,14 +268,16 @@ class PretrainedBackbone(Backbone):
     def tokenizer(self, learnt: str | None) -> Any:
         return hub.load_tokenizer(self.config.pretrained, self.commits.get(self.config.pretrained))
 
-    def make_embedding(self) -> Any:
+    def make_embedding(self) -> nn.Embedding:
         writer, *others = self.models
         if not self.subwords:
             width = sum(model.table.shape[1] for model in self.models)
             embedding = nn.Embedding(len(self.words), width)
             return embedding.requires_grad_(not self.config.freeze_vectors)
         tables = [self._vectors(model, self.subwords.spellings) for model in others]
-        return FrozenEmbedding(torch.cat([self.rows(writer.table), *tables], 1))
+        embedding = nn.Embedding.from_pretrained(torch.cat([self.rows(writer.table), *tables], 1))
+        _freeze(embedding, "weight")
+        return embedding
 
     def rows(self, table: Tensor) -> Tensor:
         """A published table's row for each subword. An added one gets that of the start token."""

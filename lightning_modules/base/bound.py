@@ -28,10 +28,8 @@ class Bound:
 
     def optimizers(self, method: BaseModule, other: nn.Module | None = None) -> list[Optimizer]:
         """Adam for the method's other weights, for this estimator, and for an `other` one."""
-        estimators = [club for club in (self.estimator, other) if club is not None]
-        rate = self.options.estimator_rate
-        sigmas = (torch.optim.Adam(club.parameters(), rate, fused=True) for club in estimators)
-        return [method.adam(*estimators), *sigmas]
+        estimators = filter(None, (self.estimator, other))
+        return method.adams(*estimators, rate=self.options.estimator_rate)
 
     def fit(self, method: BaseModule, q_style: Code, q_content: Code) -> Terms:
         """The first half of Algorithm 1: maximise L(σ), on fresh samples each time."""
@@ -41,8 +39,7 @@ class Bound:
             s, c = self.normalise(q_style.detach().sample(), q_content.detach().sample())
             nll = self.estimator.nll(s, c)
             method.update(method.trainer.optimizers[1], nll)
-        with torch.no_grad():
-            return {"estimator": nll, "estimator_saturation": self.estimator.saturation(c)}
+        return {"estimator": nll}
 
     def normalise(self, style: Tensor, content: Tensor) -> tuple[Tensor, Tensor]:
         """Both codes at a fixed scale, or the bound could be lowered by shrinking them."""

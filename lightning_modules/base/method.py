@@ -14,7 +14,7 @@ from disentext.backbone.encoder import Code
 from disentext.callbacks.finishing import averaged_weights
 from disentext.inference.autoencoding import CodeRewriter, SubwordRewriter
 from disentext.inference.rewriter import Rewriter, evaluating
-from disentext.lightning_modules.base.aids import ContentNoise
+from disentext.lightning_modules.base.aids import ContentNoise, faintness
 from disentext.lightning_modules.base.module import BaseModule
 
 SLACK = 6  # A rewrite may be this many tokens longer than its source.
@@ -35,7 +35,8 @@ class Method(BaseModule):
     """
 
     decodes = True
-    _style_vectors_lag = True  # Behind the weights.
+    faintness = 1.0  # With `loss.weigh_faint_style`, the factor on the style classifier's weight.
+    _style_vectors_lag = True  # Whether the weights have changed since `style_vectors` were found.
 
     def build_networks(self) -> None:
         super().build_networks()
@@ -127,8 +128,10 @@ class Method(BaseModule):
     def setup(self, stage: str) -> None:
         super().setup(stage)
         if stage == "fit":
-            train = self.spelt(self.data.corpus, self.data.corpus.train)
-            self.content_noise.prepare(train, self.trainer.strategy.root_device)
+            corpus, device = self.data.corpus, self.trainer.strategy.root_device
+            self.content_noise.prepare(self.spelt(corpus, corpus.train), device)
+            if getattr(self.loss_options, "weigh_faint_style", False):
+                self.faintness = faintness(corpus, self.blueprint.train.dev_size)
 
     def on_after_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Batch:
         return batch._replace(weights=self.content_noise.weights)

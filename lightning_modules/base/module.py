@@ -324,8 +324,10 @@ class BaseModule(pl.LightningModule):
     # Callbacks
 
     def schedules(self) -> list[pl.Callback]:
-        """The annealing callbacks that this method's paper calls for."""
-        return []
+        """The annealing of β and of the KL weight, where the options give each a warm-up."""
+        options = vars(self.loss_options)
+        annealing = {"beta_warmup": callbacks.BetaAnnealing, "kl_warmup": callbacks.KLAnnealing}
+        return [schedule(options[name]) for name, schedule in annealing.items() if name in options]
 
     def default_callbacks(self) -> list[pl.Callback]:
         """The callbacks that it adds to any Trainer."""
@@ -413,6 +415,13 @@ class BaseModule(pl.LightningModule):
         excluded = {weight for module in apart for weight in module.parameters()}
         weights = [w for w in self.parameters() if w.requires_grad and w not in excluded]
         return torch.optim.Adam(weights, self.blueprint.train.learning_rate, fused=True)
+
+    def adams(
+        self, *apart: nn.Module, rate: float, betas: tuple[float, float] = (0.9, 0.999)
+    ) -> list[Optimizer]:
+        """`adam`, and then an Adam at this `rate` for each module that is trained `apart`."""
+        others = (torch.optim.Adam(part.parameters(), rate, betas, fused=True) for part in apart)
+        return [self.adam(*apart), *others]
 
     update, counted_step = updates.update, updates.counted_step
 

@@ -50,17 +50,13 @@ class Parts(nn.Module):
         return _SideBySide(heads, self.widths) if self.styles.several else heads[0]
 
     def cross_entropy(self, logits: Tensor, labels: Tensor) -> Tensor:
-        """The mean over sentences of a style classifier's loss."""
-        return self.nll(logits, labels).mean()
-
-    def nll(self, logits: Tensor, labels: Tensor) -> Tensor:
-        """Each sentence's loss, summed over the attributes. A missing label costs nothing."""
+        """A style classifier's mean loss, summed over attributes. A missing label costs nothing."""
         attributes = zip(self.split_logits(logits), self.values[labels].T, strict=True)
         losses = [
             F.cross_entropy(*attribute, ignore_index=OPEN, reduction="none")
             for attribute in attributes
         ]
-        return torch.stack(losses).sum(0)
+        return torch.stack(losses).sum(0).mean()
 
     def probabilities(self, logits: Tensor) -> Tensor:
         """The softmax of each attribute's logits, in their layout."""

@@ -68,10 +68,9 @@ class Infiller(nn.Module):
         hidden = self.join(torch.cat([states, content], -1))
         return states + self.mix((hidden + self.filled(filled.clamp(max=LONGEST_FILL))).relu())
 
-    def nll(
-        self, batch: Batch, states: Tensor, masked: Tensor, template: Template, content: Tensor
-    ) -> Tensor:
+    def nll(self, batch: Batch, states: Tensor, masked: Tensor, template: Template) -> Tensor:
         """-log p(x | s, c) a sentence, given the language model's teacher-forced `states`."""
+        content = self.content(template)
         steps = torch.arange(masked.shape[1], device=masked.device)
         kept = (~masked).long()
         ahead = kept.cumsum(1) - kept  # Which word of the template comes next.

@@ -8,10 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from disentext.backbone.batch import Batch, padding
+from disentext.backbone.batch import Batch
 from disentext.backbone.config import Decoding, ModelConfig
 from disentext.backbone.decoding import as_drawn, style_fit
-from disentext.backbone.encoder import Code
+from disentext.backbone.encoder import Code, mean_over_tokens
 from disentext.backbone.salience import word_counts
 from disentext.datamodules.corpus import Split
 from disentext.lightning_modules.base import Terms, report
@@ -54,9 +54,7 @@ class IDELPlus(LabelledMethod):
         model = self.infiller.language_model
         states = model.teacher_forced(batch, style)
         language_model = model.score(batch, states).mean()
-        nll = self.infiller.nll(
-            batch, states, masked, template, self.infiller.content(template)
-        ).mean()
+        nll = self.infiller.nll(batch, states, masked, template).mean()
 
         loss = nll + weight.language_model * language_model + weight.classifier * classifier
         self.update(self.trainer.optimizers[0], loss)
@@ -68,7 +66,7 @@ class IDELPlus(LabelledMethod):
         effects = self.reader.occlusion(self.embedding(batch.words), batch.lengths)
         effects = effects - effects.mean(-1, keepdim=True)
         evidence = (effects * direction[:, None]).sum(-1)
-        fixed = padding(batch.lengths, batch.words.shape[1]) | (batch.words == self.tokens.unk)
+        fixed = ~batch.is_word | (batch.words == self.tokens.unk)
         return F.pad(evidence.masked_fill(fixed, -torch.inf), (0, 1), value=-torch.inf)
 
     def template(self, batch: Batch) -> tuple[Tensor, Template]:
@@ -80,14 +78,11 @@ class IDELPlus(LabelledMethod):
     def content(self, batch: Batch) -> Code:
         """The mean of the per-word vectors."""
         template = self.template(batch)[1]
-        vectors = self.infiller.content(template)
-        real = ~padding(template.lengths, vectors.shape[1])[..., None]
-        return Code((vectors * real).sum(1) / template.lengths[:, None])
+        return Code(mean_over_tokens(self.infiller.content(template), template.lengths))
 
     def reconstruction(self, batch: Batch, style: Tensor, content: Tensor) -> Tensor:
-        (masked, template), model = self.template(batch), self.infiller.language_model
-        states = model.teacher_forced(batch, style)
-        return self.infiller.nll(batch, states, masked, template, self.infiller.content(template))
+        states = self.infiller.language_model.teacher_forced(batch, style)
+        return self.infiller.nll(batch, states, *self.template(batch))
 
     def restyle(
         self, batch: Batch, goals: Tensor, strengths: Tensor, decoding: Decoding
@@ -116,7 +111,7 @@ class IDELPlus(LabelledMethod):
         by_sentence = [{tuple(words): None} for words in batch.sentences()]
         for part in distinct.split(max(HYPOTHESES // size, 1)):
             source_rows, masked = part[:, 0], part[:, 1:].bool()
-            template = Template.cut(batch.rebuilt(batch.words, batch.lengths, source_rows), masked)
+            template = Template.cut(batch.at(source_rows), masked)
             beams = fill_gaps(self.infiller, template, style, source_rows, size)
             for row, beam in zip(source_rows.tolist(), beams, strict=True):
                 by_sentence[row] |= dict.fromkeys(tuple(words) for _, words in beam)

@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import pytorch_lightning as pl
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -19,7 +18,6 @@ from disentext.backbone.config import ModelConfig
 from disentext.backbone.decoding import State
 from disentext.backbone.encoder import Code
 from disentext.backbone.salience import word_counts
-from disentext.callbacks.annealing import BetaAnnealing, KLAnnealing
 from disentext.datamodules.corpus import Corpus
 from disentext.errors import DisentextError
 from disentext.inference.meaning import nli_commit
@@ -82,10 +80,6 @@ class IDELPretrained(Method):
         return True
 
     # Training
-
-    def schedules(self) -> list[pl.Callback]:
-        options = self.loss_options
-        return [BetaAnnealing(options.beta_warmup), KLAnnealing(options.kl_warmup)]
 
     def configure_optimizers(self) -> list[Optimizer]:
         return self.bounding.optimizers(self)

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from disentext.backbone.batch import in_chunks
 from disentext.backbone.config import GREEDY, Decoding
-from disentext.backbone.decoding import as_drawn, beam_search, style_fit
+from disentext.backbone.decoding import as_drawn, beam_search, decode, style_fit
 from disentext.backbone.salience import salience
 from disentext.datamodules.text.edits import plain
 from disentext.inference.autoencoding import CodeRewriter
@@ -173,5 +173,6 @@ class PretrainedRewriter(CodeRewriter):
     def invent(self, labels: np.ndarray, decoding: Decoding) -> list[str]:
         module, sampling = self.module, Decoding("sample", temperature=0.7 * decoding.temperature)
         state = module.start_on(module.batch_of([[]] * len(labels)), module.style_vectors[labels])
-        written = module.decoder.write_from(state, module.bounds(len(labels), None), sampling)
+        bounds = module.bounds(len(labels), None)
+        written = decode(module.decoder.step, state, bounds, sampling, module.tokens)
         return [module.text_of(ids, "2") for ids in written]

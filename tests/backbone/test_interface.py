@@ -168,5 +168,5 @@ def test_cuts_and_markers_take_whole_words():
         assert masked[0, 1] == masked[0, 2] == masked[0, 3] and masked[0, 5] == masked[0, 6]
         assert not opened[0, [2, 3, 6]].any()
     markers = find_markers([([9, 21, 7], 0)] * 3, SUBWORDS, 2, 2, 9)
-    assert {gram for gram, _ in markers} == {(9, 21), (7,), (9, 21, 7)}
+    assert set(markers) == {(9, 21), (7,), (9, 21, 7)}
     assert mark([6, 20, 7], {(6,), (20, 7), (7,)}, SUBWORDS) == [False, False, True]

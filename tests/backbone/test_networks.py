@@ -145,7 +145,6 @@ def test_the_infiller_trains_on_the_likelihood_that_it_decodes_with():
     template = Template.cut(batch, masked, torch.arange(7)[None] == 6)
     assert template.words[0, :4].tolist() == [6, 9, 10, EOS]
     assert template.gaps[0, :4].tolist() == [True, True, False, True]
-    content = model.content(template)
     with torch.no_grad():
         model.language_model.softmax.bias[EOS] += 10  # Or every gap is filled to its limit.
         (beam,) = fill_gaps(model, template, style, torch.zeros(1, dtype=torch.long), 6)
@@ -158,5 +157,5 @@ def test_the_infiller_trains_on_the_likelihood_that_it_decodes_with():
             kept = kept[not filled[-1] :]
         new = Batch.of([draft])
         states = model.language_model.teacher_forced(new, style)
-        nll = model.nll(new, states, torch.tensor([filled]), template, content)
+        nll = model.nll(new, states, torch.tensor([filled]), template)
         assert not kept and nll.item() == pytest.approx(-score, abs=1e-4)

@@ -64,6 +64,23 @@ def test_it_stops_counts_batches_and_schedules_by_the_runs_length(
     assert model.style_vectors.any(), "they are found even without a validation"
 
 
+@pytest.mark.parametrize(
+    ("method", "warmups"),
+    [
+        ("idel", {BetaAnnealing: "beta_warmup", KLAnnealing: "kl_warmup"}),
+        ("ctrlgen", {BetaAnnealing: "beta_warmup", KLAnnealing: "kl_warmup"}),
+        ("drlst", {KLAnnealing: "kl_warmup"}),
+        ("cycle-rl", {BetaAnnealing: "pretraining"}),
+        ("caae", {}),
+    ],
+)
+def test_each_method_anneals_by_its_own_settings(method, warmups, little):
+    shares = {"beta_warmup": 0.1, "kl_warmup": 0.2, "pretraining": 0.3}
+    model, _ = little(method, {f"loss.{name}": shares[name] for name in warmups.values()})
+    found = {type(schedule): schedule.warmup for schedule in model.schedules()}
+    assert found == {kind: shares[name] for kind, name in warmups.items()}
+
+
 @every_kind
 def test_max_time_stops_it_and_drives_the_schedules(method, little, trainer, monkeypatch):
     (model, data), seen = little(method), Watch()
