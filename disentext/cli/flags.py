@@ -4,7 +4,7 @@ import argparse
 import dataclasses
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -105,7 +105,6 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
 
 def data_flags(args: argparse.Namespace) -> dict[str, Any]:
     """The fields of `DataConfig` that the command has flags for, and was given."""
-
     flags = {f.name: getattr(args, f.name, None) for f in dataclasses.fields(DataConfig)}
     return {name: value for name, value in flags.items() if value is not None}
 
@@ -135,7 +134,7 @@ def judges(args: argparse.Namespace) -> dict[str, Any]:
     return {name: getattr(args, name) for name in ("pretrained", "vectors", "meaning")}
 
 
-def show(args: argparse.Namespace, result: Any, tables: Sequence[Any]) -> None:
+def show(args: argparse.Namespace, result: Any, tables: Iterable[Any]) -> None:
     """Print the result as JSON if `--json` asks for it, and otherwise its tables."""
     if args.json:
         print(json.dumps(result, indent=1))
@@ -187,8 +186,9 @@ def add_launcher(parser: argparse.ArgumentParser) -> None:
     add_wandb(parser)
 
 
-def slurm_options(args: argparse.Namespace) -> dict[str, Any]:
-    """What `--slurm` gives, by the names of submitit."""
+def named_launcher(args: argparse.Namespace) -> Any:
+    """The `Launcher` that the flags of `add_launcher` describe."""
+    from disentext.experiments.launch.launcher import Launcher
     from disentext.experiments.settings import parse_overrides
 
     if args.slurm and args.launcher != "slurm":
@@ -196,4 +196,4 @@ def slurm_options(args: argparse.Namespace) -> dict[str, Any]:
     options = parse_overrides(args.slurm)
     if "time" in options:  # YAML would read 4:00:00 as the number 14,400.
         options["time"] = dict(pair.split("=", 1) for pair in args.slurm)["time"]
-    return options
+    return Launcher(args.launcher, args.workers, options)

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from disentext.cli.flags import add_launcher, add_overrides, add_verb, slurm_options
+from disentext.cli.flags import add_launcher, add_overrides, add_verb, named_launcher
 from disentext.errors import DisentextError, unknown
 from disentext.files import cache_dir
 from disentext.signals import requeueing
@@ -91,20 +91,16 @@ def _require_all(left_out: list[str]) -> None:
 
 @requeueing()
 def _reproduce(args: argparse.Namespace) -> None:
-    from disentext.experiments.launch.launcher import check_launcher, launched_profile
-
-    check_launcher(args.launcher, args.workers)
-    trains = not (args.no_train or args.dry_run)
-    plan, left_out = _plan(args, args.profile or launched_profile(args.launcher), trains=trains)
-    launching = args.launcher, args.workers, slurm_options(args)
+    launcher, trains = named_launcher(args), not (args.no_train or args.dry_run)
+    plan, left_out = _plan(args, args.profile or launcher.default_profile(), trains=trains)
     for work in plan:
         if not args.profile:
             work.keep_begun_profile()
         if args.dry_run:
-            print(work.forecast(launching).text(), end="")
+            print(work.forecast(launcher).text(), end="")
             continue
         if trains:
-            work.train(launching)
+            work.train(launcher)
         work.publish()
     if failed := sum(len(work.results.failed) for work in plan):
         raise DisentextError(f"{failed} of the runs failed; their cells are marked")

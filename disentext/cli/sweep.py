@@ -4,13 +4,9 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from disentext.cli.flags import add_launcher, add_overrides, add_verb, slurm_options
+from disentext.cli.flags import add_launcher, add_overrides, add_verb, named_launcher
 from disentext.errors import DisentextError
 from disentext.signals import requeueing
-
-LAUNCHED_PROFILE_HELP = (
-    "smoke, cpu, gpu, plain or paper (default: gpu with Slurm or a GPU, else cpu)"
-)
 
 
 def register(commands: Any) -> None:
@@ -24,7 +20,10 @@ def register(commands: Any) -> None:
     )
     parser.add_argument("spec", type=Path, metavar="SPEC", help="a YAML file, as in sweeps/")
     parser.add_argument("--out", type=Path, help="default: runs/sweeps/NAME, after the spec")
-    parser.add_argument("--profile", help=LAUNCHED_PROFILE_HELP)
+    parser.add_argument(
+        "--profile",
+        help="smoke, cpu, gpu, plain or paper (default: gpu with Slurm or a GPU, else cpu)",
+    )
     only = parser.add_mutually_exclusive_group()
     only.add_argument("--check", action="store_true", help="only check the spec")
     only.add_argument("--status", action="store_true", help="only show how far the sweep is")
@@ -52,25 +51,24 @@ def run(args: argparse.Namespace) -> None:
         return
     profile = {"profile": args.profile} if args.profile else {}
     spec = SweepSpec.read(args.spec, profile | parse_overrides(args.set))
-    spec.slurm |= slurm_options(args)
-    if not (out / RECORD).exists():  # A sweep that was begun may go on with an idle setting.
+    if not (out / RECORD).exists():  # A sweep that was begun may keep a setting of no effect.
         spec.check_each(
             lambda values: check(
                 {"method": default_method(spec.settings | values)} | spec.settings_of(values)
             )
         )
 
-    from disentext.experiments.sweeps.runner import forecast, run_sweep
+    # This takes seconds to import, so the settings are checked before.
+    from disentext.experiments.sweeps.runner import check_sweep, forecast, run_sweep
 
+    launcher = named_launcher(args)
     if args.dry_run:
-        print(forecast(spec, out, args.launcher, args.workers).text(), end="")
-        return
-    sweep = run_sweep(
-        spec, out, args.launcher, args.workers, retry=args.retry, check_only=args.check
-    )
-    if args.check:
+        print(forecast(spec, out, launcher).text(), end="")
+    elif args.check:
+        check_sweep(spec, out, launcher)
         print(f"{args.spec} is sound: {spec.size} trials, {spec.size * len(spec.seeds)} runs")
-        return
-    print(sweep.table().text(), end="")
-    if not sweep.ranked():
-        raise DisentextError("no trial finished; mend the cause, then add --retry")
+    else:
+        sweep = run_sweep(spec, out, launcher, retry=args.retry)
+        print(sweep.table().text(), end="")
+        if not sweep.ranked():
+            raise DisentextError("no trial finished; mend the cause, then add --retry")

@@ -1,16 +1,15 @@
 """What a launch would do, and roughly what it would cost. It reads files and changes nothing."""
 
 import math
-import shlex
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from disentext.devices import gpu_count
 from disentext.experiments.launch.gpus import default_workers
-from disentext.experiments.launch.launcher import check_launcher, common_folder
-from disentext.experiments.launch.slurm import ASKS_FOR_GPU, SbatchOptions
+from disentext.experiments.launch.launcher import Launcher
+from disentext.experiments.launch.slurm import SbatchOptions
 from disentext.experiments.runs.directory import Run
 
 
@@ -53,31 +52,20 @@ class PlannedRun(NamedTuple):
 class Forecast:
     """What launching some runs would do, and roughly what it would cost."""
 
-    def __init__(
-        self,
-        runs: Sequence[PlannedRun],
-        launcher: str,
-        workers: int | None,
-        slurm: Mapping[str, Any],
-        folder: Path | None = None,
-    ) -> None:
-        """`folder` is where Slurm's files go, if not beside the runs."""
-        check_launcher(launcher, workers)
+    def __init__(self, runs: Sequence[PlannedRun], launcher: Launcher) -> None:
         self.runs, self.todo = runs, [run for run in runs if not run.done]
         self.sbatch = None
-        if launcher == "slurm":
-            folder = folder or common_folder([run.folder for run in self.todo])
-            self.sbatch = SbatchOptions(folder.absolute(), workers, slurm)
-        limit = self.sbatch.workers if self.sbatch else workers or default_workers()
+        if launcher.name == "slurm":
+            self.sbatch = SbatchOptions(launcher.workers, launcher.slurm)
+        limit = (self.sbatch or launcher).workers or default_workers()
         self.at_once = max(min(limit, len(self.todo)), 1)
 
     def summary(self) -> str:
         """One line with the number of runs, their time and their disk space."""
         profiles = ", ".join(dict.fromkeys(run.profile for run in self.runs))
-        costs = [(COSTS[run.profile], self._on_gpu(run.profile)) for run in self.todo]
-        minutes = [cost.gpu_minutes if gpu else cost.cpu_minutes for cost, gpu in costs]
-        total = math.ceil(len(minutes) / self.at_once) * max(minutes, default=0)
-        megabytes = sum(cost.megabytes for cost, _ in costs)
+        longest = max(map(self._minutes, self.todo), default=0)
+        total = math.ceil(len(self.todo) / self.at_once) * longest
+        megabytes = sum(COSTS[run.profile].megabytes for run in self.todo)
         return (
             f"Profile {profiles}: {len(self.todo)} of {len(self.runs)} runs to do, "
             f"{self.at_once} at a time, in roughly {total:,} min and {megabytes:,} MB of disk"
@@ -87,24 +75,20 @@ class Forecast:
         """What `--dry-run` prints: each run, the summary, the devices and the options of sbatch."""
         lines = [*(f"{run.state:6}  {run.folder}" for run in self.runs), "", f"{self.summary()}."]
         count = self.sbatch.devices * self.sbatch.nodes if self.sbatch else 1
-        for profile in dict.fromkeys(run.profile for run in self.todo):
-            device = "GPU" if self._on_gpu(profile) else "CPU process"
-            lines.append(f"Devices for each run at {profile}: {count} × {device}.")
-        if self.sbatch:
-            arrays = Counter(run.profile in ASKS_FOR_GPU for run in self.todo)
-            # Other inherited variables are left out: one of them is a credential.
-            inherited = self.sbatch.inherited().items()
-            variables = [f"{k}={shlex.quote(v)}" for k, v in inherited if k.startswith("SBATCH_")]
-            for gpu, runs in arrays.items():
+        for gpu, runs in Counter(map(self._on_gpu, self.todo)).items():
+            lines.append(f"{runs} to run, each on {count} × {'GPU' if gpu else 'CPU process'}.")
+            if self.sbatch:
                 jobs = math.ceil(runs / self.sbatch.runs_per_job)
-                lines.append(" ".join([*variables, "sbatch", *self.sbatch.flags(gpu, jobs)]))
+                lines.append(" ".join(["sbatch", *self.sbatch.flags(gpu, jobs)]))
         lines.append(
             "The time is a guess from Yelp at the preset's length, without any queueing. "
             "Methods with a pretrained model take longer."
         )
         return "\n".join(lines) + "\n"
 
-    def _on_gpu(self, profile: str) -> bool:
-        if self.sbatch:
-            return self.sbatch.asks_for_gpu(profile in ASKS_FOR_GPU)
-        return gpu_count(apart=True) > 0
+    def _minutes(self, run: PlannedRun) -> int:
+        cost = COSTS[run.profile]
+        return cost.gpu_minutes if self._on_gpu(run) else cost.cpu_minutes
+
+    def _on_gpu(self, run: PlannedRun) -> bool:
+        return self.sbatch.asks_for_gpu(run.profile) if self.sbatch else gpu_count(apart=True) > 0

@@ -5,7 +5,7 @@ import os
 import sys
 import time
 import traceback
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -35,7 +35,7 @@ def outcome_of(run: Path) -> Path:
     return Path(f"{run}.outcome")
 
 
-@dataclass
+@dataclass(eq=False)
 class Job:
     """Train `config` into `out`, or resume it there, and then evaluate it if asked."""
 
@@ -72,7 +72,8 @@ class Job:
         settings, method, corpus_section = packed["config"]
         config = RunConfig.from_dict(settings, preset(method))
         import_backbone(config.model.backbone, Path(method).parent)
-        return replace(cls(**packed), config=replace(config, corpus_section=corpus_section))
+        config.corpus_section = corpus_section
+        return cls(**packed | {"config": config})
 
     def error(self) -> str | None:
         """Why the job failed, if it did, now that its process has gone."""

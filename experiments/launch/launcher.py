@@ -4,6 +4,7 @@ import functools
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -57,39 +58,38 @@ LAUNCHERS = ("local", "slurm")
 Pool = LocalPool | SlurmPool
 
 
-def launched_profile(launcher: str) -> str:
-    """The default profile. Slurm's jobs get a GPU, though its login node has none."""
-    return "gpu" if launcher == "slurm" else default_profile(apart=True)
+@dataclass(frozen=True)
+class Launcher:
+    """Where runs go, as the flags say: `--launcher`, `--workers` and `--slurm`."""
+
+    name: str = "local"
+    workers: int | None = None  # How many runs go at once. None is as many as fit.
+    slurm: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.name not in LAUNCHERS:
+            raise unknown("launcher", self.name, LAUNCHERS)
+        if self.workers is not None and self.workers < 1:
+            raise DisentextError("--workers must be at least 1")
+
+    def default_profile(self) -> str:
+        """Slurm's jobs get a GPU, though its login node has none."""
+        return "gpu" if self.name == "slurm" else default_profile(apart=True)
+
+    def pool(self, folder: Path) -> Pool:
+        """A pool with nothing started. Slurm's own files will go under `folder`."""
+        if self.name == "slurm":
+            return SlurmPool(folder, self.workers, self.slurm)
+        return LocalPool(self.workers)
 
 
-def check_launcher(launcher: str, workers: int | None) -> None:
-    """Refuse an unknown launcher, or fewer than one worker."""
-    if launcher not in LAUNCHERS:
-        raise unknown("launcher", launcher, LAUNCHERS)
-    if workers is not None and workers < 1:
-        raise DisentextError("--workers must be at least 1")
+LOCAL = Launcher()
 
 
-def common_folder(runs: Sequence[Path]) -> Path:
-    """The deepest folder that holds all of these run directories."""
-    return Path(os.path.commonpath([run.absolute().parent for run in runs] or [Path()]))
-
-
-def make_pool(launcher: str, folder: Path, workers: int | None, slurm: Mapping[str, Any]) -> Pool:
-    """The pool of a launcher, with nothing started. Slurm's own files will go under `folder`."""
-    check_launcher(launcher, workers)
-    return LocalPool(workers) if launcher == "local" else SlurmPool(folder, workers, slurm)
-
-
-def launch(
-    jobs: Sequence[Job],
-    launcher: str = "local",
-    workers: int | None = None,
-    slurm: Mapping[str, Any] | None = None,
-) -> Iterator[tuple[Job, str | None]]:
+def launch(jobs: Sequence[Job], launcher: Launcher = LOCAL) -> Iterator[tuple[Job, str | None]]:
     """Run the jobs, and give each as it ends, with its error if it failed. The others go on."""
-    folder = common_folder([job.out for job in jobs])
-    with handling(stop), closing(make_pool(launcher, folder, workers, slurm or {})) as pool:
+    folder = Path(os.path.commonpath([job.out.absolute().parent for job in jobs] or [Path()]))
+    with handling(stop), closing(launcher.pool(folder)) as pool:
         prepare([job.config for job in jobs], evaluate=any(job.evaluate for job in jobs))
         pool.submit(jobs)
         left = len(jobs)

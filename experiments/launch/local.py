@@ -121,11 +121,10 @@ class LocalPool:
 
     def cancel(self, jobs: Sequence[Job]) -> None:
         """Make some jobs save and stop. `wait` then gives them like any that have ended."""
-        outs = {job.out for job in jobs}
-        self.cancelled += [job for job in self.waiting if job.out in outs]
-        self.waiting = [job for job in self.waiting if job.out not in outs]
+        self.cancelled += [job for job in self.waiting if job in jobs]
+        self.waiting = [job for job in self.waiting if job not in jobs]
         for worker in self.running:
-            if worker.job.out in outs and not worker.cancelled:
+            if worker.job in jobs and not worker.cancelled:
                 worker.cancelled = True
                 worker.process.terminate()
 
@@ -143,7 +142,7 @@ class LocalPool:
 def _work(environment: dict[str, str], packed: Packed, needs_gpu: bool) -> None:
     from threadpoolctl import threadpool_limits
 
-    def outlive_nobody() -> None:
+    def stop_with_launcher() -> None:
         launcher: Any = multiprocessing.parent_process()
         launcher.join()
         os.kill(os.getpid(), signal.SIGTERM)
@@ -153,5 +152,5 @@ def _work(environment: dict[str, str], packed: Packed, needs_gpu: bool) -> None:
     os.environ.update(environment)
     torch.set_num_threads(1)
     with handling(stop), threadpool_limits(1):
-        threading.Thread(target=outlive_nobody, daemon=True).start()
+        threading.Thread(target=stop_with_launcher, daemon=True).start()
         work(packed, needs_gpu)

@@ -22,7 +22,7 @@ from submitit.helpers import clean_env
 
 from disentext.backbone.batch import in_chunks
 from disentext.errors import DisentextError
-from disentext.experiments.launch.job import CANCELLED, Job, Packed, outcome_of, work
+from disentext.experiments.launch.job import CANCELLED, Job, Packed, work
 from disentext.experiments.launch.local import LocalPool
 from disentext.files import cause_of, write_json, write_text
 from disentext.signals import requeueing
@@ -42,7 +42,7 @@ SUBMITIT_ONLY = (
 
 log = logging.getLogger(__name__)
 
-STALE = 70  # Seconds.
+STALE = 70  # For how many seconds NFS may go on saying that a new file is absent.
 NO_GPU = (
     ". These jobs ask for a GPU: name a partition that has some with --slurm partition=NAME, or "
     "train without one with --profile cpu"
@@ -64,7 +64,7 @@ class SbatchOptions:
     option `runs_per_job`, its one task starts that many runs.
     """
 
-    def __init__(self, folder: Path, workers: int | None, options: Mapping[str, Any]) -> None:
+    def __init__(self, workers: int | None, options: Mapping[str, Any]) -> None:
         counts = {key: options.get(key, 1) for key in ("ntasks_per_node", "nodes", "runs_per_job")}
         for key, count in counts.items():
             if type(count) is not int or count < 1:
@@ -75,13 +75,13 @@ class SbatchOptions:
                 "a job holds several runs or one run's ranks, and not both; leave out "
                 "runs_per_job, or ntasks_per_node and nodes"
             )
-        self.folder, self.workers = folder / "slurm", workers or MAX_ARRAY * self.runs_per_job
+        self.workers = workers or MAX_ARRAY * self.runs_per_job
         self.options = options = {k: v for k, v in options.items() if k != "runs_per_job"}
         self.extra = options.get("additional_parameters", {})
         if not isinstance(self.extra, Mapping):
             raise DisentextError("Slurm's additional_parameters must be a mapping, as in {a: b}")
         self.named = {str(k).replace("-", "_"): v for k, v in {**options, **self.extra}.items()}
-        self.executor(gpu=False)  # This checks the options.
+        self.executor(Path(), gpu=False)  # This checks the options.
 
     def gpu_request(self) -> str | None:
         """The user's own request for GPUs, if there is one. `mem_per_gpu` and the like are none."""
@@ -91,19 +91,18 @@ class SbatchOptions:
                 return str(value)
         return None
 
-    def asks_for_gpu(self, gpu: bool) -> bool:
-        """Whether a job gets a GPU. `gpu` says whether its profile is meant for one."""
+    def asks_for_gpu(self, profile: str) -> bool:
+        """Whether the jobs of a profile get a GPU."""
         request = self.gpu_request()
-        return gpu if request is None else request.rpartition(":")[2] != "0"
+        return profile in ASKS_FOR_GPU if request is None else request.rpartition(":")[2] != "0"
 
     def parameters(self, gpu: bool) -> dict[str, Any]:
-        """The options for submitit: the user's, over our defaults."""
-        at_once = math.ceil(self.workers / self.runs_per_job)
+        """The options for submitit: the user's, over our defaults. `gpu` is from `asks_for_gpu`."""
         defaults = {
             "job_name": "disentext",
             "time": 240,
             "signal_delay_s": 90,
-            "array_parallelism": at_once,
+            "array_parallelism": math.ceil(self.workers / self.runs_per_job),
         }
         if self.runs_per_job > 1 and "cpus_per_gpu" not in self.named:
             defaults["cpus_per_task"] = self.runs_per_job
@@ -113,11 +112,11 @@ class SbatchOptions:
         extra = {"additional_parameters": {"requeue": True, **self.extra}}
         return {**defaults, **self.options, **fixed, **extra}
 
-    def executor(self, gpu: bool) -> SlurmExecutor:
-        """What submits jobs with these options. `gpu` says whether their profile wants one."""
+    def executor(self, folder: Path, gpu: bool) -> SlurmExecutor:
+        """What submits jobs with these options, and keeps its files in `folder`."""
         # submitit warns that cpus_per_gpu needs gpus_per_task, but Slurm takes any GPU request.
         warnings.filterwarnings("ignore", '"cpus_per_gpu" requires')
-        executor = _Executor(self.folder)
+        executor = _Executor(folder)
         try:
             executor.update_parameters(**self.parameters(gpu))
         except (ValueError, TypeError) as error:
@@ -140,18 +139,17 @@ class SbatchOptions:
             if key not in SUBMITIT_ONLY and value is not None
         ]
 
-    def inherited(self) -> dict[str, str]:
-        """The user's variables that reach sbatch, without those that would override an option."""
-        named = {VARIABLES.get(key, f"SBATCH_{key.upper()}") for key in self.named}
-        named.add("SBATCH_EXPORT")  # The jobs need DISENTEXT_DATA and the like.
-        return {
-            k: v for k, v in os.environ.items() if k.startswith(USER_VARIABLES) and k not in named
-        }
-
     @contextmanager
     def environment(self) -> Iterator[None]:
-        """Hide the variables of an enclosing job, which would leak into the new ones."""
-        kept = self.inherited()
+        """Hide the variables of an enclosing job, which would leak into the new ones.
+
+        The user's own still reach sbatch, but for those that would override an option.
+        """
+        hidden = {VARIABLES.get(key, f"SBATCH_{key.upper()}") for key in self.named}
+        hidden.add("SBATCH_EXPORT")  # The jobs need DISENTEXT_DATA and the like.
+        kept = {
+            k: v for k, v in os.environ.items() if k.startswith(USER_VARIABLES) and k not in hidden
+        }
         with clean_env(["CUDA_VISIBLE_DEVICES"] if "SLURM_JOB_ID" in os.environ else []):
             os.environ.update(kept)
             yield
@@ -169,7 +167,8 @@ class SlurmPool:
             raise DisentextError(
                 f"Slurm's {missing[0]} is not on the PATH; use a login node, or --launcher local"
             )
-        self.sbatch = sbatch = SbatchOptions(folder, workers, options)
+        self.sbatch = sbatch = SbatchOptions(workers, options)
+        self.folder = folder / "slurm"
         self.workers, self.devices, self.nodes = sbatch.workers, sbatch.devices, sbatch.nodes
         self.active: dict[str, list[Job]] = {}  # By the id of the Slurm job that holds them.
         self.gone: dict[str, float] = {}  # When each was first missed from the queue.
@@ -177,25 +176,25 @@ class SlurmPool:
 
     def submit(self, jobs: Sequence[Job]) -> None:
         """Take over the jobs that are in the queue already, and submit the others."""
-        ids = {job.out: _id_file(job).read_text().strip() for job in jobs if _id_file(job).exists()}
+        ids = {job: _id_file(job).read_text().strip() for job in jobs if _id_file(job).exists()}
         queued = self.queued() if ids else set()
         if queued is None:
             raise DisentextError("squeue fails, so earlier jobs cannot be found; try again later")
         new = defaultdict(list)  # By whether they ask for a GPU, since an array asks for one thing.
         for job in jobs:
-            if ids.get(job.out) in queued:
-                self.active.setdefault(ids[job.out], []).append(job)
+            if ids.get(job) in queued:
+                self.active.setdefault(ids[job], []).append(job)
             else:
-                new[job.config.profile in ASKS_FOR_GPU].append(job)
+                new[self.sbatch.asks_for_gpu(job.config.profile)].append(job)
         if adopted := queued.intersection(ids.values()):
             log.info("Taking over Slurm jobs %s", ", ".join(sorted(adopted)))
         for gpu, alike in new.items():
             for array in in_chunks(in_chunks(alike, self.sbatch.runs_per_job), MAX_ARRAY):
                 self.submit_array(array, gpu)
 
-    def submit_array(self, groups: Sequence[list[Job]], gpu: bool) -> None:
+    def submit_array(self, groups: Sequence[list[Job]], needs_gpu: bool) -> None:
         """Submit one array, with a Slurm job for each group of runs."""
-        executor, needs_gpu = self.sbatch.executor(gpu), self.sbatch.asks_for_gpu(gpu)
+        executor = self.sbatch.executor(self.folder, needs_gpu)
         tasks = [
             partial(_work_side_by_side, [job.begin() for job in held], needs_gpu)
             if len(held) > 1
@@ -221,9 +220,8 @@ class SlurmPool:
 
         submitit would ask sacct, which not every cluster has.
         """
-        command = ["squeue", "--all", "--array", "--noheader", "--format=%i"]
         reply = subprocess.run(
-            [*command, f"--user={getpass.getuser()}"],
+            ["squeue", "--all", "--array", "--noheader", "--format=%i", "-u", getpass.getuser()],
             capture_output=True,
             text=True,
             env={key: value for key, value in os.environ.items() if not key.startswith("SQUEUE_")},
@@ -238,31 +236,29 @@ class SlurmPool:
         # The longer nothing has happened, the less often the controller is asked.
         time.sleep(min(1 + (time.monotonic() - self.changed) / 20, 30))
         queued = self.queued()
-        gone = [] if queued is None else [name for name in self.active if name not in queued]
-        ended = [name for name in gone if self.has_reported(name)]
+        if queued is None:
+            return []
+        ended = [name for name in self.active if name not in queued and self.has_reported(name)]
         jobs = [job for name in ended for job in self.active.pop(name)]
         for job in jobs:
             _id_file(job).unlink(missing_ok=True)
         return jobs
 
     def has_reported(self, name: str) -> bool:
-        """Whether a job that has left the queue has written its outcomes, or never will.
-
-        NFS may go on saying for a minute that a file is absent, so a missing one is awaited.
-        """
+        """Whether a job that has left the queue has written its outcomes, or never will."""
         since = self.gone.setdefault(name, time.monotonic())
         reported = all(job.outcome.exists() for job in self.active[name])
         return reported or time.monotonic() - since > STALE
 
     def cancel(self, jobs: Sequence[Job]) -> None:
         """Stop some jobs. A Slurm job that holds other runs too is told to stop these alone."""
-        outs, names = {job.out for job in jobs}, []
+        names = []
         for name, held in self.active.items():
-            if all(job.out in outs for job in held):
+            if all(job in jobs for job in held):
                 names.append(name)
                 continue
             for job in held:
-                if job.out in outs and not job.outcome.exists():
+                if job in jobs and not job.outcome.exists():
                     write_json(job.outcome, {"error": CANCELLED})
         if names:
             self.gone |= dict.fromkeys(names, -math.inf)  # Nothing is awaited of these.
@@ -291,9 +287,9 @@ def _work_side_by_side(runs: Sequence[Packed], needs_gpu: bool) -> None:
     """One Slurm job's runs, on the cores and GPUs that it was given."""
     with requeueing(), closing(LocalPool(None, needs_gpu)) as pool:
         # The others ended before the job was requeued, or were cancelled while it waited.
-        left = [Job.unpack(run) for run in runs if not outcome_of(run["out"]).exists()]
+        left = [job for job in map(Job.unpack, runs) if not job.outcome.exists()]
         pool.submit(left)
         while left:
             pool.cancel([job for job in left if job.error() == CANCELLED])
-            ended = {job.out for job in pool.wait()}
-            left = [job for job in left if job.out not in ended]
+            for job in pool.wait():
+                left.remove(job)

@@ -60,7 +60,7 @@ CLAIMS = [
 
 def claims_table(runs: Evidence) -> Table:
     """The claims that are about a table's rows that were run, with a verdict on each."""
-    runs.signature()
+    runs.signature()  # It refuses runs of different data or judges.
     resamples = {}
     for label, row in runs.table.rows.items():
         parts = runs.results.read(runs.data, row, runs.table.part)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from itertools import zip_longest
 from pathlib import Path
 
 from disentext.evaluation.metrics import column, ranking_note
@@ -88,7 +89,8 @@ def _scores(runs: Evidence) -> Table:
 
 
 def _first_seeds(runs: Evidence) -> dict[str, Record]:
-    runs.signature()
+    """The first record of each row that has one."""
+    runs.signature()  # It refuses runs of different data.
     return {runs.flagged(label): seeds[0] for label, seeds in runs.records.items() if seeds}
 
 
@@ -162,12 +164,10 @@ def _against_bound(runs: Evidence, title: str) -> Plot:
         for config in (record["config"] for record in seeds)
     }
     labels = sorted(weights, key=weights.__getitem__)
-    by_seed = runs.frame.value.unstack("label")[labels]
-    series = [
-        Series(shown.heading, range(len(labels)), by_seed.loc[shown.key])
-        for shown in runs.table.columns[-2:]
-        if shown.key in by_seed.index
-    ]
+    series = []
+    for shown in runs.table.columns[-2:]:
+        if by_seed := list(zip_longest(*(runs.values(label, shown.key) for label in labels))):
+            series.append(Series(shown.heading, range(len(labels)), by_seed))
     categories = [f"{weights[label]:g}" for label in labels]
     return Plot(title, "The bound's weight", "Score", series, categories=categories)
 

@@ -2,10 +2,9 @@
 
 import functools
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from disentext.datamodules.sources import load_corpus
 from disentext.errors import DisentextError, unknown
@@ -14,7 +13,7 @@ from disentext.experiments import methods
 from disentext.experiments.config import resolve
 from disentext.experiments.launch.forecast import Forecast, PlannedRun
 from disentext.experiments.launch.job import Job, log_of
-from disentext.experiments.launch.launcher import launch, prepare
+from disentext.experiments.launch.launcher import Launcher, launch, prepare
 from disentext.experiments.papers import layouts, parts
 from disentext.experiments.papers.results import Results
 from disentext.experiments.papers.tables import TABLES, PaperTable, Variant
@@ -23,8 +22,6 @@ from disentext.experiments.runs.directory import BEGUN_UNDER, Run, continued
 from disentext.experiments.training.tracking import log_table
 
 log = logging.getLogger(__name__)
-
-Launching = tuple[str, int | None, Mapping[str, Any]]  # The launcher, its workers, Slurm's options.
 
 
 def named_tables(name: str, asked: Sequence[str]) -> list[PaperTable]:
@@ -41,12 +38,7 @@ def named_tables(name: str, asked: Sequence[str]) -> list[PaperTable]:
         if methods.is_file_name(method) or method in methods.registered()
     ]
     methods.check_distinct(outside)
-    titles = [methods.preset(method).title for method in outside]
-    rows = {
-        f"{title} [{methods.method_name(method)}]" if titles.count(title) > 1 else title: method
-        for title, method in zip(titles, outside, strict=True)
-    }
-    return [table.with_rows(rows) for table in tables]
+    return [table.with_rows(outside) for table in tables]
 
 
 def is_trainable(method: str) -> bool:
@@ -106,31 +98,42 @@ class Reproduction:
         prepare(configs, evaluate=True, pretrained=pretrained)
         self._fetch()
 
-    def forecast(self, launching: Launching) -> Forecast:
-        """What `train` would do."""
-        return _forecast(self._jobs(), launching)
+    @functools.cached_property
+    def jobs(self) -> dict[Job, Path]:
+        """Each job, with the result file that it makes."""
+        jobs, results = {}, self.results
+        for seed in results.seeds:
+            for row in self.rows():
+                # A row's seeds share their settings, so a new one follows those that exist.
+                out, *others = (results.run(self.runs, *row, s) for s in (seed, *results.seeds))
+                config = continued(results.config(*row, seed), out, others)
+                jobs[Job(config, out, evaluate=True)] = results.file(*row, seed)
+        return jobs
 
-    def train(self, launching: Launching) -> None:
+    def forecast(self, launcher: Launcher) -> Forecast:
+        """What `train` would do."""
+        planned = [PlannedRun(job.out, job.config.profile, _is_scored(job)) for job in self.jobs]
+        return Forecast(planned, launcher)
+
+    def train(self, launcher: Launcher) -> None:
         """Bring each run to its result file. Those that fail are noted in `results`."""
-        jobs, results = self._jobs(), self.results
+        results, corpus_of, todo = self.results, functools.cache(load_corpus), []
         # Missing data, or a run directory with other settings, is refused before anything trains.
-        corpus_of, todo = functools.cache(load_corpus), []
-        for file, job in jobs.items():
+        for job, file in self.jobs.items():
             Run(job.out).check(job.config, corpus_of(job.config.data))
             if _is_scored(job):
                 results.collect(Run(job.out), file)
             else:
                 todo.append(job)
 
-        log.info("%s. Logs are in %s", _forecast(jobs, launching).summary(), self.runs)
+        log.info("%s. Logs are in %s", self.forecast(launcher).summary(), self.runs)
         self._fetch()
-        files = {job.out: file for file, job in jobs.items()}
-        for job, error in launch(todo, *launching):
+        for job, error in launch(todo, launcher):
             if error is None:
-                results.collect(Run(job.out), files[job.out])
+                results.collect(Run(job.out), self.jobs[job])
                 log.info("Finished %s", job.out)
             else:
-                results.failed.add(files[job.out])
+                results.failed.add(self.jobs[job])
                 log.error("Failed %s: %s (see %s)", job.out, error, job.log)
         for table, data in self._trained_tables():
             parts.gather(table, results, data, self.runs, self.methods)
@@ -139,14 +142,12 @@ class Reproduction:
         """Save and print each table, from the results alone."""
         for table, data in self.tables:
             made = layouts.save(table, self.results, data)
+            stem = self.results.stem(data, table.name)
             if isinstance(made, Table):
                 print(made.text())
-                stem = self.results.stem(data, table.name)
-                figure = " with its figure" if Path(f"{stem}.png").exists() else ""
-                log.info("Saved %s.md, .tex and .json%s", stem, figure)
                 log_table(made, stem)
-            elif made:
-                log.info("Saved %s", made)
+            if made:
+                log.info("Saved %s.*", stem)
             else:
                 log.warning("%s has no results for %s on %s", self.results.root, table.name, data)
 
@@ -161,22 +162,6 @@ class Reproduction:
     def _fetch(self) -> None:
         for table, data in self._trained_tables():
             parts.fetch(table, self.results, data)
-
-    def _jobs(self) -> dict[Path, Job]:
-        """The job that makes each result file."""
-        jobs, results = {}, self.results
-        for seed in results.seeds:
-            for row in self.rows():
-                # A row's seeds share their settings, so a new one follows those that exist.
-                out, *others = (results.run(self.runs, *row, s) for s in (seed, *results.seeds))
-                config = continued(results.config(*row, seed), out, others)
-                jobs[results.file(*row, seed)] = Job(config, out, evaluate=True)
-        return jobs
-
-
-def _forecast(jobs: Mapping[Path, Job], launching: Launching) -> Forecast:
-    planned = [PlannedRun(job.out, job.config.profile, _is_scored(job)) for job in jobs.values()]
-    return Forecast(planned, *launching)
 
 
 def _is_scored(job: Job) -> bool:

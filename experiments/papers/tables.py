@@ -1,12 +1,12 @@
 """The tables and figures that `disentext reproduce` can make, as `tables.yaml` describes them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 from disentext.evaluation.metrics import Column, column
-from disentext.experiments.methods import method_name
+from disentext.experiments.methods import method_name, preset
 from disentext.experiments.settings import read_yaml
 
 
@@ -80,13 +80,14 @@ class PaperTable:
         """Examples and t-SNE plots are of a row's first seed that has a result."""
         return 1 if self.layout in ("rewrites", "tsne") else None
 
-    def with_rows(self, methods: Mapping[str, str]) -> Self:
-        """With the user's own methods, by their titles, at the end."""
-        rows = dict(self.rows)
-        for title, method in methods.items():
+    def with_rows(self, methods: Sequence[str]) -> Self:
+        """With the user's own methods at the end. One that shares its title also shows its name."""
+        titles, rows = [preset(method).title for method in methods], dict(self.rows)
+        for title, method in zip(titles, methods, strict=True):
             name = self.name if self.defaults else ""
             variant = Variant(method, name, self.settings, self.defaults)
-            rows[f"{title} [{variant.folder}]" if title in rows else title] = variant
+            is_shared = title in self.rows or titles.count(title) > 1
+            rows[f"{title} [{variant.folder}]" if is_shared else title] = variant
         return replace(self, rows=rows) if self.takes_new_rows else self
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from disentext.evaluation.metrics import LEVEL
+from disentext.evaluation.statistics import number
 from disentext.experiments.reports.table import pieces
 from disentext.files import atomic_write, write_csv
 
@@ -146,10 +147,10 @@ class Plot:
         """The rows of its CSV file: a header, and then each point."""
         yield "series", "point", self.x_label, self.y_label, "deviation over seeds"
         for series in self.series:
-            for place, (x, *rest) in enumerate(zip(*series.points(), strict=True)):
-                values = (round(float(v), 6) if np.isfinite(v) else None for v in rest)
+            for place, (x, y, deviation) in enumerate(zip(*series.points(), strict=True)):
+                note = series.notes[place] if series.notes else ""
                 shown = self.categories[int(x)] if self.categories else float(f"{x:.8g}")
-                yield series.label, series.notes[place] if series.notes else "", shown, *values
+                yield series.label, note, shown, number(y, 6), number(deviation, 6)
 
     def draw(self, figure: Any, legend: bool = True) -> None:
         """Draw it on a matplotlib figure."""

@@ -1,4 +1,4 @@
-"""Runs' results as one frame, from which every table, report and sweep takes its numbers.
+"""Runs' records, from which every table and report takes its numbers.
 
 A run is read into a *record*: its evaluation, with its `config` and its `training` metrics. A
 result file holds the same record, so it can stand in for a run whose weights are gone.
@@ -6,10 +6,10 @@ result file holds the same record, so it can stand in for a run whose weights ar
 
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from disentext import migrations
 from disentext.errors import DisentextError
@@ -48,27 +48,22 @@ class Runs:
 
     Attributes:
         records: Each label's records, one for each seed. A label that was not run has none.
-        frame: Every number in the records, as a row with its `value`. The index is the label, the
-            dotted key, and the run's place among its label's.
+        all: All those records.
     """
 
     def __init__(self, records: Mapping[str, Sequence[Record]]) -> None:
         self.records = records
         self.all = [record for seeds in records.values() for record in seeds]
-        rows = [
-            (label, key, place, float(value))
-            for label, seeds in records.items()
-            for place, record in enumerate(seeds)
-            for key, value in flatten(record).items()
-            if isinstance(value, int | float)
-        ]
-        index = ["label", "key", "run"]
-        self.frame = pd.DataFrame(rows, columns=[*index, "value"]).set_index(index).sort_index()
+
+    @cached_property
+    def flat(self) -> dict[str, list[Record]]:
+        """The `records` under dotted keys, as they were when this was first asked for."""
+        return {label: list(map(flatten, seeds)) for label, seeds in self.records.items()}
 
     def values(self, label: str, key: str) -> list[float]:
         """Each seed's value. If a seed lacks it there are none, or only the lucky would count."""
-        values = list(self.frame.value.get((label, key), ()))
-        return values if len(values) == len(self.records[label]) else []
+        values: list[Any] = [record.get(key) for record in self.flat[label]]
+        return values if all(isinstance(value, int | float) for value in values) else []
 
     def cells(self, label: str, columns: Iterable[Column]) -> list[Cell]:
         """A label's row of a table."""
@@ -113,7 +108,7 @@ class Runs:
 
 def over_seeds(values: Sequence[float], scale: float = 1.0) -> Cell:
     """The mean of some seeds' values, with the standard deviation if there are several."""
-    scaled = [value * scale for value in values]
+    scaled = [float(value * scale) for value in values]
     if len(scaled) > 1:
         return Spread(statistics.mean(scaled), float(np.std(scaled, ddof=1)))
     return scaled[0] if scaled else None

@@ -5,6 +5,7 @@ Runs are found and grouped by their records alone, so no outside method is impor
 
 import json
 import logging
+import textwrap
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -42,7 +43,6 @@ TESTED = {name: column(f"transfer.{name}") for name in ("acc", "bleu", "self_ble
 OF_THE_RUN = {"self_bleu_at_85": "self_bleu_at_85", "probe": "leakage.style_in_content"}
 SECTIONS = "transfer.", "", "codes.", "leakage.", "features."  # Where a column's key may be.
 PROTOCOLS = {"mean": "its label or mean code", "example": "a random training sentence"}
-SHOWN = 4  # How many further differences between the rows a note spells out.
 
 
 @dataclass
@@ -303,7 +303,6 @@ class RunsTable:
             for key in map(key_of, metrics):
                 record["transfer"][key] = measures[key].value
                 record["signatures"][key] = head["signatures"][key]
-        self.runs = Runs(self.runs.records)
 
     def _column(self, name: str) -> Column:
         """The column that a user has named. All the runs must have measured it in the same way."""
@@ -350,8 +349,8 @@ class RunsTable:
             for key in differing(self.groups.values())
             if key.startswith(("model", "train")) and key not in " ".join(self.groups)
         ]:
-            more = f" and {len(unsaid) - SHOWN} more" if len(unsaid) > SHOWN else ""
-            sentences.append(f"The rows also differ in {', '.join(unsaid[:SHOWN])}{more}.")
+            listed = textwrap.shorten(", ".join(unsaid), 100, placeholder=" and more")
+            sentences.append(f"The rows also differ in {listed}.")
         note = " ".join(
             [*sentences, *runs.legend(), judges_note(runs.all[0] | {"signature": self.signature})]
         )

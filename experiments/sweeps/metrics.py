@@ -25,8 +25,6 @@ PROBE_SEEN = 4000
 
 def check_metric(metric: str) -> None:
     """Refuse a metric that our own methods do not measure."""
-    if is_of_rewrites(metric):
-        return
     if is_logged(metric) and metric not in (*LOGGED, "dev/ref_bleu", "dev/neighbours"):
         others = "dev/self_bleu_at_85 or another level", "or without dev/, what --metric takes"
         raise unknown("dev metric", metric, [*LOGGED, PROBE, *others])
@@ -129,10 +127,6 @@ def score_objective(run: Run, metric: str, folder: Path) -> None:
     signature = evaluator.signatures[key]
     if measured.get("objective", {}).get("signature") != signature:
         scores = evaluator.transfer(measured["rewrites"], [key])
-        scored = {
-            "value": scores[key],
-            "interval": scores["intervals"][key],
-            "signature": signature,
-        }
+        scored = {"value": scores[key], "signature": signature}
         write_json(run.dev_file, measured | {"objective": scored})
         log_scores(scores, evaluator.signatures, "dev", run)

@@ -5,7 +5,8 @@ import logging
 import math
 from collections import defaultdict
 from contextlib import closing
-from itertools import product
+from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,8 @@ from disentext.datamodules.sources import load_corpus
 from disentext.errors import DisentextError
 from disentext.experiments.launch.forecast import Forecast, PlannedRun
 from disentext.experiments.launch.job import Job
-from disentext.experiments.launch.launcher import Pool, launched_profile, make_pool, prepare
+from disentext.experiments.launch.launcher import LOCAL, Launcher, Pool, prepare
 from disentext.experiments.runs.directory import BEGUN_UNDER, Run, continued, locked
-from disentext.experiments.settings import flatten
 from disentext.experiments.sweeps.metrics import (
     is_logged,
     is_of_rewrites,
@@ -39,23 +39,9 @@ log = logging.getLogger(__name__)
 STEERED = 8  # Optuna's runs at once on Slurm, by default: it learns only from finished ones.
 
 
-def run_sweep(
-    spec: SweepSpec,
-    out: Path,
-    launcher: str = "local",
-    workers: int | None = None,
-    *,
-    retry: bool = False,
-    check_only: bool = False,
-) -> Sweep:
-    """`retry` gives the failed trials another go. `check_only` stops short of writing anything."""
-    workers = _workers(spec, launcher, workers)
-    pool = make_pool(launcher, out, workers, spec.slurm)
-    check_objective(spec)
-    sweep = _open(spec, out, launcher)
-    check(spec, pool.devices * pool.nodes)
-    if check_only:
-        return sweep
+def run_sweep(spec: SweepSpec, out: Path, launcher: Launcher = LOCAL, retry: bool = False) -> Sweep:
+    """Run or resume a sweep in the folder `out`. `retry` gives the failed trials another go."""
+    pool = check_sweep(spec, out, launcher)
     prepare((spec.config(values, 0) for values in spec.corners()), evaluate=False)
     with handling(stop), locked(out, RECORD), closing(pool):
         sweep = _open(spec, out, launcher)  # Another process may have moved it on in the meantime.
@@ -70,14 +56,20 @@ def run_sweep(
     return sweep
 
 
-def check(spec: SweepSpec, ranks: int) -> None:
-    """Resolve the spec's configs and load their data."""
+def check_sweep(spec: SweepSpec, out: Path, launcher: Launcher) -> Pool:
+    """Resolve the spec's configs and load their data, and give the pool that would run them.
+
+    Nothing is written.
+    """
+    pool = _launcher_of(spec, launcher).pool(out)
+    check_objective(spec)
+    _open(spec, out, launcher)
     tracking.mode()
     corpus_of = functools.cache(load_corpus)
 
     def check_trial(values: dict[str, Any]) -> None:
         config = spec.config(values, spec.seeds[0])
-        check_batch_size(config.train.batch_size, ranks)
+        check_batch_size(config.train.batch_size, pool.devices * pool.nodes)
         config.cls.check_styles(config.method, corpus_of(config.data).styles)
         if not config.cls.writes_text and spec.metric != "dev/score":
             raise DisentextError(f"{config.method} is swept by the metric dev/score")
@@ -86,6 +78,7 @@ def check(spec: SweepSpec, ranks: int) -> None:
             raise DisentextError(f"there is no file of word vectors at {vectors}")
 
     spec.check_each(check_trial)
+    return pool
 
 
 def check_objective(spec: SweepSpec) -> None:
@@ -102,43 +95,41 @@ def check_objective(spec: SweepSpec) -> None:
         spec.direction = spec.direction or ("minimize" if lower else "maximize")
 
 
-def forecast(spec: SweepSpec, out: Path, launcher: str, workers: int | None) -> Forecast:
-    """A trial whose profile is still to be drawn counts as having the first."""
+def forecast(spec: SweepSpec, out: Path, launcher: Launcher) -> Forecast:
+    """What `run_sweep` would do. A trial that is still to be drawn counts as one of the corners."""
     check_objective(spec)
-    sweep, corners = _open(spec, out, launcher), list(spec.corners())
-    profiles = [spec.config(values, 0).profile for values in corners]
-    runs = []
-    for number in range(max(spec.size, len(sweep.trials))):
-        drawn = number < len(sweep.trials)
-        trial = sweep.trials[number] if drawn else Trial(number, {})
-        profile = trial.values.get("profile", profiles[number if spec.search == "grid" else 0])
-        for folder in (sweep.folder(trial, seed) for seed in spec.seeds):
-            done = trial.state != "unfinished" or read_metric(Run(folder), spec.metric) is not None
-            runs.append(PlannedRun(folder, profile, done))
-    return Forecast(runs, launcher, _workers(spec, launcher, workers), spec.slurm, out)
+    sweep, runs = _open(spec, out, launcher), []
+    sweep.trials += [Trial(number, {}) for number in range(len(sweep.trials), spec.size)]
+    for trial, corner in zip(sweep.trials, cycle(spec.corners())):
+        profile = trial.values.get("profile") or spec.config(corner, 0).profile
+        for run in sweep.runs(trial):
+            done = trial.state != "unfinished" or read_metric(run, spec.metric) is not None
+            runs.append(PlannedRun(run.path, profile, done))
+    return Forecast(runs, _launcher_of(spec, launcher))
 
 
-def _workers(spec: SweepSpec, launcher: str, asked: int | None) -> int | None:
-    return STEERED if asked is None and (launcher, spec.search) == ("slurm", "optuna") else asked
+def _launcher_of(spec: SweepSpec, launcher: Launcher) -> Launcher:
+    """The launcher with the spec's options for Slurm, and fewer workers if Optuna is to steer."""
+    steered = (launcher.name, spec.search) == ("slurm", "optuna")
+    workers = launcher.workers or (STEERED if steered else None)
+    return replace(launcher, workers=workers, slurm=spec.slurm | dict(launcher.slurm))
 
 
-def _open(spec: SweepSpec, out: Path, launcher: str) -> Sweep:
-    earlier = Sweep.load(out) if (out / RECORD).exists() else None
-    if not spec.has_profile:  # The default depends on the machine, so the first one is stored.
-        default = launched_profile(launcher)
-        spec.settings["profile"] = (earlier and earlier.spec.settings.get("profile")) or default
-        if spec.settings["profile"] != default:
-            log.warning(BEGUN_UNDER + " in another --out", spec.settings["profile"], default)
-    if earlier is None:
-        return Sweep(out, spec, [])
-    before, now = flatten(earlier.spec.identity()), flatten(spec.identity())
-    changed = sorted(key for key in before | now if before.get(key) != now.get(key))
-    if not changed and list(earlier.spec.parameters) != list(spec.parameters):
-        changed = ["the order of the parameters"]
-    if changed:
-        raise DisentextError(
-            f"{out} holds a different sweep ({changed[0]} has changed); choose another --out"
-        )
+def _open(spec: SweepSpec, out: Path, launcher: Launcher) -> Sweep:
+    """The sweep in `out`, with any trials that it has had. One of another spec is refused."""
+    earlier = Sweep.load(out) if (out / RECORD).exists() else Sweep(out, spec, [])
+    # The default profile depends on the machine, so the first one is stored.
+    if "profile" not in spec.parameters and not spec.settings.get("profile"):
+        default = launcher.default_profile()
+        spec.settings["profile"] = profile = earlier.spec.settings.get("profile") or default
+        if profile != default:
+            log.warning(BEGUN_UNDER + " in another --out", profile, default)
+    before, now = earlier.spec.identity(), spec.identity()
+    for key in before | now:
+        if before.get(key) != now.get(key):
+            raise DisentextError(
+                f"{out} holds a different sweep ({key} has changed); choose another --out"
+            )
     return Sweep(out, spec, earlier.trials)
 
 
@@ -148,27 +139,24 @@ def _preset(trial: Trial) -> tuple[Any, ...]:
 
 
 class _Runner:
+    """Keeps a pool busy with a sweep's trials, and the sweep's files up to date."""
+
     def __init__(self, sweep: Sweep, pool: Pool) -> None:
         self.sweep, self.spec, self.pool, self.search = sweep, sweep.spec, pool, Search(sweep.spec)
-        self.active: dict[Path, tuple[Trial, Job]] = {}
+        self.active: dict[Job, Trial] = {}
 
     def run(self) -> None:
-        if self.sweep.earlier_preset():
-            log.info("%s goes on with the settings that it was stored with", self.sweep.path)
         for trial in self.sweep.trials:
             if trial.state == "finished" and is_of_rewrites(self.spec.metric):
                 self.observe(trial)  # The metric's code may have changed.
         self.launch(self.unfinished())
-        self.record()
         while self.fill() or self.active:
-            ended = [self.active.pop(job.out) for job in self.pool.wait()] if self.active else []
-            self.review(ended)
+            self.review(self.pool.wait() if self.active else [])
 
     def observe(self, trial: Trial) -> None:
         """Bring a trial up to date. A metric that fails on its rewrites fails only this trial."""
         try:
-            for seed in self.spec.seeds:
-                run = Run(self.sweep.folder(trial, seed))
+            for run in self.sweep.runs(trial):
                 score_objective(run, self.spec.metric, self.spec.folder)
         except DisentextError as error:
             trial.state, trial.error = "failed", str(error)
@@ -191,35 +179,33 @@ class _Runner:
             trials.append(Trial(len(trials), self.search.suggest(trials)))
         self.sweep.save()
         self.launch(trials[-count:])
-        self.record()
         return True
 
     def launch(self, trials: list[Trial]) -> None:
-        jobs, peers = [], self.peers()
+        """Submit the runs that these trials still need."""
+        begun = defaultdict(list)  # New runs follow the settings of earlier ones of their preset.
+        for trial in self.sweep.trials:
+            runs = self.sweep.runs(trial)
+            begun[_preset(trial)] += [run.path for run in runs if run.record_file.exists()]
+        jobs = []
         for trial in trials:
             self.observe(trial)
             try:
                 for seed in self.spec.seeds:
                     asked = self.spec.config(trial.values, seed)
                     out = self.sweep.folder(trial, seed)
-                    config = continued(asked, out, peers[_preset(trial)])
+                    config = continued(asked, out, begun[_preset(trial)])
                     job = Job(config, out, measure_dev=not is_logged(self.spec.metric))
                     if read_metric(Run(out), self.spec.metric) is None:
-                        self.active[job.out] = trial, job
+                        self.active[job] = trial
                         jobs.append(job)
             except DisentextError as error:  # Values that are each right may be wrong together.
                 self.end(trial, "failed", str(error))
         self.pool.submit(jobs)
+        self.record()
 
-    def peers(self) -> dict[tuple[Any, ...], list[Path]]:
-        """For each preset, the runs that were begun with it. New ones follow their settings."""
-        begun = defaultdict(list)
-        for trial, seed in product(self.sweep.trials, self.spec.seeds):
-            if Run(folder := self.sweep.folder(trial, seed)).record_file.exists():
-                begun[_preset(trial)].append(folder)
-        return begun
-
-    def review(self, ended: list[tuple[Trial, Job]]) -> None:
+    def review(self, ended: list[Job]) -> None:
+        """Note which trials have finished or failed, and prune those that are doing badly."""
         moved, watched = [], self.unfinished()
         for trial in watched:
             before = trial.curve
@@ -228,7 +214,8 @@ class _Runner:
                 self.announce(trial)
             elif trial.curve != before:
                 moved.append(trial)
-        for trial, job in ended:
+        for job in ended:
+            trial = self.active.pop(job)
             if trial.state == "unfinished" and (error := job.error()):
                 self.end(trial, "failed", f"{error} (see {job.log})")
         moved = [trial for trial in moved if trial.state == "unfinished"]
@@ -239,7 +226,7 @@ class _Runner:
 
     def end(self, trial: Trial, state: str, error: str | None = None) -> None:
         trial.state, trial.error = state, error
-        self.pool.cancel([job for owner, job in self.active.values() if owner is trial])
+        self.pool.cancel([job for job, owner in self.active.items() if owner is trial])
         self.announce(trial)
 
     def announce(self, trial: Trial) -> None:
@@ -248,10 +235,11 @@ class _Runner:
         log.info("Trial %d (%s) %s%s", trial.number, trial.name, trial.state, news)
 
     def record(self) -> None:
+        """Save the sweep, and the config of its best trial."""
         self.sweep.save()
         if ranked := self.sweep.ranked():
             best = ranked[0]
-            config = Run(self.sweep.folder(best, self.spec.seeds[0])).record["config"]
+            config = self.sweep.runs(best)[0].record["config"]
             config["method"] = self.spec.config(best.values, 0).require_preset().source
             heading = f"# Trial {best.number}: {self.spec.metric} {best.score:.3f}\n"
             body = yaml.safe_dump(config, sort_keys=False, allow_unicode=True)

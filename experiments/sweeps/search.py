@@ -40,7 +40,7 @@ class Search:
             else:
                 study = self._study([], RandomSampler(seed))
             drawn = study.ask(self._distributions()).params
-            values = {key: _value(space, drawn[key]) for key, space in spec.parameters.items()}
+            values = {key: _rounded(drawn[key], space) for key, space in spec.parameters.items()}
             if all(values != trial.values for trial in trials):
                 break
         return values
@@ -62,7 +62,7 @@ class Search:
         by_key: dict[str, Any] = {}
         for key, space in self.spec.parameters.items():
             if isinstance(space, list):
-                by_key[key] = kinds.CategoricalDistribution(range(len(space)))
+                by_key[key] = kinds.CategoricalDistribution(space)
             else:
                 kind = kinds.IntDistribution if key in self.whole else kinds.FloatDistribution
                 by_key[key] = kind(**space)
@@ -78,18 +78,12 @@ class Search:
         states = {"finished": State.COMPLETE, "pruned": State.PRUNED, "failed": State.FAIL}
         distributions = self._distributions()
         for trial in trials:
-            places = {
-                key: space.index(trial.values[key])
-                if isinstance(space, list)
-                else trial.values[key]
-                for key, space in self.spec.parameters.items()
-            }
             curve = {i: v for i, v in enumerate(trial.curve, 1) if math.isfinite(v)}
             study.add_trial(
                 optuna.trial.create_trial(
                     state=states.get(trial.state, State.RUNNING),
                     value=trial.score if trial.state == "finished" else None,
-                    params=places,
+                    params=trial.values,
                     distributions=distributions,
                     intermediate_values=curve,
                 )
@@ -97,9 +91,8 @@ class Search:
         return study
 
 
-def _value(space: Any, drawn: Any) -> Any:
-    if isinstance(space, list):
-        return space[drawn]
-    if isinstance(drawn, float):  # Four digits are plenty, and a config with them can be read.
+def _rounded(drawn: Any, space: Any) -> Any:
+    """A number from a range keeps four digits, so that a config with it can be read."""
+    if isinstance(space, dict) and isinstance(drawn, float):
         return min(max(float(f"{drawn:.4g}"), space["low"]), space["high"])
     return drawn

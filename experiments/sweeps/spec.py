@@ -14,7 +14,7 @@ from disentext.backbone.config import BACKBONES, Count, Seed
 from disentext.errors import DisentextError
 from disentext.experiments.config import RunConfig, resolve
 from disentext.experiments.methods import check_distinct, is_file_name, methods
-from disentext.experiments.settings import merge, read_yaml, typed
+from disentext.experiments.settings import flatten, merge, read_yaml, typed
 from disentext.experiments.sweeps.metrics import check_metric, is_logged, more_is_better
 from disentext.files import format_of
 
@@ -43,7 +43,7 @@ class SweepSpec:
     folder = Path()  # Of the spec's file. It is no field, so that a stored sweep holds no path.
 
     @classmethod
-    def read(cls, path: Path, overrides: Mapping[str, Any] | None = None) -> "SweepSpec":
+    def read(cls, path: Path, overrides: Mapping[str, Any] = {}) -> "SweepSpec":
         """The checked spec in a YAML file, with `overrides` laid over its settings."""
         values = read_yaml(path)
         format_of({"format": FORMAT} | values, path)  # A spec may leave it out.
@@ -51,14 +51,15 @@ class SweepSpec:
         if not spec.parameters:
             raise DisentextError(f"{path} needs `key: value` lines under `parameters:`")
         spec.folder, spec.parameters = path.parent, dict(_parameters(spec.parameters))
-        spec.settings = merge(spec.settings, overrides or {})
+        spec.settings = merge(spec.settings, overrides)
         spec._check_fields()
         return spec
 
     def identity(self) -> dict[str, Any]:
-        """What a resumed sweep may not change."""
+        """What a resumed sweep may not change, under dotted keys."""
         free = "trials", "min_accuracy", "slurm"
-        return {key: value for key, value in asdict(self).items() if key not in free}
+        fixed = {key: value for key, value in asdict(self).items() if key not in free}
+        return flatten(fixed) | {"the list of parameters": list(self.parameters)}
 
     def settings_of(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """What a trial with these values names. A preset is looked for beside the spec first."""
@@ -86,21 +87,11 @@ class SweepSpec:
         """Whether a higher metric is better."""
         return self.direction == "maximize" if self.direction else more_is_better(self.metric)
 
-    @property
-    def is_of_our_methods(self) -> bool:
-        """Whether its runs are known without importing any code of the user's."""
-        return all(self.is_ours(values) for values in self.corners())
-
     def is_ours(self, values: Mapping[str, Any]) -> bool:
         """Whether a trial with these values has a method and a backbone of ours."""
         named = merge(self.settings, values)
         method, backbone = named.get("method") or "idel", named.get("model.backbone", "rnn")
         return method in methods() and backbone in BACKBONES
-
-    @property
-    def has_profile(self) -> bool:
-        """Whether it names the profile, or leaves it to the machine."""
-        return "profile" in self.parameters or bool(self.settings.get("profile"))
 
     @property
     def size(self) -> int:
@@ -113,8 +104,11 @@ class SweepSpec:
             yield dict(zip(self.parameters, values, strict=True))
 
     def corners(self) -> Iterator[dict[str, Any]]:
-        """The points that are checked: all of a grid, or else every choice and every range's
-        ends, for each method, profile and corpus."""
+        """The values that are checked before a sweep starts.
+
+        Of a grid, these are all its points. Otherwise they are every choice and both ends of every
+        range, for each method, profile and corpus.
+        """
         if self.search == "grid":
             yield from self.grid()
             return
@@ -132,7 +126,7 @@ class SweepSpec:
 
     def _check_fields(self) -> None:
         # A user's method may log any key under dev/.
-        if self.is_of_our_methods or not self.metric.startswith("dev/"):
+        if all(map(self.is_ours, self.corners())) or not self.metric.startswith("dev/"):
             check_metric(self.metric)
         if self.prune_after is not None and not is_logged(self.metric):
             raise DisentextError(f"{self.metric} is known only at a run's end; remove prune_after")
@@ -154,6 +148,7 @@ class SweepSpec:
 
 
 def _parameters(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each parameter's dotted key, with its checked list or range."""
     for name, space in values.items():
         key = f"{prefix}{name}"
         if isinstance(space, dict) and space and not space.keys() & {"low", "high"}:

@@ -4,7 +4,7 @@ import math
 import statistics
 from collections import Counter
 from dataclasses import asdict, dataclass, field
-from itertools import filterfalse
+from itertools import filterfalse, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 from disentext.errors import DisentextError
 from disentext.evaluation.metrics import column
 from disentext.experiments.reports.figures import ACCURACY, CONTENT, Plot, Series
-from disentext.experiments.reports.frame import Runs, over_seeds, read_run, with_flags
+from disentext.experiments.reports.frame import flags_of, legend, over_seeds, read_run, with_flags
 from disentext.experiments.reports.table import Table
 from disentext.experiments.runs.directory import Run
 from disentext.experiments.sweeps.metrics import is_logged, read_metric
@@ -21,7 +21,7 @@ from disentext.experiments.sweeps.spec import FORMAT, SweepSpec
 from disentext.files import read_json, read_record, reading, write_json
 
 RECORD = "sweep.json"
-TRADE_OFF = column("training.best.dev/acc"), column("training.best.dev/self_bleu")
+TRADE_OFF = "dev/acc", "dev/self_bleu"
 
 
 @dataclass
@@ -73,7 +73,7 @@ class Sweep:
 
     def save(self) -> None:
         """Write `sweep.json`."""
-        trials = [asdict(trial) for trial in self.trials]
+        trials = list(map(asdict, self.trials))
         write_json(
             self.path / RECORD, {"format": FORMAT, "spec": asdict(self.spec), "trials": trials}
         )
@@ -81,6 +81,10 @@ class Sweep:
     def folder(self, trial: Trial, seed: int) -> Path:
         """Where one run of a trial lies."""
         return self.path / f"trial-{trial.number}" / f"seed-{seed}"
+
+    def runs(self, trial: Trial) -> list[Run]:
+        """A trial's run for each seed, whether or not it has begun."""
+        return [Run(self.folder(trial, seed)) for seed in self.spec.seeds]
 
     def ranked(self) -> list[Trial]:
         """The finished trials, best first. Those under `min_accuracy` come last, by accuracy."""
@@ -93,22 +97,15 @@ class Sweep:
         finished = (trial for trial in self.trials if trial.state == "finished")
         return sorted(finished, key=merit, reverse=True)
 
-    def runs(self) -> Runs:
-        """The results, labelled by the trials' numbers. An unfinished or deleted run has none."""
-
-        def read(trial: Trial) -> list[dict[str, Any]]:
-            runs = (Run(self.folder(trial, seed)) for seed in self.spec.seeds)
-            return [read_run(run) if run.finished else {} for run in runs]
-
-        return Runs({str(trial.number): read(trial) for trial in self.trials})
-
-    def accuracy_and_content(self) -> dict[int, tuple[float, float]]:
+    def accuracy_and_content(self) -> dict[int, tuple[float, ...]]:
         """Each finished trial's dev accuracy and self-BLEU, as means over its seeds."""
-        runs, points = self.runs(), {}
+        points = {}
         for trial in self.trials:
-            accuracy, content = (runs.values(str(trial.number), c.key) for c in TRADE_OFF)
-            if accuracy and trial.state == "finished":
-                points[trial.number] = statistics.fmean(accuracy), statistics.fmean(content)
+            seeds = [run.metrics.get("best", {}) for run in self.runs(trial)]
+            # An eraser has neither, and a run may have been deleted.
+            if trial.state == "finished" and all("dev/acc" in best for best in seeds):
+                means = (statistics.fmean(best[key] for best in seeds) for key in TRADE_OFF)
+                points[trial.number] = tuple(means)
         return points
 
     def unbeaten(self) -> list[int]:
@@ -125,16 +122,15 @@ class Sweep:
         """Bring a trial up to date with its runs' files."""
         metric, curves, scores = self.spec.metric, [], []
         followed = metric if is_logged(metric) else "dev/score"
-        for seed in self.spec.seeds:
-            run = Run(self.folder(trial, seed))
+        for run in self.runs(trial):
             if (score := read_metric(run, metric)) is not None:
                 scores.append(score)
             if run.history_file.exists():
                 rows = read_json(run.history_file)["rows"]
                 curves.append([row[followed] for row in rows if followed in row])
         trial.curve = [
-            statistics.fmean(curve[i] for curve in curves if i < len(curve))
-            for i in range(max(map(len, curves), default=0))
+            statistics.fmean(value for value in values if value is not None)
+            for values in zip_longest(*curves)
         ]
         if len(scores) == len(self.spec.seeds):
             if all(map(math.isfinite, scores)):
@@ -144,28 +140,30 @@ class Sweep:
 
     def earlier_preset(self) -> bool:
         """Whether some run has other settings than it would be given today."""
-        seed = self.spec.seeds[0]
-        runs = ((trial, Run(self.folder(trial, seed))) for trial in self.trials)
         # A stored sweep names its presets, but looking at it must not import their code.
         return any(
-            run.config.changes(self.spec.config(trial.values, seed))
-            for trial, run in runs
+            run.config.changes(self.spec.config(trial.values, run.config.seed))
+            for trial in self.trials
+            for run in self.runs(trial)[:1]
             if run.record_file.exists() and self.spec.is_ours(trial.values)
         )
 
     def table(self) -> Table:
         """Every trial, the best first, with notes on how the sweep stands."""
-        spec, rows, runs, points = self.spec, [], self.runs(), self.accuracy_and_content()
+        spec, points = self.spec, self.accuracy_and_content()
+        rows, all_flags = [], []
         for trial in self.ranked() + [t for t in self.trials if t.state != "finished"]:
             scores = over_seeds(trial.scores), *points.get(trial.number, (None, None))
-            state = with_flags(trial.state, runs.flags(str(trial.number)))
+            flags = flags_of(read_run(run) for run in self.runs(trial) if run.finished)
+            all_flags += flags
+            state = with_flags(trial.state, flags)
             last = trial.curve[-1] if trial.curve and is_logged(spec.metric) else None
             rows.append([trial.number, *trial.shown, *scores, state, len(trial.curve), last])
         counts = Counter(trial.state for trial in self.trials)
         counts["to come"] = max(spec.size - len(self.trials), 0)
         notes = [", ".join(f"{count} {state}" for state, count in counts.items() if count) + "."]
         notes += [f"Trial {t.number} failed: {t.error}" for t in self.trials if t.state == "failed"]
-        notes += runs.legend()
+        notes += legend(all_flags)
         if self.earlier_preset():
             notes.append("The runs are from an earlier preset; for today's, choose another --out.")
         if counts["finished"] > 1 and (front := self.unbeaten()):
@@ -176,10 +174,10 @@ class Sweep:
             if spec.min_accuracy:
                 rule += f" at an accuracy of {spec.min_accuracy:g} or more, or else accuracy"
             notes.append(f"The best config, by {rule}, is {self.path / 'best.yaml'}")
-        seeds = ", ".join(map(str, spec.seeds))
+        seeds, trade_off = ", ".join(map(str, spec.seeds)), map(column, TRADE_OFF)
         return Table(
             f"{self.path.name}: {spec.search} search, seeds {seeds}",
-            ["Trial", *spec.parameters, spec.metric, *TRADE_OFF, "State", "Validations", "Latest"],
+            ["Trial", *spec.parameters, spec.metric, *trade_off, "State", "Validations", "Latest"],
             rows,
             notes,
             {spec.metric: 3, "Latest": 3},
@@ -203,6 +201,7 @@ def sweep_plots(sweep: Sweep) -> dict[str, Plot]:
 
 
 def _against(sweep: Sweep, key: str, trials: list[Trial]) -> Plot:
+    """The trials' metric against one parameter."""
     space, values = sweep.spec.parameters[key], [trial.values[key] for trial in trials]
     names = [str(value) for value in space] if isinstance(space, list) else []
     x = [space.index(value) for value in values] if names else values

@@ -12,7 +12,7 @@ import pytest
 
 from disentext.errors import DisentextError
 from disentext.experiments.launch.job import Job
-from disentext.experiments.launch.launcher import launch
+from disentext.experiments.launch.launcher import Launcher, launch
 from disentext.experiments.launch.local import LocalPool
 from disentext.experiments.runs.directory import Run
 from disentext.files import read_json
@@ -29,7 +29,7 @@ def saving(job):
 def test_jobs_train_and_evaluate_and_a_failure_spares_the_rest(tiny, tmp_path, unbroken, outcome):
     bad = Job(tiny(**{"model.vectors": str(tmp_path / "absent.txt")}), tmp_path / "bad")
     good = Job(replace(tiny(), corpus_section="toy"), tmp_path / "good", evaluate=True)
-    errors = {job.out.name: error for job, error in launch([bad, good], workers=1)}
+    errors = {job.out.name: error for job, error in launch([bad, good], Launcher(workers=1))}
     assert errors["good"] is None and "absent.txt" in errors["bad"]
     assert outcome(good.out) == outcome(unbroken)
     assert Run(good.out).record["corpus_section"] == "toy"
@@ -47,7 +47,7 @@ def test_sigterm_makes_the_workers_save_and_leaves_none_behind(tiny, tmp_path, u
 
     threading.Thread(target=interrupt, daemon=True).start()
     with pytest.raises(Stopped):
-        list(launch([first, second], workers=1))
+        list(launch([first, second], Launcher(workers=1)))
     assert "SIGTERM: saved at step" in first.log.read_text()
     assert not second.out.exists() and not multiprocessing.active_children()
 
@@ -83,6 +83,6 @@ def test_a_worker_saves_and_stops_if_its_launcher_is_killed(tiny, tmp_path, unti
 def test_a_launcher_that_is_not_there_is_refused(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(DisentextError, match="sbatch is not on the PATH"):
-        list(launch([], "slurm"))
+        list(launch([], Launcher("slurm")))
     with pytest.raises(DisentextError, match="did you mean 'slurm'"):
-        list(launch([], "slum"))
+        Launcher("slum")

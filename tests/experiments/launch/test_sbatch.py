@@ -81,7 +81,7 @@ def test_a_request_for_no_gpu_is_respected(cli):
     assert "1 × CPU" in cli(*TABLE, "--slurm", "gpus_per_node=0")[1]
 
 
-def test_sbatch_sees_the_users_variables_and_not_the_enclosing_jobs(tmp_path, monkeypatch):
+def test_sbatch_sees_the_users_variables_and_not_the_enclosing_jobs(monkeypatch):
     users = {"SLURM_CONF": "/etc/mine", "SBATCH_ACCOUNT": "lab", "SBATCH_PARTITION": "small"}
     jobs = {
         "SBATCH_EXPORT": "NONE",
@@ -93,7 +93,7 @@ def test_sbatch_sees_the_users_variables_and_not_the_enclosing_jobs(tmp_path, mo
         monkeypatch.setenv(name, value)
 
     def seen(**given):
-        with SbatchOptions(tmp_path, None, given).environment():
+        with SbatchOptions(None, given).environment():
             return {name: os.environ[name] for name in users | jobs if name in os.environ}
 
     assert seen() == users

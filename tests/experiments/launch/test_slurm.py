@@ -20,7 +20,7 @@ from disentext.cli import main
 from disentext.datamodules import pins
 from disentext.errors import DisentextError
 from disentext.experiments.launch.job import Job
-from disentext.experiments.launch.launcher import launch
+from disentext.experiments.launch.launcher import Launcher, launch
 from disentext.experiments.launch.slurm import SlurmPool
 from disentext.experiments.sweeps.state import Sweep
 from disentext.experiments.training.fit import train
@@ -173,7 +173,7 @@ def test_each_spelling_gets_its_gpus_from_inside_a_job(options, count, tiny, tmp
 
 def test_a_job_that_cannot_use_its_gpu_fails_at_once(tiny, tmp_path):
     job = Job(tiny(), tmp_path / "run")
-    ((_, error),) = launch([job], "slurm", slurm={"gres": "gpu:1"})
+    ((_, error),) = launch([job], Launcher("slurm", slurm={"gres": "gpu:1"}))
     assert error.startswith("this needs a GPU, but") and not job.out.exists()
 
 
@@ -202,7 +202,7 @@ def test_srun_inside_salloc_starts_the_ranks(tiny, tmp_path):
 )
 def test_bad_options_get_one_line(tiny, tmp_path, options, message):
     with pytest.raises(DisentextError, match=message):
-        list(launch([Job(tiny(), tmp_path / "run")], "slurm", slurm=options))
+        list(launch([Job(tiny(), tmp_path / "run")], Launcher("slurm", slurm=options)))
 
 
 def test_ctrl_c_cancels_the_jobs(tiny, tmp_path, until):
@@ -213,5 +213,5 @@ def test_ctrl_c_cancels_the_jobs(tiny, tmp_path, until):
     threading.Thread(target=interrupt, daemon=True).start()
     held = {"additional_parameters": {"hold": True}}
     with pytest.raises(SystemExit, match="130"):
-        list(launch([Job(tiny(), tmp_path / "run")], "slurm", slurm=held))
+        list(launch([Job(tiny(), tmp_path / "run")], Launcher("slurm", slurm=held)))
     assert not slurm("squeue", "--noheader")

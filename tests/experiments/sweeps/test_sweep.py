@@ -11,6 +11,7 @@ from disentext.cli import build_parser, main
 from disentext.errors import DisentextError
 from disentext.experiments import methods
 from disentext.experiments.config import resolve
+from disentext.experiments.launch.launcher import Launcher
 from disentext.experiments.runs.directory import Run
 from disentext.experiments.settings import parse_overrides, read_yaml
 from disentext.experiments.sweeps import runner as sweeping
@@ -79,7 +80,7 @@ class Pretend:
 @pytest.fixture
 def pretend(monkeypatch, tmp_path):
     def run(path, pool=None, out="sweep"):
-        monkeypatch.setattr(sweeping, "make_pool", lambda *_: pool or Pretend())
+        monkeypatch.setattr(Launcher, "pool", lambda *_: pool or Pretend())
         return sweeping.run_sweep(SweepSpec.read(path), tmp_path / out)
 
     return run
@@ -114,7 +115,7 @@ def test_a_real_sweep_outlives_a_failed_trial_and_its_best_config_trains(
 def test_a_real_trial_that_learns_nothing_is_pruned_before_its_second_seed(spec, tmp_path):
     rates = {"train.learning_rate": [0.01, 0]}
     path = spec(parameters=rates, metric="dev/nll", seeds=[0, 1], prune_after=1, startup=1)
-    sweep = sweeping.run_sweep(SweepSpec.read(path), tmp_path / "sweep", workers=1)
+    sweep = sweeping.run_sweep(SweepSpec.read(path), tmp_path / "sweep", Launcher(workers=1))
     assert [trial.state for trial in sweep.trials] == ["finished", "pruned"]
     assert not sweep.folder(sweep.trials[1], 1).exists()
 
