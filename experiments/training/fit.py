@@ -21,7 +21,7 @@ from disentext.experiments.training.checkpoints import Checkpoints, KeepBest
 from disentext.experiments.training.finish import changed_for_rewriting, finish
 from disentext.experiments.training.history import History
 from disentext.experiments.training.preemption import Preemption
-from disentext.experiments.training.tracking import RewriteTables, SafeWandbLogger
+from disentext.experiments.training.tracking import Mirror
 from disentext.experiments.training.trainer import connect, make_trainer
 from disentext.lightning_modules.base import BaseModule
 
@@ -66,17 +66,21 @@ def train(
             trainer, lambda: run.record["pretrained"] if run.has_learnt else {}
         )
         module = config.build(data.corpus, commits)
-        on_first(trainer, lambda: None if run.has_learnt else run.create(config, module))
-        module.blueprint.origin["id"] = on_first(trainer, lambda: run.record.get("id"))
-        mirror = stack.enter_context(tracking.mirror_run(run)) if trainer.is_global_zero else None
-        metrics = _fit(trainer, module, data, run, config, mirror)
-        if mirror:
-            tracking.log_outcome(mirror, run, metrics)
+
+        def begin() -> str | None:
+            if not run.has_learnt:
+                run.create(config, module)
+            return run.record.get("id")
+
+        module.blueprint.origin["id"] = on_first(trainer, begin)
+        with tracking.mirror_run(run) if trainer.is_global_zero else Mirror() as mirror:
+            metrics = _fit(trainer, module, data, run, config, mirror)
+            mirror.log_outcome(run, metrics)
         return metrics
 
 
 def _take_up(run: Run, config: RunConfig, corpus: Corpus) -> dict[str, Any] | None:
-    """The metrics of a run that needs no more training."""
+    """Get a stored run ready to go on. If it needs no more training, give its metrics."""
     if run.finished:
         if not changed_for_rewriting(run.checkpoint(), config) and not run.config.changes(config):
             log.info("%s is already finished", run.path)
@@ -97,18 +101,16 @@ def _fit(
     data: CorpusDataModule,
     run: Run,
     config: RunConfig,
-    mirror: SafeWandbLogger | None,
+    mirror: Mirror,
 ) -> dict[str, Any]:
+    """Train on all ranks from the newest checkpoint, finish the run, and give its metrics."""
     health, settings = HealthCheck(), config.train
-    watchers = [health.check_terms, *([mirror.log_row] if mirror else [])]
-    history = History(run.history_file, settings.log_every, watchers)
+    history = History(run.history_file, settings.log_every, health, mirror)
     saves = Checkpoints(run.checkpoints, settings.checkpoint_every, settings.checkpoint_minutes)
     preemption = Preemption(saves)
     added: list[pl.Callback] = [history]
     if module.writes_text:
         added = [health, history, ChooseStrength(last_only=True), FitPrior(last_only=True)]
-        if mirror and tracking.may_send_text(config):
-            added.append(RewriteTables(mirror, history))
     trainer.callbacks += [*added, KeepBest(run), saves, preemption]  # type: ignore[attr-defined]
 
     newest = on_first(trainer, saves.newest)

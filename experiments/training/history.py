@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,9 +13,11 @@ import torch
 from torch import Tensor
 from tqdm.auto import tqdm
 
+from disentext.callbacks import HealthCheck
 from disentext.callbacks.losses import LossLogging, logged
 from disentext.callbacks.ranks import gather, on_first
 from disentext.experiments.training.checkpoints import validates_after
+from disentext.experiments.training.tracking import Mirror
 from disentext.files import write_json
 from disentext.inference.calibration import HeldOut
 
@@ -25,13 +27,14 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-
-COUNT = 8
+SAMPLES = 8
+# The dev scores that a line of progress shows, as far as a method has them.
+SHOWN = "dev/acc", "dev/self_bleu", "dev/nll", "dev/probe", "dev/neighbours"
 
 
 def sample_rewrites(module: BaseModule, corpus: Corpus) -> list[dict[str, str]]:
     """A few dev sentences as the module reads them, each with its target and its rewrite."""
-    dev = HeldOut.dev_sample(module.rewriter, corpus, COUNT)
+    dev = HeldOut.dev_sample(module.rewriter, corpus, SAMPLES)
     return [
         {"source": source, "to": module.styles[target], "rewrite": rewrite}
         for source, target, rewrite in zip(dev.texts, dev.targets, dev.rewrites(), strict=True)
@@ -45,24 +48,18 @@ class History(LossLogging):
     """Logs the training terms as means over `every` batches, and keeps them with the dev scores.
 
     It also keeps a few rewrites from each validation. The sums stay on the device between rows, so
-    a step never waits for the host. Each of the `watchers` sees every new row, on all ranks,
-    before it is written.
+    a step never waits for the host. `health` checks each row before it is kept, and `mirror`
+    sends it to W&B.
     """
 
-    def __init__(
-        self,
-        path: Path,
-        every: int,
-        watchers: Sequence[Callable[[BaseModule, Row], None]] = (),
-    ) -> None:
-        self.path, self.every, self.watchers = path, every, watchers
+    def __init__(self, path: Path, every: int, health: HealthCheck, mirror: Mirror) -> None:
+        self.path, self.every, self.health, self.mirror = path, every, health, mirror
         self.samples: list[dict[str, str]] = []  # The latest validation's, on the first rank.
         self.rows: list[Row] = []
         self.rewrites: list[dict[str, Any]] = []
         self.spent = 0.0, 0.0  # Wall and processor seconds before the last resume.
         self.pending: list[Mapping[str, Tensor]] = []
-        self.started = self.shown = self.first_step_at = time.monotonic()
-        self.first_step = 0
+        self.started = self.shown = time.monotonic()
         self.started_cpu = time.process_time()
 
     def setup(self, trainer: pl.Trainer, module: BaseModule, stage: str) -> None:
@@ -102,10 +99,9 @@ class History(LossLogging):
         values = torch.stack([batch[name].float() for batch in self.pending for name in names])
         means = trainer.strategy.reduce(values.view(-1, len(names)).mean(0), reduce_op="mean")
         self.pending = []
-        row = self.log_terms(module, dict(zip(names, means.tolist(), strict=True)))
-        self.add(module, row)
+        self.add(module, self.log_terms(module, dict(zip(names, means.tolist(), strict=True))))
         if time.monotonic() - self.shown > 30:
-            self.show(f"{names[0]} {row[f'train/{names[0]}']:.2f}")
+            self.show(f"{names[0]} {means[0]:.2f}")
 
     def on_validation_epoch_end(self, trainer: pl.Trainer, module: BaseModule) -> None:
         if module.writes_text and trainer.is_global_zero:
@@ -116,24 +112,19 @@ class History(LossLogging):
         self.rewrites += [{"step": trainer.global_step, **sample} for sample in self.samples]
         record = {"format": 1, "rows": self.rows, "rewrites": self.rewrites}
         on_first(trainer, lambda: write_json(self.path, record))
-        if not trainer.is_global_zero:
-            return
-        if not self.samples:
-            self.show(", ".join(f"{k} {v:.1f}" for k, v in row.items() if k.startswith("dev/")))
-            return
-        sample = self.samples[len(self.rows) % len(self.samples)]
-        nll = f", NLL {row['dev/nll']:.3f}" if "dev/nll" in row else ""
-        self.show(
-            f"dev accuracy {row['dev/acc']:.1f}, self-BLEU {row['dev/self_bleu']:.1f}"
-            f"{nll}\n    {sample['source']}  →  {sample['rewrite']}",
-        )
+        self.mirror.log_rewrites(self.samples, trainer.global_step)
+        news = ", ".join(f"{key} {row[key]:.4g}" for key in SHOWN if key in row)
+        if self.samples:
+            sample = self.samples[len(self.rows) % len(self.samples)]
+            news += "\n    {source}  →  {rewrite}".format_map(sample)
+        self.show(news)
 
     def add(self, module: BaseModule, row: Row) -> None:
-        """Show a row to the watchers, and keep it."""
+        """Check a row, mirror it and keep it."""
         step = self.trainer.global_step
         row["epoch"] = step / self.trainer.num_training_batches
-        for watcher in self.watchers:
-            watcher(module, row)
+        self.health.check_terms(module, row)
+        self.mirror.log_row(row, step)
         self.rows.append({"step": step, "seconds": self.seconds()[0], **row})
 
     def show(self, news: str) -> None:

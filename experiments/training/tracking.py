@@ -1,78 +1,27 @@
 """What goes to W&B, and when. The files in a run directory are the record; W&B mirrors them."""
 
-from __future__ import annotations
-
 import logging
 import os
 import uuid
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-import pytorch_lightning as pl
-from pytorch_lightning.loggers import WandbLogger
+from typing import Any, Self
 
 from disentext.datamodules.config import BUILT_IN
 from disentext.errors import DisentextError, unknown
-from disentext.experiments.config import RunConfig
 from disentext.experiments.reports import tsne
 from disentext.experiments.reports.table import Table
 from disentext.experiments.runs.directory import Run
-from disentext.experiments.training.history import History
 from disentext.files import digest, write_text
 from disentext.inference.autoencoding import SentenceEmbedder
 from disentext.privacy import shareable
 
-if TYPE_CHECKING:
-    from disentext.lightning_modules.base import BaseModule
-
 log = logging.getLogger(__name__)
 
-
-STEP = "trainer/global_step"  # Lightning's name. Here it counts batches.
-REWRITES = "dev/rewrites"
-
-
-class SafeWandbLogger(WandbLogger):
-    """Lightning's W&B logger, with a warning in place of each error, and one for all."""
-
-    warned = False
-
-    @contextmanager
-    def guarded(self) -> Iterator[None]:
-        """Turn any error in the block into a warning, which is given once."""
-        try:
-            yield
-        except Exception as error:
-            if not self.warned:
-                log.warning("W&B failed, so its record has gaps; the local one is whole: %r", error)
-            self.warned = True
-
-    def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
-        with self.guarded():
-            super().log_metrics(metrics, step)
-
-    def log_row(self, module: BaseModule, row: Mapping[str, float]) -> None:
-        """A watcher of `History`, so that W&B has the very rows of history.json."""
-        self.log_metrics(row, module.global_step)
-
-
-class RewriteTables(pl.Callback):
-    """A table of the sample rewrites at each validation."""
-
-    def __init__(self, mirror: SafeWandbLogger, history: History) -> None:
-        self.mirror, self.history = mirror, history
-
-    def on_validation_end(self, trainer: pl.Trainer, module: BaseModule) -> None:
-        samples = self.history.samples
-        with self.mirror.guarded():
-            columns, rows = list(samples[0]), [[*sample.values()] for sample in samples]
-            self.mirror.log_table(REWRITES, columns, rows, step=trainer.global_step)
-
-
 MODES = ("off", "offline", "online")
-TSNE, TABLE = "dev/tsne", "results/table"
+STEP = "trainer/global_step"  # Lightning's name. Here it counts batches.
+REWRITES, TSNE, TABLE = "dev/rewrites", "dev/tsne", "results/table"
 SCORE_PARTS = "", "/low", "/high", "/signature"
 
 
@@ -82,11 +31,6 @@ def mode() -> str:
     if asked not in MODES:
         raise unknown("DISENTEXT_WANDB", asked, MODES)
     return asked
-
-
-def may_send_text(config: RunConfig) -> bool:
-    """A user's own sentences go to W&B only on request."""
-    return config.data.source in BUILT_IN or os.environ.get("DISENTEXT_WANDB_TEXT") == "1"
 
 
 def project() -> str:
@@ -103,79 +47,127 @@ def require_login() -> None:
         raise DisentextError("not logged in to W&B; run `wandb login`, or set WANDB_API_KEY")
 
 
-@contextmanager
-def mirror_run(run: Run) -> Iterator[SafeWandbLogger | None]:
-    """The logger of a training run, or nothing if W&B is off or cannot start."""
+def _guarded(method: Callable[..., None]) -> Callable[..., None]:
+    """Make a method of `Mirror` do nothing without a W&B run, and only warn of an error, once."""
+
+    @wraps(method)
+    def call(mirror: "Mirror", *arguments: Any) -> None:
+        try:
+            if mirror.experiment:
+                method(mirror, *arguments)
+        except Exception as error:
+            if not mirror.warned:
+                log.warning("W&B failed, so its record has gaps; the local one is whole: %r", error)
+            mirror.warned = True
+
+    return call
+
+
+class Mirror:
+    """A W&B run, which is finished at the end of a `with` block. Nothing here raises an error.
+
+    Args:
+        experiment: What `wandb.init` gave. It is None if W&B is off or could not start.
+        sends_text: Whether sample rewrites may be sent.
+    """
+
+    def __init__(self, experiment: Any = None, sends_text: bool = False) -> None:
+        self.experiment, self.sends_text, self.warned = experiment, sends_text, False
+
+    def __enter__(self) -> Self:
+        return self
+
+    @_guarded
+    def __exit__(self, error: type[BaseException] | None, *_: Any) -> None:
+        self.experiment.finish(exit_code=1 if error else 0)
+
+    @_guarded
+    def log_row(self, row: Mapping[str, Any], step: int) -> None:
+        """Some values at one step."""
+        self.experiment.log({**row, STEP: step})
+
+    @_guarded
+    def log_rewrites(self, samples: Sequence[Mapping[str, str]], step: int) -> None:
+        """A validation's sample rewrites, as a table."""
+        if samples and self.sends_text:
+            rows = (sample.values() for sample in samples)
+            self.log_row({REWRITES: _wandb_table(samples[0], rows)}, step)
+
+    @_guarded
+    def log_outcome(self, run: Run, metrics: Mapping[str, Any]) -> None:
+        """The dev metrics and the t-SNE plot of the weights that a finished run has kept."""
+        import wandb
+
+        best = {f"best/{key.removeprefix('dev/')}": value for key, value in metrics["best"].items()}
+        self.log_row(best, metrics["steps"])
+        if not run.is_eraser:
+            path = run.path / "wandb" / "tsne.png"
+            points = tsne.project(SentenceEmbedder(run.load()), run.corpus().dev)
+            path.write_bytes(tsne.drawing({"": points}).render("png"))
+            self.log_row({TSNE: [wandb.Image(str(path))]}, metrics["steps"])
+
+    @_guarded
+    def log_table(self, table: Table) -> None:
+        """A finished table of results."""
+        columns = table.flat()
+        self.experiment.log({TABLE: _wandb_table(columns, zip(*columns.values(), strict=True))})
+
+    @_guarded
+    def log_scores(self, scores: Any, signatures: Mapping[str, str], split: str) -> None:
+        """Scores with their intervals and signatures, as in `test/acc` and `test/acc/low`."""
+        for key, ends in scores["intervals"].items():
+            if ends:
+                values = zip(SCORE_PARTS, [scores[key], *ends, signatures[key]], strict=True)
+                self.experiment.summary.update({f"{split}/{key}{end}": v for end, v in values})
+
+
+def mirror_run(run: Run) -> Mirror:
+    """The mirror of a training run. A user's own sentences go to it only on request."""
     if mode() == "off":
-        yield None
-        return
-    config, data = shareable(run.record["config"]), run.record["data"]["name"]
+        return Mirror()
+    stored, corpus = run.record["config"], run.record["data"]
+    method, profile, data = stored["method"], stored["profile"], corpus["name"]
     # Runs share a group if they differ in their seed alone.
-    variant = digest(run.record["config"] | {"seed": None}, run.record["data"]["fingerprint"])[:6]
-    tags = [config["method"], data, config["profile"], *os.environ.get("WANDB_TAGS", "").split(",")]
-    with _mirror(
+    variant = digest(stored | {"seed": None}, corpus["fingerprint"])[:6]
+    tags = [method, data, profile, *os.environ.get("WANDB_TAGS", "").split(",")]
+    experiment = _start(
         run.path,
         id=_run_id(run),
         resume="allow",
         job_type="train",
-        name=os.environ.get("WANDB_NAME") or f"{config['method']}/seed-{config['seed']}",
-        group=os.environ.get("WANDB_RUN_GROUP")
-        or f"{data}/{config['profile']}/{config['method']}-{variant}",
+        name=os.environ.get("WANDB_NAME") or f"{method}/seed-{stored['seed']}",
+        group=os.environ.get("WANDB_RUN_GROUP") or f"{data}/{profile}/{method}-{variant}",
         tags=[tag[:64] for tag in tags if tag],
-        config=config | {"corpus": data, "commit": run.record["commit"]},
-    ) as mirror:
-        yield mirror
-
-
-def log_outcome(mirror: SafeWandbLogger, run: Run, metrics: dict[str, Any]) -> None:
-    """The dev metrics and the t-SNE plot of the weights that were kept."""
-    best = {f"best/{key.removeprefix('dev/')}": value for key, value in metrics["best"].items()}
-    mirror.log_metrics(best, metrics["steps"])
-    if not run.config.cls.writes_text:
-        return
-    with mirror.guarded():
-        path = run.path / "wandb" / "tsne.png"
-        points = tsne.project(SentenceEmbedder(run.load()), run.corpus().dev)
-        path.write_bytes(tsne.drawing({"": points}).render("png"))
-        mirror.log_image(TSNE, [str(path)], metrics["steps"])
+        config=shareable(stored) | {"corpus": data, "commit": run.record["commit"]},
+    )
+    is_public = stored["data"]["source"] in BUILT_IN
+    return Mirror(experiment, is_public or os.environ.get("DISENTEXT_WANDB_TEXT") == "1")
 
 
 def log_table(table: Table, stem: Path) -> None:
-    """A finished table, saved at `stem`, as a W&B run of its own."""
-    if mode() == "off":
-        return
-    columns, name = table.flat(), stem.name
+    """Send a finished table, which is saved at `stem`, to a W&B run of its own."""
     notes = "\n".join([table.title, *table.notes])
-    with _mirror(stem.parent, job_type="table", name=name, group="tables", notes=notes) as mirror:
-        if mirror:
-            with mirror.guarded():
-                import wandb
-
-                rows = [list(row) for row in zip(*columns.values(), strict=True)]
-                logged: Any = wandb.Table(list(columns), rows, allow_mixed_types=True)
-                mirror.log_metrics({TABLE: logged})
+    experiment = _start(stem.parent, job_type="table", name=stem.name, group="tables", notes=notes)
+    with Mirror(experiment) as mirror:
+        mirror.log_table(table)
 
 
 def log_scores(
     scores: Mapping[str, Any], signatures: Mapping[str, str], split: str, run: Any = None
 ) -> None:
-    """Scores with their intervals and signatures, as in `test/acc`, `test/acc/low` and so on.
+    """Send scores to the W&B run of a run directory, and otherwise to one of their own."""
+    if isinstance(run, Run):
+        mirror = mirror_run(run)
+    else:
+        mirror = Mirror(_start(Path(), job_type="score", group="scores"))
+    with mirror:
+        mirror.log_scores(scores, signatures, split)
 
-    They go to the W&B run of a run directory, and otherwise to one of their own.
-    """
-    if mode() == "off":
-        return
-    values = {
-        f"{split}/{key}{end}": value
-        for key, ends in scores["intervals"].items()
-        if ends
-        for end, value in zip(SCORE_PARTS, [scores[key], *ends, signatures[key]], strict=True)
-    }
-    alone = {"job_type": "score", "group": "scores"}
-    with mirror_run(run) if isinstance(run, Run) else _mirror(Path(), **alone) as mirror:
-        if mirror:
-            with mirror.guarded():
-                mirror.experiment.summary.update(values)
+
+def _wandb_table(headings: Any, rows: Any) -> Any:
+    import wandb
+
+    return wandb.Table(list(headings), list(map(list, rows)), allow_mixed_types=True)
 
 
 def _run_id(run: Run) -> str:
@@ -187,30 +179,25 @@ def _run_id(run: Run) -> str:
     return file.read_text().strip()
 
 
-@contextmanager
-def _mirror(folder: Path, **options: Any) -> Iterator[SafeWandbLogger | None]:
-    if (mirror := _start(folder, mode(), options)) is None:
-        yield None
-        return
-    status = 1
-    try:
-        yield mirror
-        status = 0
-    finally:
-        with mirror.guarded():
-            mirror.experiment.finish(exit_code=status)
-
-
-def _start(folder: Path, how: Any, options: dict[str, Any]) -> SafeWandbLogger | None:
+def _start(folder: Path, how: Any = None, **options: Any) -> Any:
+    """A W&B run with its files under `folder`, or None. One that cannot go online is offline."""
+    if (how := how or mode()) == "off":
+        return None
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # It would connect even offline.
     try:
         import wandb
 
         if how == "online":
             require_login()
-        # W&B would send the command line and the paths of the program and of its repository.
-        private: Any = {"console": "off", "x_disable_meta": True, "disable_git": True}
-        settings = wandb.Settings(quiet=True, init_timeout=30, finish_timeout=60, **private)
+        settings = wandb.Settings(
+            quiet=True,
+            init_timeout=30,
+            finish_timeout=60,
+            # W&B would send the command line and the paths of the program and of its repository.
+            console="off",
+            x_disable_meta=True,
+            disable_git=True,
+        )
         experiment = wandb.init(
             project=project(),
             dir=folder,
@@ -221,8 +208,8 @@ def _start(folder: Path, how: Any, options: dict[str, Any]) -> SafeWandbLogger |
         )
         experiment.define_metric(STEP)
         experiment.define_metric("*", step_metric=STEP)
-        return SafeWandbLogger(experiment=experiment, save_dir=folder)
+        return experiment
     except Exception as error:
-        instead = "logging offline" if how == "online" else "going on without it"
-        log.warning("W&B did not start (%s); %s", " ".join(str(error).split()), instead)
-        return _start(folder, "offline", options) if how == "online" else None
+        instead = "offline" if how == "online" else "off"
+        log.warning("W&B did not start (%s), so it is %s", " ".join(str(error).split()), instead)
+        return _start(folder, instead, **options)
