@@ -1,14 +1,21 @@
 """`disentext data`: what was read from a source."""
 
 import argparse
-import json
-from collections.abc import Iterable
+from collections.abc import Iterator
 from typing import Any
 
-from disentext.cli.flags import add_json, add_reading, add_test_set, add_verb, data_flags
+from disentext.cli.flags import add_json, add_reading, add_test_set, add_verb, data_flags, show
 from disentext.datamodules.config import DataConfig
 
 MAX_STYLE_ROWS = 30
+COVERAGE = "% of tokens known"
+OF_A_SPLIT = {  # The rows that follow the styles', with their keys in the report.
+    "all sentences": "sentences",
+    "mean tokens": "mean_length",
+    "most tokens": "longest",
+    COVERAGE: "coverage",
+    "duplicates": "duplicates",
+}
 
 
 def register(commands: Any) -> None:
@@ -38,50 +45,35 @@ def run(args: argparse.Namespace) -> None:
     from disentext.datamodules.sources import describe
 
     report = describe(DataConfig(**data_flags(args)))
-    print(json.dumps(report, indent=1) if args.json else _render(report))
+    show(args, report, _tables(report))
 
 
-def _cross_table(pair: dict[str, Any], attributes: dict[str, Any]) -> str:
-    """How many training sentences have each two values of two attributes."""
-    first, second = pair["attributes"]
-    title = f"{first} by {second}, in train"
-    if pair["cramers_v"] is not None:
-        title += f": Cramér's V is {pair['cramers_v']} (0 is unrelated, 1 the same)"
+def _tables(report: dict[str, Any]) -> Iterator[Any]:
+    """The counts of each split above the facts of the corpus, and those of each two attributes."""
+    from disentext.experiments.reports.table import Table
+
+    splits = report["splits"].values()
     rows = [
-        [name, *map("{:,}".format, counts)]
-        for name, counts in zip(attributes[first], pair["counts"], strict=True)
+        [style[:40], *(split["styles"][style] for split in splits)]
+        for style in list(report["styles"])[:MAX_STYLE_ROWS]
     ]
-    return f"{title}\n{_table(rows, attributes[second])}"
-
-
-def _table(rows: list[list[str]], headings: Iterable[str]) -> str:
-    """Rows that each begin with their name, with the other cells set to the right."""
-    width = max(len(name) for name, *_ in rows)
-    return "\n".join(
-        name.ljust(width) + "".join(f" {cell:>10}" for cell in cells)
-        for name, *cells in [["", *headings], *rows]
-    )
-
-
-def _render(report: dict[str, Any]) -> str:
-    """A table of the splits, above a line for each fact that applies."""
-    splits, styles = report["splits"].values(), list(report["styles"])
-
-    def row(label: str, field: str, form: str = "{:,}") -> list[str]:
-        return [label, *(form.format(split[field]) for split in splits)]
-
-    rows = [
-        row("sentences", "sentences"),
-        *(
-            [f"  {style:.40}", *(f"{split['styles'][style]:,}" for split in splits)]
-            for style in styles[:MAX_STYLE_ROWS]
-        ),
-        row("mean tokens", "mean_length"),
-        row("most tokens", "longest"),
-        row("known tokens", "coverage", "{:.2f}%"),
-        row("duplicates", "duplicates"),
-    ]
+    rows += [[label, *(split[key] for split in splits)] for label, key in OF_A_SPLIT.items()]
     headings = [f"{name}*" if split["made"] else name for name, split in report["splits"].items()]
+    facts = [f"{name:<11}{fact}" for name, fact in _facts(report).items() if fact]
+    yield Table(report["description"], ["", *headings], rows, ["", *facts], {COVERAGE: 2})
+
+    for pair in report["together"]:
+        first, second = pair["attributes"]
+        title = f"{first} by {second}, in train"
+        if pair["cramers_v"] is not None:
+            title += f": Cramér's V is {pair['cramers_v']} (0 is unrelated, 1 the same)"
+        values = zip(report["attributes"][first], pair["counts"], strict=True)
+        rows = [[value, *counts] for value, counts in values]
+        yield Table(title, ["", *report["attributes"][second]], rows)
+
+
+def _facts(report: dict[str, Any]) -> dict[str, Any]:
+    """How the corpus was read. A fact that does not apply is empty."""
     facts = {kind: report[kind] for kind in ("layout", "encoding", "separator", "language")}
     if report["pairs"]:
         facts["pairs"] = f"{report['pairs']:,}, each within one split"
@@ -91,18 +83,12 @@ def _render(report: dict[str, Any]) -> str:
     if others := report["other_columns"]:
         every = ",".join([report["columns"]["label"], *others])
         facts["unused"] = f"{', '.join(others)}; for several attributes, use --label-column {every}"
-    if len(styles) > MAX_STYLE_ROWS:
-        facts["styles"] = f"{len(styles)} (--json lists them all)"
+    if (count := len(report["styles"])) > MAX_STYLE_ROWS:
+        facts["styles"] = f"{count} (--json lists them all)"
     facts["vocabulary"] = f"{report['vocabulary']:,}"
     facts["split by"] = report["split_by"]
     facts["overlap"] = ", ".join(f"{count:,} {pair}" for pair, count in report["overlap"].items())
     facts["skipped"] = f"{sum(report['skipped'].values()):,} rows or rewrites"
-    if any(split["made"] for split in splits):
+    if any(split["made"] for split in report["splits"].values()):
         facts["*"] = "held out from the source's training rows"
-    paragraphs = [
-        report["description"],
-        _table(rows, headings),
-        *(_cross_table(pair, report["attributes"]) for pair in report["together"]),
-        "\n".join(f"{name:<11}{fact}" for name, fact in facts.items() if fact),
-    ]
-    return "\n\n".join(paragraphs)
+    return facts
