@@ -188,7 +188,6 @@ def add_launcher(parser: argparse.ArgumentParser) -> None:
 
 def named_launcher(args: argparse.Namespace) -> Any:
     """The `Launcher` that the flags of `add_launcher` describe."""
-    from disentext.experiments.launch.launcher import Launcher
     from disentext.experiments.settings import parse_overrides
 
     if args.slurm and args.launcher != "slurm":
@@ -196,4 +195,7 @@ def named_launcher(args: argparse.Namespace) -> Any:
     options = parse_overrides(args.slurm)
     if "time" in options:  # YAML would read 4:00:00 as the number 14,400.
         options["time"] = dict(pair.split("=", 1) for pair in args.slurm)["time"]
+
+    from disentext.experiments.launch.launcher import Launcher  # It takes seconds.
+
     return Launcher(args.launcher, args.workers, options)

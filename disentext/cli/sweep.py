@@ -57,11 +57,11 @@ def run(args: argparse.Namespace) -> None:
                 {"method": default_method(spec.settings | values)} | spec.settings_of(values)
             )
         )
+    launcher = named_launcher(args)
 
     # This takes seconds to import, so the settings are checked before.
     from disentext.experiments.sweeps.runner import check_sweep, forecast, run_sweep
 
-    launcher = named_launcher(args)
     if args.dry_run:
         print(forecast(spec, out, launcher).text(), end="")
     elif args.check:

@@ -71,7 +71,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _train(args: argparse.Namespace, asked: dict[str, Any]) -> None:
-    """Its imports take seconds, so the settings are checked before."""
+    """Train with checked settings. It stands apart because its imports take seconds."""
     from pytorch_lightning.utilities import rank_zero_only
 
     from disentext.datamodules.rows import POLARITIES

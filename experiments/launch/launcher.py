@@ -73,7 +73,7 @@ class Launcher:
             raise DisentextError("--workers must be at least 1")
 
     def default_profile(self) -> str:
-        """Slurm's jobs get a GPU, though its login node has none."""
+        """The machine's profile, or `gpu` for Slurm, whose login node need not have a GPU."""
         return "gpu" if self.name == "slurm" else default_profile(apart=True)
 
     def pool(self, folder: Path) -> Pool:

@@ -52,7 +52,7 @@ def _scores(runs: Evidence) -> Table:
     published = PUBLISHED.get(table.name, {}).get(runs.data, {})
 
     def cells(scores: Record) -> list[Cell]:
-        """Of text that no model of ours wrote, which is the same under either protocol."""
+        """The row of text that no model of ours wrote, and so has no protocol or strength."""
         record = scores | {"transfer": scores, "transfer_default": scores}
         return Runs({"": [record]}).cells("", table.columns)
 

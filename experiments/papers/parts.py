@@ -77,7 +77,7 @@ def _has_released_outputs(settings: DataConfig, table: PaperTable) -> bool:
 
 
 def _with_human_rewrites(corpus: Corpus) -> Corpus:
-    """English text that has none borrows those of Yelp's test set."""
+    """The corpus whose human rewrites are searched for: Yelp, if an English one has none."""
     borrows = not corpus.test.references and corpus.tokenizer.language == "en"
     return load_corpus(DataConfig("yelp")) if borrows else corpus
 

@@ -66,7 +66,7 @@ class PaperTable:
     def parse(
         cls, name: str, rows: dict[str, Any], columns: Sequence[Any] = (), **rest: Any
     ) -> Self:
-        """From its entry in tables.yaml."""
+        """The table that an entry of tables.yaml describes."""
         shown = [column(entry) if isinstance(entry, str) else column(**entry) for entry in columns]
         table = cls(name, rows={}, columns=shown, **rest)
         for label, row in rows.items():
@@ -77,11 +77,11 @@ class PaperTable:
 
     @property
     def most_seeds(self) -> int | None:
-        """Examples and t-SNE plots are of a row's first seed that has a result."""
+        """How many of a row's seeds it shows: one for examples and t-SNE plots, or else all."""
         return 1 if self.layout in ("rewrites", "tsne") else None
 
     def with_rows(self, methods: Sequence[str]) -> Self:
-        """With the user's own methods at the end. One that shares its title also shows its name."""
+        """The table with a row for each of the user's methods. Shared titles get a name too."""
         titles, rows = [preset(method).title for method in methods], dict(self.rows)
         for title, method in zip(titles, methods, strict=True):
             name = self.name if self.defaults else ""

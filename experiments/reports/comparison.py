@@ -74,7 +74,7 @@ class Entry:
 
     @classmethod
     def read(cls, name: str, run: StoredModel) -> "Entry":
-        """An unfinished run takes its best validation so far. A checkpoint has only its own."""
+        """Read a run's files. The dev scores of an unfinished run are its best so far."""
         record = read_run(run)
         if not isinstance(run, Run):
             return cls(name, run, record, "checkpoint", [record["training"].setdefault("best", {})])
@@ -121,9 +121,10 @@ def write_report(
     figures: Path | None,
     data: Mapping[str, Any],
 ) -> None:
-    """Every run is in the tables. Of each corpus, the `top` with the best dev score are plotted.
+    """Write the page of all the runs, sweeps and saved tables under `root` to the file `out`.
 
-    `methods` and `data` are as for a `StoredModel`. The curves are also saved under `figures`.
+    Of each corpus, the `top` runs with the best dev score are plotted, and their curves are also
+    saved under `figures`. `methods` and `data` are as for a `StoredModel`.
     """
     if not 0 <= top <= len(COLOURS):
         raise DisentextError(f"--top must be from 0 to {len(COLOURS)}")
@@ -137,9 +138,9 @@ def write_report(
         with problems.noted(_name(file.parent, root), "The sweep"):
             sweep = Sweep.load(file.parent)
             for trial in sweep.trials:
-                suffixes |= {sweep.folder(trial, s): f" ({trial.name})" for s in sweep.spec.seeds}
+                suffixes |= {run.path: f" ({trial.name})" for run in sweep.runs(trial)}
             plots = [_plot(plot, legend=True) for plot in sweep_plots(sweep).values()]
-            sweeps += [html.table(sweep.table()), _figures(f"{sweep.path.name}: trials", plots)]
+            sweeps += [html.table(sweep.table()), html.figures(f"{sweep.path.name}: trials", plots)]
     corpora: dict[str, list[Entry]] = {}
     for path in models_under(root):
         with problems.noted(name := _name(path, root) + suffixes.get(path, ""), "The run"):
@@ -158,7 +159,6 @@ def write_report(
     if problems:
         table = Table("", ["Where", "What", "Why"], problems)
         sections.append(("Could not be opened", [html.table(table)]))
-    sections = [(heading, parts) for heading, parts in sections if parts]
     page, title = _templates.get_template("page.html"), f"disentext: {root.resolve().name}"
     write_text(out, page.render(title=title, sections=sections))
 
@@ -193,7 +193,7 @@ def _corpus(
         zip([e.name for e in shown], COLOURS, strict=False), _curves(shown, folder)
     )
     note = f"Up to {SAMPLE} dev sentences. The styles should part on the left and mix on the right."
-    yield _figures("t-SNE of the codes", maps, note, wide=True)
+    yield html.figures("t-SNE of the codes", maps, note, wide=True)
 
     rewrites = [{(r["source"], r["to"]): r["rewrite"] for r in entry.rewrites} for entry in shown]
     keys = dict.fromkeys(key for of_run in rewrites for key in of_run)
@@ -201,12 +201,13 @@ def _corpus(
         "Dev sentences, rewritten by each run's best weights at strength 1",
         ["Source", "To", *(runs.flagged(entry.name) for entry in shown)],
         [[*key, *(of_run.get(key) for of_run in rewrites)] for key in keys],
+        prose=True,
     )
-    yield html.table(table, prose=True)
+    yield html.table(table)
 
 
 def _codes(entries: Sequence[Entry], runs: Runs) -> Iterator[str]:
-    """The erasers, and what evaluated runs do with several attributes."""
+    """The HTML of the erasers' scores, and of what evaluated runs do with several attributes."""
     if erasers := [entry.name for entry in entries if entry.run.is_eraser]:
         rows = [[runs.flagged(name), *runs.cells(name, ERASER_COLUMNS)] for name in erasers]
         yield html.table(Table("Erasers, on dev", ["Run", *ERASER_COLUMNS], rows, [NO_GUARANTEE]))
@@ -220,7 +221,7 @@ def _codes(entries: Sequence[Entry], runs: Runs) -> Iterator[str]:
         else:
             continue
         yield html.table(replace(table, title=f"{name}: {table.title}"))
-    yield _figures(MATRIX_TITLE, matrices, "The accuracy of fresh probes.")
+    yield html.figures(MATRIX_TITLE, matrices, "The accuracy of fresh probes.")
 
 
 def _scores(entries: Sequence[Entry], runs: Runs) -> Iterator[Table]:
@@ -292,18 +293,14 @@ def _curves(entries: Sequence[Entry], folder: Path | None) -> list[str]:
         f"Each line goes from strength 0 to {max(STRENGTHS):g}, with a marker at 1. Up and right "
         f"is better. On dev there are up to {SAMPLE} sentences."
     )
-    return [_figures("Trade-off between style and content", plots, note)] + [
-        _figures(heading, [by_step(*curve) for curve in titles.items()])
+    return [html.figures("Trade-off between style and content", plots, note)] + [
+        html.figures(heading, [by_step(*curve) for curve in titles.items()])
         for heading, titles in CURVES.items()
     ]
 
 
-def _figures(heading: str, images: Sequence[str], note: str = "", wide: bool = False) -> str:
-    return html.figures(heading, images, note, wide) if any(images) else ""
-
-
 def _plot(plot: Plot, legend: bool = False) -> str:
-    """With no points, there is no figure."""
+    """The HTML of a plot, which is empty if the plot has no points."""
     drawing = Drawing(lambda figure: plot.draw(figure, legend), 2.4 if legend else 2.2)
     return _image(drawing, "svg", plot.title) if plot else ""
 

@@ -69,7 +69,7 @@ class Drawing:
     height: float
 
     def render(self, kind: str, title: str = "") -> bytes:
-        """As png, pdf or svg. A PNG is larger, and only it has the title."""
+        """The content of a png, pdf or svg file. A PNG is larger, and only it has the title."""
         from matplotlib import rc_context
         from matplotlib.figure import Figure
 

@@ -139,7 +139,7 @@ def flags_of(records: Iterable[Mapping[str, Any]]) -> list[str]:
 
 
 def with_flags(text: str, flags: Sequence[str]) -> str:
-    """As in "IDEL (copies its input)"."""
+    """A text followed by any flags, as in "IDEL (copies its input)"."""
     return f"{text} ({'; '.join(flags)})" if flags else text
 
 

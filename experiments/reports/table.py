@@ -96,7 +96,7 @@ class Table:
 
     @classmethod
     def load(cls, file: Path) -> "Table":
-        """From the JSON that `save` wrote. A column of small numbers gets three decimals."""
+        """The table in a JSON file of `save`. A column of small numbers gets three decimals."""
         stored = read_record(file)
         rows = [list(map(_from_json, row)) for row in stored["rows"]]
         table = cls(stored["title"], stored["columns"], rows, stored["notes"])
@@ -108,14 +108,14 @@ class Table:
         return table
 
     def text(self) -> str:
-        """For a terminal."""
+        """The table as text for a terminal."""
         lines = self._laid_out(self.grid(), "simple").splitlines()
         return "".join(
             f"{_one_line(line).rstrip()}\n" for line in (self.title, *lines, *self.notes)
         )
 
     def markdown(self) -> str:
-        """As Markdown, with all its text escaped."""
+        """The table as Markdown, with all its text escaped."""
         grid = [[_markdown(cell) for cell in row] for row in self.grid()]
         body = self._laid_out(grid, "pipe")
         return (
@@ -153,7 +153,7 @@ class Table:
         return "\n".join(lines) + "\n"
 
     def json(self) -> dict[str, Any]:
-        """As plain values. A spread or an interval is an object."""
+        """The table as values for JSON. A spread or an interval is an object."""
         return {
             "format": 1,
             "title": self.title,
@@ -220,7 +220,7 @@ def estimate(scores: Mapping[str, Any], name: str) -> Cell:
 
 
 def write_sections(path: Path, result: Mapping[str, Any]) -> None:
-    """JSON with a line for each key: small enough to commit, and still readable in a diff."""
+    """Write JSON with a line for each key: small enough to commit, and readable in a diff."""
     compact = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
     lines = (f"{compact(key)}:{compact(value)}" for key, value in result.items())
     write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")

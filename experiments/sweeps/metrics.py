@@ -46,7 +46,10 @@ def more_is_better(metric: str) -> bool:
 
 
 def read_metric(run: Run, metric: str) -> float | None:
-    """None until the run has finished and been measured, and NaN if it never logged the metric."""
+    """A run's value of a metric, at the weights that it kept.
+
+    It is None until the run has finished and been measured, and NaN if it never logged the metric.
+    """
     if is_logged(metric):
         return run.metrics["best"].get(metric, math.nan) if run.finished else None
     if not run.dev_file.exists():

@@ -117,6 +117,7 @@ def _launcher_of(spec: SweepSpec, launcher: Launcher) -> Launcher:
 
 def _open(spec: SweepSpec, out: Path, launcher: Launcher) -> Sweep:
     """The sweep in `out`, with any trials that it has had. One of another spec is refused."""
+    # A new sweep stands for its own earlier state, and so passes the comparison below.
     earlier = Sweep.load(out) if (out / RECORD).exists() else Sweep(out, spec, [])
     # The default profile depends on the machine, so the first one is stored.
     if "profile" not in spec.parameters and not spec.settings.get("profile"):

@@ -202,16 +202,19 @@ def sweep_plots(sweep: Sweep) -> dict[str, Plot]:
 
 def _against(sweep: Sweep, key: str, trials: list[Trial]) -> Plot:
     """The trials' metric against one parameter."""
-    space, values = sweep.spec.parameters[key], [trial.values[key] for trial in trials]
-    names = [str(value) for value in space] if isinstance(space, list) else []
-    x = [space.index(value) for value in values] if names else values
-    order = np.argsort(x, kind="stable")
+    space = sweep.spec.parameters[key]
+    names = list(map(str, space)) if isinstance(space, list) else []
+
+    def position(trial: Trial) -> float:
+        return space.index(trial.values[key]) if names else trial.values[key]
+
+    trials = sorted(trials, key=position)
     series = Series(
         sweep.spec.metric,
-        np.array(x)[order],
-        np.transpose([trials[i].scores for i in order]),
+        list(map(position, trials)),
+        np.transpose([trial.scores for trial in trials]),
         line=len(sweep.spec.parameters) == 1,  # Otherwise neighbours differ in more than this.
-        notes=[trials[i].name for i in order],
+        notes=[trial.name for trial in trials],
     )
     title, log = f"{sweep.spec.metric} against {key}", not names and space["log"]
     return Plot(title, key, sweep.spec.metric, [series], log_x=log, categories=names)

@@ -53,7 +53,7 @@ class SafeCheckpointIO(TorchCheckpointIO):
 
 
 def save_checkpoint(trainer: pl.Trainer, path: Path, to_hand_on: bool = False) -> None:
-    """On all ranks. A checkpoint with NaN in it never replaces a good one."""
+    """Save a checkpoint, unless it would hold NaN. All ranks must call this."""
     require_finite(trainer.lightning_module)
     trainer.save_checkpoint(path, weights_only=False, storage_options=to_hand_on)
     writer: Any = trainer.strategy.checkpoint_io
@@ -78,7 +78,7 @@ class Checkpoints(Checkpoint):
         self.last, self.saved_at = 0, time.monotonic()
 
     def newest(self) -> Path | None:
-        """The one to give `fit` as its `ckpt_path`."""
+        """The latest checkpoint that can be read, to give `fit` as its `ckpt_path`."""
         for path in self._saved():
             try:
                 state = load_tensors(path)

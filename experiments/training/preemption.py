@@ -78,7 +78,7 @@ class Preemption(Checkpoint):
         self.stop_if_signalled(module, save=trainer.global_step < trainer.max_steps)
 
     def abandon_on_signal(self) -> None:
-        """For the first rank, when it works on alone after the last validation."""
+        """Stop at once from now on. The first rank calls this after the last validation."""
         self.at_once = True
         if self.received:
             self.stop(self.received)

@@ -26,7 +26,7 @@ SCORE_PARTS = "", "/low", "/high", "/signature"
 
 
 def mode() -> str:
-    """`--wandb` sets this variable, through which workers and Slurm jobs learn of it."""
+    """One of `MODES`. `--wandb` sets the variable, so that workers and Slurm jobs inherit it."""
     asked = os.environ.get("DISENTEXT_WANDB") or "off"
     if asked not in MODES:
         raise unknown("DISENTEXT_WANDB", asked, MODES)
@@ -171,7 +171,7 @@ def _wandb_table(headings: Any, rows: Any) -> Any:
 
 
 def _run_id(run: Run) -> str:
-    """The same after a resume or a move, and new when a deleted run is trained again."""
+    """A run's id in W&B. It outlasts a resume or a move, but not the folder's deletion."""
     file = run.path / "wandb" / "id"
     if not file.exists():
         agents = os.environ.get("WANDB_SWEEP_ID") and os.environ.get("WANDB_RUN_ID")

@@ -153,6 +153,24 @@ def test_a_stopped_search_resumes_with_the_same_trials_and_can_grow(spec, preten
         pretend(spec(**fields, trials=5, startup=2, seeds=[1]))
 
 
+@pytest.mark.parametrize("search", ["random", "optuna"])
+def test_a_search_draws_the_very_values_that_are_listed(spec, search):
+    choices = {"model.word_swap": [0.123456, 0], "train.sentences": [None, 50]}
+    searcher = Search(SweepSpec.read(spec(parameters=choices, search=search, trials=4, startup=1)))
+    trials = []
+    for number in range(4):
+        trials.append(Trial(number, searcher.suggest(trials), "finished", [number]))
+    for key, listed in choices.items():
+        assert {trial.values[key] for trial in trials} == set(listed)
+
+
+def test_a_sweep_is_not_resumed_with_its_parameters_in_another_order(spec, pretend):
+    parameters = {"loss.bound": [1], "train.bucket": [1]}
+    pretend(spec(parameters=parameters))
+    with pytest.raises(DisentextError, match="the list of parameters has changed"):
+        pretend(spec(parameters=dict(reversed(parameters.items()))))
+
+
 def test_optuna_closes_in_on_the_optimum(spec):
     def late_distance(search):
         searcher, trials = (
