@@ -3,6 +3,7 @@
 import argparse
 import sys
 from contextlib import redirect_stdout
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -209,10 +210,9 @@ def _leaderboard(args: argparse.Namespace) -> None:
 
     if args.page and not args.out:
         raise DisentextError("--page needs --out")
-    require_apart(
-        args.page, "--page", *(file for _, *files in args.system for file in map(Path, files))
-    )
-    result = leaderboard(_systems(args), pretrained=args.pretrained)
+    systems = _systems(args)
+    require_apart(args.page, "--page", *chain(*systems.values()))
+    result = leaderboard(systems, pretrained=args.pretrained)
     if args.out:
         save(result, args.out, args.page)
     show(args, result, tables(result))

@@ -10,12 +10,12 @@ HIDDEN, DROPOUT, BATCH, RATE = 256, 0.2, 200, 2e-3
 EPOCHS, LEAST_STEPS = 6, 100
 FOLDS = 4
 RIDGE = 0.05  # Of the mean variance.
-ROWS_A_DIRECTION, LEAST_DIRECTIONS = 32, 64
+ROWS_PER_DIRECTION, LEAST_DIRECTIONS = 32, 64
 
 ROUNDS = 4
-REGIONS, ROWS_EACH, CLUSTERING_STEPS = 400, 50, 4
+REGIONS, ROWS_PER_REGION, CLUSTERING_STEPS = 400, 50, 4
 SHARPNESS = 15  # Of a region's edge.
-DOUBT = 10  # Rows. A style with fewer in a region is moved less than half of the way there.
+SHRINKAGE = 10  # A style with fewer rows in a region is moved less than half of the way there.
 MAX_SHIFTS = 4000  # Of all styles together.
 
 
@@ -95,7 +95,7 @@ class Transport(nn.Module):
         scatters = {k: _scatter(rows) for k, rows in groups.items()}
         common, borrowed = torch.stack([*scatters.values()]).sum(0) / len(x), dim / 4
         floor = (ridge * common.diagonal().mean() + 1e-12) * torch.eye(dim)
-        directions = max(len(x) // ROWS_A_DIRECTION, LEAST_DIRECTIONS)
+        directions = max(len(x) // ROWS_PER_DIRECTION, LEAST_DIRECTIONS)
         axes = torch.linalg.eigh(common)[1][:, -directions:]
         for k, rows in groups.items():
             covariance = (scatters[k] + borrowed * common) / (len(rows) + borrowed)
@@ -139,7 +139,7 @@ class LocalShift(nn.Module):
 
     def fit(self, x: Tensor, guesses: Tensor) -> None:
         """Find the regions by k-means, and each guessed style's shift in each of them."""
-        count = min(len(self.centres), max(len(x) // ROWS_EACH, 1))
+        count = min(len(self.centres), max(len(x) // ROWS_PER_REGION, 1))
         centres = x[torch.randperm(len(x))[:count]]
         for _ in range(CLUSTERING_STEPS):
             distances, nearest = torch.cdist(x, centres).min(1)
@@ -153,7 +153,7 @@ class LocalShift(nn.Module):
         for k in guesses.unique():
             weights, rows = shares[guesses == k], x[guesses == k]
             sizes = weights.sum(0)[:, None]
-            self.shifts[k] = (sizes * common - weights.T @ rows) / (sizes + DOUBT)
+            self.shifts[k] = (sizes * common - weights.T @ rows) / (sizes + SHRINKAGE)
 
     def forward(self, x: Tensor, guesses: Tensor) -> Tensor:
         moved, shares = x.clone(), self._shares(x)
@@ -162,6 +162,7 @@ class LocalShift(nn.Module):
         return moved
 
     def _shares(self, x: Tensor) -> Tensor:
+        """The probability that each embedding belongs to each region."""
         nearness = (2 * x @ self.centres.T - self.centres.square().sum(1)) / self.width
         return F.softmax(nearness.masked_fill(~self.used, -torch.inf), 1)
 

@@ -1,14 +1,14 @@
 """Attributes: a classifier for each, whether a rewrite changed only some, and to what degree."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from difflib import SequenceMatcher
-from itertools import starmap
+from itertools import compress, starmap
 from statistics import geometric_mean
 from typing import Any
 
 import numpy as np
 
-from disentext.evaluation.bleu import bleu, source_counts
 from disentext.evaluation.metrics import Values
 from disentext.evaluation.selection import StylePredictor
 from disentext.evaluation.statistics import Measure, combine, mean_of, summarise
@@ -19,11 +19,12 @@ from disentext.styles import OPEN, Styles
 Training = Callable[[], Sequence[str]]  # Gives the training sentences, if they are needed.
 
 
+@dataclass(eq=False)
 class EachAttribute:
-    """Classifiers of single attributes, which together are one of styles."""
+    """A classifier of styles, made of one classifier for each attribute."""
 
-    def __init__(self, styles: Styles, classifiers: Sequence[Any]) -> None:
-        self.styles, self.classifiers = styles, classifiers
+    styles: Styles
+    classifiers: Sequence[Any]
 
     def predict(self, texts: Sequence[str]) -> np.ndarray:
         """Each text's style, as the label of a combination."""
@@ -77,50 +78,54 @@ def unconfounded(values: np.ndarray, place: int) -> np.ndarray:
     return np.sort(chosen) if {*column[chosen]} == {*column[labelled]} else labelled
 
 
-class Changes:
-    """What some rewrites did to each attribute.
+def changes(
+    task: Task, outputs: Texts, judge: StylePredictor, train_labels: np.ndarray
+) -> dict[str, Measure]:
+    """`kept`, a `kept:NAME` for each attribute, and with human rewrites `right` and `right_unseen`.
 
     An attribute is kept if the judge reads it alike in the source and the rewrite. One that the
     source has no label for is free to change. An empty rewrite keeps nothing.
     """
+    styles, sources, rewrites = task.styles, tokens_of(task.sources), tokens_of(outputs)
+    before, after = judge.predict(sources), judge.predict(rewrites)
+    same = (styles.values[before] == styles.values[after]) & filled(outputs)[:, None]
+    should_stay = styles.values[task.targets] == OPEN
+    if task.labels is not None:
+        should_stay &= styles.values[task.labels] != OPEN
+    measures = {
+        f"kept:{name}": mean_of(100.0 * same[:, place], should_stay[:, place])
+        for place, name in enumerate(styles.attributes)
+    }
+    kept = (same | ~should_stay).all(1)
+    measures["kept"] = mean_of(100.0 * kept, should_stay.any(1))
+    if (counted := np.array(list(map(bool, task.references)))).any():
+        minimal = list(map(_edits_no_more, sources, rewrites, map(tokens_of, task.references)))
+        right = 100.0 * (styles.meets(after, task.targets) & filled(outputs) & kept & minimal)
+        measures["right"] = mean_of(right, counted)
+        if task.labels is not None:
+            wanted = styles.changed(task.labels, task.targets)
+            if (unseen := counted & ~np.isin(wanted, train_labels)).any():
+                measures["right_unseen"] = mean_of(right, unseen)
+    return measures
 
-    def __init__(self, task: Task, outputs: Texts, judge: StylePredictor) -> None:
-        self.task, self.sources, self.outputs = task, tokens_of(task.sources), tokens_of(outputs)
-        values, written = task.styles.values, filled(outputs)
-        before, after = judge.predict(self.sources), judge.predict(self.outputs)
-        self.changed = task.styles.meets(after, task.targets) & written
-        self.same = (values[before] == values[after]) & written[:, None]
-        self.asked = values[task.targets] != OPEN
-        labelled = True if task.labels is None else values[task.labels] != OPEN
-        self.should_stay = ~self.asked & labelled
 
-    def measures(self, train_labels: np.ndarray) -> dict[str, Measure]:
-        """The metrics `kept`, and where there are human rewrites, `right` and `right_unseen`."""
-        task, kept = self.task, (self.same | ~self.should_stay).all(1)
-        measures = {"kept": mean_of(100.0 * kept, self.should_stay.any(1))}
-        if (counted := np.array(list(map(bool, task.references)))).any():
-            references = map(tokens_of, task.references)
-            minimal = list(map(_edits_no_more, self.sources, self.outputs, references))
-            right = 100.0 * (self.changed & kept & minimal)
-            measures["right"] = mean_of(right, counted)
-            if task.labels is not None:
-                wanted = task.styles.changed(task.labels, task.targets)
-                if (unseen := counted & ~np.isin(wanted, train_labels)).any():
-                    measures["right_unseen"] = mean_of(right, unseen)
-        return measures
+def by_attribute(
+    task: Task, measures: Mapping[str, Any], directions: dict[str, Any]
+) -> dict[str, Any]:
+    """For each attribute, the scores of the rewrites that were to change it.
 
-    def by_attribute(self, directions: dict[str, Any]) -> dict[str, Any]:
-        """The scores of the rewrites that were to change each. `directions` gain what they keep."""
-        names = list(self.task.styles.attributes)
-        each = zip(names, self.same.T, self.should_stay.T, strict=True)
-        kept = {f"kept:{name}": mean_of(100.0 * same, stay) for name, same, stay in each}
-        for way, scores in summarise(kept, self.task.directions)["directions"].items():
-            directions[way] |= {key: scores[key] for key in kept}
-        counts = source_counts(self.outputs, self.sources)
-        measures = {"acc": mean_of(100.0 * self.changed), "self_bleu": Measure(counts, bleu)} | kept
-        asked = [" and ".join(np.array(names)[row]) for row in self.asked]
-        scores = summarise(measures, asked)["directions"]
-        return {name: scores[name] for name in (*names, *scores) if name in scores}
+    Args:
+        measures: `acc`, `self_bleu`, and those of `changes`.
+        directions: The scores of each direction, to which every `kept:NAME` is added.
+    """
+    names = list(task.styles.attributes)
+    kept = {key: measures[key] for key in measures if key.startswith("kept:")}
+    for way, scores in summarise(kept, task.directions)["directions"].items():
+        directions[way] |= {key: scores[key] for key in kept}
+    asked = [" and ".join(compress(names, row)) for row in task.styles.values[task.targets] != OPEN]
+    shown = {key: measures[key] for key in ("acc", "self_bleu", *kept)}
+    scores = summarise(shown, asked)["directions"]
+    return {name: scores[name] for name in (*names, *scores) if name in scores}
 
 
 def degrees(task: Task, outputs: Texts, judge: Callable[[list[str]], np.ndarray]) -> Values:

@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from disentext.errors import DisentextError
+from disentext.evaluation.judges import StyleJudge, style_judge
 from disentext.evaluation.selection import Meets, balanced_sample
 from disentext.styles import Styles
 
@@ -30,6 +31,10 @@ class Benchmark:
     stop_words: Set[str]
     vectors: Mapping[str, np.ndarray]
     vectors_name: str
+
+    def judge(self, kind: str) -> StyleJudge:
+        """The "lstm" or "cnn" judge of style. It is trained on first use, and then cached."""
+        return style_judge(kind, self.styles, self.train, self.train_labels, self.train_fingerprint)
 
     def dev_sample(self, size: int) -> list[str]:
         """Up to `size` dev sentences, balanced over the styles."""

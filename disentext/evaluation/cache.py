@@ -47,13 +47,15 @@ class TextCache:
         with held:
             yield
 
-    def missing(
-        self, texts: Sequence[str], usable: Callable[[bytes], bool] = lambda _: True
-    ) -> list[str]:
-        """The distinct texts that have no entry, or one that is not `usable`."""
+    def stored(self, texts: Sequence[str]) -> dict[str, bytes]:
+        """The value of each of the texts that has one."""
         with self._open() as store:
-            rows = {text: store.execute(_FIND, [text]).fetchone() for text in dict.fromkeys(texts)}
-        return [text for text, row in rows.items() if not (row and usable(row[0]))]
+            return {text: value for text in texts for (value,) in store.execute(_FIND, [text])}
+
+    def missing(self, texts: Sequence[str]) -> list[str]:
+        """The distinct texts that have no value."""
+        stored = self.stored(texts)
+        return [text for text in dict.fromkeys(texts) if text not in stored]
 
     def add(self, entries: Iterable[tuple[str, bytes]]) -> None:
         """Store pairs of a text and its value, in the place of any earlier ones."""
@@ -62,8 +64,12 @@ class TextCache:
 
     def of(self, texts: Sequence[str]) -> list[bytes]:
         """The stored value of each text. None of them may be missing."""
-        with self._open() as store:
-            return [store.execute(_FIND, [text]).fetchone()[0] for text in texts]
+        stored = self.stored(texts)
+        return [stored[text] for text in texts]
+
+    def rows(self, texts: Sequence[str]) -> np.ndarray:
+        """As `of`, for values that are rows of float32."""
+        return np.array([np.frombuffer(value, np.float32) for value in self.of(texts)], np.float32)
 
     def arrays(
         self, texts: Sequence[str], compute: Callable[[list[str]], np.ndarray]
@@ -71,7 +77,7 @@ class TextCache:
         """A row of float32 for each text. `compute` gives the missing ones, some at a time."""
         for new in in_chunks(self.missing(texts), CHUNK):
             self.add(zip(new, (row.tobytes() for row in compute(new)), strict=True))
-        return np.array([np.frombuffer(value, np.float32) for value in self.of(texts)], np.float32)
+        return self.rows(texts)
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:

@@ -50,7 +50,11 @@ def disentanglement(
 
 
 def _read(codes: np.ndarray, factor: np.ndarray, seen: int) -> tuple[np.ndarray, ...]:
-    """Each dimension's share of a factor's entropy, accuracy and importance; the forest's score."""
+    """What the codes tell of one factor.
+
+    For each dimension: its share of the factor's entropy, a linear classifier's accuracy, and its
+    importance in a random forest. Last comes that forest's accuracy.
+    """
     from sklearn.ensemble import RandomForestClassifier
     from sklearn.metrics import mutual_info_score
     from sklearn.svm import LinearSVC

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from disentext.evaluation import judges, language_model
-from disentext.evaluation.attributes import Changes, degrees
+from disentext.evaluation.attributes import by_attribute, changes, degrees
 from disentext.evaluation.benchmark import POOL, Benchmark, draw
 from disentext.evaluation.bleu import Pool, bleu, bleu_counts, chrf, chrf_counts, source_counts
 from disentext.evaluation.language_model import TrigramModel, perplexity
@@ -27,7 +27,7 @@ from disentext.evaluation.metrics import (
 from disentext.evaluation.quality import Quality, Signals
 from disentext.evaluation.selection import balanced_sample
 from disentext.evaluation.statistics import Measure, combine, mean_of, number, summarise
-from disentext.evaluation.task import Task, Text, Texts, tokens_of
+from disentext.evaluation.task import Task, Text, Texts, tokens_of, written
 from disentext.evaluation.text_metrics import (
     Classifier,
     JointScore,
@@ -62,6 +62,7 @@ class Evaluator:
 
     Attributes:
         metrics: All that it measures. More may be appended.
+        judges: What stands for each word in braces in the default metrics' signatures.
         judge_accuracy: Each style judge's accuracy on real text.
     """
 
@@ -70,6 +71,7 @@ class Evaluator:
     ) -> None:
         self.task, self.data, self.style = task, data, style
         self.judge_accuracy: dict[str, float | None] = {}
+        self.judges: dict[str, str] = {}
         self.quality: Quality | None = None
         self.metrics = [
             Metric(declared("self_bleu"), _against_source),
@@ -79,10 +81,10 @@ class Evaluator:
         if data:
             self._learn(data)
         if self.style:
-            names = {"style": self.style.signature}
-            self.metrics.append(Metric(declared("acc"), self._accuracy, names, slow=not data))
+            self.judges["style"] = self.style.signature
+            self.metrics.append(Metric(declared("acc"), self._accuracy, slow=not data))
             self.judge_accuracy = {**self.style.accuracy, **self.judge_accuracy}
-        self._signed = list(self.columns)  # What is added later leaves the signature as it is.
+        self._signed = self.columns  # What is added later leaves the signature as it is.
 
     def on(self, task: Task) -> Self:
         """The same judges, for another task."""
@@ -98,20 +100,29 @@ class Evaluator:
 
     @property
     def signatures(self) -> dict[str, str]:
-        """For each metric: its definition, its judges and the data."""
-        return self._signatures(self.task.fingerprint)
+        """For each column, a line that names its definition, its judges and the data."""
+        names = {"references": f"references:{max(map(len, self.task.references))}"} | self.judges
+        for metric in self.metrics:
+            names |= metric.judges
+        return {
+            key: f"{shown.signature.format_map(names)}|data:{self.task.fingerprint}"
+            for key, shown in self.columns.items()
+        }
 
     @property
     def signature(self) -> str:
-        """A digest of the data, and of the metrics that are measured unasked."""
-        return self._sign(self.task.fingerprint)
+        """A digest of the data, and of the default metrics' signatures."""
+        signed = {key: text for key, text in self.signatures.items() if key in self._signed}
+        return f"data:{self.task.fingerprint}|metrics:{digest(signed)[:8]}"
 
     def signature_on(self, fingerprint: str, dev_sentences: int) -> str:
         """What the signature would be on a corpus that differed only in its dev split."""
-        return self._sign(fingerprint, pool=f"dev:{min(POOL, dev_sentences)}")
+        other = self.on(replace(self.task, fingerprint=fingerprint))
+        other.judges = self.judges | {"pool": f"dev:{min(POOL, dev_sentences)}"}
+        return other.signature
 
     def score(self, outputs: Sequence[str | Text], only: Sequence[str] | None = None) -> "Scored":
-        """Apply every metric, or `only` some, to a rewrite of each source. It may be tokenised."""
+        """Score a rewrite of each source, tokenised or not, in all columns or `only` in some."""
         task, columns, values = self.task, self.columns, dict[str, Any]()
         texts = tuple(
             output if isinstance(output, Text) else task.read(output, source)
@@ -122,11 +133,11 @@ class Evaluator:
         for metric in self.metrics:
             if any(shown.key in needed for shown in metric.columns):
                 values |= metric.function(task, texts)
-        measures = {key: as_measure(columns[key], values[key]) for key in values}
+        measures = {key: as_measure(columns[key], values[key]) for key in needed & set(values)}
         for key in COMBINED.keys() & wanted:
             formula, parts = COMBINED[key]
             measures[key] = combine(formula, *(measures[part] for part in parts))
-        return Scored(self, texts, values, {k: measures[k] for k in wanted if k in measures})
+        return Scored(task, texts, values, {k: measures[k] for k in wanted if k in measures})
 
     def transfer(
         self, outputs: Sequence[str | Text], only: Sequence[str] | None = None
@@ -174,14 +185,10 @@ class Evaluator:
 
     def _learn(self, data: Benchmark) -> None:
         """Add the metrics whose judges learn from a corpus."""
-        train = functools.cache(data.train)
-        learnt = data.styles, train, data.train_labels, data.train_fingerprint
-        cnn = _classifier("cnn", judges.style_judge("cnn", *learnt), data)
-        if not self.style:
-            self.lstm = judges.style_judge("lstm", *learnt)
-            self.style = _classifier("lstm", self.lstm, data)
+        cnn = _classifier("cnn", data)
+        self.style = self.style or _classifier("lstm", data)
         self.judge_accuracy |= cnn.accuracy
-        trigrams = TrigramModel.fit_cached(train, data.train_fingerprint)
+        trigrams = TrigramModel.fit_cached(data.train, data.train_fingerprint)
         vectors = {w: v for w, v in data.vectors.items() if w not in data.style_words}
         ignored, (pool_name, sentences) = data.style_words | data.stop_words, data.pool()
         pool, content = Pool(sentences), tfidf(data.dev_sample(DEV_SAMPLE), data.style_words)
@@ -203,11 +210,8 @@ class Evaluator:
                 "wo": np.array([word_overlap(*pair, ignored) for pair in pairs]),
             }
 
-        def changes(task: Task, outputs: Texts) -> Values:
-            return Changes(task, outputs, self.lstm).measures(data.train_labels)
-
         words = digest(sorted(data.style_words), sorted(data.stop_words))[:8]
-        names = {
+        self.judges = {
             "cnn": cnn.signature,
             "pool": f"{pool_name}:{len(sentences)}",
             "vectors": data.vectors_name,
@@ -225,55 +229,50 @@ class Evaluator:
             ),
         }
         if data.styles.several:
-            functions["kept right right_unseen"] = changes
+            functions["kept right right_unseen"] = functools.partial(
+                changes, judge=data.judge("lstm"), train_labels=data.train_labels
+            )
         if data.styles.graded:
-            judge = judges.style_judge("lstm", *learnt)
-            functions["degree degree_rho degree_error"] = functools.partial(degrees, judge=judge)
-        self.metrics += [Metric(declared(keys), f, names) for keys, f in functions.items()]
+            functions["degree degree_rho degree_error"] = functools.partial(
+                degrees, judge=data.judge("lstm")
+            )
+        self.metrics += [Metric(declared(keys), f) for keys, f in functions.items()]
 
     def _accuracy(self, task: Task, outputs: Texts) -> Values:
         assert self.style
         return {"acc": self.style.hits(outputs, task.targets)}
 
-    def _signatures(self, data: str, **changes: str) -> dict[str, str]:
-        names = {"references": f"references:{max(map(len, self.task.references))}"}
-        for metric in self.metrics:
-            names |= metric.judges
-        return {
-            key: f"{shown.signature.format_map(names | changes)}|data:{data}"
-            for key, shown in self.columns.items()
-        }
-
-    def _sign(self, data: str, **changes: str) -> str:
-        each = self._signatures(data, **changes)
-        return f"data:{data}|metrics:{digest({key: each[key] for key in self._signed})[:8]}"
-
 
 @dataclass
 class Scored:
-    """Some rewrites, with what each metric's function gave and that as a `Measure`."""
+    """The rewrites of a task's sources, with their scores.
 
-    evaluator: Evaluator
+    Attributes:
+        values: What the metrics' functions gave, by key.
+        measures: The scores that were asked for, ready to be resampled.
+    """
+
+    task: Task
     outputs: Texts
-    values: Values
+    values: dict[str, Any]
     measures: dict[str, Measure]
 
     def summary(self) -> dict[str, Any]:
         """The scores with their intervals, overall and by direction."""
-        task = self.evaluator.task
+        task = self.task
         scores = summarise(self.measures, task.directions, task.repeats)
         if "kept" in self.measures:
-            changes = Changes(task, self.outputs, self.evaluator.lstm)
-            scores["attributes"] = changes.by_attribute(scores["directions"])
+            measures = self.values | self.measures
+            scores["attributes"] = by_attribute(task, measures, scores["directions"])
         if "degree" in self.measures:  # Each level of the first scale, with what was written.
-            place, written = task.styles.graded[0], np.asarray(self.values["degree"])
+            place, found = task.styles.graded[0], self.values["degree"]
             asked = task.styles.values[task.targets, place]
             levels = enumerate(task.styles.levels(place).tolist())
             scores["degrees"] = [
-                [x, number(written[asked == k].mean())] for k, x in levels if k in asked
+                [x, number(found[asked == k].mean())] for k, x in levels if k in asked
             ]
         if "judge_usable" in self.measures:
-            scores["judge_missing"] = int(np.sum(self.measures["judge_usable"].rows[:, 1] == 0))
+            scores["judge_missing"] = int(np.isnan(self.values["judge_usable"]).sum())
         return scores | self.sizes()
 
     def sizes(self) -> dict[str, int]:
@@ -282,12 +281,12 @@ class Scored:
 
     def sentences(self) -> dict[str, list[Any]]:
         """A column for each thing that is known of a single rewrite, in the task's order."""
-        task = self.evaluator.task
+        shown = written if self.task.as_written else tokens_of
         columns: dict[str, list[Any]] = {
-            name: [text.written if task.as_written else text.tokens for text in texts]
-            for name, texts in (("source", task.sources), ("output", self.outputs))
+            "source": shown(self.task.sources),
+            "output": shown(self.outputs),
+            "target": self.task.target_names,
         }
-        columns["target"] = task.target_names
         for key, measure in self.measures.items():
             values = measure.score(measure.rows) if key == "self_bleu" else self.values.get(key)
             if isinstance(values, np.ndarray):
@@ -314,9 +313,10 @@ def checked_accuracy(hits: np.ndarray, labels: np.ndarray, chance: float) -> flo
     return number(100 * accuracy)
 
 
-def _classifier(kind: str, judge: judges.StyleJudge, data: Benchmark) -> Classifier:
-    """A judge that has learnt from the corpus, with its accuracy on dev."""
-    styles, labels = data.styles, data.dev_labels[balanced_sample(data.dev_labels, DEV_SAMPLE)]
+def _classifier(kind: str, data: Benchmark) -> Classifier:
+    """The corpus's "lstm" or "cnn" judge, with its accuracy on dev."""
+    judge, styles = data.judge(kind), data.styles
+    labels = data.dev_labels[balanced_sample(data.dev_labels, DEV_SAMPLE)]
     labels = styles.before(labels, styles.targets(labels))  # One attribute of each sentence.
     hits = styles.meets(judge.predict(data.dev_sample(DEV_SAMPLE)), labels)
     return Classifier(

@@ -19,7 +19,7 @@ ERRORS = 1.645  # Chance takes an accuracy so many standard errors down once in 
 
 
 class Baselines(NamedTuple):
-    """The baselines that a model's failure is judged by: what copies and real text score on dev."""
+    """What copies, real text and unrelated text score on dev, to judge a model's failure by."""
 
     copy_acc: float
     real_acc: float
@@ -35,7 +35,7 @@ class Baselines(NamedTuple):
         labels: np.ndarray,
         targets: np.ndarray,
     ) -> "Baselines":
-        """From dev sentences, their styles, and the styles that they are to be rewritten in."""
+        """Measure them on dev sentences, given their styles and their target styles."""
         guesses = classifier.predict(texts)
         others = np.random.default_rng(0).permutation(len(texts))
         counts = source_counts([texts[row] for row in others], texts)

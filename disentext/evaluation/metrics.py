@@ -114,17 +114,15 @@ def declared(keys: str) -> list[Column]:
     return [METRICS[key] for key in keys.split()]
 
 
-def from_function(
-    function: Callable[..., Any], shown: Column, slow: bool = False, **judges: str
-) -> Metric:
-    """The metric of a function of sources, outputs, targets and references, all as natural text.
+def from_function(function: Callable[..., Any], key: str) -> Callable[[Task, Texts], Values]:
+    """A `Metric`'s function, from one of sources, outputs, targets and references as natural text.
 
-    It gives a number for each sentence, or NaN where it has none.
+    That gives a number for each sentence, or None where it has none.
     """
 
     def measure(task: Task, outputs: Texts) -> Values:
         references = list(map(written, task.references))
-        with users_code(shown.key):
+        with users_code(key):
             answer = function(
                 written(task.sources), written(outputs), task.target_names, references
             )
@@ -134,13 +132,13 @@ def from_function(
             numbers = np.array(list(answer), float).reshape(len(answer))
             ordered = not isinstance(answer, Mapping | set | str)
             if ordered and len(numbers) == len(outputs) and not np.isinf(numbers).any():
-                return {shown.key: numbers}
+                return {key: numbers}
         raise DisentextError(
-            f"the metric {shown.key} must give a finite number, or None, for each of the "
+            f"the metric {key} must give a finite number, or None, for each of the "
             f"{len(outputs):,} sentences, but gave {' '.join(repr(answer).split()):.60}"
         )
 
-    return Metric([shown], measure, judges, slow)
+    return measure
 
 
 @contextmanager

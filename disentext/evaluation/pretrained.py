@@ -15,7 +15,7 @@ from disentext import hub
 from disentext.devices import best_device
 from disentext.evaluation.cache import TextCache
 from disentext.evaluation.judges import same_length
-from disentext.evaluation.task import Texts, tokens_of
+from disentext.evaluation.task import tokens_of
 from disentext.evaluation.text_metrics import Classifier
 from disentext.files import digest
 
@@ -26,7 +26,7 @@ CONTENT = "sentence-transformers/all-MiniLM-L6-v2"
 FLUENCY = "distilbert/distilgpt2"
 INFERENCE = "cross-encoder/nli-MiniLM2-L6-H768"
 CLASSIFIER = "AutoModelForSequenceClassification"
-SENTIMENTS = ("negative", "positive")
+SENTIMENTS = ("negative", "positive")  # In the order of the classes of STYLE.
 BATCH = 32
 
 
@@ -38,7 +38,7 @@ class PretrainedJudge:
 
     Args:
         read: Gives a row for each of a batch, from the model and its inputs.
-        prepare: Gives the text that the model reads. A tab in it parts a pair of sentences.
+        prepare: Gives the text that the model reads for a sentence. It must have no tab.
         purpose: Tells its rows in the cache from what another `read` makes of the same model.
         options: For loading the model.
     """
@@ -50,7 +50,7 @@ class PretrainedJudge:
         name: str,
         architecture: str,
         read: Callable[[Any, Inputs], torch.Tensor],
-        prepare: Callable[[Any], str],
+        prepare: Callable[[str], str],
         *purpose: str,
         **options: Any,
     ) -> None:
@@ -59,8 +59,9 @@ class PretrainedJudge:
         self.signature, self.options = signature_of(name), options
         self.cache = TextCache(digest(1, name, hub.revision(name), *purpose))
 
-    def __call__(self, sentences: Sequence[Any]) -> np.ndarray:
-        texts = [self.prepare(sentence) for sentence in sentences]
+    def __call__(self, *sentences: Sequence[str]) -> np.ndarray:
+        """A row for each sentence of one list, or for each pair of sentences of two lists."""
+        texts = ["\t".join(map(self.prepare, row)) for row in zip(*sentences, strict=True)]
         if new := self.cache.missing(texts):
             parts = map(list, zip(*(text.split("\t") for text in new), strict=True))
             longest = min(self.max_tokens, self._tokenizer.model_max_length)
@@ -75,7 +76,7 @@ class PretrainedJudge:
                         values = self.read(self._model, batch).float().cpu().numpy()
                     self.cache.add((new[i], v.tobytes()) for i, v in zip(rows, values, strict=True))
                     bar.update(len(rows))
-        return np.array([np.frombuffer(v, np.float32) for v in self.cache.of(texts)], np.float64)
+        return self.cache.rows(texts).astype(np.float64)
 
     @functools.cached_property
     def _tokenizer(self) -> Any:
@@ -113,14 +114,9 @@ def one_line(text: str) -> str:
 
 def sentiment_judge(sentiments: Sequence[str], detokenize: Callable[[str], str]) -> Classifier:
     """The judge of styles that are each one of `SENTIMENTS`."""
-    read = functools.partial(_probabilities, [name.upper() for name in SENTIMENTS])
-    judge = PretrainedJudge(STYLE, CLASSIFIER, read, detokenize)
-    order = [SENTIMENTS.index(name) for name in sentiments]
-
-    def probabilities(texts: Texts) -> np.ndarray:
-        return judge(tokens_of(texts))[:, order]
-
-    return Classifier(judge.signature, probabilities)
+    judge = PretrainedJudge(STYLE, CLASSIFIER, _probabilities, detokenize)
+    order = list(map(SENTIMENTS.index, sentiments))
+    return Classifier(judge.signature, lambda texts: judge(tokens_of(texts))[:, order])
 
 
 def content_judge(detokenize: Callable[[str], str]) -> PretrainedJudge:
@@ -137,14 +133,11 @@ def likelihood_judge(name: str, detokenize: Callable[[str], str]) -> PretrainedJ
 
 def inference_judge(detokenize: Callable[[str], str]) -> PretrainedJudge:
     """Gives the probabilities that one sentence contradicts the second, entails it, or neither."""
-    read = functools.partial(_probabilities, ["contradiction", "entailment", "neutral"])
-    return PretrainedJudge(
-        INFERENCE, CLASSIFIER, read, lambda pair: "\t".join(map(detokenize, pair))
-    )
+    return PretrainedJudge(INFERENCE, CLASSIFIER, _probabilities, detokenize)
 
 
-def _probabilities(labels: Sequence[str], model: Any, inputs: Inputs) -> torch.Tensor:
-    return model(**inputs).logits.softmax(-1)[:, [model.config.label2id[name] for name in labels]]
+def _probabilities(model: Any, inputs: Inputs) -> torch.Tensor:
+    return model(**inputs).logits.softmax(-1)
 
 
 def _embed(model: Any, inputs: Inputs) -> torch.Tensor:

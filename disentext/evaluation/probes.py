@@ -13,7 +13,7 @@ from disentext.styles import OPEN, Styles
 
 KINDS = ("linear", "mlp")
 WORDS = 50
-_MLP = {"hidden_layer_sizes": (128,), "learning_rate_init": 3e-3, "random_state": 0}
+NEIGHBOURS = 10
 
 
 def style_probe(
@@ -98,9 +98,11 @@ def content_words(
 
 
 def _mlp(network: type, rows: int) -> Any:
-    """About a thousand steps: enough to find a leak, and too few to learn a sample by heart."""
+    """An MLP that trains for about a thousand steps: enough to find a leak, not to memorise."""
     epochs = min(200, 1000 // -(-rows // 200) + 1)
-    return network(**_MLP, alpha=0.1, max_iter=epochs)
+    return network(
+        hidden_layer_sizes=128, alpha=0.1, learning_rate_init=3e-3, max_iter=epochs, random_state=0
+    )
 
 
 def _predict(probe: Any, seen: np.ndarray, targets: np.ndarray, unseen: np.ndarray) -> np.ndarray:
@@ -108,13 +110,10 @@ def _predict(probe: Any, seen: np.ndarray, targets: np.ndarray, unseen: np.ndarr
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # The number of steps is fixed.
+    # The number of steps is fixed on purpose.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         pipeline = make_pipeline(StandardScaler(), probe).fit(seen.astype(np.float64), targets)
     return pipeline.predict(unseen.astype(np.float64))
-
-
-NEIGHBOURS = 10
 
 
 def probes(
@@ -144,7 +143,7 @@ def probes(
 
 
 def neighbours_kept(before: np.ndarray, after: np.ndarray) -> float:
-    """The percentage of each row's ten nearest rows, by cosine, that still are."""
+    """The percentage of each row's ten nearest rows `before`, by cosine, that are so `after`."""
     count = min(NEIGHBOURS, len(before) - 1)
     old, new = (_nearest(codes, count) for codes in (before, after))
     return 100 * float((old[:, :, None] == new[:, None]).any(2).mean()) if count else 100.0
@@ -153,7 +152,10 @@ def neighbours_kept(before: np.ndarray, after: np.ndarray) -> float:
 def finds_rewrite(
     sources: Sequence[str], source_codes: np.ndarray, rewrites: Sequence[str], codes: np.ndarray
 ) -> Measure:
-    """Whether the nearest of all the rewrites is a source's own. A copy of it takes no part."""
+    """The percentage of sources whose own rewrite is the nearest of all, by cosine.
+
+    Another source's rewrite is left out if it is the same text as this source.
+    """
     new, old = np.array(rewrites, object), np.array(sources, object)
     similarity = _unit(source_codes) @ _unit(codes).T
     similarity[(old[:, None] == new) & (old != new)[:, None]] = -np.inf

@@ -21,7 +21,7 @@ from disentext.evaluation.pretrained import (
     likelihood_judge,
 )
 from disentext.evaluation.ratings import ASPECTS
-from disentext.evaluation.task import Task, Texts, tokens_of
+from disentext.evaluation.task import Task, Text, Texts, tokens_of
 from disentext.evaluation.text_metrics import Classifier, JointScore, filled
 from disentext.files import digest, read_json
 
@@ -38,7 +38,7 @@ class Quality:
 
     Args:
         unrelated: As for a `JointScore`.
-        ignored: Words of style and grammar, which are no things to lose.
+        ignored: Style words and stop words, which a rewrite is free to drop.
     """
 
     def __init__(
@@ -72,33 +72,33 @@ class Quality:
             "quality": "|".join([*(judge.signature for judge in judges), *settings]),
         }
         columns = declared(
-            "pretrained_style pretrained_content pretrained_fluency pretrained_joint"
+            "pretrained_style pretrained_content pretrained_fluency pretrained_joint "
+            "quality_style quality_content quality_fluency quality"
         )
-        columns += declared("quality_style quality_content quality_fluency quality")
         return Metric(columns, measure, names)
 
     def signals(self, task: Task, outputs: Texts) -> Signals:
         """What the judges find in each rewrite, by the names that the weights have."""
-        joint, sides = self.joint(task, outputs), (task.sources, outputs)
-        pairs = list(zip(*map(tokens_of, sides), strict=True))
-        contradiction, entailment, neutral = self.inference(pairs).T
+        joint = self.joint(task, outputs)
+        sources, rewrites = tokens_of(task.sources), tokens_of(outputs)
+        contradiction, entailment, neutral = self.inference(sources, rewrites).T
+        consistent = np.ones(len(outputs))
         if self.meaning == "kept":
-            entailment = (entailment + self.inference([pair[::-1] for pair in pairs])[:, 1]) / 2
-        (before, length_before), (after, length) = (
-            self.likelihood(tokens_of(side)).T for side in sides
-        )
-        lost, invented = self._missing(pairs), self._missing([pair[::-1] for pair in pairs])
+            entailment = (entailment + self.inference(rewrites, sources)[:, 1]) / 2
+            consistent -= contradiction
+        before, length_before = self.likelihood(sources).T
+        after, length = self.likelihood(rewrites).T
+        lost, invented = self._missing(sources, rewrites), self._missing(rewrites, sources)
         if task.as_written:
-            numbers = [(_numbers(a.words), _numbers(b.words)) for a, b in zip(*sides, strict=True)]
-            lost = lost + [bool(old - new) for old, new in numbers]
-            invented = invented + [bool(new - old) for old, new in numbers]
+            lost += list(map(_loses_number, task.sources, outputs))
+            invented += list(map(_loses_number, outputs, task.sources))
         return {
             "written": filled(outputs),
             "target": _log_odds(joint["style"]),
             "target_before": _log_odds(self.style.of_targets(task.sources, task.targets)),
             "similarity": np.log(joint["content"] + 0.05),
             "contradiction": _log_odds(contradiction),
-            "consistent": 1 - contradiction if self.meaning == "kept" else np.ones(len(pairs)),
+            "consistent": consistent,
             "neutral": _log_odds(neutral),
             "entailment": _log_odds(entailment),
             "lost": lost,
@@ -108,18 +108,20 @@ class Quality:
             "total_loss_gain": after - before,
         }
 
-    def _missing(self, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
-        """For the word of each first text that the second lacks most: 1 less its best cosine there.
+    def _missing(self, firsts: list[str], seconds: list[str]) -> np.ndarray:
+        """How badly each second text lacks a word of the first.
 
-        So a synonym or an opposite costs little, and another dish or name costs much.
+        A missing word costs 1 less its best cosine with a word of the second text, and the worst
+        one counts. So a synonym or an opposite costs little, and another dish or name costs much.
         """
-        words = sorted({word for pair in pairs for text in pair for word in text.split()})
+        words = sorted({word for text in firsts + seconds for word in text.split()})
         vectors, distances = dict(zip(words, self.embed(words), strict=True)), []
-        for first, second in ((set(a.split()), set(b.split())) for a, b in pairs):
+        for a, b in zip(firsts, seconds, strict=True):
+            first, second = set(a.split()), set(b.split())
             gone = [w for w in first - second if w.lower() not in self.ignored and w[0].isalnum()]
             nearest = (max((vectors[w] @ vectors[v] for v in second), default=0) for w in gone)
             distances.append(1 - min(nearest, default=1))
-        return np.array(distances)
+        return np.array(distances, float)
 
 
 def predict(signals: Signals, weights: Weights, key: str = "quality") -> dict[str, np.ndarray]:
@@ -130,8 +132,13 @@ def predict(signals: Signals, weights: Weights, key: str = "quality") -> dict[st
     return {name: values * signals["written"] for name, values in scores.items()}
 
 
-def _numbers(text: str) -> set[str]:
-    return {number.replace(",", "") for number in re.findall(r"\d+(?:[.,]\d+)*", text)}
+def _loses_number(first: Text, second: Text) -> bool:
+    """Whether the first text has a number that the second lacks."""
+    old, new = (
+        {number.replace(",", "") for number in re.findall(r"\d+(?:[.,]\d+)*", text.words)}
+        for text in (first, second)
+    )
+    return not old <= new
 
 
 def grade_probabilities(weights: Weights, signals: Signals) -> dict[str, np.ndarray]:

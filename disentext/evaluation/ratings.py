@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from disentext.evaluation.statistics import interval, number
+from disentext.evaluation.statistics import draws, interval, number
 
 ASPECTS = ("style", "content", "fluency")
 USABLE = 4  # By our rubric, a rewrite is usable if all three of its grades are at least this.
@@ -63,11 +63,8 @@ def agreement_with_raters(
     """
     rng, members = np.random.default_rng(0), np.array(systems, np.float64)
     source, rows = np.unique(sources, return_inverse=True)[1], np.arange(len(sources))
-    count = source.max() + 1
-    draws = (
-        np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(RESAMPLES)
-    )
-    samples = [rows, *(rows.repeat(times[source]) for times in draws)]
+    resamples = draws(rng, source.max() + 1, RESAMPLES)
+    samples = [rows, *(rows.repeat(times[source]) for times in resamples)]
 
     def statistics(score: np.ndarray, rows: np.ndarray) -> tuple[float, float, float]:
         rows = rows[np.isfinite(score[rows])]

@@ -85,13 +85,13 @@ class RubricJudge:
 
     def _answers(self, asked: Sequence[str]) -> dict[str, str]:
         """The model's answer to each question. Only those that can be read are cached."""
-        chat, new = self.chat, self.cache.missing(asked, lambda kept: is_verdict(kept.decode()))
-        known = list({*asked} - {*new})
-        answers = dict(zip(known, map(bytes.decode, self.cache.of(known)), strict=True))
+        stored = {text: value.decode() for text, value in self.cache.stored(asked).items()}
+        answers = {text: answer for text, answer in stored.items() if is_verdict(answer)}
+        chat, new = self.chat, [text for text in dict.fromkeys(asked) if text not in answers]
         replies = side_by_side(
             lambda text: chat(conversation(text), ANSWER_TOKENS), new, chat.at_once, chat.model
         )
-        understood = bool(known)
+        understood = bool(answers)
         with closing(replies):
             for count, (text, answer) in enumerate(zip(new, replies, strict=True), 1):
                 answers[text] = answer

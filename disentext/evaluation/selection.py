@@ -1,6 +1,7 @@
 """The dev score that picks checkpoints. It shares no model with the judges of the test set."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -23,11 +24,13 @@ class StylePredictor(Protocol):
         """Each text's likeliest style."""
 
 
+@dataclass(eq=False)
 class SelectionClassifier:
     """A linear SVM on hashed words and bigrams, in which every style weighs the same."""
 
-    def __init__(self, weights: np.ndarray, bias: np.ndarray, styles: np.ndarray) -> None:
-        self.weights, self.bias, self.styles = weights, bias, styles
+    weights: np.ndarray
+    bias: np.ndarray
+    styles: np.ndarray
 
     @classmethod
     def fit_cached(

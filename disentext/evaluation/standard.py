@@ -28,14 +28,10 @@ ENGLISH, MULTILINGUAL = "FacebookAI/roberta-large", "google-bert/bert-base-multi
 LABSE = "sentence-transformers/LaBSE"
 
 
-def sari() -> Metric:
-    """SARI, as the mean over the sentences that have references."""
-
-    def function(sources: Lines, outputs: Lines, _: Lines, references: Sequence[Lines]) -> Any:
-        rows = zip(sources, outputs, references, strict=True)
-        return [bleu.sari(*row) if row[2] else None for row in rows]
-
-    return from_function(function, METRICS["sari"])
+def sari(sources: Lines, outputs: Lines, _: Lines, references: Sequence[Lines]) -> list[Any]:
+    """The SARI of each rewrite that has references."""
+    rows = zip(sources, outputs, references, strict=True)
+    return [bleu.sari(*row) if row[2] else None for row in rows]
 
 
 def bertscore(key: str, name: str) -> Metric:
@@ -43,18 +39,16 @@ def bertscore(key: str, name: str) -> Metric:
 
     Args:
         key: `bertscore` is against the source, and `ref_bertscore` against the nearest reference.
-        name: A model, at the layer that they chose for it or else its last. MODEL:9 names a layer.
+        name: A model, at the layer that they chose for it or else its last.
     """
     from bert_score import BERTScorer
     from bert_score.utils import model2layers
 
-    model, colon, number = name.rpartition(":")
-    model, number = (model, number) if colon and number.isdigit() else (name, "")
-    depth, folder = hub.load_config(model).num_hidden_layers, hub.folder(model)
-    layer = int(number or model2layers.get(model, model2layers.get(model.split("/")[-1], depth)))
-    if layer > depth or not any(folder.glob("model*.safetensors")):
-        raise DisentextError(f"{model} has no layer {layer} in a safetensors file; name another")
-    signature = f"{signature_of(model)}|layer:{layer}"
+    depth, folder = hub.load_config(name).num_hidden_layers, hub.folder(name)
+    if not any(folder.glob("model*.safetensors")):
+        raise DisentextError(f"{name} has no weights in a safetensors file; name another model")
+    layer = min(depth, model2layers.get(name, model2layers.get(name.split("/")[-1], depth)))
+    signature = f"{signature_of(name)}|layer:{layer}"
     cache = TextCache(digest("bertscore", signature))
 
     @functools.cache
@@ -70,12 +64,11 @@ def bertscore(key: str, name: str) -> Metric:
         against = references if key == "ref_bertscore" else [[source] for source in sources]
         values = np.array([0 if texts else np.nan for texts in against], float)
         rows = [row for row, output in enumerate(outputs) if output.strip() and against[row]]
-        values[rows] = cache.arrays(
-            [json.dumps([outputs[i], against[i]]) for i in rows], f1
-        ).ravel()
+        cases = [json.dumps([outputs[row], against[row]]) for row in rows]
+        values[rows] = cache.arrays(cases, f1).ravel()
         return values
 
-    return from_function(function, METRICS[key], True, **{key: signature})
+    return Metric([METRICS[key]], from_function(function, key), {key: signature}, slow=True)
 
 
 def detoxification(style: Classifier, name: str) -> Metric:

@@ -81,40 +81,44 @@ def resample(
     are not independent, so whole sentences are then drawn, across the groups.
     """
     rng, names = np.random.default_rng(0), np.asarray(groups)
-    rows = np.hstack([measure.rows for measure in measures.values()]).astype(np.float64)
-    ends = np.cumsum([measure.rows.shape[1] for measure in measures.values()])[:-1]
+    together = combine(lambda *scores: np.array(scores), *measures.values())
+    rows = together.rows.astype(np.float64)
 
     @np.errstate(invalid="ignore")  # A small group may be absent from a resample.
     def scores(sums: np.ndarray) -> Scores:
-        pieces = zip(measures.items(), np.split(sums, ends, axis=1), strict=True)
-        return {name: measure.score(piece) for (name, measure), piece in pieces}
-
-    def draws(n: int) -> Iterator[np.ndarray]:
-        """How often each of n things is in each resample."""
-        for _ in range(RESAMPLES):
-            yield np.bincount(rng.integers(n, size=n), minlength=n).astype(np.uint8)
+        return dict(zip(measures, together.score(sums), strict=True))
 
     if sentences is not None:
         distinct, sentences = np.unique(sentences, return_inverse=True)
-        shared = np.array(list(draws(len(distinct))))
+        shared = np.array(list(draws(rng, len(distinct), RESAMPLES)))
     sums = {}
     for group in dict.fromkeys(groups):
         members = rows[names == group]
-        counts = draws(len(members)) if sentences is None else shared[:, sentences[names == group]]
+        counts = (
+            draws(rng, len(members), RESAMPLES)
+            if sentences is None
+            else shared[:, sentences[names == group]]
+        )
         sums[group] = np.array([members.sum(0), *(count @ members for count in counts)])
     return scores(np.add.reduce([*sums.values()])), {key: scores(sums[key]) for key in sums}
 
 
+def draws(rng: np.random.Generator, size: int, resamples: int) -> Iterator[np.ndarray]:
+    """For each resample of `size` things, how often each of them is drawn."""
+    for _ in range(resamples):
+        yield np.bincount(rng.integers(size, size=size), minlength=size).astype(np.uint8)
+
+
 def _describe(scores: Scores) -> dict[str, Any]:
-    values: dict[str, Any] = {name: number(draws[0]) for name, draws in scores.items()}
-    return values | {"intervals": {name: interval(draws) for name, draws in scores.items()}}
+    values: dict[str, Any] = {name: number(scores[name][0]) for name in scores}
+    return values | {"intervals": {name: interval(scores[name]) for name in scores}}
 
 
-def interval(draws: np.ndarray) -> list[float | None] | None:
+def interval(values: np.ndarray) -> list[float | None] | None:
     """The 95% interval of a score, from the score itself followed by its resamples."""
-    if not np.isfinite(draws[0]):
+    if not np.isfinite(values[0]):
         return None
-    return [number(end) for end in np.nanpercentile(draws[1:], [2.5, 97.5])]
+    return [number(end) for end in np.nanpercentile(values[1:], [2.5, 97.5])]
 
 
 def standardised(table: np.ndarray) -> np.ndarray:
@@ -123,7 +127,7 @@ def standardised(table: np.ndarray) -> np.ndarray:
 
 
 def number(value: float, digits: int = 4) -> float | None:
-    """A value for JSON, which has no NaN."""
+    """A rounded value for JSON, or None if it is not finite."""
     return round(float(value), digits) if np.isfinite(value) else None
 
 
@@ -181,9 +185,9 @@ def _paired_bootstrap(first: np.ndarray, second: np.ndarray) -> dict[str, Any]:
     the observed one's size (two-sided).
     """
     (gap,) = first - second
-    draws = gap[1:][np.isfinite(gap[1:])]
-    extreme = np.sum(np.abs(draws - gap[0]) >= abs(gap[0]) - 1e-12)
-    return {"interval": interval(gap), "p": number((1 + extreme) / (1 + len(draws)))}
+    resampled = gap[1:][np.isfinite(gap[1:])]
+    extreme = np.sum(np.abs(resampled - gap[0]) >= abs(gap[0]) - 1e-12)
+    return {"interval": interval(gap), "p": number((1 + extreme) / (1 + len(resampled)))}
 
 
 def welch(first: np.ndarray, second: np.ndarray) -> dict[str, Any]:
@@ -195,16 +199,16 @@ def welch(first: np.ndarray, second: np.ndarray) -> dict[str, Any]:
 
     gap = first.mean(0) - second.mean(0)
     repeated = [side for side in (first, second) if len(side) > 1]
-    by_seeds = seeds_luck = doubt = 0.0
+    between_seeds = counted_twice = denominator = 0.0
     for side in repeated:
         weight = 1 / len(side) + (len(repeated) == 1)  # A lone seed borrows this side's variance.
-        by_seeds += (part := weight * side[:, 0].var(ddof=1))
-        doubt += part**2 / (len(side) - 1)
-        # The seeds' variance already holds the luck of each seed with these sentences.
-        luck = np.nanvar((side - side.mean(0))[:, 1:], axis=1).sum()
-        seeds_luck += weight * luck / (len(side) - 1)
-    variance = by_seeds + max(np.nanvar(gap[1:]) - seeds_luck, 0)
-    freedom = variance**2 / doubt if doubt else np.inf  # Satterthwaite's.
+        between_seeds += (part := weight * side[:, 0].var(ddof=1))
+        denominator += part**2 / (len(side) - 1)
+        # The variance between seeds already holds the interaction of seeds and sentences.
+        interaction = np.nanvar((side - side.mean(0))[:, 1:], axis=1).sum()
+        counted_twice += weight * interaction / (len(side) - 1)
+    variance = between_seeds + max(np.nanvar(gap[1:]) - counted_twice, 0)
+    freedom = variance**2 / denominator if denominator else np.inf  # Satterthwaite's formula.
     error = np.sqrt(variance)
     p = 2 * t.sf(abs(gap[0]) / error, freedom) if error else float(gap[0] == 0)
     margin = t.ppf(1 - SIGNIFICANCE / 2, freedom) * error
@@ -212,7 +216,7 @@ def welch(first: np.ndarray, second: np.ndarray) -> dict[str, Any]:
 
 
 def holm(p_values: Mapping[str, float]) -> set[str]:
-    """The tests that stay significant when all of them together may err only 5% of the time."""
+    """The tests that stay significant under Holm's correction, at a family-wise level of 5%."""
     significant: set[str] = set()
     for name in sorted(p_values, key=p_values.__getitem__):
         if p_values[name] > SIGNIFICANCE / (len(p_values) - len(significant)):

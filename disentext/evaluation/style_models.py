@@ -43,7 +43,7 @@ def style_model(
             )
         return _embedder(name, *examples()), f"{signature_of(name)}|embedder"
     classes = [str(config.id2label[place]) for place in range(config.num_labels)]
-    logits = PretrainedJudge(name, CLASSIFIER, _logits, _text_or_pair, "logits")
+    logits = PretrainedJudge(name, CLASSIFIER, _logits, one_line, "logits")
     if entailing := [k for k, label in enumerate(classes) if label.lower().startswith("entail")]:
         described = {style: text for text, style in named.items()}
         hypotheses = [HYPOTHESIS.format(described.get(k, style)) for k, style in enumerate(styles)]
@@ -65,7 +65,7 @@ def style_model(
 def _owners(
     name: str, classes: Sequence[str], styles: Styles, named: Mapping[str, int]
 ) -> list[int]:
-    """The style of each class, or -1."""
+    """The style that each of a model's classes stands for, or -1 for a class that is no style."""
     keys = list(map(style_key, classes))
     meant = {style_key(style): k for k, style in enumerate(styles)}
     for label, style in named.items():
@@ -78,7 +78,10 @@ def _owners(
 def _classifier(
     logits: PretrainedJudge, owners: Sequence[int], styles: int, independent: bool
 ) -> Probabilities:
-    """`independent` labels, such as toxic and obscene, each have a probability of their own."""
+    """The judge that a classifier makes. A style with no class gets the probability that is left.
+
+    `independent` classes, such as toxic and obscene, each have a probability of their own.
+    """
     members = np.equal.outer(owners, range(styles))
     rest = ~members.any(0)
 
@@ -97,12 +100,15 @@ def _classifier(
 
 
 def _zero_shot(
-    logits: PretrainedJudge, hypotheses: Sequence[str], entailment: int, classes: Sequence[str]
+    logits: PretrainedJudge, hypotheses: list[str], entailment: int, classes: Sequence[str]
 ) -> Probabilities:
-    """As in transformers' pipeline, the styles compete. A lone one competes with its denial."""
+    """The judge that an entailment model makes, as transformers' zero-shot pipeline does.
+
+    The styles' hypotheses compete with each other. A single one competes with its contradiction.
+    """
 
     def judge(texts: Sequence[str]) -> np.ndarray:
-        rows = logits([(text, hypothesis) for text in texts for hypothesis in hypotheses])
+        rows = logits([text for text in texts for _ in hypotheses], hypotheses * len(texts))
         if len(hypotheses) > 1:
             return softmax(rows[:, entailment].reshape(len(texts), -1), axis=1)
         return softmax(rows[:, [entailment, denial]], axis=1)
@@ -123,10 +129,6 @@ def _embedder(name: str, texts: Sequence[str], labels: np.ndarray) -> Probabilit
     fitted = make_pipeline(StandardScaler(), regression)
     fitted.fit(cached_embeddings(encoder, texts), labels)
     return lambda new: fitted.predict_proba(cached_embeddings(encoder, new))
-
-
-def _text_or_pair(sentence: str | tuple[str, str]) -> str:
-    return one_line(sentence) if isinstance(sentence, str) else "\t".join(map(one_line, sentence))
 
 
 def _logits(model: Any, inputs: Mapping[str, Any]) -> Any:

@@ -90,7 +90,7 @@ class Task:
 
     @property
     def repeats(self) -> np.ndarray | None:
-        """`rows`, if some sentence is rewritten more than once."""
+        """Which sentence each rewrite is of, or None if no sentence is rewritten twice."""
         return None if self.rows is None or np.diff(self.rows).all() else self.rows
 
     @property
@@ -137,6 +137,7 @@ def plan(
 
 
 def _direction(styles: Styles, text: str) -> tuple[int, int]:
+    """The labels of the two styles in a direction such as "formal:casual"."""
     old, colon, new = text.partition(":")
     if not colon or styles.find(old) == styles.find(new):
         raise DisentextError(

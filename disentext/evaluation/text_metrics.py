@@ -1,4 +1,4 @@
-"""Of tokenised sentences: DRLST's measures of content (4.2), diversity, and the joint score.
+"""Metrics of tokenised sentences: DRLST's of content (4.2), diversity, and the joint score.
 
 NaN stands for a score that is undefined.
 """
@@ -64,9 +64,12 @@ class Classifier:
     """A judge of style.
 
     Attributes:
-        probabilities: For each text, that of each style. Any further columns are of other classes.
-        accuracy: Its percentage on real text, by the name under which a result gives it.
-        verdicts: Whether each text has its target style, if that is not just the likeliest class.
+        signature: Names the judge in the metrics' signatures.
+        probabilities: Gives a row for each text, with a column for each style. Any further columns
+            are for classes that are no style.
+        accuracy: Its accuracy on real text, in percent, under the name that a result shows.
+        verdicts: Gives whether each text has its target style. By default, that is whether the
+            target is the likeliest class.
     """
 
     signature: str

@@ -22,7 +22,7 @@ from disentext.errors import DisentextError
 from disentext.evaluation.metrics import Metric, Values, declared
 from disentext.evaluation.pretrained import Inputs, PretrainedJudge, content_judge, one_line
 from disentext.evaluation.quality import WEIGHTS, Signals, predict
-from disentext.evaluation.task import Task, Texts, tokens_of
+from disentext.evaluation.task import Task, Text, Texts, tokens_of
 from disentext.evaluation.text_metrics import filled, words_of
 from disentext.files import digest, read_json
 
@@ -80,13 +80,12 @@ class Usable:
 
     def signals(self, task: Task, outputs: Texts, used: Container[str]) -> Signals:
         """The model's answers to the `used` questions about each rewrite, and its likeness."""
-        fields = {
-            name: [" ".join(text.written.split()[:MAX_WORDS]) for text in texts]
-            for name, texts in (("source", task.sources), ("output", outputs))
-        }
-        fields["target"] = list(map(_in_words, task.target_names))
-        fields["origin"] = list(map(_in_words, origins(task) or task.target_names))
-        rows = [dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True)]
+        sources, rewrites = list(map(_shortened, task.sources)), list(map(_shortened, outputs))
+        styles = task.target_names, origins(task) or task.target_names
+        rows = [
+            {"source": old, "output": new, "target": _in_words(to), "origin": _in_words(origin)}
+            for old, new, to, origin in zip(sources, rewrites, *styles, strict=True)
+        ]
         signals = {"written": filled(outputs), "consistent": np.ones(len(rows))}
         for name, (question, answers) in QUESTIONS.items():
             if name in used:
@@ -98,7 +97,7 @@ class Usable:
 
         chrf = CHRF(lowercase=True).sentence_score
         pairs = list(zip(tokens_of(task.sources), tokens_of(outputs), strict=True))
-        cosine = np.sum(self.embed(fields["source"]) * self.embed(fields["output"]), axis=1)
+        cosine = np.sum(self.embed(sources) * self.embed(rewrites), axis=1)
         lengths = np.log1p([list(map(len, pair)) for pair in pairs])
         return signals | {
             "cosine": np.log(cosine.clip(min=0) + 0.05),
@@ -125,6 +124,10 @@ def origins(task: Task) -> list[str]:
         return [task.styles[1 - k] for k in task.targets] if len(task.styles) == 2 else []
     names = [task.styles[label] for label in task.styles.before(task.labels, task.targets)]
     return names if all(names) else []
+
+
+def _shortened(text: Text) -> str:
+    return " ".join(text.written.split()[:MAX_WORDS])
 
 
 def _in_words(style: str) -> str:

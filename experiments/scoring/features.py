@@ -137,6 +137,7 @@ class FeatureJudge:
         return scores | self._retrieval(rewrites_of or self.corpus, removed)
 
     def _retrieval(self, corpus: Corpus, removed: Sequence[int]) -> dict[str, Any]:
+        """How often the features of a corpus's test sentence find its human rewrite."""
         references = corpus.test.references or []
         rows = np.flatnonzero(list(map(bool, references)))
         if not len(rows := rows[balanced_sample(corpus.test.labels[rows], REWRITES)]):
@@ -161,7 +162,7 @@ class FeatureJudge:
         return asked or self.styles.places
 
     def _encoder(self, fetch: bool) -> SentenceEncoder | None:
-        """The one whose neighbours should remain."""
+        """The sentence encoder whose nearest neighbours the content code should keep."""
         usual = EraseOptions().encoder_for(self.corpus.tokenizer.language)
         return SentenceEncoder(usual).to(self.module.device) if fetch else None
 
@@ -172,6 +173,7 @@ class FeatureJudge:
         return SentenceEmbedder(self.module).codes(cut, written=written)
 
     def _features(self, codes: Codes, removed: Sequence[int]) -> np.ndarray:
+        """The content code, with the style code's parts for the attributes that are to stay."""
         parts = self.module.parts.slices
         staying = (name for a, name in enumerate(self.styles.attributes) if a not in removed)
         return np.hstack(
@@ -179,6 +181,7 @@ class FeatureJudge:
         )
 
     def _read(self, codes: Sequence[np.ndarray], beside: int | None = None) -> dict[str, Any]:
+        """What probes read of each attribute, given the training and the test sentences' codes."""
         arrays = codes[0], self.labels[0], codes[1], self.labels[1]
         names = enumerate(self.styles.attributes)
         return {name: probes(self.styles, *arrays, place, beside) for place, name in names}

@@ -20,7 +20,7 @@ from disentext.files import write_text
 
 OVERALL = ("pretrained_joint", "quality", "joint")  # The first that is there ranks the systems.
 PANELS = {
-    "Ranking": ("acc", "self_bleu", "ref_bleu", "ref_chrf"),
+    "Ranking": (*OVERALL, "acc", "self_bleu", "ref_bleu", "ref_chrf"),
     "Quality's factors": tuple(f"quality_{name}" for name in ASPECTS),
     "The joint score's factors": (*ASPECTS, *(f"pretrained_{name}" for name in ASPECTS)),
     "IDEL's metrics, and diversity": ("bleu", "gm", "distinct_2", "unique"),
@@ -70,19 +70,18 @@ def leaderboard(extra: Mapping[str, Outputs], *, pretrained: bool = False) -> di
 def tables(result: Mapping[str, Any]) -> list[Table]:
     """The ranking, the blind reading if there is one, and then the other metrics."""
     measured = result["signatures"]
-    overall = [name for name in OVERALL if name in measured]
-    systems = dict(sorted(result["systems"].items(), key=lambda item: -item[1][overall[0]]))
+    ranking = next(name for name in OVERALL if name in measured)
+    systems = dict(sorted(result["systems"].items(), key=lambda item: -item[1][ranking]))
     systems |= {f"({REFERENCE_ROWS[name]})": row for name, row in result["reference_rows"].items()}
     systems |= {f"(cheat: {name})": row for name, row in result["cheats"].items()}
     made: list[Table] = []
     for title, wanted in PANELS.items():
         if names := [name for name in wanted if name in measured]:
-            lead = [] if made else overall
             rows = [
-                [system, *(estimate(scores, name) for name in lead), *map(scores.get, names)]
-                for system, scores in systems.items()
+                [system, *(estimate(row, key) if key in OVERALL else row.get(key) for key in names)]
+                for system, row in systems.items()
             ]
-            made.append(Table(title, ["system", *map(METRICS.get, lead + names)], rows))
+            made.append(Table(title, ["system", *map(METRICS.get, names)], rows))
     made[0].notes = [f"{ranking_note([])} {_method_note(result)}"]
     if "reading" in result:
         made.insert(1, _reading_table(result["reading"]))

@@ -28,6 +28,7 @@ from disentext.evaluation.metrics import (
     RESERVED,
     Column,
     Metric,
+    declared,
     from_function,
     users_code,
 )
@@ -49,8 +50,7 @@ log = logging.getLogger(__name__)
 VECTOR_SIZE = 100
 ENTRY_POINTS = "disentext.metrics"
 BY_ANY_MODEL = "bertscore", "ref_bertscore", "j"  # Each may be followed by =MODEL.
-STANDARD = "sari", *BY_ANY_MODEL
-ON_REQUEST = "usable", *STANDARD
+ON_REQUEST = "usable", "sari", *BY_ANY_MODEL
 EXAMPLES, CHECKED = 2000, 300  # The real sentences that teach a style embedder, and test a judge.
 
 Data = str | os.PathLike | DataConfig | Corpus
@@ -112,13 +112,15 @@ def build_evaluator(
         raise DisentextError("--judge-url needs --judge, the name of the model on that server")
     if style_labels and not style_judge:
         raise DisentextError("--style-labels needs --style-judge, the model that has those labels")
-    ours, added = {}, []
+    ours, added = {}, []  # `ours` has the model, or "", for each of our metrics that is named.
     for name in dict.fromkeys(metrics):
         key, _, model = str(name).partition("=")
         if key not in METRICS:
             added.append(find_metric(name))
         elif model and key not in BY_ANY_MODEL:
             raise DisentextError(f"{key} takes no model; only {', '.join(BY_ANY_MODEL)} do")
+        elif "{references}" in METRICS[key].signature and not any(task.references):
+            raise DisentextError(f"{key} needs human rewrites, and these sentences have none")
         else:
             ours[key] = model
     if judge:
@@ -127,12 +129,17 @@ def build_evaluator(
 
     if "usable" in ours:
         added.append(Usable(meaning or _meaning(corpus, task)).metric(task))
+    if "sari" in ours:
+        added.append(Metric(declared("sari"), from_function(standard.sari, "sari")))
     style = _style_judge(style_judge, style_labels or {}, corpus, task) if style_judge else None
     evaluator = Evaluator(task, _benchmark(corpus, vectors) if corpus else None, style)
     if pretrained or any(key.startswith(("pretrained_", "quality")) for key in ours):
         evaluator.quality = _quality(corpus, evaluator, style, meaning or _meaning(corpus, task))
         added.append(evaluator.quality.metric())
-    added += [_standard(key, ours[key], evaluator) for key in ours if key in STANDARD]
+    if "j" in ours and evaluator.style:
+        added.append(standard.detoxification(evaluator.style, ours["j"] or standard.LABSE))
+    usual = standard.ENGLISH if task.language == "en" else standard.MULTILINGUAL
+    added += [standard.bertscore(key, ours[key] or usual) for key in ours if "bertscore" in key]
     evaluator.metrics += added
     for key in ours.keys() - evaluator.columns.keys():
         raise DisentextError(f"{key} needs a judge that is not here; see --data and --style-judge")
@@ -178,9 +185,9 @@ def users_metric(function: Callable[..., Any], key: str) -> Metric:
         )
     usual = {"heading": key, "better": "higher", "digits": 3}
     fields = {name: getattr(function, name, value) for name, value in usual.items()}
-    fields |= {"key": key, "meaning": "a metric of your own"}
-    shown = typed(Column, key, fields | {"signature": f"{key}|code:{{code_of_{key}}}"})
-    return from_function(function, shown, False, **{f"code_of_{key}": _version(function)})
+    signature = f"{key}|code:{_version(function)}"
+    fields |= {"key": key, "meaning": "a metric of your own", "signature": signature}
+    return Metric([typed(Column, key, fields)], from_function(function, key))
 
 
 def _version(function: Any) -> str:
@@ -189,25 +196,6 @@ def _version(function: Any) -> str:
         with suppress(OSError, TypeError):
             return digest(inspect.getsource(code))[:8]
     return "unknown"
-
-
-def _standard(key: str, model: str, evaluator: Evaluator) -> Metric:
-    """One of `STANDARD`, by the user's `model` or else by its usual one."""
-    task = evaluator.task
-    if "{references}" in METRICS[key].signature and not any(task.references):
-        raise DisentextError(f"{key} needs human rewrites, and these sentences have none")
-    if key == "sari":
-        return standard.sari()
-    if key == "j":
-        return standard.detoxification(_needed_judge(evaluator, key), model or standard.LABSE)
-    usual = standard.ENGLISH if task.language == "en" else standard.MULTILINGUAL
-    return standard.bertscore(key, model or usual)
-
-
-def _needed_judge(evaluator: Evaluator, metric: str) -> Classifier:
-    if not evaluator.style:
-        raise DisentextError(f"{metric} needs a judge of style; give --style-judge, or --data")
-    return evaluator.style
 
 
 def _benchmark(corpus: Corpus, vectors: str | os.PathLike | None) -> Benchmark:
@@ -303,7 +291,9 @@ def _quality(
         unrelated, ignored = [], ENGLISH_STOP_WORDS
     if sentiments and not style:
         style = sentiment_judge(sentiments, detokenize)
+    elif not evaluator.style:
+        raise DisentextError("--pretrained needs a judge of style; give --style-judge, or --data")
     elif not style:
-        style = _needed_judge(evaluator, "--pretrained")
+        style = evaluator.style
         log.warning("These styles are not negative and positive, so the corpus's judge reads them")
     return Quality(style, detokenize, unrelated, ignored, meaning)

@@ -56,7 +56,7 @@ class Rated:
         return {name: np.array([name in row for row in self.systems]) for name in names}
 
     def task(self, corpus: Corpus) -> Task:
-        """To rewrite these sources, which are sentences of a corpus."""
+        """The task of rewriting these sources, which are sentences of a corpus."""
         pairs = Pairs.named(zip(self.sources, self.outputs, self.targets, strict=True))
         return pairs_task(pairs, corpus, as_written=False)
 

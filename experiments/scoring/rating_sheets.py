@@ -46,7 +46,7 @@ def export_sheets(
         raise unknown("protocol", protocol, PROTOCOLS)
     if raters < 1 or sentences < 1:
         raise DisentextError("there must be at least one rater and one sentence")
-    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+    if folder.is_file() or any(folder.glob("*")):
         raise DisentextError(f"{folder} exists and may hold ratings; choose a new folder")
     rules, rng, styles = PROTOCOLS[protocol], random.Random(seed), corpus.styles
     if rules.names_style and styles.several:

@@ -40,6 +40,7 @@ def evaluate_run(
     strengths: Sequence[float] = (),
     directions: Sequence[str] = (),
     codes: bool = False,
+    pretrained: bool = False,
     **judges: Any,
 ) -> Scores:
     """Write and return `run`/evaluation.json. The sentences go to `run`/outputs.
@@ -59,7 +60,7 @@ def evaluate_run(
     sentences: dict[str, Any] = {}
     if module.writes_text:
         task = corpus_task(corpus, tuple(directions) or ALL)
-        evaluator = build_evaluator(corpus, task, **judges)
+        evaluator = build_evaluator(corpus, task, pretrained=pretrained, **judges)
         scores, sentences = _rewrites(run, module, corpus, evaluator, strengths)
         result = describe(corpus, evaluator) | scores
         named = {key: judges.get(key) for key in KEPT} | {"directions": list(directions)}
@@ -71,11 +72,11 @@ def evaluate_run(
     if module.writes_text and corpus.styles.several:
         result["probe_matrix"] = judge.matrix()
     if corpus.unseen:
-        result["unseen"] = judge.unseen_styles(judges.get("pretrained", False))
+        result["unseen"] = judge.unseen_styles(pretrained)
     if codes:
         result["codes"] = judge.disentanglement()
     result |= {
-        "features": judge.scores(pretrained=judges.get("pretrained", False)),
+        "features": judge.scores(pretrained=pretrained),
         "format": migrations.FORMAT,
         "weights": weights,
         "finished": finished,
@@ -136,7 +137,7 @@ def _rewrites(
         "reference_rows": reference_rows,
     }
     if real := evaluator.reference_outputs().get("real"):
-        result["reference_rows"]["real"]["generation"] = evaluator.generation(real)
+        reference_rows["real"]["generation"] = evaluator.generation(real)
     result["curve"] = [
         {"strength": strength} | evaluator.tradeoff(test.rewrites(strength))
         for strength in sorted({*STRENGTHS, *strengths})

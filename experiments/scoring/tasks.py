@@ -42,7 +42,7 @@ def corpus_text(corpus: Corpus, text: str, source: Text | None = None) -> Text:
 
 @functools.lru_cache(2)
 def corpus_task(corpus: Corpus, directions: tuple[str, ...] = ALL) -> Task:
-    """To rewrite a corpus's test set in these directions. With two styles, all are the next."""
+    """The task of rewriting a corpus's test set, in `directions` as `plan` takes them."""
     test, styles, read = corpus.test, corpus.styles, functools.partial(corpus_text, corpus)
     rows, targets = plan(styles, test.labels, test.targets, directions)
     given = [raw or tokens for raw, tokens in zip(test.raw(), test.texts(), strict=True)]
@@ -76,7 +76,7 @@ def corpus_task(corpus: Corpus, directions: tuple[str, ...] = ALL) -> Task:
 def pairs_task(
     pairs: Pairs, corpus: Corpus | None, other_styles: Iterable[str] = (), as_written: bool = True
 ) -> Task:
-    """To rewrite the sources of some pairs.
+    """The task of rewriting the sources of some pairs.
 
     Without a corpus, the styles are those that the table names, and `other_styles`. Pairs
     that are not `as_written` are read as the corpus's own sentences are.

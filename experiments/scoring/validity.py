@@ -70,7 +70,7 @@ def validity() -> dict[str, Any]:
 
 
 def _agreement(title: str, ratings: rated.Rated) -> dict[str, Any]:
-    """With one set. Deliberate corruptions are left out."""
+    """How well each score agrees with one set of ratings, without its deliberate corruptions."""
     log.info("Scoring %s", title)
     corpus = open_corpus(ratings.corpus)
     evaluator, outputs = ratings.judged_by(build_evaluator(corpus, pretrained=True), corpus)

@@ -121,6 +121,12 @@ def test_a_wrong_name_is_refused(mine, name, cause):
         disentext.score(pairs=PAIRS, metrics=[name])
 
 
+@pytest.mark.parametrize("name", ["ref_bleu", "ref_chrf", "sari", "ref_bertscore"])
+def test_a_metric_of_human_rewrites_is_refused_without_them(name):
+    with pytest.raises(DisentextError, match=f"{name} needs human rewrites"):
+        disentext.score(pairs=PAIRS.drop(columns="Reference"), metrics=[name])
+
+
 @pytest.mark.parametrize(
     ("code", "cause"),
     [
@@ -207,9 +213,9 @@ def test_bertscore_is_that_of_torchmetrics():
     """
     from torchmetrics.functional.text.bert import bert_score
 
-    options = {"model": hub.load_model(SMALL, "AutoModel"), "num_layers": 4}
+    options = {"model": hub.load_model(SMALL, "AutoModel"), "num_layers": 6}
     options["user_tokenizer"] = hub.load_tokenizer(SMALL)
-    metrics = [f"{key}={SMALL}:4" for key in ("bertscore", "ref_bertscore")]
+    metrics = [f"{key}={SMALL}" for key in ("bertscore", "ref_bertscore")]
     rows = disentext.score(pairs=PAIRS, metrics=metrics).sentences
     for row in range(3):
         expected = bert_score([PAIRS.Output[row]], [PAIRS.Source[row]], **options)["f1"]

@@ -4,6 +4,7 @@ import json
 import pytest
 import sacrebleu
 
+import disentext
 from disentext.experiments.scoring.score import score
 
 
@@ -86,3 +87,16 @@ def test_a_changed_number_is_a_changed_word(cli, tmp_path):
     expected = sacrebleu.sentence_bleu(output, [source]).score
     found = result["self_bleu"], result["ref_bleu"], float(row["self_bleu"])
     assert found == pytest.approx([expected] * 3, abs=0.01) and expected < 30
+
+
+def test_an_attributes_self_bleu_sees_numbers_too(monkeypatch, tmp_path):
+    monkeypatch.setenv("DISENTEXT_CACHE", str(tmp_path))  # Other tests need better judges.
+    monkeypatch.setattr("disentext.evaluation.judges.MAX_STEPS", 5)
+    source, output = (f"We waited {minutes} minutes for the soup." for minutes in (45, 900))
+    result = disentext.score(
+        "toy",
+        pairs=[(source, output, "tense=past")],
+        settings={"data.label_column": "sentiment,tense"},
+    )
+    expected = sacrebleu.sentence_bleu(output, [source]).score
+    assert result["attributes"]["tense"]["self_bleu"] == pytest.approx(expected, abs=0.01)
