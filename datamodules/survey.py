@@ -316,8 +316,10 @@ def settle(
 
     `graded` says whether numbers are degrees. With None they are, if an attribute has many.
     """
-    cells = [spelling.split(BETWEEN_LABELS) if attributes else [spelling] for spelling in uses]
-    columns = [[row[place] for row in cells] for place in range(len(attributes) or 1)]
+    columns = [
+        [spelling.split(BETWEEN_LABELS)[place] for spelling in uses]
+        for place in range(len(attributes) or 1)
+    ]
     scales = [place for place, column in enumerate(columns) if _is_scale(column, graded)]
     if graded and not scales:
         raise DisentextError("--graded needs labels that are all numbers")

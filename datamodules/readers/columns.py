@@ -6,7 +6,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -112,14 +112,15 @@ def from_grid(name: str, unit: str, grid: Grid, config: DataConfig, notes: Notes
 
     def filled() -> Iterator[tuple[int, list[Any]]]:
         for number, cells in grid:
+            where = f"{name}, {unit} {number}"
             if any(map(cell_text, cells[MAX_COLUMNS:])):
-                raise DisentextError(f"{name}, {unit} {number}: over {MAX_COLUMNS:,} columns")
+                raise DisentextError(f"{where}: over {MAX_COLUMNS:,} columns")
             if len(cells) == 1 and re.fullmatch(r"```\w*", cell_text(cells[0])):
-                notes.skip("a code fence", f"{name}, {unit} {number}")
+                notes.skip("a code fence", where)
             elif any(map(cell_text, cells)):
                 yield number, list(cells[:MAX_COLUMNS])
             else:
-                notes.skip("nothing in them", f"{name}, {unit} {number}")
+                notes.skip("nothing in them", where)
 
     headings: dict[str, str] = {}
 
@@ -191,7 +192,7 @@ def _find_header(rows: list[list[Any]], config: DataConfig) -> tuple[list[Any], 
 
 
 def _first_row_stands_out(rows: list[list[Any]]) -> bool:
-    """Whether it has no sentence, and has a word over a column of a few other, repeated values."""
+    """Whether the first row has no sentence, and has a word above a few other, repeated values."""
     columns = ([*map(label_of, cells)] for cells in itertools.zip_longest(*rows))
     return not any(holds_sentences([cell], varied=False) for cell in rows[0]) and any(
         head[:1].isalpha() and head not in cells and len({*cells}) <= MAX_VALUES
@@ -201,7 +202,7 @@ def _first_row_stands_out(rows: list[list[Any]]) -> bool:
 
 
 def _column_names(header: Sequence[Any]) -> list[str]:
-    """A column without a name goes by its number, and a repeated name gets it as a prefix."""
+    """Each column's key. A nameless one goes by its number, which also prefixes a repeated name."""
     names: list[str] = []
     for number, cell in enumerate(header, 1):
         name = column_key(cell_text(cell)) or str(number)
@@ -209,32 +210,48 @@ def _column_names(header: Sequence[Any]) -> list[str]:
     return names
 
 
-def columns_named_as(names: Sequence[str], role: str, config: DataConfig) -> list[str]:
+def columns_named_as(names: Collection[str], role: str, config: DataConfig) -> list[str]:
     """The columns whose names say that they hold the "text" or the "label".
 
     `a.b` is `b` nested in `a`.
     """
-    if asked := getattr(config, f"{role}_column"):
-        wanted = [column_key(asked)]
-        if role == "label" and not _is_one_column(config, names):
-            wanted = [] if asked == ALL else list(map(column_key, asked.split(",")))
-        if wanted:
-            return [name for name in dict.fromkeys(wanted) if name in names]
+    if asked := _asked_for(names, role, config):
+        return [name for name in dict.fromkeys(map(column_key, asked)) if name in names]
     matches = ([n for n in names if n.rpartition(".")[2] in tier] for tier in NAMES[role])
     return next(filter(None, matches), [])
 
 
-def choose_column(
+def _asked_for(names: Collection[str], role: str, config: DataConfig) -> list[str]:
+    """The columns that the user has named for a role. For the label column `all`, none."""
+    if not (asked := getattr(config, f"{role}_column")):
+        return []
+    parts = [] if asked == ALL else asked.split(",")
+    is_list = parts and all(column_key(part) in names for part in parts)
+    # A column may be called `all`, or have a comma in its name.
+    is_one = column_key(asked) in names and not is_list
+    return [asked] if is_one or role == "text" or config.rules == 1 else parts
+
+
+def choose_columns(
     table: str, columns: Columns, role: str, config: DataConfig, taken: list[str]
-) -> str:
-    """The one column with the `role` "text" or "label": by its name, or else by its cells."""
-    candidates = columns_named_as(list(columns), role, config)
-    if asked := getattr(config, f"{role}_column"):
-        if not candidates:
-            raise DisentextError(f"{table}: {unknown(f'{role} column', asked, columns)}")
-        return candidates[0]
-    fits = holds_sentences if role == "text" else _holds_labels
+) -> list[str]:
+    """The column with the `role` "text" or "label": by its name, or else by its cells.
+
+    There are several only if the user has asked for several attributes.
+    """
+    candidates = columns_named_as(columns, role, config)
+    if asked := _asked_for(columns, role, config):
+        for name in asked:
+            if column_key(name) not in columns:
+                raise DisentextError(f"{table}: {unknown(f'{role} column', name, columns)}")
+        return candidates
     free = [name for name in columns if name not in (*taken, "split")]
+    if role == "label" and config.label_column == ALL:
+        candidates += could_be_attributes(columns, taken)
+        if attributes := [name for name in free if name in candidates]:
+            return attributes
+        raise DisentextError(f"{table}: no column seems to hold labels; use --label-column")
+    fits = holds_sentences if role == "text" else _holds_labels
     candidates = [name for name in candidates if name in free] or [
         n for n in free if fits(columns[n])
     ]
@@ -247,35 +264,7 @@ def choose_column(
             f"{table}: the {role} column {cause}; name it with --{role}-column, or those of a "
             f"parallel corpus with --style-columns (columns: {listed})"
         )
-    return candidates[0]
-
-
-def _is_one_column(config: DataConfig, names: Sequence[str]) -> bool:
-    """A column may be called `all`, or have a comma in its name."""
-    asked = config.label_column or ""
-    if config.rules == 1 or not config.names_several_attributes:
-        return True
-    return column_key(asked) in names and (
-        asked == ALL or {*map(column_key, asked.split(","))} - {*names} != set()
-    )
-
-
-def label_columns(table: str, columns: Columns, config: DataConfig, text: str) -> list[str]:
-    """The column of labels or, with several attributes, one for each. `text` is not among them."""
-    asked = config.label_column or ""
-    if _is_one_column(config, list(columns)):
-        return [choose_column(table, columns, "label", config, taken=[text])]
-    if asked != ALL:
-        for name in (name for name in asked.split(",") if column_key(name) not in columns):
-            raise DisentextError(f"{table}: {unknown('label column', name, columns)}")
-        return columns_named_as(list(columns), "label", config)
-    candidates = {
-        *columns_named_as(list(columns), "label", config),
-        *could_be_attributes(columns, [text]),
-    }
-    if not candidates - {text}:
-        raise DisentextError(f"{table}: no column seems to hold labels; use --label-column")
-    return [name for name in columns if name in candidates - {text}]
+    return candidates
 
 
 def could_be_attributes(columns: Columns, taken: Sequence[str]) -> list[str]:

@@ -19,12 +19,11 @@ from disentext.datamodules.readers.columns import (
     Table,
     asked_columns,
     cell_text,
-    choose_column,
+    choose_columns,
     column_key,
     columns_named_as,
     could_be_attributes,
     holds_sentences,
-    label_columns,
     label_of,
     rewrite_of,
     with_positions_named,
@@ -123,10 +122,10 @@ def _form(
 ) -> tuple[list[str], Callable[[dict[str, str]], Sides]]:
     """The columns that are read, and a function from their cells to a record's styles and texts."""
     if style:
-        text = choose_column(table.name, columns, "text", config, taken=[])
+        (text,) = choose_columns(table.name, columns, "text", config, taken=[])
         return [text], lambda cells: [(style, cells[text])]
     asked = config.text_column or config.label_column or config.style_columns
-    usual = all(columns_named_as(list(columns), role, config) for role in ("text", "label"))
+    usual = all(columns_named_as(columns, role, config) for role in ("text", "label"))
     output, labelled_target = "output", not holds_sentences(columns.get("target", []))
     if config.rules > 2 and labelled_target and output not in columns:
         output = "reference" if "reference" in columns else "rewrite"
@@ -141,12 +140,12 @@ def _form(
         if not config.style_columns:
             _remark_on_ignored(table, columns, styles, notes)
         return list(styles), lambda cells: [(styles[name], cells[name]) for name in styles]
-    text = choose_column(
-        table.name, columns, "text", config, taken=columns_named_as(list(columns), "label", config)
+    (text,) = choose_columns(
+        table.name, columns, "text", config, taken=columns_named_as(columns, "label", config)
     )
     if config.label_column == ALL and notes.columns:  # Every table has the first one's attributes.
         config = replace(config, label_column=notes.columns["label"])
-    labels = label_columns(table.name, columns, config, text)
+    labels = choose_columns(table.name, columns, "label", config, taken=[text])
     if text in labels:
         raise DisentextError(f"{table.name}: {text!r} cannot be both the text and the label")
     notes.columns = {"text": text, "label": ",".join(labels)}
@@ -271,7 +270,7 @@ def _joined(sentences: list[_Text]) -> _Text:
 
 
 def _with_styles_settled(entries: Iterator[Entry]) -> Iterator[Entry]:
-    """Entries wait for the end where a style depends on which others there are.
+    """The entries with their final styles. Those whose style depends on the others come last.
 
     The label `-` is a style beside `+`, and otherwise no label. The source of a pair has the
     other style if there are two targets.

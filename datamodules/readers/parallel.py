@@ -64,7 +64,7 @@ def style_columns(table: Table, columns: Columns, config: DataConfig) -> dict[st
             styles |= {asked: table.heading(asked)} if asked in columns else numbered
         if config.rules > 2:
             return styles
-    elif config.text_column or config.label_column or _has_usual_names(list(columns), config):
+    elif config.text_column or config.label_column or _has_usual_names(columns, config):
         return {}
     else:
         styles = {name: table.heading(name) for name in _alike(columns, config)}
@@ -77,8 +77,8 @@ def style_columns(table: Table, columns: Columns, config: DataConfig) -> dict[st
     return {} if len(styles) < 2 else merged if len({*merged.values()}) > 1 else styles
 
 
-def _has_usual_names(names: list[str], config: DataConfig) -> bool:
-    return any(columns_named_as(names, role, config) for role in ("text", "label"))
+def _has_usual_names(columns: Columns, config: DataConfig) -> bool:
+    return any(columns_named_as(columns, role, config) for role in ("text", "label"))
 
 
 def _alike(columns: Columns, config: DataConfig) -> Iterator[str]:
