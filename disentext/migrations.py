@@ -183,7 +183,10 @@ def had_leaky_dev(fingerprint: str | None, corpus: Any) -> bool:
 
 
 def leaky_signature(corpus: Any, sign: Callable[[str, int], str]) -> str | None:
-    """`sign` gives the evaluator's signature for another fingerprint and size of dev."""
+    """The signature that scores had with the test sentences in dev, if this corpus had any there.
+
+    `sign` gives the evaluator's signature for a fingerprint and a size of dev.
+    """
     sentences = len(corpus.dev) + corpus.report["left_out_of_dev"]
     return corpus.leaky_fingerprint and sign(corpus.leaky_fingerprint, sentences)
 
@@ -248,7 +251,7 @@ def checkpoint(stored: Record, source: object) -> Record:
 
 
 def _with_peft_names(weights: Record) -> Iterator[tuple[str, Any]]:
-    """BART had adapters of our own, and its frozen positions were stored."""
+    """Weights with our former adapters named as peft's are, and without BART's frozen positions."""
     for name, weight in weights.items():
         stem, _, last = name.rpartition(".")
         if ".stack." in name and last in LORA:
@@ -258,7 +261,7 @@ def _with_peft_names(weights: Record) -> Iterator[tuple[str, Any]]:
 
 
 def _spell_examples(mined: Any, blueprint: Record) -> None:
-    """`prompt` kept its corpus's example pairs among its weights, as padded ids of words."""
+    """Put `prompt`'s example pairs in its blueprint. They were kept as word ids, in its weights."""
 
     def text(ids: list[int]) -> str:
         words = " ".join(blueprint["vocabulary"][token] for token in ids if token)
@@ -327,18 +330,18 @@ def upgrade_run(folder: Path) -> None:
 def _checkpoint_of(
     folder: Path, record: Record, weights: Any, step: int, findings: Record
 ) -> Record:
+    """The checkpoint of a format 1 run with these weights, brought up to date."""
     if not isinstance(weights, dict):
         raise DisentextError(f"{weights_file(folder, record)} does not belong to this run")
     settings, data, words = record["config"], record["data"], read_json(folder / "vocabulary.json")
-    origin = {key: record[key] for key in ("version", "commit", "title", "corpus_section")}
     pieces = {
-        **{key: settings[key] for key in ("method", "seed", "model", "train")},
+        **settings,
         **{key: data[key] for key in ("styles", "tokenizer", "max_length")},
         **{key: words[key] for key in ("stop_words", "style_words")},
         "longest": data.get("longest", data["max_length"]),
         "vocabulary": words["words"],
         "pretrained": record["pretrained"],
-        "origin": origin
+        "origin": record
         | {
             "profile": settings["profile"],
             "settings": without_paths(settings["data"]),
@@ -356,7 +359,10 @@ def _checkpoint_of(
 
 
 def _resumable(folder: Path, record: Record, state: Record) -> Record:
-    """With Lightning's counters as they would stand after so many steps, in a new epoch."""
+    """A Lightning checkpoint to resume from, made from a format 1 run's saved `state`.
+
+    Its counters stand as they would after so many steps, at the start of an epoch.
+    """
     step = state["step"]
 
     def counters(*names: str) -> Record:

@@ -17,7 +17,7 @@ def without_folders(name: str) -> str:
 
 
 def without_paths(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """One section of a config."""
+    """One section of a config, with each path as ./NAME."""
     kept = {k: without_folders(v) if isinstance(v, str) else v for k, v in settings.items()}
     if settings.get("vectors") not in (None, *NAMED_VECTORS):  # A file, even if it has gone.
         kept["vectors"] = f"./{Path(settings['vectors']).name}"

@@ -112,7 +112,7 @@ class Styles(tuple[str, ...]):
         return np.flatnonzero(named[:, attribute] & (named.sum(1) == 1))
 
     def totals(self, by_style: np.ndarray, attribute: int) -> np.ndarray:
-        """Rows for the styles, added up to rows for an attribute's values."""
+        """Add up an array with a row for each style, to one with a row for each attribute value."""
         values = self.values[:, attribute]
         return np.stack(
             [by_style[values == value].sum(0) for value in range(self.sizes[attribute])]
@@ -191,8 +191,6 @@ class Styles(tuple[str, ...]):
 
     def _parts(self, named: Named) -> list[str]:
         if isinstance(named, Mapping):
-            if not self.several:
-                raise DisentextError(f"there is one attribute; name a style: {', '.join(self)}")
             return [f"{name}={value}" for name, value in named.items()]
         listed = named if isinstance(named, Iterable) and not isinstance(named, str) else [named]
         split = re.compile(r",(?=[^,=]+=)" if self.several else "(?!)").split

@@ -12,7 +12,7 @@ from disentext.files import atomic_write
 
 
 def tensor_bytes(value: Any) -> bytes:
-    """What torch.save writes. Given a file, it hides a full disk behind an error of its own."""
+    """The bytes that torch.save writes. If it wrote the file itself, it would hide a full disk."""
     torch.save(value, buffer := io.BytesIO())
     return buffer.getvalue()
 

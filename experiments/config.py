@@ -115,7 +115,7 @@ class RunConfig(Config):
         return self.cls.for_corpus(corpus, replace(self, data=data), origin, commits or {})
 
     def laid_over(self, stored: "RunConfig") -> "RunConfig":
-        """What the user named, with `stored` in the place of today's preset."""
+        """The settings that the user named, with the rest from `stored` and not from a preset."""
         if self.named is None or ("method" in self.named and self.method != stored.method):
             return self
         named = {key: value for key, value in flatten(self.to_dict()).items() if key in self.named}
@@ -215,7 +215,7 @@ def check(asked: Mapping[str, Any], method: Preset | None = None) -> None:
 
 
 def _is_whole(asked: Mapping[str, Any], method: Preset) -> bool:
-    """Whether they are a run's whole config, such as a best.yaml, which needs no preset."""
+    """Whether settings are a run's whole config, such as a best.yaml, which needs no preset."""
     return migrations.is_whole_config(_keys(method) - asked.keys())
 
 

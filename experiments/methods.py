@@ -158,7 +158,7 @@ def method_name(method: str) -> str:
 
 
 def check_distinct(methods: Sequence[str]) -> None:
-    """Runs are filed under their method's name, so two presets must not share one."""
+    """Refuse two presets with one name, since runs are filed under their method's name."""
     names = [method_name(method) for method in methods]
     for name in {name for name in names if names.count(name) > 1}:
         raise DisentextError(f"two of the methods are called {name}; rename one preset file")
@@ -261,7 +261,7 @@ def _registered_file(name: str) -> Path:
 
 
 def _import(module: str, preset: Path) -> ModuleType:
-    """From beside the preset, or else from ours, or else from wherever Python finds it."""
+    """The module that a preset names: a file beside it, one of ours, or any that Python finds."""
     beside = preset.parent.joinpath(*module.split(".")).with_suffix(".py")
     if beside.is_file():
         return import_file(beside, preset.parent)
@@ -298,7 +298,7 @@ def import_backbone(name: str, folder: Path = Path()) -> None:
 
 
 def import_file(file: Path, folder: Path) -> ModuleType:
-    """Under a name of its own, as it may be called model.py or like one of Python's modules."""
+    """Import a user's file under a unique name, since its own may be that of another module."""
     name = f"{file.stem}_{digest(str(file))[:8]}"
     if name not in sys.modules:
         if str(folder) not in sys.path:

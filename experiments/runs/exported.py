@@ -17,7 +17,7 @@ from disentext.datamodules.text.sentences import ADDRESS
 from disentext.datamodules.text.vocabulary import SPECIALS, WITHHELD
 from disentext.errors import DisentextError
 from disentext.experiments.runs.stored import Record, StoredModel
-from disentext.files import complete_update, json_text, read_json, update_together
+from disentext.files import complete_update, json_text, read_json, reading, update_together
 from disentext.lightning_modules.base import BaseModule
 from disentext.privacy import portable
 
@@ -44,15 +44,12 @@ class Exported(StoredModel):
         return self.path / WEIGHTS
 
     def checkpoint(self) -> Record:
-        from safetensors import SafetensorError
         from safetensors.torch import load_file
 
         stored = read_json(self.path / SETTINGS)
         migrations.format_of(stored, self.path / SETTINGS)  # It refuses a newer format.
-        try:
+        with reading(self.weights_file, "it is missing or damaged"):
             tensors = load_file(self.weights_file)
-        except (OSError, SafetensorError) as error:
-            raise DisentextError(f"{self.weights_file} is missing or damaged") from error
         if stored.get("weights") not in (None, self.weights_digest()):
             raise DisentextError(f"{self.weights_file} does not belong to the {SETTINGS} beside it")
         prior = {k.removeprefix(PRIOR): tensors.pop(k) for k in list(tensors) if PRIOR in k}
@@ -110,7 +107,7 @@ def write_export(module: BaseModule, blueprint: Record, card: str, out: Path) ->
             tied[name] = first[id(tensor)]
     if module.fitted_prior:
         tensors |= {PRIOR + k: v.contiguous() for k, v in module.fitted_prior._asdict().items()}
-    # The weights carry the settings' mark, so that scores tell two exports apart.
+    # With the settings in it, the file's checksum tells apart two exports of the same weights.
     weights = save(tensors, {"settings": json.dumps(blueprint["config"]["loss"])})
     settings = {
         "format": migrations.FORMAT,
@@ -169,7 +166,7 @@ def _has_edited_card(folder: Path, shown_as: object) -> bool:
 
 
 def _checksum(content: bytes) -> str:
-    """As `StoredModel.weights_digest` gives for a file."""
+    """The checksum that `StoredModel.weights_digest` would give for a file with this content."""
     return hashlib.sha256(content).hexdigest()[:16]
 
 

@@ -1,7 +1,7 @@
 """From what the user names to a stored model."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -41,12 +41,13 @@ def models_under(path: Path) -> list[Path]:
         return [path]
     if not path.is_dir():
         raise DisentextError(f"{path} is not a run, a checkpoint or a folder of them")
-    return list(_folders(path, ("run.json", SETTINGS))) or sorted(path.rglob("*.ckpt"))
+    return list(_model_folders(path)) or sorted(path.rglob("*.ckpt"))
 
 
-def _folders(root: Path, records: Iterable[str]) -> Iterator[Path]:
+def _model_folders(root: Path) -> Iterator[Path]:
+    """The runs and exports under `root`, in order. What lies inside one is not searched."""
     for folder, children, names in os.walk(root):
-        is_model = any(record in names for record in records)
-        children[:] = [] if is_model else sorted(children)
-        if is_model:
+        children.sort()
+        if "run.json" in names or SETTINGS in names:
+            children.clear()
             yield Path(folder)

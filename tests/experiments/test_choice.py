@@ -55,15 +55,14 @@ def test_names_alone_make_no_sentiment(labelled):
     ],
 )
 def test_the_method_follows_from_the_corpus(
-    corpus, monkeypatch, large, language, known, examples, method, doubt
+    corpus, monkeypatch, caplog, large, language, known, examples, method, doubt
 ):
     monkeypatch.setattr(choice, "ENOUGH_TO_LEARN_FROM", 10 if large else 10**6)
     monkeypatch.setattr(choice, "WRITER_MEGABYTES", 0)
     own = replace(corpus, tokenizer=replace(corpus.tokenizer, language=language))
     vars(own)["sides"] = [("rude", "polite") if known else ("", "")]
-    made = choose(own, examples)
-    assert made.settings == {"method": method}
-    assert made.doubt.startswith(doubt) and bool(made.doubt) == bool(doubt)
+    assert choose(own, examples) == {"method": method}
+    assert doubt in caplog.text and (choice.DOUBT in caplog.text) == bool(doubt)
 
 
 @pytest.mark.parametrize(
@@ -74,7 +73,7 @@ def test_the_writer_fits_the_job_and_the_card_in_use(corpus, monkeypatch, host, 
     sizes = [1024 * size for size in cards]
     monkeypatch.setattr(choice, "host_megabytes", lambda: 1024 * host)
     monkeypatch.setattr(devices, "_decided", devices.GPUs(len(sizes), megabytes=sizes))
-    assert ("loss.writer" in choose(corpus, True).settings) == small
+    assert ("loss.writer" in choose(corpus, True)) == small
 
 
 def test_the_choice_is_told_and_a_run_keeps_its_own(smoke_run, monkeypatch, caplog):
