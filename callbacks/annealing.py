@@ -66,7 +66,7 @@ class RateDecay(Schedule):
         require_share(self, "share")
 
     def on_fit_start(self, trainer: pl.Trainer, module: BaseModule) -> None:
-        """This comes before a checkpoint restores the rates as they had decayed."""
+        """Note the full rates, before a checkpoint restores the decayed ones."""
         self.rates = [group["lr"] for group in trainer.optimizers[0].param_groups]
 
     def apply(self, module: BaseModule, progress: float) -> None:
@@ -86,7 +86,10 @@ def is_open_ended(trainer: pl.Trainer) -> bool:
 
 
 def progress(trainer: pl.Trainer, module: BaseModule) -> float:
-    """From 0 to 1, and the same on all ranks. An open-ended run goes by its preset's length."""
+    """The share of the run that is done, which is the same on all ranks.
+
+    An open-ended run goes by its preset's length.
+    """
     steps = trainer.estimated_stepping_batches
     if is_open_ended(trainer):
         steps = module.blueprint.train.steps(int(trainer.num_training_batches))

@@ -62,7 +62,7 @@ class BackTranslate(PerStyleMethod):
         return self.adams(self.reader, rate=self.blueprint.train.learning_rate)
 
     def on_fit_start(self) -> None:
-        """Here, unlike once training has started, a signal stops the run at once."""
+        """Translate the training set now, while a signal still stops the run at once."""
         corpus, limit = self.data.corpus, self.blueprint.train.sentences
         used = take(self.spelt(corpus, corpus.train), corpus.sample(corpus.train, limit))
         self.translator.remember(self.texts(used.sentences()), self.device)
@@ -142,7 +142,7 @@ class Translator:
         )
 
     def remember(self, texts: Sequence[str], device: torch.device) -> None:
-        """Hold these in memory, so that a training step does not wait for the disk."""
+        """Hold these texts' translations in memory, so that no step waits for the disk."""
         self.remembered = dict(zip(texts, self(texts, device), strict=True))
 
     def __call__(self, texts: Sequence[str], device: torch.device) -> list[list[int]]:
@@ -171,7 +171,7 @@ class Translator:
 
     @torch.no_grad()
     def _translate(self, sources: list[list[int]], device: torch.device) -> list[list[int]]:
-        """Greedily. A finished sentence leaves the batch, so one that rambles costs little."""
+        """Translate greedily. Finished sentences leave the batch, so a long one costs little."""
         from transformers import EncoderDecoderCache
 
         model, end = self.model.to(device), self.tokenizer.eos_token_id

@@ -68,10 +68,10 @@ class CycleRL(PerStyleMethod):
         if self.beta < 1:
             removed = attended.float()
             tagging = -log_probability(policy, removed, batch).mean()
-            paid = tagging.new_zeros(())
+            mean_reward = tagging.new_zeros(())
         else:
             removed = policy.sample()
-            tagging, paid = self.policy_gradient(batch, policy)
+            tagging, mean_reward = self.policy_gradient(batch, policy)
         self.update(neutraliser, tagging)
 
         c = self.neutral_code(batch, removed).mean
@@ -79,7 +79,7 @@ class CycleRL(PerStyleMethod):
         self.update(emotionaliser, nll + classifier)
         share = (removed * batch.is_word).sum() / batch.lengths.sum().clamp(min=1)
         terms = {"nll": nll, "classifier": classifier, "neutraliser": tagging}
-        return report(nll + classifier, **terms, reward=paid, removed=share)
+        return report(nll + classifier, **terms, reward=mean_reward, removed=share)
 
     def policy_gradient(self, batch: Batch, policy: Bernoulli) -> tuple[Tensor, Tensor]:
         """A loss whose gradient is -R_c ∇ log P(α | x), and the mean of R_c.
@@ -90,9 +90,9 @@ class CycleRL(PerStyleMethod):
         twice = batch.at(rows.repeat(2))
         policy = Bernoulli(logits=policy.logits[rows.repeat(2)], validate_args=False)
         removed = policy.sample()
-        paid = self.cycle(twice, removed, self.other_labels(batch.labels[rows]).repeat(2))
-        advantage = paid - paid.roll(len(rows))
-        return -(advantage * log_probability(policy, removed, twice)).mean(), paid.mean()
+        rewards = self.cycle(twice, removed, self.other_labels(batch.labels[rows]).repeat(2))
+        advantage = rewards - rewards.roll(len(rows))
+        return -(advantage * log_probability(policy, removed, twice)).mean(), rewards.mean()
 
     def cycle(self, batch: Batch, removed: Tensor, other: Tensor) -> Tensor:
         """R_c = R_1 + R_2: for writing x̂ in the sentence's own style, and in an `other`."""

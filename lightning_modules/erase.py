@@ -115,7 +115,7 @@ class Erase(BaseModule):
             self.log_dict({name: best[name] for name in best if name != "step"}, sync_dist=True)
 
     def on_test_epoch_end(self) -> None:
-        """Log validation's scores, of the test set."""
+        """Log the same scores for the test set."""
         self.log_dict(self._scores("test"), sync_dist=True)
 
     @cached_property

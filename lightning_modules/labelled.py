@@ -50,7 +50,7 @@ class LabelledMethod(Method):
         return self.reconstruction(batch, self.style_vectors[batch.labels], content).mean()
 
     def style_logits(self, batch: Batch) -> Tensor:
-        """The classifier's. It gets detached word vectors, so as not to shape the autoencoder's."""
+        """The logits of the classifier, whose gradient does not reach the shared word vectors."""
         return self.reader(self.embedding(batch.words).detach(), batch.lengths)
 
     def classifier_loss(self, batch: Batch) -> Tensor:

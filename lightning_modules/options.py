@@ -59,7 +59,7 @@ class Options:
 
 @dataclass
 class AnnealedOptions(Options):
-    """Of a method whose extra losses are weighed by β."""
+    """The settings of a method whose extra losses are weighed by an annealed β."""
 
     beta: float = 1.0  # Where its annealing ends.
     beta_warmup: float = 0.25  # The share of training over which it rises.
@@ -75,7 +75,7 @@ class AnnealedOptions(Options):
 
 @dataclass
 class BoundOptions(AnnealedOptions):
-    """Of IDEL's bound, and of the estimator that computes it."""
+    """The settings of IDEL's bound, and of the estimator that computes it."""
 
     bound: float = 1.0
     estimator_dim: int = 256
@@ -88,7 +88,7 @@ class BoundOptions(AnnealedOptions):
 
 @dataclass
 class IDELOptions(BoundOptions):
-    """The paper weighs every term by 1."""
+    """The weights of IDEL's losses. The paper weighs every term by 1."""
 
     kl_style: float = 1.0
     kl_content: float = 1.0
@@ -105,7 +105,7 @@ class IDELOptions(BoundOptions):
 
 @dataclass
 class DRLSTOptions(Options):
-    """The defaults are the paper's (Section 4.2)."""
+    """DRLST's weights and adversaries. The defaults are the paper's (Section 4.2)."""
 
     kl_style: float = 0.03
     kl_content: float = 0.03
@@ -120,12 +120,12 @@ class DRLSTOptions(Options):
     adversary_dim: int = 0  # Its hidden layer; the paper has none.
     bow_stop_words: bool = False  # Whether the bag of words keeps these (Table 6).
     bow_style_words: bool = False
-    bow_size: int | None = None
+    bow_size: int | None = None  # It has only so many of the commonest words.
 
 
 @dataclass
 class CtrlGenOptions(AnnealedOptions):
-    """The defaults are the published weights."""
+    """The weights of CtrlGen's losses. The defaults are the published ones."""
 
     kl_content: float = 0.4
     attribute: float = 0.1  # λ_c
@@ -136,12 +136,12 @@ class CtrlGenOptions(AnnealedOptions):
     beta_warmup: float = 0.5  # The three λs rise, and the temperature falls, over this share.
     temperature: float = 0.3  # Where it ends, from 1.
     from_prior: bool = True  # Generate from z ~ p(z), or else from the batch's own codes.
-    soft_words: int | None = None
+    soft_words: int | None = None  # Soft sentences use only so many of the commonest words.
 
 
 @dataclass
 class CAAEOptions(Options):
-    """The defaults are those of its authors' code."""
+    """CAAE's discriminators and noise. The defaults are those of its authors' code."""
 
     adversary: float = 1.0
     # The adversarial term applies while both discriminator losses are below this.
@@ -155,7 +155,7 @@ class CAAEOptions(Options):
 
 @dataclass
 class ARAEOptions(Options):
-    """The weights are the authors' times ten, since our likelihood is summed over a sentence."""
+    """ARAE's weights: the authors' times ten, since our likelihood is summed over a sentence."""
 
     adversary: float = 10.0
     critic: float = 0.1
@@ -185,7 +185,7 @@ class BTOptions(AnnealedOptions):
 
 @dataclass
 class FuOptions(Options):
-    """Of the style adversary of Style-Embedding and Multi-Decoder."""
+    """The settings of the style adversary of Style-Embedding and Multi-Decoder."""
 
     adversary: float = 1.0
     adversary_dim: int = 0
@@ -206,7 +206,7 @@ class DRGOptions(Options):
 
 @dataclass
 class CycleRLOptions(Options):
-    """Of Cycle-RL's two stages, and of its reward."""
+    """The settings of Cycle-RL's two stages, and of its reward."""
 
     pretraining: float = 0.5  # The share of training before the cycle begins.
     harmonic_weight: float = 0.5  # The reward's β.
@@ -234,7 +234,7 @@ class IDELPlusOptions(Options):
 
     classifier: float = 3.0
     language_model: float = 1.0
-    reader_dropout: float = 0.15
+    reader_dropout: float = 0.15  # The share of words that training hides from the classifier.
     # The rest shape the search. A cut removes the words with at least this share of the
     # strongest one's evidence; the last share gives the content code.
     shares: Annotated[list[Share], Field(min_length=1)] = field(
@@ -265,13 +265,13 @@ class RankOptions(Options):
     rank_likelihood: float = 0.5
     rank_lost: float = 3.0
     rank_invented: float = 1.5
-    # Unlike `rank_style`, it tells a whole change of style from half a one. auto, here and next:
-    # only where the style flips the meaning, since that takes more edits.
+    # The log-odds of the style. Unlike `rank_style`, they tell a whole change from half a one.
+    # auto, here and below, is on only where the style flips the meaning, which takes more edits.
     rank_odds: float | Literal["auto"] = 0.0
     rank_repeated: float | Literal["auto"] = 0.0  # For each word that only a draft says twice.
 
     def for_sides(self, sides: Sequence[str]) -> Self:
-        """The same with a number for each `auto`, given what the styles are found to be."""
+        """These weights with a number for each `auto`, by whether the styles flip the meaning."""
         weights = FOR_FLIPS if flips_meaning(sides) else dict.fromkeys(FOR_FLIPS, 0.0)
         return replace(self, **{k: v for k, v in weights.items() if getattr(self, k) == "auto"})
 
@@ -315,7 +315,7 @@ class PromptOptions(Options):
 
 @dataclass
 class PromptAloneOptions(PromptOptions):
-    """Of `prompt`, whose classifier also reads a pretrained encoder's embeddings."""
+    """The settings of `prompt`, whose classifier also reads a pretrained encoder's embeddings."""
 
     # Its embeddings help to judge drafts. auto: the default for the corpus's language.
     encoder: str | None = "auto"
@@ -330,7 +330,7 @@ class PromptAloneOptions(PromptOptions):
 
 @dataclass
 class IDELPretrainedOptions(PromptOptions, RankOptions, BoundOptions):
-    """Those up to `fixed_variance` are as in `IDELOptions`."""
+    """The settings of `idel-pretrained`. Those up to `fixed_variance` are as in `IDELOptions`."""
 
     kl_style: float = 2.0
     classifier: float = 20.0
@@ -341,7 +341,7 @@ class IDELPretrainedOptions(PromptOptions, RankOptions, BoundOptions):
     bound_moves_style: bool = False
     fixed_variance: bool = True
     lesson_tokens: int = 12_000  # Of the training sentences that the writer rewrites.
-    lessons_per_step: int = 8
+    lessons_per_step: int = 8  # The pairs of a sentence and its rewrite that join each batch.
     no_content: float = 0.06  # The share of sentences written from the style alone, for `generate`.
     drafts: Count = 4
     attempts: Count = 2

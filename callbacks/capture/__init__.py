@@ -16,7 +16,7 @@ from pytorch_lightning.utilities.types import STEP_OUTPUT
 
 from disentext.backbone.batch import Batch
 from disentext.callbacks.capture.obstacles import NotCaptured
-from disentext.callbacks.capture.proven import is_proven, meddler
+from disentext.callbacks.capture.proven import interference, is_proven
 from disentext.callbacks.capture.replay import CudaRecorder, FixedStep, Recorder, Replayer
 from disentext.errors import unknown
 
@@ -70,7 +70,7 @@ class Capture(pl.Callback):
             return "with accumulation or a loss scale, not every batch takes the same step"
         if any(is_overridden("on_before_optimizer_step", owner) for owner in (*others, module)):
             return "a replay would not call on_before_optimizer_step"
-        return meddler(module, others) if self.mode == "auto" else None
+        return interference(module, others) if self.mode == "auto" else None
 
     def training_step(self, batch: Batch, batch_idx: int) -> STEP_OUTPUT:
         """Take a captured step or, if that fails, an ordinary one."""

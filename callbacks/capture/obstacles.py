@@ -34,12 +34,12 @@ class NoWaiting(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable, types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
-        if deed := _waiting(getattr(func, "__name__", ""), args):
+        if obstacle := _waiting(getattr(func, "__name__", ""), args):
             frames = [(Path(f.filename), f.lineno) for f in traceback.extract_stack()[:-1]]
             # On a CPU the optimisers read their count of steps. On a GPU they are `capturable`.
             if not any(file.is_relative_to(TORCH / "optim") for file, _ in frames):
                 file, line = [frame for frame in frames if not frame[0].is_relative_to(TORCH)][-1]
-                raise NotCaptured(f"its step {deed} ({file.name}, line {line})")
+                raise NotCaptured(f"its step {obstacle} ({file.name}, line {line})")
         return func(*args, **(kwargs or {}))
 
 

@@ -17,7 +17,7 @@ PROVEN = (
     *("idel-star", "vae", "vae-style", "vae-content", "drlst-dae"),
     *("style-embedding", "multi-decoder"),
 )
-ONLOOKERS = (
+HARMLESS_CALLBACKS = (
     callbacks.Checkpoint,
     callbacks.DeviceStatsMonitor,
     callbacks.EarlyStopping,
@@ -48,10 +48,10 @@ def is_proven(module: BaseModule) -> bool:
     )
 
 
-def meddler(module: BaseModule, others: Iterable[pl.Callback]) -> str | None:
+def interference(module: BaseModule, others: Iterable[pl.Callback]) -> str | None:
     """What might change the step, or move a weight, in a way that a replay would miss."""
     for callback in others:
-        if not _is_ours(callback) and not isinstance(callback, ONLOOKERS):
+        if not _is_ours(callback) and not isinstance(callback, HARMLESS_CALLBACKS):
             return f"{type(callback).__name__} might change what a replay holds fixed"
     for name, part in (*module.named_modules(), *module.named_parameters()):
         if any(getattr(part, hooks, None) for hooks in HOOKS):

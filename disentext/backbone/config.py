@@ -55,7 +55,7 @@ class ModelConfig:
     # It also swaps the words that are this many times as frequent in one style as in the others.
     # auto: 3, or less where milder words carry the style.
     swap_salience: Annotated[float, Field(ge=1)] | Literal["auto"] | None = None
-    stray_discount: Share = 0.0  # The share of such a word's loss that is waived in the others.
+    stray_discount: Share = 0.0  # The share of such a word's loss that other styles waive.
     backbone: Annotated[str, AfterValidator(_as_backbone)] = "rnn"
     # The pretrained backbone takes its widths and word vectors from this model, a name or folder.
     pretrained: str = "facebook/bart-base"
@@ -64,10 +64,10 @@ class ModelConfig:
     adapter_rank: Count = 32
     pretrained_encoder: str | None = None  # Another model to encode with.
     subwords: bool = False  # The backbone's own, with capitals, in place of the corpus's words.
-    max_subwords: Count = 8000  # Of a backbone that learns them from the corpus.
+    max_subwords: Count = 8000  # For a backbone that learns its subwords from the corpus.
     # The rest are not for the RNN.
     encoder_layers: Count = 2
-    content_vectors: Count = 1  # Into so many the content code is divided, one for each place.
+    content_vectors: Count = 1  # The content code is divided into so many, one for each place.
     gradient_checkpointing: bool = False
 
     def __post_init__(self) -> None:

@@ -137,7 +137,7 @@ def _choose(log_probs: Tensor, decoding: Decoding) -> Tensor:
 
 
 def _draw(probabilities: Tensor) -> Tensor:
-    """By the inverse CDF: one random number a row, where `torch.multinomial` takes one a word."""
+    """Sample by the inverse CDF: one random number a row, where `multinomial` takes one a word."""
     totals = probabilities.cumsum(-1)
     # The point is above 0, so the first total to reach it is never that of an impossible word.
     points = (1 - torch.rand_like(totals[:, -1:])) * totals[:, -1:]
@@ -169,7 +169,7 @@ def style_fit(logits: Tensor) -> Tensor:
 
 
 def as_drawn(scores: Tensor, decoding: Decoding) -> Tensor:
-    """When sampling, Gumbel noise makes the highest of them a draw by their softmax."""
+    """The scores, with Gumbel noise when sampling: the highest is then a draw by their softmax."""
     if decoding.strategy != "sample":
         return scores
     return scores / decoding.temperature - torch.empty_like(scores).exponential_().log()

@@ -18,7 +18,7 @@ from disentext.backbone.decoder import Decoder
 from disentext.backbone.encoder import Encoder, PooledEncoder, SequenceEncoder
 from disentext.errors import DisentextError
 
-NAMED_FILES: dict[str, ModuleType] = {}  # Those that the user has named for a backbone, by stem.
+NAMED_FILES: dict[str, ModuleType] = {}  # The user's own backbone files, by their stems.
 
 
 class Backbone(ABC):

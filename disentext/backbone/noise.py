@@ -41,14 +41,14 @@ def swap_words(words: Tensor, share: float, tokens: Tokens) -> Tensor:
 
 
 SMOOTHING = 2
-STEEPNESS = 6  # How sharply the chance of a swap rises around the threshold.
+STEEPNESS = 6  # How sharply the probability of a swap rises around the threshold.
 THRESHOLDS = np.arange(100, 24, -1) / 20  # Those that a corpus may get: 5 down to 1.25.
 HIGHEST_ALONE = 3  # For a corpus with one attribute.
 EVIDENCE = 0.85  # Swaps should cover this share of what the words say of the style...
 MOST_SWAPPED = 0.25  # ...unless they take this share of all words first.
 
 
-def marking(train: PackedSentences, styles: Styles, size: int) -> list[np.ndarray]:
+def attribute_saliences(train: PackedSentences, styles: Styles, size: int) -> list[np.ndarray]:
     """For each attribute, the salience of each word in each of its values."""
     counts = word_counts(train, len(styles), size)
     return [salience(contrasted(counts, styles, a), SMOOTHING) for a in styles.places]
@@ -91,8 +91,8 @@ class MarkerSwaps(nn.Module):
     Only words of a single token are swapped: a part of a word would not fit in another's place.
     """
 
-    chance: Tensor  # Of a swap, for each word.
-    weights: Tensor  # Of each word's loss, in each style.
+    probability: Tensor  # That each word is swapped.
+    weights: Tensor  # How much each word's loss counts, in each style.
     donors: Tensor  # The second word of each distinct pair, sorted by the first.
     mass: Tensor  # The running total of how often those pairs lose their second word.
     edges: Tensor  # The pairs that begin with word w span edges[w] to edges[w + 1] of that total.
@@ -101,25 +101,25 @@ class MarkerSwaps(nn.Module):
         self,
         train: PackedSentences,
         tokens: Tokens,
-        marked: np.ndarray,
+        saliences: np.ndarray,
         threshold: float,
         discount: float = 0,
     ) -> None:
         super().__init__()
-        self.tokens, size = tokens, marked.shape[1]
+        self.tokens, size = tokens, saliences.shape[1]
         words, lengths = train.tokens.astype(np.int64), np.diff(train.offsets)
         before = np.roll(words, 1)
         before[train.offsets[:-1][lengths > 0]] = tokens.bos
-        chance = swap_probability(marked, threshold, tokens)
-        weights = (1 - discount * chance * (marked < 1)).astype(np.float32)
+        probability = swap_probability(saliences, threshold, tokens)
+        weights = (1 - discount * probability * (saliences < 1)).astype(np.float32)
 
         whole = tokens.is_whole_word(torch.from_numpy(words)).numpy()
         pairs, counts = np.unique((before * size + words)[whole], return_counts=True)
         contexts, donors = np.divmod(pairs, size)
-        mass = np.cumsum(counts * chance[donors])
+        mass = np.cumsum(counts * probability[donors])
         edges = np.r_[0, mass][np.searchsorted(contexts, np.arange(size + 1))]
         tables = {
-            "chance": chance,
+            "probability": probability,
             "weights": weights,
             "donors": donors,
             "mass": mass,
@@ -135,4 +135,4 @@ class MarkerSwaps(nn.Module):
         chosen = torch.searchsorted(self.mass, low.lerp(high, choosing), right=True)
         donors = self.donors[chosen.clamp(max=len(self.donors) - 1)]
         swappable = self.tokens.is_whole_word(words) & (high > low)
-        return donors.where(swappable & (swapping < self.chance[words]), words)
+        return donors.where(swappable & (swapping < self.probability[words]), words)

@@ -48,7 +48,7 @@ class Published(NamedTuple):
 def _load(
     name: str, commit: str | None, version: str, writes: bool, dropout: float, dtype: torch.dtype
 ) -> Published:
-    """`version` only keys the cache: a folder's name may come to stand for other weights."""
+    """A published model. `version` only keys the cache, since a folder's weights may change."""
     config = hub.load_config(name, commit)
     both = config.is_encoder_decoder
     architecture = "AutoModelForSeq2SeqLM" if both else "AutoModelForCausalLM"
@@ -137,7 +137,7 @@ class PretrainedStates(SequenceEncoder):
             self.standardise = nn.BatchNorm1d(self.dim, affine=False)
 
     def forward(self, vectors: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        """Tokens past the model's last place are not read, and get zeros like the padding."""
+        """The states and their mean. Tokens past the model's last place get zeros, like padding."""
         read = vectors[:, : self.places, -self.inputs :]
         real = ~padding(lengths, read.shape[1])
         states = run(self.stack, self.dtype, read, attention_mask=real, use_cache=False)
@@ -248,7 +248,7 @@ class PretrainedBackbone(Backbone):
 
     @functools.cached_property
     def dtype(self) -> torch.dtype:
-        """That of the frozen weights."""
+        """The dtype of the frozen weights."""
         halved = self.config.pretrained_bf16 and has_bfloat16(torch.device(best_device()))
         return torch.bfloat16 if halved else torch.float32
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from disentext.backbone.batch import Tokens
 from disentext.backbone.config import ModelConfig
-from disentext.backbone.noise import MarkerSwaps, fitting_threshold, marking, swap_words
+from disentext.backbone.noise import MarkerSwaps, attribute_saliences, fitting_threshold, swap_words
 from disentext.datamodules.corpus import Corpus, Split
 
 log = logging.getLogger(__name__)
@@ -19,27 +19,27 @@ MOST_WEIGHT = 3.0
 
 
 class ContentNoise(nn.Module):
-    """Swaps marked words, and then any words, as far as the settings ask for either.
+    """Swaps attribute markers, and then any words, as far as the settings ask for either.
 
-    With several attributes, a sentence loses the marked words of only one, drawn at random. That
+    With several attributes, a sentence loses the markers of only one, drawn at random. That
     is the task of changing one and keeping the others.
     """
 
-    waivers: Tensor | None
+    loss_weights: Tensor | None
 
     def __init__(self, model: ModelConfig, tokens: Tokens, size: int) -> None:
         super().__init__()
         self.model, self.tokens, self.size = model, tokens, size
-        self.marked = nn.ModuleList()  # The swaps of each attribute.
-        self.register_buffer("waivers", None, persistent=False)
+        self.swaps = nn.ModuleList()  # The swaps of each attribute.
+        self.register_buffer("loss_weights", None, persistent=False)
 
     def prepare(self, train: Split, device: torch.device | str = "cpu") -> None:
-        """Count the tables for training on a device. They are never stored."""
+        """Work out from the training split which words to swap. The tables are never stored."""
         if not (asked := self.model.swap_salience):
             return
-        self.marked, weights = nn.ModuleList(), []
+        self.swaps, weights = nn.ModuleList(), []
         attributes = zip(
-            marking(train, train.styles, self.size), train.styles.values.T, strict=True
+            attribute_saliences(train, train.styles, self.size), train.styles.values.T, strict=True
         )
         for salience, values in attributes:
             threshold = asked
@@ -47,21 +47,21 @@ class ContentNoise(nn.Module):
                 threshold = fitting_threshold(train, self.tokens, salience, len(train.styles.sizes))
                 log.info("Swapping the words that are %g times as frequent in one style", threshold)
             swaps = MarkerSwaps(train, self.tokens, salience, threshold, self.model.stray_discount)
-            self.marked.append(swaps)
+            self.swaps.append(swaps)
             weights.append(F.pad(swaps.weights, (0, 0, 0, 1), value=1)[values])  # 1 if unlabelled.
-        self.waivers = torch.stack(weights).prod(0)
+        self.loss_weights = torch.stack(weights).prod(0)
         if torch.device(device).type == "mps":  # Apple's GPUs have no float64.
             self.float()
 
     @property
     def weights(self) -> Tensor | None:
         """How much each word's loss counts in each style, in training, if not all count fully."""
-        return self.waivers if self.training else None
+        return self.loss_weights if self.training else None
 
     def forward(self, words: Tensor) -> Tensor:
         if not self.training:
             return words
-        copies = [swaps(words) for swaps in self.marked] or [words]
+        copies = [swaps(words) for swaps in self.swaps] or [words]
         if len(copies) > 1:
             drawn = torch.randint_like(words[:, :1], len(copies))
             copies = [torch.stack(copies).gather(0, drawn.expand_as(words)[None])[0]]

@@ -76,9 +76,9 @@ class BaseModule(pl.LightningModule):
             blueprint = Blueprint.from_stored(stored, self.options)
         self.blueprint, self.loss_options = blueprint, blueprint.loss
         self.beta = self.kl_weight = 1.0  # The annealing callbacks set these.
-        self.batches_done = 0  # Before the current one, in which `global_step` moves on.
+        self.batches_done = 0  # `global_step` as it was at the start of the current batch.
         self.ends_step = True  # Whether this is the last of the batches that a step accumulates.
-        self.in_fixed_step = False  # Then `Capture` counts the batch, since a replay could not.
+        self.in_fixed_step = False  # True under `Capture`, which moves `global_step` on itself.
         self.dev_scores: dict[str, Any] = {}  # Of the present weights.
         self.build_networks()
         shown = shareable(blueprint.to_dict() | {"styles": list(blueprint.styles)})
@@ -121,7 +121,7 @@ class BaseModule(pl.LightningModule):
         origin: dict[str, Any],
         commits: Mapping[str, str | None],
     ) -> Self:
-        """An untrained model. `commits` are those of the pretrained ones that a run began with."""
+        """An untrained model. `commits` keeps its pretrained models as a run first had them."""
         cls.check_styles(config.method, corpus.styles)
         needed = cls.pretrained(config.model, config.loss, corpus.tokenizer.language)
         stop_words, style_words = cls.lexicon(corpus)
@@ -207,7 +207,7 @@ class BaseModule(pl.LightningModule):
         raise NotImplementedError
 
     def start_from(self, corpus: Corpus) -> None:
-        """Take from the corpus what it needs before training."""
+        """Before training, load the word vectors and `study` the training split."""
         with torch.random.fork_rng(devices=[]):  # Loading a pretrained model draws numbers.
             vectors = word_vectors(self.backbone, corpus)
         if vectors is not None:
@@ -218,9 +218,9 @@ class BaseModule(pl.LightningModule):
         """Fill buffers with statistics of the training split, once, before training."""
 
     def forget_text(self) -> bool:
-        """Drop the user's sentences that it can do without. Were those all that it held?
+        """Before an export, drop what it can of the training text. True if none is then left.
 
-        In subwords, a model can spell out an address that it was trained on.
+        A model that writes in subwords can spell out an address that it was trained on.
         """
         return not self.blueprint.model.subwords
 
@@ -348,7 +348,7 @@ class BaseModule(pl.LightningModule):
         ]
 
     def configure_callbacks(self) -> list[pl.Callback]:
-        """The defaults. One that the Trainer was given, or a subclass of it, takes its place."""
+        """The default callbacks, less any whose class or subclass the Trainer was given."""
         check_trainer(self.trainer)  # This is the first hook that Lightning calls.
         # Lightning refuses these to a module with its own updates, before it calls `setup`.
         self._trainer_options = {name: getattr(self.trainer, name) for name in LEFT_TO_MODULE}

@@ -10,9 +10,9 @@ HABIT = 0.2  # Uses for each sentence, from which a word is a habit of a style.
 
 
 class Cuts:
-    """A cut is a mask over a sentence's places and its end. It takes all of a word or none.
+    """Chooses cuts: masks, over a sentence's tokens and its end, of whole words to take out.
 
-    `evidence` has the same shape. A place where it is -inf is never cut.
+    `evidence` says how much each of those places shows the style. Where it is -inf, nothing is cut.
     """
 
     def __init__(self, batch: Batch, evidence: Tensor) -> None:

@@ -43,10 +43,10 @@ class IDELPlus(LabelledMethod):
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         weight, style = self.loss_options, self.style_vectors[batch.labels]
-        # Zeroing words at random makes the reader's verdict on a missing word meaningful.
+        # Zeroing words at random teaches the classifier what to make of a missing word.
         vectors = self.embedding(batch.words).detach()
-        chance = torch.rand_like(vectors[..., 0]).gather(1, self.tokens.word_starts(batch.words))
-        shown = chance[..., None] >= weight.reader_dropout
+        draws = torch.rand_like(vectors[..., 0]).gather(1, self.tokens.word_starts(batch.words))
+        shown = draws[..., None] >= weight.reader_dropout
         classifier = F.cross_entropy(self.reader(vectors * shown, batch.lengths), batch.labels)
 
         masked, opened = Cuts(batch, self.evidence(batch, style)).for_training()
@@ -62,7 +62,7 @@ class IDELPlus(LabelledMethod):
 
     @torch.no_grad()
     def evidence(self, batch: Batch, direction: Tensor) -> Tensor:
-        """How far each word moves the reader's logits along a direction among the styles."""
+        """How far each word moves the classifier's logits along a direction among the styles."""
         effects = self.reader.occlusion(self.embedding(batch.words), batch.lengths)
         effects = effects - effects.mean(-1, keepdim=True)
         evidence = (effects * direction[:, None]).sum(-1)
@@ -129,7 +129,7 @@ class IDELPlus(LabelledMethod):
         )
         fit = (style_fit(logits) * style[rows]).sum(-1)
         lost, content = lost_words(source.words[rows], new), meaning(source, evidence[:, :-1])
-        # The reader is sure long before the last of several habits has gone.
+        # The classifier is sure long before the last of several habits has gone.
         foreign = (self.foreign[:, new.words].sum(-1).T * style[rows].clamp(0, 1)).sum(-1)
         return (
             weight.rank_style * fit

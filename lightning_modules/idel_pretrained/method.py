@@ -85,7 +85,7 @@ class IDELPretrained(Method):
         return self.bounding.optimizers(self)
 
     def on_fit_start(self) -> None:
-        """Ranks wait at the cache's lock, since waiting for each other ends after 30 minutes."""
+        """Get the pairs. Ranks wait at the cache's lock, since a barrier ends after 30 minutes."""
         budget, corpus = self.loss_options.lesson_tokens, self.data.corpus
         if budget and self.blueprint.parallel:
             self.pairs = parallel_pairs(corpus)
@@ -95,9 +95,9 @@ class IDELPretrained(Method):
 
     def training_step(self, batch: Batch, batch_idx: int) -> Terms:
         weight = self.loss_options
-        sentences, labels, stand_ins, partners = self.paired(batch)
+        sentences, labels, noisy, partners = self.paired(batch)
         written = self.batch_of(sentences, labels)._replace(weights=batch.weights)
-        both, first = self.encoded(self.batch_of(sentences + stand_ins)), slice(written.size)
+        both, first = self.encoded(self.batch_of(sentences + noisy)), slice(written.size)
         q_style = both.style.at(first)
         s = q_style.sample()
 
@@ -120,9 +120,11 @@ class IDELPretrained(Method):
         return report(loss, **terms)
 
     def paired(self, batch: Batch) -> tuple[list[list[int]], list[int], list[list[int]], list[int]]:
-        """Sentences to write, their labels, further ones to read, and each one's partner in all.
+        """The sentences to write, their labels, the batch's noisy copies, and the partners.
 
-        The batch's partners are its noisy copies. The two sides of a pair partner each other.
+        A sentence is written from its partner's content code. Partners are indices into the
+        sentences followed by the copies: a sentence of the batch has its noisy copy, and the two
+        sides of a pair have each other.
         """
         kept = (torch.rand(batch.size) >= self.loss_options.no_content).tolist()
         swapped = batch._replace(words=self.content_noise(batch.words)).sentences()

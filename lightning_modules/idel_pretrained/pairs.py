@@ -49,7 +49,10 @@ def parallel_pairs(corpus: Corpus) -> list[Pair]:
 def written_pairs(
     corpus: Corpus, blueprint: Blueprint, options: IDELPretrainedOptions, counts: Tensor
 ) -> list[Pair]:
-    """Sentences with `lesson_tokens` in all, each with one draft, where that is good enough."""
+    """Pseudo-parallel pairs: the writer's drafts of `lesson_tokens` tokens of training text.
+
+    A draft is kept if it has the target style, and its source's meaning and facts.
+    """
     writer = open_writer(options, blueprint.pretrained.get(options.writer), counts.device)
     learn_styles(corpus, blueprint := replace(blueprint), options, writer)
     marks, language, pairs = corpus.style_marks, corpus.tokenizer.language, []
@@ -71,7 +74,7 @@ def written_pairs(
 
 
 def _sources(corpus: Corpus, budget: int) -> Iterator[list[str]]:
-    """For each style, its share of the budget. A larger budget only adds sentences."""
+    """Each style's sentences to rewrite, with `budget` tokens in all. A larger one only adds."""
     train = corpus.train
     lengths, share = train.lengths, budget // len(corpus.styles)
     order = np.random.default_rng(0).permutation(len(train))
@@ -86,7 +89,7 @@ def _sources(corpus: Corpus, budget: int) -> Iterator[list[str]]:
 def _cached_drafts(
     key: object, writer: Writer, task: Task, texts: Sequence[str], bias: Tensor | float
 ) -> list[str]:
-    """They take longer than the training does, so seeds, ablations and resumed runs share them."""
+    """A draft of each text. These take longer than training, so runs share them through a cache."""
     cache = TextCache(digest("lessons", 4, key, writer.identity, task))
     with cache.lock():
         if new := sorted(cache.missing(texts), key=len):

@@ -44,7 +44,7 @@ class Candidate(NamedTuple):
 
 
 class Ranker(NamedTuple):
-    """Chooses among candidates. `costs` are those of losing or inventing a word, up to 1."""
+    """Chooses among candidates. `costs` has the cost, up to 1, of losing or inventing each word."""
 
     weights: Any  # `RankOptions`, with a number for each weight.
     costs: dict[str, float]
@@ -57,7 +57,7 @@ class Ranker(NamedTuple):
         strength: float = 1,
         decoding: Decoding = GREEDY,
     ) -> int:
-        """The place of the best. The first is the source, which counts as the likeliest.
+        """The index of the best candidate. The first is the source, and counts as the likeliest.
 
         The strength weighs the style, which `logits` give, against the edits.
         """
@@ -159,7 +159,7 @@ class PretrainedRewriter(CodeRewriter):
         return drafts
 
     def logits(self, sentences: list[list[str]]) -> Tensor:
-        """The style classifier's, for tokenised sentences."""
+        """The style classifier's logits for tokenised sentences."""
         module, texts = self.module, [plain(tokens, self.reader.tokenizer) for tokens in sentences]
 
         def classify(new: list[str]) -> Tensor:

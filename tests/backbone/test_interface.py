@@ -15,7 +15,7 @@ from disentext.backbone.batch import Batch, Tokens, padding
 from disentext.backbone.decoder import Decoder
 from disentext.backbone.encoder import SequenceEncoder
 from disentext.backbone.interface import Backbone
-from disentext.backbone.noise import MarkerSwaps, corrupt, marking, swap_words
+from disentext.backbone.noise import MarkerSwaps, attribute_saliences, corrupt, swap_words
 from disentext.backbone.softmax import ExactSoftmax
 from disentext.datamodules.text.vocabulary import Vocabulary
 from disentext.inference.rewriter import Target
@@ -149,7 +149,9 @@ def test_only_words_of_one_piece_are_swapped():
     train.offsets = np.r_[0, batch.lengths.cumsum(0)]
     for swapped in (
         swap_words(batch.words, 1, SUBWORDS),
-        MarkerSwaps(train, SUBWORDS, marking(train, Styles("ab"), 22)[0], 1.1)(batch.words),
+        MarkerSwaps(train, SUBWORDS, attribute_saliences(train, Styles("ab"), 22)[0], 1.1)(
+            batch.words
+        ),
     ):
         changed = swapped != batch.words
         assert (

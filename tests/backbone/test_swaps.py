@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from disentext.backbone.batch import WHOLE_WORDS
-from disentext.backbone.noise import MarkerSwaps, fitting_threshold, marking
+from disentext.backbone.noise import MarkerSwaps, attribute_saliences, fitting_threshold
 from disentext.backbone.salience import salience, word_counts
 from disentext.styles import Styles
 
@@ -20,7 +20,7 @@ TRAIN = SimpleNamespace(
 
 
 def marked(train):
-    return marking(train, Styles("ab"), SIZE)[0]
+    return attribute_saliences(train, Styles("ab"), SIZE)[0]
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +74,7 @@ def test_auto_swaps_at_the_fitting_threshold(build):
     module, train = build("idel", **{"model.swap_salience": "auto"}), leaning(2, 9)
     train.styles = module.styles
     module.content_noise.prepare(train)
-    assert module.content_noise.marked[0].chance[RUDE] == pytest.approx(
+    assert module.content_noise.swaps[0].probability[RUDE] == pytest.approx(
         1 / (1 + (1.45 / 2) ** 6), abs=1e-3
     )
 
