@@ -86,4 +86,4 @@ def trainer(tmp_path):
 @pytest.fixture
 def unjudged(monkeypatch):
     """`transfer` returns a rewrite whatever its style, for models too small to change one."""
-    monkeypatch.setattr("disentext.inference.rewriter.CHANGED", 0)
+    monkeypatch.setattr("disentext.inference.autoencoding.CHANGED", 0)
