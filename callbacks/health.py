@@ -74,6 +74,11 @@ def symptoms(row: Mapping[str, float], variational: bool) -> dict[str, str]:
             f"the bound is negative ({bound:.2f}), so the encoder is outrunning its estimator; "
             "raise loss.estimator_steps"
         )
+    if (share := row.get("train/estimator_saturation", 0)) > 0.5:
+        advice["stuck_variance"] = (
+            f"{share:.0%} of the estimator's variances are stuck at their limit, so the bound "
+            "is unreliable; raise loss.bound"
+        )
     return advice
 
 

@@ -39,7 +39,8 @@ class Bound:
             s, c = self.normalise(q_style.detach().sample(), q_content.detach().sample())
             nll = self.estimator.nll(s, c)
             method.update(method.trainer.optimizers[1], nll)
-        return {"estimator": nll}
+        with torch.no_grad():
+            return {"estimator": nll, "estimator_saturation": self.estimator.saturation(c)}
 
     def normalise(self, style: Tensor, content: Tensor) -> tuple[Tensor, Tensor]:
         """Both codes at a fixed scale, or the bound could be lowered by shrinking them."""

@@ -77,7 +77,7 @@ class IDELPretrained(Method):
 
     def forget_text(self) -> bool:
         self.loss_options = replace(self.loss_options, examples=[])  # They serve training alone.
-        return True
+        return super().forget_text()
 
     # Training
 

@@ -66,6 +66,7 @@ def test_any_word_is_spelt_and_the_pretrained_vectors_are_not_stored(build, batc
     (ids,) = module.ids_of([text])
     assert module.text_of(ids) == text and not {*ids} & {*module.tokens.special}
     assert not [name for name in module.state_dict() if "embedding" in name.split(".")]
+    assert not module.forget_text(), "it could spell out a text that it was trained on"
     (beam,) = module.eval().rewriter.write([(text, Target(1), 2)])
     assert len(beam) == 2 and module.training_step(batch, 0)["loss"].isfinite()
 
