@@ -12,7 +12,7 @@ from disentext.evaluation.metrics import Column, column
 from disentext.evaluation.statistics import Scores, contrast_seeds
 from disentext.experiments.papers.results import Evidence
 from disentext.experiments.papers.tables import read_data
-from disentext.experiments.reports.frame import EARLIER_PRESET, Record, with_flags
+from disentext.experiments.reports.records import EARLIER_PRESET, Record, with_flags
 from disentext.experiments.reports.runs_table import TESTED
 from disentext.experiments.reports.table import Cell, Spread, Table
 

@@ -12,7 +12,7 @@ from disentext.experiments.papers.tables import PaperTable, read_data
 from disentext.experiments.reports import tsne
 from disentext.experiments.reports.evaluation_tables import NO_GUARANTEE, reference_label
 from disentext.experiments.reports.figures import Plot, Series
-from disentext.experiments.reports.frame import Record, Runs, over_seeds, with_flags
+from disentext.experiments.reports.records import Record, Runs, over_seeds, with_flags
 from disentext.experiments.reports.table import Cell, Spread, Table
 from disentext.files import read_record
 

@@ -18,7 +18,7 @@ from disentext.evaluation.statistics import number, resample
 from disentext.experiments.papers.results import Results
 from disentext.experiments.papers.tables import PaperTable
 from disentext.experiments.reports import tsne
-from disentext.experiments.reports.frame import Record
+from disentext.experiments.reports.records import Record
 from disentext.experiments.reports.runs_table import TESTED, outputs_file
 from disentext.experiments.reports.table import write_sections
 from disentext.experiments.runs.directory import Run

@@ -10,7 +10,7 @@ from disentext.errors import DisentextError
 from disentext.experiments.config import RunConfig, check, describe, profile_folder, resolve
 from disentext.experiments.methods import preset
 from disentext.experiments.papers.tables import PaperTable, Variant
-from disentext.experiments.reports.frame import (
+from disentext.experiments.reports.records import (
     EARLIER_PRESET,
     LEAKY_DEV,
     Record,

@@ -33,7 +33,7 @@ from disentext.experiments.reports.figures import (
     curve_series,
     curves_plot,
 )
-from disentext.experiments.reports.frame import Record, Runs, read_run
+from disentext.experiments.reports.records import Record, Runs, read_run
 from disentext.experiments.reports.runs_table import PROTOCOLS, TESTED, added_keys
 from disentext.experiments.reports.table import Table, estimate
 from disentext.experiments.runs.directory import Run

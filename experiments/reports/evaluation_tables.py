@@ -18,7 +18,7 @@ from disentext.evaluation.metrics import (
 from disentext.evaluation.probes import KINDS, NEIGHBOURS
 from disentext.evaluation.ratings import ASPECTS
 from disentext.experiments.reports.figures import Drawing, Plot, Series, curve_series, curves_plot
-from disentext.experiments.reports.frame import flags_of, legend, with_flags
+from disentext.experiments.reports.records import flags_of, legend, with_flags
 from disentext.experiments.reports.table import Cell, Interval, Table, estimate
 
 Result = Mapping[str, Any]

@@ -19,7 +19,7 @@ from disentext.evaluation.evaluator import as_measure
 from disentext.evaluation.metrics import COLUMNS, Column, column, columns_of, ranking_note
 from disentext.evaluation.statistics import Measures, compare_methods
 from disentext.experiments.reports.evaluation_tables import judges_note
-from disentext.experiments.reports.frame import Record, Runs, read_run
+from disentext.experiments.reports.records import Record, Runs, read_run
 from disentext.experiments.reports.table import Cell, Interval, Table
 from disentext.experiments.runs.opening import models_under, open_model
 from disentext.experiments.runs.stored import StoredModel

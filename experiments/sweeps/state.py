@@ -13,7 +13,7 @@ import numpy as np
 from disentext.errors import DisentextError
 from disentext.evaluation.metrics import column
 from disentext.experiments.reports.figures import ACCURACY, CONTENT, Plot, Series
-from disentext.experiments.reports.frame import flags_of, legend, over_seeds, read_run, with_flags
+from disentext.experiments.reports.records import flags_of, legend, over_seeds, read_run, with_flags
 from disentext.experiments.reports.table import Table
 from disentext.experiments.runs.directory import Run
 from disentext.experiments.sweeps.metrics import is_logged, read_metric

@@ -241,12 +241,18 @@ class PromptRewriter(Rewriter):
         for (case, text, rewrite), kept in zip(new, confidences.tolist(), strict=True):
             evidence = self.evidence(label, case.sentence, [case.source, text])
             if (verdict := verdicts.get(text)) is not None and meaning == "kept":
-                in_doubt = evidence is None and verdict < 0
-                before = in_doubt and self._judge(label, [case.source])[0]
-                verdict = max(verdict + DOUBT, verdict - (before or 0) - GAIN)
+                verdict += self._allowance(label, case, evidence is None and verdict < 0)
             style = style_confidence(verdict, evidence)
             drift = float(evidence.drift[-1]) if evidence else 0
             case.drafts.append(Draft(text, rewrite, style, kept, drift))
+
+    def _allowance(self, label: int, case: Case, in_doubt: bool) -> float:
+        """What is added to the writer's log-odds of a style that keeps the meaning.
+
+        A draft that is `in_doubt`, with no corpus to ask, gets more if its source scores far less.
+        """
+        source = self._judge(label, [case.source])[0] if in_doubt else None
+        return DOUBT if source is None else max(DOUBT, -source - GAIN)
 
     def _judge(self, label: int, texts: list[str]) -> list[float | None]:
         task = self.tasks(label)[0]

@@ -10,7 +10,7 @@ from disentext.evaluation.metrics import column
 from disentext.experiments.papers import layouts
 from disentext.experiments.papers.results import Results
 from disentext.experiments.papers.tables import TABLES
-from disentext.experiments.reports.frame import shared_signature
+from disentext.experiments.reports.records import shared_signature
 from disentext.experiments.reports.table import Interval, Spread, Table
 
 TABLE = Table(
