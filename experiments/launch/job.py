@@ -73,7 +73,8 @@ class Job:
         config = RunConfig.from_dict(settings, preset(method))
         import_backbone(config.model.backbone, Path(method).parent)
         config.corpus_section = corpus_section
-        return cls(**packed | {"config": config})
+        fields: Packed = packed | {"config": config}
+        return cls(**fields)
 
     def error(self) -> str | None:
         """Why the job failed, if it did, now that its process has gone."""

@@ -184,7 +184,8 @@ class _Runner:
 
     def launch(self, trials: list[Trial]) -> None:
         """Submit the runs that these trials still need."""
-        begun = defaultdict(list)  # New runs follow the settings of earlier ones of their preset.
+        # New runs follow the settings of earlier ones of their preset.
+        begun: dict[object, list[Path]] = defaultdict(list)
         for trial in self.sweep.trials:
             runs = self.sweep.runs(trial)
             begun[_preset(trial)] += [run.path for run in runs if run.record_file.exists()]
