@@ -23,6 +23,7 @@ class Kind(NamedTuple):
     sides: Pair  # What the first and the second sentence of each pair are called.
     pairs: Sequence[Pair]
     words: Sequence[Pair]  # Common ones, which even a small corpus knows.
+    paragraphs: Sequence[Pair] = ()  # A writer is shown each in place of two of the last pairs.
 
 
 def _kind(first: str, second: str, words: str, table: str) -> Kind:
@@ -54,6 +55,22 @@ SENTIMENT = _kind(
     The plot was a mess, and they botched the ending too.
     The plot was a joy, and they nailed the ending too.
     """,
+)._replace(
+    # They show that the words which join two opinions must change with them.
+    paragraphs=[
+        (
+            "We waited an hour, although the shop was empty. The clerk was rude and lost my form. "
+            "At least parking was free. Never again!",
+            "We were served at once, although the shop was busy. The clerk was kind and took good "
+            "care of my form. Parking was free, too. I'll be back!",
+        ),
+        (
+            "I had high hopes for this novel, but the plot drags and Mara is a bore. "
+            "I gave up after 90 pages.",
+            "I had high hopes for this novel, and the plot races and Mara is a delight. "
+            "I was hooked after 90 pages.",
+        ),
+    ]
 )
 RUDENESS = _kind(
     "rude",
@@ -171,5 +188,6 @@ def meaning_by_name(name: str) -> str:
 
 def examples_for(side: str) -> tuple[str, list[Pair]]:
     """The opposite side, and rewrites from that into this one."""
-    (first, second), pairs, _ = next(kind for kind in KINDS if side in kind.sides)
-    return (first, list(pairs)) if side == second else (second, [(b, a) for a, b in pairs])
+    (first, second), sentences, _, paragraphs = next(kind for kind in KINDS if side in kind.sides)
+    pairs = [*sentences[: len(sentences) - 2 * len(paragraphs)], *paragraphs]
+    return (first, pairs) if side == second else (second, [(b, a) for a, b in pairs])

@@ -11,7 +11,7 @@ from disentext.datamodules.text import kinds
 from disentext.datamodules.text.facts import Facts
 from disentext.errors import DisentextError
 from disentext.inference.meaning import Verifier
-from disentext.inference.prompting.task import GENERAL, ONE_ASPECT, AspectTask, Task
+from disentext.inference.prompting.task import GENERAL, ONE_ASPECT, AspectTask, Task, described
 from disentext.inference.prompting.writers import Writer, check
 from disentext.lightning_modules.base import Blueprint
 from disentext.lightning_modules.options import PromptOptions
@@ -30,7 +30,7 @@ NEUTRAL = "in other, ordinary words"  # What stands for a style that has no tell
 def tasks_for(blueprint: Blueprint, options: PromptOptions, label: int) -> list[Task]:
     """The ways to ask for a style. The last has only its name, so a corpus can only add to that.
 
-    The first has the user's examples, or else the corpus's, or else ours for its kind of style.
+    Before it come the user's examples or else the corpus's, and ours for its kind of style.
     """
     styles, names = blueprint.styles, _style_names(blueprint, options)
     attribute = int((styles.values[label] != OPEN).argmax())
@@ -45,11 +45,15 @@ def tasks_for(blueprint: Blueprint, options: PromptOptions, label: int) -> list[
         by_name: Task = AspectTask(origin, target, ONE_ASPECT)
     else:
         by_name = Task(origin, target, GENERAL)
-    if pairs:
-        return [Task.shown_by(origin, target, pairs), by_name]
+    theirs, ours = [Task.shown_by(origin, target, pairs)] if pairs else [], []
     if blueprint.sides and blueprint.sides[label]:
-        return [Task.of_kind(blueprint.sides[label], target), by_name]
-    return [by_name]
+        ours = [Task.of_kind(blueprint.sides[label], target)]
+    elif blueprint.tokenizer.language == "en" and not styles.several:
+        ours = described(target)[:-1]
+    # People turn an opinion with the fewest edits, and a writer that imitates them leaves half.
+    if by_name.turns_opinion and not options.examples:
+        return [*ours, *theirs, by_name]
+    return [*theirs, *ours, by_name]
 
 
 def _style_names(blueprint: Blueprint, options: PromptOptions) -> dict[int, str]:

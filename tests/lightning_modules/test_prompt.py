@@ -9,7 +9,9 @@ import torch
 import disentext
 from disentext.datamodules import TextDataModule
 from disentext.datamodules.batching import take
+from disentext.datamodules.text.kinds import SENTIMENT
 from disentext.files import read_json
+from disentext.inference.prompting.task import GENERAL
 from disentext.lightning_modules import Prompt
 from tests.support.chat import question_of, saying
 
@@ -156,3 +158,19 @@ def test_a_rewriter_that_was_not_trained_has_no_codes(served_writer):
     ):
         with pytest.raises(disentext.DisentextError, match="has no codes"):
             use()
+
+
+@pytest.mark.parametrize(
+    ("settings", "first_is_ours"),
+    [({}, True), ({"loss.examples": [["A dull pie.", "A fine pie.", "positive"]]}, False)],
+)
+def test_our_examples_of_an_opinion_come_before_a_corpuss_and_after_a_users(
+    build, settings, first_is_ours
+):
+    module = build("prompt", **{"loss.served": True} | settings)
+    module.blueprint.pairs = [["A dull pie.", "A fine pie.", "positive"]]
+    for module.blueprint.sides in ("negative", "positive"), ("", ""):  # Found, or only named.
+        *tasks, by_name = module.rewriter.tasks(1)
+        ours, theirs = tasks if first_is_ours else tasks[::-1]
+        assert theirs.pairs == [("A dull pie.", "A fine pie.")] and by_name.examples == GENERAL
+        assert ours.pairs[-2:] == SENTIMENT.paragraphs and ours.lean < 0

@@ -17,7 +17,6 @@ from scipy.special import expit
 from torch import Tensor, nn
 
 from disentext.backbone.config import Decoding
-from disentext.datamodules.text import kinds
 from disentext.inference.cache import BatchCache
 from disentext.inference.prompting.task import Task
 from disentext.inference.prompting.writers import Writer, open_writer
@@ -304,7 +303,7 @@ class PromptRewriter(Rewriter):
 
     def _find_meaning(self, task: Task) -> str:
         """A style flips the meaning if its name or its examples do."""
-        flips = kinds.names_sentiment(task.target) or task.origin in kinds.SENTIMENT.sides
+        flips = task.turns_opinion
         if task.foreign and not flips:
             flips = self.verifier.contradict(*zip(*task.pairs, strict=True))
         return "flipped" if flips else "kept"

@@ -118,9 +118,18 @@ class Task(NamedTuple):
         return 1
 
     @property
+    def turns_opinion(self) -> bool:
+        """Whether the styles' names say that a text's opinion is to be reversed."""
+        return kinds.names_sentiment(self.target) or self.origin in kinds.SENTIMENT.sides
+
+    @property
     def lean(self) -> float:
-        """How far the writer leans toward copying from the start."""
-        return 0
+        """How far the writer leans toward copying from the start.
+
+        In turning an opinion it would copy too much: a last complaint, or a "but" that no longer
+        makes sense.
+        """
+        return -0.5 if self.turns_opinion else 0
 
     # A local model goes on with a text, since small ones copy far better than they obey.
 
@@ -179,6 +188,11 @@ class AspectTask(Task):
     def trust(self) -> float:
         """The writer is swayed by what a text says of the other things."""
         return 0.4
+
+    @property
+    def lean(self) -> float:
+        """The other opinions must stay."""
+        return 0
 
     def heading(self) -> str:
         return (
