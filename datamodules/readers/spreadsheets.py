@@ -193,8 +193,11 @@ def read_workbook(path: Path, config: DataConfig, notes: Notes) -> Iterator[Tabl
         if not scores:
             raise DisentextError(f"{path} has no rows of data")
         best = [sheet for sheet in scores if scores[sheet] == max(scores.values())]
-        if left := ", ".join(repr(sheet.title) for sheet in scores if sheet not in best):
-            notes.remarks.append(f"{path}: left out the sheet(s) {left}")
+        if len(scores) > 1:
+            left = ", ".join(repr(sheet.title) for sheet in scores if sheet not in best)
+            read = ", ".join(repr(sheet.title) for sheet in best)
+            remark = f"{path}: read the sheet(s) {read}"
+            notes.remarks.append(f"{remark}, not {left}" if left else remark)
         for sheet in best:
             name = f"{path}, sheet {sheet.title!r}"
             table = from_grid(name, "row", _sheet_rows(path, sheet), config, notes)

@@ -100,15 +100,15 @@ class Reproduction:
 
     @functools.cached_property
     def jobs(self) -> dict[Job, Path]:
-        """Each job, with the result file that it makes."""
+        """Each job, with the result file that it makes. Two names of one row share a job."""
         jobs, results = {}, self.results
         for seed in results.seeds:
             for row in self.rows():
                 # A row's seeds share their settings, so a new one follows those that exist.
                 out, *others = (results.run(self.runs, *row, s) for s in (seed, *results.seeds))
                 config = continued(results.config(*row, seed), out, others)
-                jobs[Job(config, out, evaluate=True)] = results.file(*row, seed)
-        return jobs
+                jobs[results.file(*row, seed)] = Job(config, out, evaluate=True)
+        return {job: file for file, job in jobs.items()}
 
     def forecast(self, launcher: Launcher) -> Forecast:
         """What `train` would do."""

@@ -28,9 +28,10 @@ NEUTRAL = "in other, ordinary words"  # What stands for a style that has no tell
 
 
 def tasks_for(blueprint: Blueprint, options: PromptOptions, label: int) -> list[Task]:
-    """The ways to ask for a style. The last has only its name, so a corpus can only add to that.
+    """The ways to ask for a style, of which the first is the best.
 
-    Before it come the user's examples or else the corpus's, and ours for its kind of style.
+    They show the user's examples or else the corpus's, ours for its kind of style, and at last only
+    its name. What a description alone would ask is among the first two.
     """
     styles, names = blueprint.styles, _style_names(blueprint, options)
     attribute = int((styles.values[label] != OPEN).argmax())

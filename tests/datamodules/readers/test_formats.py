@@ -197,7 +197,7 @@ def test_workbook_with_a_title_notes_and_split_sheets(tmp_path):
             sheet.append([None, *row])
     book.save(tmp_path / "a.xlsx")
     assert read(tmp_path / "a.xlsx", notes) == clean(ROWS[:4]) + clean(ROWS[4:], "test")
-    assert notes.remarks[0].endswith("left out the sheet(s) 'Sheet'")
+    assert notes.remarks[0].endswith("read the sheet(s) 'Train', 'Test', not 'Sheet'")
     assert notes.skipped == {"a title": 2, "nothing in them": 2, "no text": 1}
 
 
