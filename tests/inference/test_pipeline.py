@@ -50,9 +50,10 @@ class Scripted:
 
 
 def test_only_a_text_that_falls_short_is_drafted_again_and_then_leans_from_copying():
-    writer = Scripted(lambda text, lean: text.replace("vile" if lean < 0 else "bad", "fine"))
+    writer = Scripted(lambda text, lean: text.replace("vile" if lean < -1 else "bad", "fine"))
     assert writer.model().transfer(["a bad pie", "a vile pie"], "positive") == ["a fine pie"] * 2
-    assert [asked[1:] for asked in writer.asked[1:]] == [(["a vile pie"], [-1.5])]
+    assert writer.asked[0][2] == [-0.5, -0.5], "an opinion leans a little from the start"
+    assert [asked[1:] for asked in writer.asked[1:]] == [(["a vile pie"], [-2.0])]
 
 
 def test_the_last_attempt_has_the_description_alone():
@@ -65,7 +66,7 @@ def test_a_writer_that_changes_a_fact_leans_toward_copying_and_the_reason_says_s
     writer = Scripted(lambda *_: "A fine pie.")
     line = writer.model().rewrite("A bad pie for $3.", "positive")
     assert line[1:3] == ("A bad pie for $3.", "failed") and line.reason == rewriter.BREAKS_FACT
-    assert writer.asked[1][2] == [1.5]
+    assert writer.asked[1][2] == [1.0]
 
 
 def test_a_letter_goes_a_paragraph_at_a_time_and_the_part_that_fails_is_named():

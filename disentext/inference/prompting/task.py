@@ -113,6 +113,11 @@ class Task(NamedTuple):
         return [example[2:] for example in self.examples if example.target == self.target]
 
     @property
+    def short_pairs(self) -> list[Pair]:
+        """The four with the shortest rewrites, which show what a new sentence should be like."""
+        return sorted(self.pairs, key=lambda pair: len(pair[1]))[:4]
+
+    @property
     def trust(self) -> float:
         """How much the writer's answer to `question` counts."""
         return 1
@@ -168,7 +173,7 @@ class Task(NamedTuple):
 
     def listing(self) -> str:
         """The start of a list of texts in the target style."""
-        listed = "".join(f"- {_line(new)}\n" for _, new in self.pairs)
+        listed = "".join(f"- {_line(new)}\n" for _, new in self.short_pairs)
         return f"Some {_line(self.target)} sentences:\n\n{listed}"
 
     def messages(self, text: str | None) -> Messages:
@@ -177,7 +182,8 @@ class Task(NamedTuple):
         def question(source: str | None) -> str:
             return as_data(**({"source": source} if text and source else {}), target=self.target)
 
-        examples = ((question(old), {"sentence": new}) for old, new in self.pairs)
+        pairs = self.pairs if text else self.short_pairs
+        examples = ((question(old), {"sentence": new}) for old, new in pairs)
         return conversation(f"{_REWRITE if text else _INVENT} {_FORM}", examples, question(text))
 
 
