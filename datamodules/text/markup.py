@@ -34,6 +34,7 @@ PLACEHOLDER = r"""
 """
 _SYNTAX = regex.compile(
     rf"""(?P<hidden> \{{\\[^{{}}]*\}} | \[\^[^\]\s]+\]:? | <[piaw]\#\w+>  # Subtitles; footnotes.
+        | (?<=^\s*) (?:(?:subject|re|fwd?):\ +)+                       # An email's subject line.
         | <!\[CDATA\[ | \]\]> | (?<=^\s*) (?:"[\w.-]+"\s*:|\w+(?:[._]\w+)+\s*=) )  # Keys.
     | (?P<word> \b[a-z]:\\\S*\w )                                       # A path on Windows.
     | (?P<wrap> (?:\\[nrt]\ ?)+ )

@@ -362,3 +362,10 @@ def test_examples_that_contradict_their_sources_flip_the_meaning(served_writer, 
 def test_a_model_of_words_may_change_only_those_of_the_style(source, rewrite, kept):
     verifier = Verifier({"awful", "cheerful", "fresh"}, "en", pretrained=False)
     assert (verifier.kept([source], [rewrite], "flipped")[0] >= 0.5) == kept
+
+
+def test_a_subject_line_keeps_its_labels():
+    model = (writer := Scripted(lambda text, _: turned(text))).model()
+    text = "Subject: Re: FW: the bad pie\n\nThe soup was bad."
+    assert model.transfer(text, "positive") == turned(text)
+    assert sorted(writer.asked[0][1]) == ["The soup was bad.", "the bad pie"]
