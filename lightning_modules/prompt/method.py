@@ -14,10 +14,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from disentext import hub
-from disentext.backbone.batch import Batch, padding
+from disentext.backbone.batch import Batch
 from disentext.backbone.config import ModelConfig
 from disentext.backbone.decoding import style_fit
-from disentext.backbone.encoder import Code
+from disentext.backbone.encoder import Code, mean_over_tokens
 from disentext.backbone.salience import word_counts
 from disentext.backbone.sentence_encoder import SentenceEncoder
 from disentext.backbone.style_classifier import WindowClassifier
@@ -125,9 +125,8 @@ class Prompt(BaseModule):
     def encode_batch(self, batch: Batch) -> tuple[Code, Code]:
         """The classifier's probabilities, and the mean of its word vectors."""
         vectors = self.embedding(batch.words)
-        is_word = ~padding(batch.lengths, batch.words.shape[1])[..., None]
         style = self.parts.probabilities(self.reader(vectors, batch.lengths))
-        return Code(style), Code((vectors * is_word).sum(1) / is_word.sum(1))
+        return Code(style), Code(mean_over_tokens(vectors, batch.lengths))
 
     @property
     def embedder(self) -> SentenceEmbedder:
