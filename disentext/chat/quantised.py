@@ -30,6 +30,8 @@ SETTINGS = {
     # So many of a token's activations share a scale, so an outlier spoils only these.
     "DYNAMIC_QUANTIZATION_GROUP_SIZE": 128,
     "ENABLE_CPU_PINNING": False,
+    # By default each layer keeps a kernel for every number of rows, which costs over a gigabyte.
+    "CPU_RUNTIME_CACHE_CAPACITY": 2,
 }
 PAGE = 4096  # Each layer begins on a page of the file, after a page that holds its size.
 
