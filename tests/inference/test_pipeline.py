@@ -364,8 +364,12 @@ def test_a_model_of_words_may_change_only_those_of_the_style(source, rewrite, ke
     assert (verifier.kept([source], [rewrite], "flipped")[0] >= 0.5) == kept
 
 
-def test_a_subject_line_keeps_its_labels():
+@pytest.mark.parametrize(
+    "labels",
+    ["Subject: Re: FW: ", "> > Subject: ", "Subject:Re:", "Betreff: AW: ", "Objet : "],
+)
+def test_a_subject_line_keeps_its_labels(labels):
     model = (writer := Scripted(lambda text, _: turned(text))).model()
-    text = "Subject: Re: FW: the bad pie\n\nThe soup was bad."
+    text = f"{labels}the bad pie\n\nThe soup was bad."
     assert model.transfer(text, "positive") == turned(text)
     assert sorted(writer.asked[0][1]) == ["The soup was bad.", "the bad pie"]
