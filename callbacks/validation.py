@@ -20,7 +20,7 @@ from disentext.evaluation.bleu import bleu, bleu_counts
 from disentext.evaluation.divergences import divergences
 from disentext.evaluation.judges import style_judge
 from disentext.evaluation.selection import StylePredictor, score_rewrites
-from disentext.inference.autoencoding import Codes
+from disentext.inference.embedding import Codes
 
 if TYPE_CHECKING:
     from disentext.lightning_modules.base import BaseModule

@@ -27,7 +27,7 @@ from disentext.errors import DisentextError
 from disentext.evaluation.cache import cached_embeddings
 from disentext.evaluation.probes import neighbours_kept, probes
 from disentext.evaluation.selection import balanced_sample
-from disentext.inference.autoencoding import Codes
+from disentext.inference.embedding import Codes
 from disentext.inference.reading import chunked
 from disentext.lightning_modules.base import BaseModule, Terms
 from disentext.lightning_modules.options import EraseOptions

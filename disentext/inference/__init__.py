@@ -2,6 +2,6 @@
 
 - `rewriter` has the interface, and the verdict on a rewrite. `reading` finds its sentences.
 - `autoencoding` rewrites by moving a style code, and `prompting` by a language model.
-- `meaning` verifies any rewrite.
+- `meaning` verifies any rewrite, and `embedding` gives the codes.
 - `model` is what users hold. `calibration` rewrites a corpus's own sentences, to be scored.
 """

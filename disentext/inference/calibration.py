@@ -10,7 +10,7 @@ from disentext.backbone.encoder import FittedPrior
 from disentext.datamodules.corpus import Corpus, Split
 from disentext.datamodules.text.edits import plain
 from disentext.evaluation.selection import score_rewrites
-from disentext.inference.autoencoding import SentenceEmbedder
+from disentext.inference.embedding import SentenceEmbedder
 from disentext.inference.reading import Sentence
 from disentext.inference.rewriter import Rewriter, Strength, Target
 from disentext.styles import OPEN

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 from disentext.backbone.config import GREEDY, Decoding
 from disentext.datamodules.text.edits import natural
 from disentext.errors import DisentextError, unknown
-from disentext.inference.autoencoding import CodeRewriter, Codes, Embedder
+from disentext.inference.autoencoding import CodeRewriter
+from disentext.inference.embedding import Codes, Embedder
 from disentext.inference.rewriter import (
     NO_CODES,
     Rewrite,

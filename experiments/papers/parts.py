@@ -25,8 +25,8 @@ from disentext.experiments.runs.directory import Run
 from disentext.experiments.scoring.features import feature_judge
 from disentext.experiments.scoring.outputs import build_evaluator, describe
 from disentext.experiments.scoring.tasks import read_outputs
-from disentext.inference.autoencoding import SentenceEmbedder
 from disentext.inference.calibration import HeldOut
+from disentext.inference.embedding import SentenceEmbedder
 
 # What a part repeats of its run's record, so that it can be shown alone.
 HEAD = ("signature", "leaky_signature", "leaky_dev", "weights", "provenance", "config", "training")

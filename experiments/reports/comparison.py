@@ -42,8 +42,8 @@ from disentext.experiments.runs.stored import StoredModel
 from disentext.experiments.sweeps.state import RECORD, Sweep, sweep_plots
 from disentext.experiments.training.history import sample_rewrites
 from disentext.files import read_record, write_text
-from disentext.inference.autoencoding import SentenceEmbedder
 from disentext.inference.calibration import dev_curve
+from disentext.inference.embedding import SentenceEmbedder
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from disentext.datamodules.corpus import Split
 from disentext.errors import DisentextError
 from disentext.evaluation.selection import balanced_sample
 from disentext.experiments.reports.figures import COLOURS, Drawing, add_legend
-from disentext.inference.autoencoding import SentenceEmbedder
+from disentext.inference.embedding import SentenceEmbedder
 
 CODES = "style", "content"
 ROW_HEIGHT = 1.75

@@ -23,7 +23,7 @@ from disentext.evaluation.probes import (
 from disentext.evaluation.selection import balanced_sample
 from disentext.evaluation.statistics import Measure, number, overall, summarise
 from disentext.evaluation.unseen import character_ngrams, few_shot_accuracy
-from disentext.inference.autoencoding import Codes, SentenceEmbedder
+from disentext.inference.embedding import Codes, SentenceEmbedder
 from disentext.inference.reading import MAX_SENTENCE
 from disentext.lightning_modules.base import BaseModule
 from disentext.lightning_modules.erase import Erase

@@ -21,8 +21,8 @@ from disentext.experiments.scoring.outputs import build_evaluator, describe
 from disentext.experiments.scoring.score import Scores
 from disentext.experiments.scoring.tasks import corpus_task
 from disentext.files import write_columns, write_text
-from disentext.inference.autoencoding import SentenceEmbedder
 from disentext.inference.calibration import HeldOut
+from disentext.inference.embedding import SentenceEmbedder
 from disentext.inference.model import UNFINISHED
 from disentext.inference.reading import MAX_SENTENCE
 from disentext.inference.rewriter import check_strength

@@ -72,8 +72,8 @@ def read_metric(run: Run, metric: str) -> float | None:
 def measure_dev(run: Run) -> None:
     """Store a finished run's probe, its curve of accuracy against self-BLEU, and its rewrites."""
     from disentext.evaluation.probes import KINDS, probes, style_probe
-    from disentext.inference.autoencoding import SentenceEmbedder
     from disentext.inference.calibration import HeldOut, dev_curve
+    from disentext.inference.embedding import SentenceEmbedder
 
     module, corpus, limit = run.load(), run.corpus(), run.config.train.dev_size
     embedder = SentenceEmbedder(module)

@@ -14,7 +14,7 @@ from disentext.experiments.reports import tsne
 from disentext.experiments.reports.table import Table
 from disentext.experiments.runs.directory import Run
 from disentext.files import digest, write_text
-from disentext.inference.autoencoding import SentenceEmbedder
+from disentext.inference.embedding import SentenceEmbedder
 from disentext.privacy import shareable
 
 log = logging.getLogger(__name__)

@@ -26,8 +26,8 @@ from disentext.datamodules.text.facts import Facts
 from disentext.datamodules.vectors import word_vectors
 from disentext.errors import DisentextError
 from disentext.evaluation.failures import warning_of
-from disentext.inference.autoencoding import Embedder, SentenceEmbedder
 from disentext.inference.calibration import HeldOut
+from disentext.inference.embedding import Embedder, SentenceEmbedder
 from disentext.inference.model import NO_TEXT, UNFINISHED, Model
 from disentext.inference.reading import Reader
 from disentext.inference.rewriter import Rewriter, Strength

@@ -25,7 +25,7 @@ from disentext.datamodules.corpus import Corpus, Split
 from disentext.datamodules.text.edits import plain
 from disentext.datamodules.text.kinds import flips_meaning
 from disentext.errors import DisentextError
-from disentext.inference.autoencoding import SentenceEmbedder
+from disentext.inference.embedding import SentenceEmbedder
 from disentext.inference.meaning import nli_commit
 from disentext.inference.prompting.pipeline import Evidence, PromptRewriter
 from disentext.inference.prompting.task import Task
