@@ -27,8 +27,11 @@ SHOWN = {  # At each profile.
     "cpu": tuple(name for name in TABLES if name not in ("table1-claims", "networks")),
     "plain": ("networks", "table1", "table1-curves", "table6", "drlst-table4", "claims"),
     "gpu": ("table1", "table1-curves"),
+    "paper": ("table1", "defaults"),
     "smoke": ("penalties", "backbones"),
 }
+# The --set of a profile's runs.
+SETTINGS = {"paper": {"model.vectors": "word2vec", "model.freeze_vectors": False}}
 BENCHMARKS = {"bench.json": summary, "bench-gpu.json": gpu}
 # Their Markdown is the evidence, since only running the study again can remake it.
 STUDIES = "reading.md", "*/ground-truth.md", "*/*/study-*.md"
@@ -84,7 +87,7 @@ def texts(root: Path, scratch: Path) -> dict[Path, str]:
     shutil.copytree(root / "results", scratch, ignore=shutil.ignore_patterns("*.txt"))
     for path in remakeable(scratch):
         path.unlink()
-    by_profile = {profile: ReadOnce(scratch, profile, SEEDS) for profile in SHOWN}
+    by_profile = {name: ReadOnce(scratch, name, SEEDS, SETTINGS.get(name, {})) for name in SHOWN}
     papers = dict(_of_runs(by_profile))
     board, agreement = (read_json(scratch / f"{n}.json") for n in ("leaderboard", "validity"))
     sections: dict[str, dict[str, Table | Path]] = {

@@ -16,7 +16,7 @@ from disentext.experiments.runs.directory import Run
 class Cost(NamedTuple):
     """The time and the disk space for one run of IDEL on Yelp.
 
-    On a GPU only `gpu` has been timed, among seven runs on one H100. `paper`'s times are guesses.
+    On a GPU only `gpu` has been timed, among seven runs on one H100. `paper`'s is a guess.
     """
 
     cpu_minutes: int
@@ -29,7 +29,7 @@ COSTS = {
     "cpu": Cost(20, 4, 100),
     "gpu": Cost(70, 8, 200),
     "plain": Cost(40, 15, 100),
-    "paper": Cost(20_000, 180, 2000),
+    "paper": Cost(240, 60, 600),
 }
 
 

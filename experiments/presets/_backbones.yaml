@@ -20,7 +20,7 @@ transformer:
     train: {max_steps: 10000}
   paper:
     model: {encoder_layers: 4, decoder_layers: 4, encoder_dim: 1200, decoder_dim: 1200, content_dim: 256}
-    loss: {kl_content: 0.5, bound: 4}
+    loss: {kl_content: 0.5, bound: 4, bound_on_means: true}
     train: {learning_rate: 0.0005}
 
 pretrained:
@@ -40,5 +40,5 @@ pretrained:
   plain:
     loss: {kl_content: 0.5, bound: 4}
   paper:
-    loss: {kl_content: 0.5, bound: 4}
+    loss: {kl_content: 0.5, bound: 4, bound_on_means: true}
     train: {max_steps: 6000, batch_size: 64}

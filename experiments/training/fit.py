@@ -28,8 +28,8 @@ from disentext.lightning_modules.base import BaseModule
 log = logging.getLogger(__name__)
 
 UNTRIED = (
-    "The paper profile has never been trained to the end, and a baseline's published settings "
-    "may copy the input; the cpu and gpu profiles have the recipe that is known to work"
+    "At the paper profile, only IDEL has been trained to the end, and a baseline's published "
+    "settings may copy the input; the cpu and gpu profiles have the recipe that is known to work"
 )
 
 

@@ -6,5 +6,5 @@ settings:
   data: yelp
   profile: paper
 parameters:
-  loss.kl_content: [0.05, 0.1, 0.2]
-  loss.bound: [3, 12]
+  loss.kl_content: [0.2, 0.3, 0.4]
+  loss.bound: [8, 24]

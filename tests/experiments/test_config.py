@@ -180,9 +180,8 @@ def test_plain_gives_the_methods_of_table_1_one_network_and_one_schedule():
         assert (replace(other.model, **own), other.train) == (idel.model, idel.train)
 
 
-@pytest.mark.parametrize("method", ["idel", "drlst"])
-def test_paper_has_the_loss_that_learns_at_plain(method):
-    plain, paper = (resolve({"method": method, "profile": own}) for own in ("plain", "paper"))
+def test_drlst_at_paper_has_the_loss_that_learns_at_plain():
+    plain, paper = (resolve({"method": "drlst", "profile": own}) for own in ("plain", "paper"))
     sizes = {"estimator_dim", "bow_size"}
     assert {
         key for key, value in vars(plain.loss).items() if value != vars(paper.loss)[key]

@@ -24,10 +24,10 @@ SHORT = {"method": "idel", "data": "toy", "profile": "smoke", "train.max_steps":
 SHORT |= {"train.dev_size": 20, "train.log_every": 2}
 
 
-def test_the_paper_profile_says_that_it_is_untried(tmp_path, caplog):
+def test_the_paper_profile_says_how_little_it_has_been_tried(tmp_path, caplog):
     small = resolve(SHORT).to_dict() | {"profile": "paper"}
     train(resolve(small), tmp_path)
-    assert "never been trained to the end" in caplog.text
+    assert "only IDEL has been trained to the end" in caplog.text
 
 
 @pytest.mark.slow
