@@ -24,8 +24,10 @@ LONG = 30  # Characters of an address. A writer would spend a token on every one
 WIDTHS, RAGGED = range(40, 121), 10  # Of wrapped text; and how short of that a full line may be.
 GREETING = 25  # Characters. A shorter line may end anywhere.
 
-# The labels of a subject, a reply and a forward, in the default writer's six languages.
-SUBJECT = "subject|betreff|objet|asunto|oggetto|assunto|re|aw|res|rif|fwd?|wg|tr|rv|enc"
+# The labels of a subject, and of a reply or a forward, in the default writer's six languages.
+# A short one begins other text too, such as `aw:)`, so a space or another label must follow it.
+SUBJECT = r"""(?:subject|betreff|objet|asunto|oggetto|assunto)\ ?:\ *
+    | (?:(?:re|aw|res|rif|fwd?|wg|tr|rv|enc)\ ?:)+\ +"""
 PLACEHOLDER = r"""
       \$?(?P<braces>\{(?:[^{}\n]++|(?&braces))*+\})     # {name}, ${name} and {{ a.b | title }}
     | (?<![\w%]) (?: %\w+% | %(?:\(\w+\)|\d\$)?[-+\d.]*(?:l{0,2}[sdfiux]\b|@) | %\d\b )
@@ -36,7 +38,7 @@ PLACEHOLDER = r"""
 """
 _SYNTAX = regex.compile(
     rf"""(?P<hidden> \{{\\[^{{}}]*\}} | \[\^[^\]\s]+\]:? | <[piaw]\#\w+>  # Subtitles; footnotes.
-        | (?<=^[\s>]*) (?:(?:{SUBJECT})\ ?:(?!/)\ *)+                    # An email's subject line.
+        | (?<=^[\s>]*) (?:{SUBJECT})+                                    # An email's subject line.
         | <!\[CDATA\[ | \]\]> | (?<=^\s*) (?:"[\w.-]+"\s*:|\w+(?:[._]\w+)+\s*=) )  # Keys.
     | (?P<word> \b[a-z]:\\\S*\w )                                       # A path on Windows.
     | (?P<wrap> (?:\\[nrt]\ ?)+ )

@@ -8,45 +8,12 @@ import pytest
 import disentext
 from disentext.datamodules.text.facts import Facts
 from disentext.datamodules.text.kinds import names_sentiment
-from disentext.datamodules.text.tokenizer import Tokenizer
 from disentext.datamodules.text.vocabulary import Vocabulary
 from disentext.inference import rewriter
 from disentext.inference.meaning import Verifier
-from disentext.inference.prompting.task import GENERAL, described
-from disentext.inference.reading import Reader
+from disentext.inference.prompting.task import described
 from tests.support.chat import question_of, saying
-
-READER = Reader(Tokenizer(), Facts(Vocabulary(["a", "the"]), reads_any_word=True))
-SERVED = "--set", "loss.served=true"
-TURNS = {"terrible": "great", "bad": "good", "awful": "lovely", "rude": "kind", "slow": "quick"}
-
-
-def turned(text):
-    for old, new in TURNS.items():
-        text = text.replace(old, new)
-    return text
-
-
-class Scripted:
-    """A local writer that objects to two words. `answer` gives the draft for a text and a lean."""
-
-    def __init__(self, answer):
-        self.answer, self.asked = answer, []
-
-    def write(self, task, texts, leans, decoding, bias):
-        self.asked.append((task.examples is GENERAL, list(texts), list(leans)))
-        return [[self.answer(*pair)] for pair in zip(texts, leans, strict=True)]
-
-    def judge(self, task, texts):
-        return np.array([-5.0 if "bad" in text or "vile" in text else 5 for text in texts])
-
-    def invent(self, task, count, decoding, bias):
-        return ["NASA's pie, for $3."] * count
-
-    def model(self):
-        model = disentext.rewriter(describe="positive")
-        model._rewriter.writer = self
-        return model
+from tests.support.writers import SERVED, Scripted, turned
 
 
 def test_only_a_text_that_falls_short_is_drafted_again_and_then_leans_from_copying():
@@ -108,89 +75,6 @@ def test_a_new_sentence_keeps_its_capitals_and_numbers():
     model = Scripted(None).model()
     assert model.generate("positive") == ["NASA's pie, for $3."]
     assert model.generate("positive", tokenized=True) == ["nasa 's pie , for $ _num_ ."]
-
-
-@pytest.mark.parametrize(
-    ("text", "draft", "expected"),
-    [
-        ("hey, i think its a bad pie", "I think it is a fine pie.", None),
-        ("THE PIE IS BAD", "The pie is fine.", None),
-        ("A bad pie.", "A very well-made pie (really).", None),
-        ("It’s a  “bad” <b>pie</b> :(", 'It\'s a "fine" pie', "It’s a  “fine” <b>pie</b> :("),
-        (
-            "so <i>bad</i> a pie",
-            "Not so fine a pie, isn't it",
-            "Not so <i>fine</i> a pie, isn't it",
-        ),
-        ("a <b>bad old</b> pie 🙄 here", "a pie here", "a<b></b> pie 🙄 here"),
-        ("这个bad很差", "这个很好", None),
-    ],
-)
-def test_a_draft_keeps_its_capitals_and_the_text_its_markup(text, draft, expected):
-    (sentence,) = (line := READER.line(text)).sentences
-    assert line.rewritten([sentence.with_draft(draft)]) == (expected or draft)
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ('![terrible food](img/bad.png "bad food")', '![great food](img/bad.png "bad food")'),
-        (
-            "[bad food](<bad page.html> 'bad') and <https://a.b/bad>",
-            "[good food](<bad page.html> 'bad') and <https://a.b/bad>",
-        ),
-        ("The food was terrible[^bad].", "The food was great[^bad]."),
-        (
-            'Set `mode = "bad"` if ``a `bad` b`` is slow.',
-            'Set `mode = "bad"` if ``a `bad` b`` is quick.',
-        ),
-        ("Run <code>make bad</code>, it was awful.", "Run <code>make bad</code>, it was lovely."),
-        (
-            'It is bad:\n```python\nx = "bad"\n\n# bad\n```\n',
-            'It is good:\n```python\nx = "bad"\n\n# bad\n```\n',
-        ),
-        (
-            "It is bad.\n\n    x = bad(1)\n\n    It is slow.",
-            "It is good.\n\n    x = bad(1)\n\n    It is quick.",
-        ),
-        (
-            "<script>\nbad = 1\n</script>\n<p title='bad'>bad soup</p>",
-            "<script>\nbad = 1\n</script>\n<p title='bad'>good soup</p>",
-        ),
-        ("~~~ what bad soup\nand slow, too", None),
-        ("# Bad or bad\n> 1. bad soup\n\n| a bad pie | slow \\| cold |\n|-|-|\n| rude | 3 |", None),
-        (r"The service was slow,\Nterrible and rude.", None),
-        (r"The food was bad\nrude staff too", None),
-        (r"{\an8}The food was {\i1}terrible{\i0}.", None),
-        (r"C:\new\bad.txt is bad \u00e9", r"C:\new\bad.txt is good \u00e9"),
-        (
-            "{n, plural, one {# order was bad} other {# orders by {bad} were bad}}",
-            "{n, plural, one {# order was good} other {# orders by {bad} were good}}",
-        ),
-        (
-            "The food at {{ bad.name | title }} and %place% was bad, :name.",
-            "The food at {{ bad.name | title }} and %place% was good, :name.",
-        ),
-        (
-            "All %ld meals at %@ or __place__ were bad.",
-            "All %ld meals at %@ or __place__ were good.",
-        ),
-        (
-            '<head><style>\n.bad {}\n\n</style></head>\n<a id="bad"\n  href="bad">bad pie.</a>\n',
-            '<head><style>\n.bad {}\n\n</style></head>\n<a id="bad"\n  href="bad">good pie.</a>\n',
-        ),
-        ('"bad": "See a.py, it is bad."', '"bad": "See a.py, it is good."'),
-        ("    It is bad (really)\n\nI don`t like bad pies and won`t.", None),
-        ("A <i#a> bad {a} pie.", None),
-    ],
-)
-def test_syntax_is_kept_and_the_words_are_turned(cli, chat_server, tmp_path, text, expected):
-    chat_server.answer = lambda r: saying(
-        json.dumps({"sentence": turned(question_of(r)["source"])})
-    )
-    (file := tmp_path / "a.md").write_text(text)
-    _, out, _ = cli("rewrite", "--describe", "positive", *SERVED, "--input", file)
-    assert out.rstrip("\n") == (expected or turned(text)).rstrip("\n")
 
 
 @pytest.mark.parametrize(
@@ -362,14 +246,3 @@ def test_examples_that_contradict_their_sources_flip_the_meaning(served_writer, 
 def test_a_model_of_words_may_change_only_those_of_the_style(source, rewrite, kept):
     verifier = Verifier({"awful", "cheerful", "fresh"}, "en", pretrained=False)
     assert (verifier.kept([source], [rewrite], "flipped")[0] >= 0.5) == kept
-
-
-@pytest.mark.parametrize(
-    "labels",
-    ["Subject: Re: FW: ", "> > Subject: ", "Subject:Re:", "Betreff: AW: ", "Objet : "],
-)
-def test_a_subject_line_keeps_its_labels(labels):
-    model = (writer := Scripted(lambda text, _: turned(text))).model()
-    text = f"{labels}the bad pie\n\nThe soup was bad."
-    assert model.transfer(text, "positive") == turned(text)
-    assert sorted(writer.asked[0][1]) == ["The soup was bad.", "the bad pie"]
