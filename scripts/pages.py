@@ -33,8 +33,8 @@ SHOWN = {  # At each profile.
 # The --set of a profile's runs.
 SETTINGS = {"paper": {"model.vectors": "word2vec", "model.freeze_vectors": False}}
 BENCHMARKS = {"bench.json": summary, "bench-gpu.json": gpu}
-# Their Markdown is the evidence, since only running the study again can remake it.
-STUDIES = "reading.md", "*/ground-truth.md", "*/*/study-*.md"
+# A study's table is its evidence, as Markdown and JSON. Only running it again can remake it.
+STUDIES = "reading.md", "*/*/study-*.md"
 MAIN_CLAIMS = (
     "The bound takes style out of the content code",
     "The bound helps transfer",
@@ -77,8 +77,8 @@ def pages(root: Path) -> list[Path]:
 
 
 def remakeable(results: Path) -> list[Path]:
-    """What `reproduce`, `leaderboard` and `validity` save beside their evidence."""
-    patterns = [*(f"*/*/{name}.*" for name in TABLES), "leaderboard.md", "*.tex", "validity.md"]
+    """What `reproduce`, `leaderboard`, `validity` and the studies save beside their evidence."""
+    patterns = [*(f"*/*/{name}.*" for name in TABLES), "leaderboard.md", "**/*.tex", "validity.md"]
     return [path for pattern in patterns for path in results.glob(pattern)]
 
 

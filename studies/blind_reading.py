@@ -18,10 +18,10 @@ from disentext.errors import DisentextError
 from disentext.evaluation.ratings import ASPECTS, USABLE
 from disentext.experiments.reports.table import Cell, Table
 from disentext.experiments.runs.directory import Run
-from disentext.files import digest, write_csv, write_text
+from disentext.files import digest, write_csv
 from studies.small_corpora import ALL, RUNS, saved
 
-GRADES, OUT = Path(__file__).with_name("grades") / "defaults-test.csv", Path("results/reading.md")
+GRADES, OUT = Path(__file__).with_name("grades") / "defaults-test.csv", Path("results/reading")
 LINES = 50
 
 
@@ -86,5 +86,5 @@ if __name__ == "__main__":
     except DisentextError as error:
         sys.exit(str(error))
     if not args.corpora:
-        write_text(OUT, (made := table()).markdown())
+        (made := table()).save(OUT)
         print(made.text())

@@ -20,7 +20,6 @@ from disentext.evaluation.divergences import NAMES, divergences
 from disentext.evaluation.probes import KINDS, style_probe
 from disentext.evaluation.statistics import ratio
 from disentext.experiments.reports.table import Cell, Table
-from disentext.files import write_text
 from disentext.objectives import Club, hsic, rescale, standardise
 
 SHARES = (0.0, 0.1, 0.25, 0.5, 1.0)
@@ -147,7 +146,8 @@ def table() -> Table:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="make ground-truth", description=__doc__)
-    parser.add_argument("--out", type=Path, default=Path("results/toy/ground-truth.md"))
-    made = table(), standard_table()
-    write_text(parser.parse_args().out, "\n".join(one.markdown() for one in made))
-    print("\n".join(one.text() for one in made))
+    parser.add_argument("--out", type=Path, default=Path("results/toy/planted"))
+    folder = parser.parse_args().out
+    for name, made in ("leaks", table()), ("standard-scores", standard_table()):
+        made.save(folder / f"study-{name}")
+        print(made.text())

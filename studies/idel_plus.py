@@ -17,7 +17,6 @@ from disentext.evaluation.selection import (
 )
 from disentext.experiments.reports.table import Cell, Table
 from disentext.experiments.runs.directory import Run
-from disentext.files import write_text
 from disentext.inference.calibration import HeldOut
 
 DEV_SENTENCES = 600
@@ -94,6 +93,5 @@ if __name__ == "__main__":
     except DisentextError as error:
         sys.exit(str(error))
     for name, table in tables.items():
-        folder = args.results / "yelp" / models[0].config.profile
-        write_text(folder / f"study-{name}.md", table.markdown())
+        table.save(args.results / "yelp" / models[0].config.profile / f"study-{name}")
         print(table.text())

@@ -25,7 +25,7 @@ from disentext.experiments.reports.table import Cell, Table
 from disentext.experiments.runs.directory import Run
 from disentext.experiments.scoring.features import feature_judge
 from disentext.experiments.training import machine
-from disentext.files import digest, write_csv, write_json, write_text
+from disentext.files import digest, write_csv, write_text
 
 METHODS = {"IDEL": "idel", "IDEL⁻": "idel-minus", "DRLST": "drlst"}
 TRANSFORMER = {"model.backbone": "transformer", "train.max_steps": 2500}
@@ -204,8 +204,7 @@ if __name__ == "__main__":
     try:
         for part in args.parts or PARTS:
             for name, made in PARTS[part](args.runs, args.split):
-                write_text(args.results / f"styles/cpu/study-{name}.md", made.markdown())
-                write_json(args.results / f"styles/cpu/study-{name}.json", made.json())
+                made.save(args.results / f"styles/cpu/study-{name}")
                 print(made.text())
     except DisentextError as error:
         sys.exit(str(error))

@@ -7,7 +7,6 @@ from pathlib import Path
 from disentext.experiments.reports.table import Cell, Table
 from disentext.experiments.runs.directory import Run
 from disentext.experiments.sweeps.state import Sweep
-from disentext.files import write_json, write_text
 
 
 def trials_table(sweep: Sweep, run: Run) -> Table:
@@ -32,6 +31,4 @@ if __name__ == "__main__":
     if len(sweep.ranked()) < sweep.spec.size:
         sys.exit(f"{args.sweep} has trials that did not finish")
     run = Run(sweep.folder(sweep.trials[0], 0))
-    table, stem = trials_table(sweep, run), f"yelp/plain/study-tuning-{run.config.method}"
-    write_text(args.results / f"{stem}.md", table.markdown())
-    write_json(args.results / f"{stem}.json", table.json())
+    trials_table(sweep, run).save(args.results / f"yelp/plain/study-tuning-{run.config.method}")

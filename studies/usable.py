@@ -19,11 +19,11 @@ from disentext.evaluation.usable import Usable
 from disentext.experiments.reports.table import Cell, Interval, Table, estimate
 from disentext.experiments.scoring import rated
 from disentext.experiments.training import machine
-from disentext.files import read_json, write_text
+from disentext.files import read_json
 from studies import fit_quality
 from studies.small_corpora import CORPORA, saved, small_grades
 
-OUT = Path("results/yelp/cpu/study-usable.md")
+OUT = Path("results/yelp/cpu/study-usable")
 COLUMNS = "Text", "AUC", "By target alone", "System", "Read as usable", "Usable"
 
 # A text's name, its graded rewrites, and their scores by each variant of `usable`.
@@ -100,5 +100,5 @@ if __name__ == "__main__":
     except DisentextError as error:
         sys.exit(str(error))
     if not dev:
-        write_text(OUT, made.markdown())
+        made.save(OUT)
     print(made.text())
