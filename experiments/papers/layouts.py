@@ -119,7 +119,8 @@ def _attributes(runs: Evidence) -> Table:
             shown = target if source else f"{target}, from no label"
             leaks = [_leak(record, name) for record in seeds]
             leak = over_seeds(leaks) if all(leaks) else None
-            rows.append(["" if place else label, shown, *runs.cells(label, columns), leak])
+            head = "" if place else runs.flagged(label)
+            rows.append([head, shown, *runs.cells(label, columns), leak])
     return _with_failed_rows(runs, Table(runs.title, ["", "To", *columns, "Leak"], rows))
 
 
@@ -139,7 +140,11 @@ def _codes(runs: Evidence) -> Table:
         for name, kind in probes
     ]
     columns += [column("features.neighbours"), column("features.finds_rewrite")]
-    rows = [[label, *runs.cells(label, columns)] for label, seeds in runs.records.items() if seeds]
+    rows = [
+        [runs.flagged(label), *runs.cells(label, columns)]
+        for label, seeds in runs.records.items()
+        if seeds
+    ]
     note = (
         f"Fresh probes learn from {features['probe_sentences']:,} sentences that no eraser saw. "
         f"A source looks for its human rewrite among {features.get('rewrites', 'none')}. IDEL and "

@@ -413,6 +413,7 @@ tables:
       - Kept is how often the judges read every other attribute as in the source.
       - Leak is the most that a probe reads of another attribute from this one's part of the style
         code.
+      - On CEBaB, each row from no label is of a single sentence.
     profile: null
     in_all: false
 

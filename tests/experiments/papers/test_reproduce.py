@@ -224,6 +224,15 @@ def test_the_table_of_attributes_has_a_row_for_each_way_and_none_for_a_missing_m
     assert second[:2] == ["", "mood=a"]
 
 
+@pytest.mark.parametrize("name", ["attributes", "codes"])
+def test_a_flag_that_the_note_explains_stands_beside_its_row(root, tmp_path, name):
+    shutil.copytree(root / "results/cebab", tmp_path / "cebab")
+    table = layouts.save(TABLES[name], Results(tmp_path, "cpu", (0,)), "cebab")
+    heads = [row[0] for row in table.rows]
+    assert "Ignores its input" in table.text()
+    assert "IDEL" in heads and "DRLST (ignores its input)" in heads
+
+
 def test_files_of_the_same_name_get_their_own_folders(tmp_path):
     sources = "yelp", "mine/yelp.csv", "theirs/yelp.csv"
     assert len({resolve({"data": source}).folder(tmp_path) for source in sources}) == 3
