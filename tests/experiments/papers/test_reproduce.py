@@ -220,7 +220,8 @@ def test_the_table_of_attributes_has_a_row_for_each_way_and_none_for_a_missing_m
     record |= {"probe_matrix": {"mood part": {"mood": 99, "tense": 55, "size": None}}}
     write_json(results.file("toy", table.rows["IDEL"], 0), record)
     first, second = layouts.save(table, results, "toy").rows
-    assert first == ["IDEL", "mood=b, from no label", 2, 50, 60, 70, 55]
+    # The record is borrowed from a row with other settings, and so is flagged.
+    assert first == ["IDEL (earlier preset)", "mood=b, from no label", 2, 50, 60, 70, 55]
     assert second[:2] == ["", "mood=a"]
 
 
